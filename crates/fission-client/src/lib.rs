@@ -1,0 +1,1 @@
+//! A client for one Fission cluster: resources, storage, router and logs.

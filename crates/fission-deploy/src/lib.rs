@@ -1,0 +1,1 @@
+//! The Fission deploy engine: plan, apply, undo, clone and roll back.

@@ -1,0 +1,1 @@
+//! Reproducible archives and content digests for Fission packages.

@@ -1,0 +1,1 @@
+//! Desired state for Fission, from builder calls or a spec directory.

@@ -1,0 +1,1 @@
+//! The fission.io/v1 custom resources and Fission's vocabulary.

@@ -1,0 +1,1 @@
+//! Diagnostics on Fission resources, their references and function code.

@@ -1,0 +1,3 @@
+//! A web console for Fission.
+
+fn main() {}
