@@ -1,1 +1,80 @@
-//! The fission.io/v1 custom resources and Fission's vocabulary.
+//! The `fission.io/v1` custom resources and Fission's vocabulary. No I/O.
+//!
+//! Build a function, and see it as the API server would:
+//!
+//! ```
+//! use fission_types::{
+//!     EnvironmentReference, ExecutorType, Function, FunctionPackage, FunctionSpec, Manifest, PackageReference,
+//! };
+//!
+//! let code = FunctionPackage::default()
+//!     .with_reference(PackageReference::new("default", "hello"))
+//!     .with_entry_point("main.main");
+//! let spec = FunctionSpec::new(ExecutorType::Poolmgr)
+//!     .with_environment(EnvironmentReference::new("default", "python"))
+//!     .with_package(code);
+//!
+//! let manifest = Manifest::encode(&Function::new("hello", spec))?;
+//! assert_eq!(manifest.text("/spec/package/functionName"), Some("main.main"));
+//! # Ok::<(), fission_types::Error>(())
+//! ```
+//!
+//! Each kind implements [`kube::Resource`], so `kube::Api<Function>` and kube's controller runtime
+//! work with it. The types cover every release from v1.22.0 to `main`; a field says which release
+//! brought it. They read `null` as absent, and keep unknown keys and unknown enum values.
+//! Kubernetes' own types, such as `PodSpec`, drop keys that they do not know: [`Manifest`] is the
+//! form that keeps everything.
+//!
+//! # Features
+//!
+//! `k8s-latest` (default) selects the newest Kubernetes version of `k8s-openapi`. Turn it off to
+//! select another yourself.
+
+mod credential;
+mod diagnostic;
+mod duration;
+mod error;
+mod image;
+mod kind;
+mod kinds;
+mod manifest;
+mod names;
+mod release;
+mod route;
+mod runtime;
+mod schema;
+mod spelling;
+#[cfg(test)]
+mod tests;
+mod wire;
+
+pub use credential::Credential;
+pub use diagnostic::{Diagnostic, Severity};
+pub use duration::GoDuration;
+pub use error::{Error, ErrorKind, Result};
+pub use image::ImageReference;
+pub use kind::{API_VERSION, FissionKind, Kind, ObjectId};
+pub use kinds::{
+    AliasTarget, ArchiveType, BuildStatus, CanaryConfig, CanaryConfigSpec, CanaryConfigStatus,
+    CanaryPhase, Checksum, ChecksumAlgorithm, ConditionStatus, CorsConfig, Destination,
+    Environment, EnvironmentBuilder, EnvironmentReference, EnvironmentRuntime, EnvironmentSpec,
+    ExecutionStrategy, ExecutorType, FailureType, FissionTenant, FissionTenantSpec, Function,
+    FunctionAlias, FunctionAliasSpec, FunctionAliasStatus, FunctionPackage, FunctionReference,
+    FunctionReferenceType, FunctionSpec, FunctionStatus, FunctionVersion, FunctionVersionSpec,
+    FunctionsPerContainer, GatewayConfig, GatewayReference, HttpMethod, HttpTrigger,
+    HttpTriggerSpec, IngressConfig, InvocationConfig, InvocationMode, InvokeStrategy,
+    KubernetesWatchTrigger, KubernetesWatchTriggerSpec, LITERAL_LIMIT, Literal,
+    MessageQueueTrigger, MessageQueueTriggerSpec, MessageQueueType, MountReference, OciArchive,
+    Package, PackageArchive, PackageReference, PackageSpec, PackageStatus, ProvisionedConcurrency,
+    ProvisionedWindow, QueueConsumer, RetryPolicy, RouteConfig, RouteProvider, StateConfig,
+    StickyConfig, StickySource, StrategyType, StreamingConfig, StreamingProtocol, TimeTrigger,
+    TimeTriggerSpec, ToolConfig, TopicReference, VersioningConfig, VersioningMode, Workflow,
+    WorkflowBranch, WorkflowBranchState, WorkflowCatch, WorkflowChoice, WorkflowComparison,
+    WorkflowRetention, WorkflowRun, WorkflowRunEvent, WorkflowRunPhase, WorkflowRunSpec,
+    WorkflowRunStatus, WorkflowSpec, WorkflowState, WorkflowStateType,
+};
+pub use manifest::Manifest;
+pub use names::{is_dns_label, is_dns_subdomain};
+pub use release::Release;
+pub use route::{Route, RouteMatch, RouteTemplate};
+pub use runtime::Runtime;

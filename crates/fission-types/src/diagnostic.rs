@@ -1,0 +1,142 @@
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::ObjectId;
+
+/// How sure a [`Diagnostic`] is. Errors sort first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Severity {
+    /// It must fail.
+    Error,
+    /// It may fail, or is probably not what was meant.
+    Warning,
+    /// Worth knowing, such as something that was not checked.
+    Note,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+            Self::Note => "note",
+        })
+    }
+}
+
+/// One finding about a resource, a reference or code.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Diagnostic {
+    /// How sure it is.
+    pub severity: Severity,
+    /// A stable name for this kind of finding.
+    pub code: String,
+    /// What is wrong.
+    pub message: String,
+    /// The file, relative to what was checked, with `/` separators.
+    pub file: Option<String>,
+    /// The line, from 1.
+    pub line: Option<usize>,
+    /// The column, in characters from 1.
+    pub column: Option<usize>,
+    /// The field, such as `spec.secrets[0].name`.
+    pub field: Option<String>,
+    /// The object that it concerns.
+    pub object: Option<ObjectId>,
+    /// A suggested fix.
+    pub help: Option<String>,
+    /// The text of the line.
+    pub excerpt: Option<String>,
+}
+
+macro_rules! setters {
+    ($($method:ident($field:ident: $type:ty);)+) => {$(
+        #[doc = concat!("Sets [`", stringify!($field), "`](Self::", stringify!($field), ").")]
+        #[must_use]
+        pub fn $method(mut self, $field: $type) -> Self {
+            self.$field = Some($field.into());
+            self
+        }
+    )+};
+}
+
+impl Diagnostic {
+    /// A finding that has no place yet.
+    pub fn new(severity: Severity, code: impl Into<String>, message: impl Into<String>) -> Self {
+        Self {
+            severity,
+            code: code.into(),
+            message: message.into(),
+            file: None,
+            line: None,
+            column: None,
+            field: None,
+            object: None,
+            help: None,
+            excerpt: None,
+        }
+    }
+
+    /// Something that must fail.
+    pub fn error(code: impl Into<String>, message: impl Into<String>) -> Self {
+        Self::new(Severity::Error, code, message)
+    }
+
+    /// Something that may fail.
+    pub fn warning(code: impl Into<String>, message: impl Into<String>) -> Self {
+        Self::new(Severity::Warning, code, message)
+    }
+
+    /// Something worth knowing.
+    pub fn note(code: impl Into<String>, message: impl Into<String>) -> Self {
+        Self::new(Severity::Note, code, message)
+    }
+
+    setters! {
+        with_file(file: impl Into<String>);
+        with_line(line: usize);
+        with_column(column: usize);
+        with_field(field: impl Into<String>);
+        with_object(object: ObjectId);
+        with_help(help: impl Into<String>);
+        with_excerpt(excerpt: impl Into<String>);
+    }
+
+    /// Whether its severity is [`Severity::Error`].
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+
+    /// The file, line and column as `file:line:column`, as far as they are known.
+    pub fn location(&self) -> Option<String> {
+        let file = self.file.as_ref()?;
+        Some(match (self.line, self.column) {
+            (Some(line), Some(column)) => format!("{file}:{line}:{column}"),
+            (Some(line), None) => format!("{file}:{line}"),
+            (None, _) => file.clone(),
+        })
+    }
+}
+
+/// One line: severity, code, place, message and fix.
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}[{}]: ", self.severity, self.code)?;
+        let object = self.object.as_ref().map(ObjectId::to_string);
+        for place in [&self.location(), &object, &self.field]
+            .into_iter()
+            .flatten()
+        {
+            write!(formatter, "{place}: ")?;
+        }
+        formatter.write_str(&self.message)?;
+        match &self.help {
+            Some(help) => write!(formatter, " (help: {help})"),
+            None => Ok(()),
+        }
+    }
+}

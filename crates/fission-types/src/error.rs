@@ -1,0 +1,250 @@
+use std::fmt;
+use std::sync::Arc;
+
+use crate::{Diagnostic, ObjectId};
+
+/// The result of any operation of the SDK.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+macro_rules! error_kinds {
+    ($($(#[$doc:meta])+ $variant:ident = $text:literal,)+) => {
+        /// What went wrong, named for what the caller can do about it.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum ErrorKind {
+            $($(#[$doc])+ $variant,)+
+        }
+
+        impl ErrorKind {
+            /// A stable name in snake case, for scripts.
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $text,)+
+                }
+            }
+        }
+    };
+}
+
+error_kinds! {
+    /// An argument, setting, file or object is not acceptable. Fix it.
+    InvalidInput = "invalid_input",
+    /// The checks found errors: see [`Error::diagnostics`].
+    Validation = "validation",
+    /// The object, archive or file does not exist.
+    NotFound = "not_found",
+    /// The name is taken.
+    AlreadyExists = "already_exists",
+    /// Someone else changed it meanwhile. Read or plan again.
+    Conflict = "conflict",
+    /// The object belongs to someone else. Adopt it, or choose another name.
+    NotOwned = "not_owned",
+    /// Credentials are missing or were refused.
+    Unauthorized = "unauthorized",
+    /// The account lacks a permission.
+    Forbidden = "forbidden",
+    /// The cluster or one of Fission's services cannot be reached, or is failing.
+    Unavailable = "unavailable",
+    /// The cluster has no Fission.
+    NotInstalled = "not_installed",
+    /// This release or runtime cannot do that.
+    Unsupported = "unsupported",
+    /// A deadline passed.
+    Timeout = "timeout",
+    /// Something is larger, deeper or more numerous than a limit allows.
+    LimitExceeded = "limit_exceeded",
+    /// Bytes or a reply are not what they claim to be.
+    Corrupt = "corrupt",
+    /// A package's build failed: see [`Error::log`].
+    BuildFailed = "build_failed",
+    /// The function or its route cannot serve.
+    NotServing = "not_serving",
+    /// A local file or process could not be read, written or started.
+    Io = "io",
+    /// None of the others.
+    Other = "other",
+}
+
+impl fmt::Display for ErrorKind {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(self.as_str())
+    }
+}
+
+/// The one error of the SDK: a kind to match on, the object, what happened and how to fix it.
+///
+/// `Display` gives all of that, on further lines where needed. It leaves out the `source`.
+#[derive(Clone, Debug)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    object: Option<ObjectId>,
+    hint: Option<String>,
+    status: Option<u16>,
+    log: Option<String>,
+    diagnostics: Vec<Diagnostic>,
+    unrestored: Vec<Error>,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+}
+
+impl Error {
+    /// An error of `kind`. The message is in lower case, with no full stop.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Details {
+            kind,
+            message: message.into(),
+            object: None,
+            hint: None,
+            status: None,
+            log: None,
+            diagnostics: Vec::new(),
+            unrestored: Vec::new(),
+            source: None,
+        }))
+    }
+
+    /// Passes `diagnostics` through unless one is an error.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Validation`], holding all of them.
+    pub fn refuse_errors(diagnostics: Vec<Diagnostic>) -> Result<Vec<Diagnostic>> {
+        let message = match diagnostics
+            .iter()
+            .filter(|diagnostic| diagnostic.is_error())
+            .count()
+        {
+            0 => return Ok(diagnostics),
+            1 => "the checks found 1 error".to_owned(),
+            count => format!("the checks found {count} errors"),
+        };
+        Err(Self::new(ErrorKind::Validation, message).with_diagnostics(diagnostics))
+    }
+
+    /// Names the object.
+    #[must_use]
+    pub fn with_object(mut self, object: ObjectId) -> Self {
+        self.0.object = Some(object);
+        self
+    }
+
+    /// Suggests a fix.
+    #[must_use]
+    pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
+        self.0.hint = Some(hint.into());
+        self
+    }
+
+    /// Records the HTTP status that a server answered with.
+    #[must_use]
+    pub fn with_status(mut self, status: u16) -> Self {
+        self.0.status = Some(status);
+        self
+    }
+
+    /// Attaches a build's or a pod's log.
+    #[must_use]
+    pub fn with_log(mut self, log: impl Into<String>) -> Self {
+        self.0.log = Some(log.into());
+        self
+    }
+
+    /// Adds findings.
+    #[must_use]
+    pub fn with_diagnostics(mut self, diagnostics: impl IntoIterator<Item = Diagnostic>) -> Self {
+        self.0.diagnostics.extend(diagnostics);
+        self
+    }
+
+    /// Adds the failures met while undoing a change, each naming its object.
+    #[must_use]
+    pub fn with_unrestored(mut self, failures: impl IntoIterator<Item = Error>) -> Self {
+        self.0.unrestored.extend(failures);
+        self
+    }
+
+    /// Records the cause.
+    #[must_use]
+    pub fn with_source(
+        mut self,
+        source: impl Into<Box<dyn std::error::Error + Send + Sync>>,
+    ) -> Self {
+        self.0.source = Some(Arc::from(source.into()));
+        self
+    }
+
+    /// What went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// What happened, without the object, the hint or anything attached.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// The object that it concerns.
+    pub fn object(&self) -> Option<&ObjectId> {
+        self.0.object.as_ref()
+    }
+
+    /// The suggested fix.
+    pub fn hint(&self) -> Option<&str> {
+        self.0.hint.as_deref()
+    }
+
+    /// The HTTP status, if a server answered.
+    pub fn status(&self) -> Option<u16> {
+        self.0.status
+    }
+
+    /// The log of the build or pod that failed.
+    pub fn log(&self) -> Option<&str> {
+        self.0.log.as_deref()
+    }
+
+    /// What the checks found, warnings included.
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        &self.0.diagnostics
+    }
+
+    /// What a failed deploy could not put back. When this is empty, the earlier state is in place.
+    pub fn unrestored(&self) -> &[Error] {
+        &self.0.unrestored
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(object) = self.object() {
+            write!(formatter, "{object}: ")?;
+        }
+        formatter.write_str(self.message())?;
+        for diagnostic in self
+            .diagnostics()
+            .iter()
+            .filter(|diagnostic| diagnostic.is_error())
+        {
+            write!(formatter, "\n  {diagnostic}")?;
+        }
+        for line in self.log().unwrap_or_default().lines() {
+            write!(formatter, "\n  | {line}")?;
+        }
+        for failure in self.unrestored() {
+            write!(formatter, "\nnot restored: {failure}")?;
+        }
+        match self.hint() {
+            Some(hint) => write!(formatter, "\nhelp: {hint}"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.source.as_deref().map(|source| source as _)
+    }
+}

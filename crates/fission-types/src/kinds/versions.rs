@@ -1,0 +1,72 @@
+//! Immutable versions of a function, and the aliases that point at them.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+
+use super::FunctionSpec;
+use crate::wire::wire_struct;
+
+wire_struct! {
+    /// The contents of a [`FunctionVersion`]. They cannot change.
+    #[derive(kube::CustomResource)]
+    #[kube(group = "fission.io", version = "v1", kind = "FunctionVersion", plural = "functionversions", shortname = "fnver", namespaced)]
+    #[kube(derive = "Default", derive = "PartialEq", attr = "non_exhaustive")]
+    #[kube(doc = "A snapshot of a function, named after it and its number. Only on main.")]
+    pub struct FunctionVersionSpec {
+        /// The function's name.
+        "functionName" => function_name: String,
+        /// The function's uid.
+        "functionUID" => function_uid: String,
+        /// The function's generation at the snapshot.
+        "functionGeneration" => function_generation: i64,
+        /// The version's number, from 1.
+        "sequence" => sequence: i64,
+        /// The function's spec.
+        "snapshot" => snapshot: FunctionSpec,
+        /// Identifies the package's content.
+        "packageDigest" => package_digest: String,
+        /// When it was published. The server requires it.
+        "publishedAt" => published_at: Option<Time>,
+        /// The environment's generation at the snapshot.
+        "envObservedGeneration" => environment_generation: Option<i64>,
+        /// The environment's image at the snapshot.
+        "envRuntimeImage" => environment_image: Option<String>,
+    }
+
+    /// The settings of a [`FunctionAlias`].
+    #[derive(kube::CustomResource)]
+    #[kube(group = "fission.io", version = "v1", kind = "FunctionAlias", plural = "functionaliases", shortname = "fnalias", namespaced, status = "FunctionAliasStatus")]
+    #[kube(derive = "Default", derive = "PartialEq", attr = "non_exhaustive")]
+    #[kube(doc = "A movable name for a version of a function. Only on main.")]
+    pub struct FunctionAliasSpec {
+        /// The function's name.
+        "functionName" => function_name: String,
+        /// The FunctionVersion, by name.
+        "version" => version: Option<String>,
+        /// The FunctionVersion, by its package's digest, instead.
+        "packageDigest" => package_digest: Option<String>,
+        /// The percentage of calls that this version gets; the rest go to the secondary.
+        "weight" => weight: Option<i64>,
+        /// The FunctionVersion that gets the rest.
+        "secondaryVersion" => secondary_version: Option<String>,
+    }
+
+    /// Where a [`FunctionAlias`] points.
+    pub struct FunctionAliasStatus {
+        /// The FunctionVersion in effect.
+        "resolvedVersion" => resolved_version: Option<String>,
+        /// Earlier targets.
+        "history" => history: Vec<AliasTarget>,
+        /// What the controller found.
+        "conditions" => conditions: Vec<Condition>,
+    }
+
+    /// A version that an alias pointed at.
+    pub struct AliasTarget {
+        /// The FunctionVersion.
+        "version" => version: String,
+        /// When the alias moved. The server requires it.
+        "switchedAt" => switched_at: Option<Time>,
+        /// Identifies its package's content.
+        "packageDigest" => package_digest: Option<String>,
+    }
+}

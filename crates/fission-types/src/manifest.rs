@@ -1,0 +1,220 @@
+use serde_json::{Map, Value};
+
+use crate::{API_VERSION, Error, ErrorKind, FissionKind, Kind, ObjectId, Result};
+
+/// Any Fission object as JSON. Unlike the typed forms, it keeps every key at every depth.
+///
+/// Fields are addressed by JSON pointer, such as `/spec/package/functionName`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Manifest {
+    kind: Kind,
+    json: Value,
+}
+
+impl Manifest {
+    /// Wraps an object whose `kind` is one of Fission's.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidInput`] for anything else.
+    pub fn from_json(json: Value) -> Result<Self> {
+        let named = json.get("kind").and_then(Value::as_str).unwrap_or_default();
+        let kind = Kind::from_exact(named).ok_or_else(|| {
+            Error::new(
+                ErrorKind::InvalidInput,
+                format!("{named:?} is not a Fission kind"),
+            )
+        })?;
+        Ok(Self { kind, json })
+    }
+
+    /// Wraps an object that is known to be of `kind`, setting its `apiVersion` and `kind`. List
+    /// items may come without them.
+    pub fn of_kind(kind: Kind, json: Value) -> Self {
+        let mut manifest = Self { kind, json };
+        manifest.set("/apiVersion", API_VERSION);
+        manifest.set("/kind", kind.as_str());
+        manifest
+    }
+
+    /// The JSON of a typed object.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidInput`] if a value has no JSON form.
+    pub fn encode<K: FissionKind>(object: &K) -> Result<Self> {
+        let json = serde_json::to_value(object).map_err(|error| {
+            Error::new(ErrorKind::InvalidInput, error.to_string()).with_object(object.id())
+        })?;
+        Ok(Self {
+            kind: K::KIND,
+            json,
+        })
+    }
+
+    /// The typed form.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidInput`] if it is of another kind, or a field has the wrong type. The
+    /// message names the field.
+    pub fn decode<K: FissionKind>(&self) -> Result<K> {
+        let invalid = |message| Error::new(ErrorKind::InvalidInput, message).with_object(self.id());
+        if self.kind != K::KIND {
+            return Err(invalid(format!("expected a {}", K::KIND)));
+        }
+        serde_path_to_error::deserialize(&self.json).map_err(|error| invalid(error.to_string()))
+    }
+
+    /// What is left after decoding and encoding it: required keys are filled in, nulls and empty
+    /// lists go, and so do unknown keys inside Kubernetes' own types.
+    ///
+    /// # Errors
+    ///
+    /// As [`Manifest::decode`].
+    pub fn reencoded(&self) -> Result<Self> {
+        self.kind.reencode(self)
+    }
+
+    /// The whole object.
+    pub fn as_json(&self) -> &Value {
+        &self.json
+    }
+
+    /// The whole object, by value.
+    pub fn into_json(self) -> Value {
+        self.json
+    }
+
+    /// Its kind.
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    /// Its name, or empty.
+    pub fn name(&self) -> &str {
+        self.metadata_text("name").unwrap_or_default()
+    }
+
+    /// Its namespace, or empty.
+    pub fn namespace(&self) -> &str {
+        self.metadata_text("namespace").unwrap_or_default()
+    }
+
+    /// Its kind, namespace and name.
+    pub fn id(&self) -> ObjectId {
+        ObjectId::new(self.kind, self.namespace(), self.name())
+    }
+
+    /// The server's identity for it, which a later object of the same name does not share.
+    pub fn uid(&self) -> Option<&str> {
+        self.metadata_text("uid")
+    }
+
+    /// The version that it was read at.
+    pub fn resource_version(&self) -> Option<&str> {
+        self.metadata_text("resourceVersion")
+    }
+
+    /// The value of an annotation.
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.json
+            .get("metadata")?
+            .get("annotations")?
+            .get(key)?
+            .as_str()
+    }
+
+    /// The value of a label.
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.json.get("metadata")?.get("labels")?.get(key)?.as_str()
+    }
+
+    /// Sets an annotation.
+    pub fn set_annotation(&mut self, key: &str, value: impl Into<String>) {
+        self.set(&metadata_pointer("annotations", key), value.into());
+    }
+
+    /// Sets a label.
+    pub fn set_label(&mut self, key: &str, value: impl Into<String>) {
+        self.set(&metadata_pointer("labels", key), value.into());
+    }
+
+    /// Removes an annotation, if it is there.
+    pub fn remove_annotation(&mut self, key: &str) {
+        self.remove(&metadata_pointer("annotations", key));
+    }
+
+    /// The value at `pointer`, unless it is absent or null.
+    pub fn get(&self, pointer: &str) -> Option<&Value> {
+        self.json.pointer(pointer).filter(|value| !value.is_null())
+    }
+
+    /// The string at `pointer`, unless it is absent or blank.
+    pub fn text(&self, pointer: &str) -> Option<&str> {
+        self.get(pointer)?.as_str().filter(|text| !text.is_empty())
+    }
+
+    /// Sets the value at `pointer`. Whatever lies on the way and is neither an object nor a list
+    /// with that index becomes an object.
+    pub fn set(&mut self, pointer: &str, value: impl Into<Value>) {
+        let mut place = &mut self.json;
+        for key in pointer.split('/').skip(1).map(unescape) {
+            let index = key
+                .parse::<usize>()
+                .ok()
+                .filter(|index| place.get(index).is_some());
+            // Indexing cannot panic: the element exists, or the place is an object.
+            place = match index {
+                Some(index) => &mut place[index],
+                None => {
+                    if !place.is_object() {
+                        *place = Map::new().into();
+                    }
+                    &mut place[key]
+                }
+            };
+        }
+        *place = value.into();
+    }
+
+    /// Removes the key at `pointer` and returns its value.
+    pub fn remove(&mut self, pointer: &str) -> Option<Value> {
+        let (parent, key) = pointer.rsplit_once('/')?;
+        self.json
+            .pointer_mut(parent)?
+            .as_object_mut()?
+            .remove(&unescape(key))
+    }
+
+    fn metadata_text(&self, key: &str) -> Option<&str> {
+        self.json
+            .get("metadata")?
+            .get(key)?
+            .as_str()
+            .filter(|text| !text.is_empty())
+    }
+}
+
+impl serde::Serialize for Manifest {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.json.serialize(serializer)
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for Manifest {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::from_json(Value::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
+}
+
+fn metadata_pointer(map: &str, key: &str) -> String {
+    format!(
+        "/metadata/{map}/{}",
+        key.replace('~', "~0").replace('/', "~1")
+    )
+}
+
+fn unescape(key: &str) -> String {
+    key.replace("~1", "/").replace("~0", "~")
+}

@@ -1,0 +1,169 @@
+use std::fmt;
+use std::str::FromStr;
+
+use crate::{Error, ErrorKind, ImageReference};
+
+const REGISTRY: &str = "ghcr.io/fission";
+
+macro_rules! runtimes {
+    ($($(#[$doc:meta])+ $variant:ident = $name:literal, $image:literal, $builder:expr, $versions:expr;)+) => {
+        /// One of Fission's language runtimes.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum Runtime {
+            $($(#[$doc])+ $variant,)+
+        }
+
+        impl Runtime {
+            /// Every runtime.
+            pub fn all() -> &'static [Self] {
+                &[$(Self::$variant),+]
+            }
+
+            fn facts(self) -> Facts {
+                match self {
+                    $(Self::$variant => Facts { name: $name, image: $image, builder: $builder, versions: $versions },)+
+                }
+            }
+        }
+    };
+}
+
+struct Facts {
+    name: &'static str,
+    image: &'static str,
+    builder: Option<&'static str>,
+    versions: &'static [i64],
+}
+
+runtimes! {
+    /// Python, on Flask.
+    Python = "python", "python-env", Some("python-builder"), &[1, 2, 3];
+    /// Python, on FastAPI.
+    PythonFastApi = "python-fastapi", "python-fastapi-env", Some("python-fastapi-builder"), &[1, 2, 3];
+    /// Node.js.
+    NodeJs = "nodejs", "node-env", Some("node-builder"), &[1, 2, 3];
+    /// Go plugins.
+    Go = "go", "go-env", Some("go-builder"), &[1, 2, 3];
+    /// Ruby.
+    Ruby = "ruby", "ruby-env", Some("ruby-builder"), &[1, 2, 3];
+    /// PHP.
+    Php = "php", "php-env", Some("php-builder"), &[1, 2, 3];
+    /// Perl.
+    Perl = "perl", "perl-env", None, &[1];
+    /// Shell scripts, run by `/bin/sh`.
+    Binary = "binary", "binary-env", Some("binary-builder"), &[1, 2, 3];
+    /// The JVM, on Spring.
+    Jvm = "jvm", "jvm-env", Some("jvm-builder"), &[2, 3];
+    /// The JVM, on Jersey.
+    JvmJersey = "jvm-jersey", "jvm-jersey-env", Some("jvm-jersey-builder"), &[2, 3];
+    /// Native HTTP servers, built from Rust.
+    Rust = "rust", "rust-env", Some("rust-builder"), &[1, 2, 3];
+    /// .NET Core 1.1.
+    DotNet = "dotnet", "dotnet-env", None, &[1];
+    /// .NET Core 2.0.
+    DotNet20 = "dotnet20", "dotnet20-env", Some("dotnet20-builder"), &[1, 2, 3];
+    /// .NET 8.
+    DotNet8 = "dotnet8", "dotnet8-env", Some("dotnet8-builder"), &[2, 3];
+    /// TensorFlow Serving.
+    TensorFlowServing = "tensorflow-serving", "tensorflow-serving-env", None, &[2, 3];
+}
+
+impl Runtime {
+    /// The runtime that an image is named after, whatever its registry, tag or `-suffix`.
+    pub fn from_image(image: &str) -> Option<Self> {
+        Self::named_by(image, |facts| Some(facts.image))
+    }
+
+    /// The runtime whose builder an image is named after.
+    pub fn from_builder_image(image: &str) -> Option<Self> {
+        Self::named_by(image, |facts| facts.builder)
+    }
+
+    fn named_by(image: &str, stem: impl Fn(Facts) -> Option<&'static str>) -> Option<Self> {
+        let name = ImageReference::new(image).name();
+        Self::all().iter().copied().find(|runtime| {
+            let suffix = stem(runtime.facts()).and_then(|stem| name.strip_prefix(stem));
+            suffix.is_some_and(|suffix| suffix.is_empty() || suffix.starts_with('-'))
+        })
+    }
+
+    /// Its name among Fission's environments, such as `nodejs`.
+    pub fn as_str(self) -> &'static str {
+        self.facts().name
+    }
+
+    /// Fission's own image of it.
+    pub fn standard_image(self) -> String {
+        // Jersey's images are published only under their Java version.
+        let suffix = if self == Self::JvmJersey { "-25" } else { "" };
+        format!("{REGISTRY}/{}{suffix}", self.facts().image)
+    }
+
+    /// Fission's own builder for it, if there is one.
+    pub fn standard_builder(self) -> Option<String> {
+        Self::builder_for(&self.standard_image())
+    }
+
+    /// Fission's own builder for a runtime image, with the same `-suffix`, since the two must
+    /// hold the same language version.
+    pub fn builder_for(image: &str) -> Option<String> {
+        let facts = Self::from_image(image)?.facts();
+        let reference = ImageReference::new(image);
+        let suffix = reference
+            .name()
+            .strip_prefix(facts.image)
+            .filter(|_| reference.owner() == Some("fission"));
+        Some(format!(
+            "{REGISTRY}/{}{}",
+            facts.builder?,
+            suffix.unwrap_or_default()
+        ))
+    }
+
+    /// The environment versions that its server implements, in rising order.
+    pub fn environment_versions(self) -> &'static [i64] {
+        self.facts().versions
+    }
+
+    /// Whether a function sees the variables of its pod. Shell functions do not.
+    pub fn passes_variables(self) -> bool {
+        self != Self::Binary
+    }
+}
+
+impl fmt::Display for Runtime {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(self.as_str())
+    }
+}
+
+/// Takes a runtime's name or a usual name of its language, in any case.
+impl FromStr for Runtime {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let lower = text.to_ascii_lowercase();
+        let name = match lower.as_str() {
+            "py" | "python3" => "python",
+            "fastapi" => "python-fastapi",
+            "node" | "node.js" | "js" | "javascript" => "nodejs",
+            "golang" => "go",
+            "shell" | "sh" | "bash" => "binary",
+            "java" => "jvm",
+            name => name,
+        };
+        Self::all()
+            .iter()
+            .copied()
+            .find(|runtime| runtime.as_str() == name)
+            .ok_or_else(|| {
+                let names: Vec<_> = Self::all().iter().map(|runtime| runtime.as_str()).collect();
+                Error::new(
+                    ErrorKind::InvalidInput,
+                    format!("{text:?} is not a Fission runtime"),
+                )
+                .with_hint(format!("use one of {}", names.join(", ")))
+            })
+    }
+}

@@ -1,0 +1,128 @@
+//! Which release brought which field.
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
+};
+
+use crate::{Kind, Release};
+
+/// Fields newer than their kind, as the end of a dotted path.
+const ADDED: &[(Option<Kind>, &str, Release)] = &[
+    (None, "status.conditions", Release::V1_24),
+    (None, "functionref.alias", Release::Main),
+    (None, "functionref.version", Release::Main),
+    (None, "podspec.schedulingGroup", Release::V1_25),
+    (Some(Kind::Package), "spec.source.oci", Release::V1_26),
+    (Some(Kind::Package), "spec.deployment.oci", Release::V1_26),
+    (Some(Kind::Package), "status.contentHash", Release::Main),
+    (Some(Kind::Function), "spec.streaming", Release::V1_26),
+    (Some(Kind::Function), "spec.tool", Release::V1_26),
+    (Some(Kind::Function), "spec.tool.alias", Release::Main),
+    (Some(Kind::Function), "spec.env", Release::Main),
+    (Some(Kind::Function), "spec.envFrom", Release::Main),
+    (
+        Some(Kind::Function),
+        "spec.secrets.mountPath",
+        Release::Main,
+    ),
+    (
+        Some(Kind::Function),
+        "spec.configmaps.mountPath",
+        Release::Main,
+    ),
+    (Some(Kind::Function), "spec.versioning", Release::Main),
+    (Some(Kind::Function), "spec.state", Release::Main),
+    (Some(Kind::Function), "spec.invocation", Release::Main),
+    (
+        Some(Kind::Function),
+        "spec.provisionedConcurrency",
+        Release::Main,
+    ),
+    (
+        Some(Kind::Function),
+        "status.provisionedReady",
+        Release::Main,
+    ),
+    (
+        Some(Kind::Function),
+        "status.provisionedTarget",
+        Release::Main,
+    ),
+    (
+        Some(Kind::Function),
+        "status.provisionedSpecTarget",
+        Release::Main,
+    ),
+    (Some(Kind::HttpTrigger), "spec.corsConfig", Release::V1_24),
+    (Some(Kind::HttpTrigger), "spec.routeConfig", Release::V1_26),
+    (
+        Some(Kind::HttpTrigger),
+        "spec.invocationMode",
+        Release::Main,
+    ),
+];
+
+impl Kind {
+    /// The first release that has a field of this kind, given by its path, such as
+    /// `spec.secrets[0].mountPath`. Indices may be left out. Whether the field exists at all is for
+    /// [`Kind::crd`] to say.
+    pub fn field_since(self, path: &str) -> Release {
+        let mut dotted = String::from(".");
+        for segment in path.split('.') {
+            dotted.extend([segment.split('[').next().unwrap_or_default(), "."]);
+        }
+        let always_had_status = matches!(self, Self::Package | Self::CanaryConfig);
+        let status =
+            (dotted.starts_with(".status.") && !always_had_status).then_some(Release::V1_24);
+        let is_on_path = |field: &str| {
+            dotted.match_indices(field).any(|(start, _)| {
+                let (before, rest) = dotted.split_at(start);
+                before.ends_with('.') && rest.as_bytes().get(field.len()) == Some(&b'.')
+            })
+        };
+        ADDED
+            .iter()
+            .filter(|(kind, field, _)| kind.is_none_or(|kind| kind == self) && is_on_path(field))
+            .map(|(_, _, release)| *release)
+            .chain(status)
+            .fold(self.since(), Ord::max)
+    }
+
+    /// [`Kind::crd`] cut down to the fields and subresources of `release`, if that has the kind.
+    pub fn crd_for(self, release: Release) -> Option<CustomResourceDefinition> {
+        let mut crd = (release >= self.since()).then(|| self.crd())?;
+        for version in &mut crd.spec.versions {
+            if !self.has_status_subresource(release) {
+                version.subresources = None;
+            }
+            if let Some(schema) = version
+                .schema
+                .as_mut()
+                .and_then(|schema| schema.open_api_v3_schema.as_mut())
+            {
+                self.drop_newer_fields(schema, "", release);
+            }
+        }
+        Some(crd)
+    }
+
+    fn drop_newer_fields(self, schema: &mut JSONSchemaProps, path: &str, release: Release) {
+        if let Some(properties) = &mut schema.properties {
+            properties.retain(|key, property| {
+                let path = if path.is_empty() {
+                    key.clone()
+                } else {
+                    format!("{path}.{key}")
+                };
+                self.drop_newer_fields(property, &path, release);
+                self.field_since(&path) <= release
+            });
+        }
+        if let Some(JSONSchemaPropsOrArray::Schema(items)) = &mut schema.items {
+            self.drop_newer_fields(items, path, release);
+        }
+        if let Some(JSONSchemaPropsOrBool::Schema(values)) = &mut schema.additional_properties {
+            self.drop_newer_fields(values, path, release);
+        }
+    }
+}
