@@ -1,0 +1,309 @@
+use std::fmt;
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use fission_types::{Error, LITERAL_LIMIT, Result};
+use sha2::{Digest as _, Sha256};
+
+use crate::blob::Handle;
+use crate::{Code, Contents, Digest, Limits, errors};
+
+/// A larger archive moves to a temporary file.
+const MOST_IN_MEMORY: usize = 2 << 20;
+pub(crate) const BUFFER_SIZE: usize = 128 << 10;
+
+/// The exact bytes that a Package carries: one raw file, or a zip.
+///
+/// An archive never changes, and a clone shares its bytes. A large one lives in a temporary file
+/// with no name, which the system removes with the last clone, even if the process is killed.
+#[derive(Clone)]
+pub struct Archive {
+    pub(crate) handle: Handle,
+    size: u64,
+    sha256: Digest,
+}
+
+impl Archive {
+    pub(crate) fn new(handle: Handle, size: u64, sha256: Digest) -> Self {
+        Self {
+            handle,
+            size,
+            sha256,
+        }
+    }
+
+    /// Wraps bytes that are already an archive, such as a Package's `literal`.
+    pub fn from_bytes(bytes: impl Into<Vec<u8>>) -> Self {
+        let bytes = Bytes::from(bytes.into());
+        Self {
+            size: bytes.len() as u64,
+            sha256: Digest::of(&bytes),
+            handle: Handle::Memory(bytes),
+        }
+    }
+
+    /// The size in bytes.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// The SHA-256 of the bytes, which is a Package's `checksum`.
+    pub fn sha256(&self) -> Digest {
+        self.sha256
+    }
+
+    /// Whether it goes into the Package itself (below 262,144 bytes) rather than to storage.
+    pub fn is_literal(&self) -> bool {
+        self.size < LITERAL_LIMIT
+    }
+
+    /// Copies the whole archive into memory. For a large one, prefer [`reader`](Self::reader).
+    ///
+    /// # Errors
+    /// If its temporary file cannot be read, or memory runs out.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let size = usize::try_from(self.size).unwrap_or(usize::MAX);
+        (self.handle.read_at(0, size))
+            .map_err(|cause| errors::failed("cannot read the archive into memory", cause))
+    }
+
+    /// Streams the bytes from the start. Readers are independent of each other.
+    ///
+    /// # Errors
+    /// If the archive cannot be opened.
+    pub fn reader(&self) -> Result<impl Read + Send + 'static + use<>> {
+        Ok(self.handle.section(0, self.size))
+    }
+
+    /// Writes the archive to `path`. A file that is there is replaced only by a complete one.
+    ///
+    /// # Errors
+    /// If `path` cannot be written.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        self.write_file(path)
+            .map_err(|cause| errors::unwritable(path, cause))
+    }
+
+    fn write_file(&self, path: &Path) -> io::Result<()> {
+        let mut bytes =
+            io::BufReader::with_capacity(BUFFER_SIZE, self.handle.section(0, self.size));
+        let existing = path.metadata().ok();
+        if existing
+            .as_ref()
+            .is_some_and(|metadata| !metadata.is_file())
+        {
+            // Renaming would replace a pipe or device such as /dev/null instead of writing to it.
+            return io::copy(&mut bytes, &mut File::options().write(true).open(path)?).map(drop);
+        }
+        let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let mut draft = tempfile::Builder::new()
+            .make_in(target.parent().unwrap_or(&target), |name| {
+                File::create_new(name)
+            })?;
+        io::copy(&mut bytes, draft.as_file_mut())?;
+        if let Some(metadata) = existing {
+            draft.as_file().set_permissions(metadata.permissions())?;
+        }
+        draft
+            .persist(target)
+            .map(drop)
+            .map_err(|failure| failure.error)
+    }
+
+    /// Reads the archive back, under the default [`Limits`].
+    ///
+    /// For other limits use `Code::archive(archive).with_limits(limits).scan()`.
+    ///
+    /// # Errors
+    /// As [`Code::scan`].
+    pub fn contents(&self) -> Result<Contents> {
+        Code::archive(self.clone()).scan()
+    }
+}
+
+impl PartialEq for Archive {
+    fn eq(&self, other: &Self) -> bool {
+        self.sha256 == other.sha256
+    }
+}
+
+impl fmt::Debug for Archive {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (formatter.debug_struct("Archive"))
+            .field("size", &self.size)
+            .field("sha256", &self.sha256)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Collects a stream, such as a download, into an [`Archive`] in bounded memory.
+///
+/// ```
+/// use std::io::Write;
+/// use fission_package::{ArchiveWriter, Digest};
+///
+/// let mut writer = ArchiveWriter::new();
+/// writer.write_all(b"echo hello")?;
+/// assert_eq!(writer.finish()?.sha256(), Digest::of("echo hello"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct ArchiveWriter {
+    memory: Vec<u8>,
+    file: Option<BufWriter<File>>,
+    hasher: Sha256,
+    size: u64,
+    max_size: u64,
+    directory: PathBuf,
+}
+
+impl ArchiveWriter {
+    /// An empty writer with the default [`Limits`].
+    pub fn new() -> Self {
+        Self::unbounded(&Limits::default()).with_limits(&Limits::default())
+    }
+
+    /// Refuses more than `limits.max_total_size` bytes, and spools to `limits.temporary_directory`.
+    #[must_use]
+    pub fn with_limits(mut self, limits: &Limits) -> Self {
+        self.max_size = limits.max_total_size;
+        self.directory = temporary_directory(limits);
+        self
+    }
+
+    /// For files whose sizes were checked already; a zip's own headers do not count.
+    pub(crate) fn unbounded(limits: &Limits) -> Self {
+        Self {
+            memory: Vec::new(),
+            file: None,
+            hasher: Sha256::new(),
+            size: 0,
+            max_size: u64::MAX,
+            directory: temporary_directory(limits),
+        }
+    }
+
+    /// The number of bytes written so far.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// Appends all of `bytes`: `write_all` with this crate's error type.
+    ///
+    /// # Errors
+    /// If the archive grows past the limit, or there is no room for its temporary file.
+    pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        let size = self.size.saturating_add(bytes.len() as u64);
+        if size > self.max_size {
+            let message = format!("the archive is larger than {} bytes", self.max_size);
+            return Err(errors::over_limit(message, "with_max_total_size"));
+        }
+        self.store(bytes)
+            .map_err(|cause| no_room(&self.directory, cause))?;
+        self.hasher.update(bytes);
+        self.size = size;
+        Ok(())
+    }
+
+    fn store(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if self.file.is_none() && self.memory.len() + bytes.len() > MOST_IN_MEMORY {
+            let mut file = tempfile::tempfile_in(&self.directory)?;
+            file.write_all(&self.memory)?;
+            self.memory = Vec::new();
+            self.file = Some(BufWriter::with_capacity(BUFFER_SIZE, file));
+        }
+        match &mut self.file {
+            Some(file) => file.write_all(bytes),
+            None => self.memory.write_all(bytes),
+        }
+    }
+
+    /// Completes the archive.
+    ///
+    /// # Errors
+    /// If there is no room for the rest of its temporary file.
+    pub fn finish(self) -> Result<Archive> {
+        let handle = match self.file.map(BufWriter::into_inner) {
+            None => Handle::Memory(self.memory.into()),
+            Some(Ok(file)) => Handle::File(Arc::new(file)),
+            Some(Err(failure)) => return Err(no_room(&self.directory, failure.into_error())),
+        };
+        Ok(Archive {
+            handle,
+            size: self.size,
+            sha256: Digest::finish(self.hasher),
+        })
+    }
+}
+
+fn temporary_directory(limits: &Limits) -> PathBuf {
+    limits
+        .temporary_directory
+        .clone()
+        .unwrap_or_else(std::env::temp_dir)
+}
+
+fn no_room(directory: &Path, cause: io::Error) -> Error {
+    errors::failed(
+        format!("cannot write a temporary file in {}", directory.display()),
+        cause,
+    )
+    .with_hint(
+        "free some space there, or choose another folder with TMPDIR or \
+             `Limits::with_temporary_directory`",
+    )
+}
+
+impl Default for ArchiveWriter {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Write for ArchiveWriter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.append(bytes).map_err(io::Error::other)?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.as_mut().map_or(Ok(()), Write::flush)
+    }
+}
+
+impl fmt::Debug for ArchiveWriter {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("ArchiveWriter")
+            .field("size", &self.size)
+            .finish_non_exhaustive()
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_disk_that_fills_up_is_explained() {
+        let on_full_disk = || {
+            let full = File::options().write(true).open("/dev/full").unwrap();
+            ArchiveWriter {
+                file: Some(BufWriter::new(full)),
+                ..ArchiveWriter::new()
+            }
+        };
+        let while_writing = on_full_disk().append(&vec![0; BUFFER_SIZE]).unwrap_err();
+        let mut buffered = on_full_disk();
+        buffered.append(b"tail").unwrap();
+        for error in [while_writing, buffered.finish().unwrap_err()] {
+            assert!(
+                error.to_string().contains("cannot write a temporary file"),
+                "{error}"
+            );
+        }
+    }
+}

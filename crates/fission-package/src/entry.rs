@@ -1,0 +1,131 @@
+use std::fmt;
+use std::io::{self, Read};
+
+use fission_types::{Error, Result};
+use sha2::{Digest as _, Sha256};
+
+use crate::blob::{self, Blob, Handle, Verified};
+use crate::zip::Location;
+use crate::{Digest, errors};
+
+/// One file of [`Contents`](crate::Contents).
+#[derive(Clone)]
+pub struct Entry {
+    pub(crate) path: String,
+    pub(crate) executable: bool,
+    pub(crate) sums: Sums,
+    pub(crate) blob: Blob,
+    /// Where the file lies in `blob`, if that is a zip and not the file itself.
+    pub(crate) location: Option<Location>,
+}
+
+/// What one pass over some bytes finds. The CRC lets later passes notice a change cheaply.
+#[derive(Clone, Copy)]
+pub(crate) struct Sums {
+    pub(crate) size: u64,
+    pub(crate) crc: u32,
+    pub(crate) sha256: Digest,
+}
+
+impl Sums {
+    pub(crate) fn read(mut reader: impl Read, buffer: &mut [u8]) -> io::Result<Self> {
+        let (mut size, mut crc, mut sha256) = (0, crc32fast::Hasher::new(), Sha256::new());
+        loop {
+            let count = blob::fill(&mut reader, buffer)?;
+            size += count as u64;
+            crc.update(&buffer[..count]);
+            sha256.update(&buffer[..count]);
+            if count < buffer.len() {
+                return Ok(Self {
+                    size,
+                    crc: crc.finalize(),
+                    sha256: Digest::finish(sha256),
+                });
+            }
+        }
+    }
+}
+
+impl Entry {
+    /// The path inside the archive, with `/` between its parts.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// The size in bytes, uncompressed.
+    pub fn size(&self) -> u64 {
+        self.sums.size
+    }
+
+    /// Whether the file has an execute bit.
+    pub fn is_executable(&self) -> bool {
+        self.executable
+    }
+
+    /// The SHA-256 of the file's bytes.
+    pub fn sha256(&self) -> Digest {
+        self.sums.sha256
+    }
+
+    pub(crate) fn mode(&self) -> u32 {
+        if self.executable { 0o755 } else { 0o644 }
+    }
+
+    /// The bytes that were scanned; the reader fails if they have changed since.
+    pub(crate) fn open(&self) -> Result<impl Read + Send + use<>> {
+        Ok(verified_reader(
+            &self.blob.open()?,
+            self.location,
+            self.sums.size,
+            self.sums.crc,
+        ))
+    }
+
+    /// Passes the bytes to `sink` piece by piece.
+    pub(crate) fn copy_to(&self, mut sink: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let mut reader = self.open()?;
+        let capacity = self
+            .size()
+            .saturating_add(1)
+            .min(crate::archive::BUFFER_SIZE as u64);
+        let mut buffer = vec![0; capacity as usize];
+        loop {
+            let count = blob::fill(&mut reader, &mut buffer).map_err(|cause| self.error(cause))?;
+            sink(&buffer[..count])?;
+            if count < buffer.len() {
+                return Ok(());
+            }
+        }
+    }
+
+    pub(crate) fn error(&self, cause: io::Error) -> Error {
+        match (&self.blob, cause.raw_os_error()) {
+            (Blob::Disk(_), None) => errors::changed(&self.blob),
+            _ => self.blob.read_error(cause),
+        }
+    }
+}
+
+pub(crate) fn verified_reader(
+    handle: &Handle,
+    location: Option<Location>,
+    size: u64,
+    crc: u32,
+) -> impl Read + Send + use<> {
+    let reader = match location {
+        Some(location) => location.decompress(handle),
+        // One byte more, to notice a file that has grown.
+        None => Box::new(handle.section(0, size.saturating_add(1))),
+    };
+    Verified::new(reader, size, crc)
+}
+
+impl fmt::Debug for Entry {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (formatter.debug_struct("Entry"))
+            .field("path", &self.path)
+            .field("size", &self.sums.size)
+            .field("executable", &self.executable)
+            .finish_non_exhaustive()
+    }
+}

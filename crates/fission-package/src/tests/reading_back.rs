@@ -1,0 +1,207 @@
+use super::*;
+use crate::Limits;
+
+/// Offsets in a central header.
+const MADE_ON: usize = 5;
+const FLAGS: usize = 8;
+const METHOD: usize = 10;
+const CRC: usize = 16;
+const PACKED_SIZE: usize = 20;
+const SIZE: usize = 24;
+const MODE: usize = 40;
+const OFFSET: usize = 42;
+const NAME: usize = 46;
+
+/// Overwrites a field of the last record with this signature.
+fn patch(mut zip: Vec<u8>, signature: &[u8], offset: usize, value: &[u8]) -> Vec<u8> {
+    let start = zip
+        .windows(4)
+        .rposition(|window| window == signature)
+        .unwrap()
+        + offset;
+    zip[start..start + value.len()].copy_from_slice(value);
+    zip
+}
+
+fn patch_last_file(zip: Vec<u8>, offset: usize, value: &[u8]) -> Vec<u8> {
+    patch(zip, b"PK\x01\x02", offset, value)
+}
+
+fn sample() -> Vec<u8> {
+    foreign_zip(&[("a", "first"), ("b", &"text ".repeat(200))])
+}
+
+#[track_caller]
+fn assert_refused(zip: Vec<u8>, mention: &str) {
+    assert_fails(scan_bytes(zip), ErrorKind::Corrupt, mention);
+}
+
+#[test]
+fn names_that_leave_the_root_are_refused() {
+    for name in ["../evil", "a/../../evil", "..\\evil", "../"] {
+        assert_refused(
+            foreign_zip(&[("fine", "1"), (name, "")]),
+            "leaves the archive's root",
+        );
+    }
+    for name in ["/etc/evil", "C:\\evil", "\\\\host\\evil"] {
+        assert_refused(foreign_zip(&[(name, "1")]), "absolute path");
+    }
+}
+
+#[test]
+fn links_devices_encryption_and_other_methods_are_refused() {
+    let with_link = foreign_zip_with(|writer| {
+        writer
+            .add_symlink("link", "/etc", SimpleFileOptions::default())
+            .unwrap();
+    });
+    assert_refused(with_link, "\"link\" is a symbolic link");
+    assert_refused(
+        patch_last_file(sample(), MODE, &0o020_644_u16.to_le_bytes()),
+        "device",
+    );
+    assert_refused(patch_last_file(sample(), FLAGS, &[1]), "encrypted");
+    assert_refused(patch_last_file(sample(), METHOD, &[12]), "another method");
+}
+
+#[test]
+fn false_sizes_offsets_counts_and_checksums_are_refused() {
+    let cases = [
+        (SIZE, 999_u32, "larger than its stated size"),
+        (SIZE, 1001, "smaller than its stated size"),
+        (SIZE, u32::MAX, "has no size"),
+        (CRC, 7, "does not match its checksum"),
+        (PACKED_SIZE, 3, "damaged"),
+        (PACKED_SIZE, 1 << 30, "false sizes"),
+        (OFFSET, 1, "not where the zip says"),
+        (OFFSET, 1 << 30, "past its own end"),
+    ];
+    for (field, value, mention) in cases {
+        assert_refused(
+            patch_last_file(sample(), field, &value.to_le_bytes()),
+            mention,
+        );
+    }
+    assert_refused(
+        patch(sample(), b"PK\x05\x06", 10, &[1]),
+        "more or fewer files",
+    );
+    assert_refused(
+        patch(sample(), b"PK\x05\x06", 16, &[0]),
+        "not where it says",
+    );
+}
+
+#[test]
+fn a_zip_cut_anywhere_is_refused() {
+    let zip = sample();
+    for length in 4..zip.len() {
+        assert_refused(zip[..length].to_vec(), "end is missing");
+    }
+    assert_refused(foreign_zip(&[]), "holds no files");
+}
+
+#[test]
+fn repeated_names_are_refused_unless_the_files_are_identical() {
+    assert_refused(
+        patch_last_file(sample(), NAME, b"a"),
+        "two different files are named \"a\"",
+    );
+    assert_refused(
+        foreign_zip(&[("a", "1"), ("./a", "2")]),
+        "two different files",
+    );
+    assert_refused(
+        foreign_zip(&[("a", "1"), ("a/b", "2")]),
+        "both a file and a folder",
+    );
+    let repeated = patch_last_file(foreign_zip(&[("a", "1"), ("b", "1")]), NAME, b"a");
+    assert_eq!(paths(&scan_bytes(repeated).unwrap()), ["a"]);
+}
+
+#[test]
+fn huge_expansion_is_refused_before_inflating() {
+    let claims_3_gib = patch_last_file(sample(), SIZE, &(3_u32 << 30).to_le_bytes());
+    assert_fails(
+        scan_bytes(claims_3_gib),
+        ErrorKind::LimitExceeded,
+        "more than 100 times",
+    );
+
+    let zeros = Code::archive(
+        Code::files([("0", vec![0; 1 << 20])])
+            .scan()
+            .unwrap()
+            .pack()
+            .unwrap(),
+    );
+    let strict = Limits::default().with_expansion_allowance(1000);
+    assert!(zeros.scan().is_ok());
+    assert_fails(
+        zeros.clone().with_limits(strict.clone()).scan(),
+        ErrorKind::LimitExceeded,
+        "expands",
+    );
+    assert!(
+        zeros
+            .with_limits(strict.with_max_expansion(2000))
+            .scan()
+            .is_ok()
+    );
+}
+
+#[test]
+fn zips_from_other_systems_are_read() {
+    let with_extras = foreign_zip_with(|writer| {
+        writer.set_comment("made by hand").unwrap();
+        writer
+            .add_directory("lib", SimpleFileOptions::default())
+            .unwrap();
+        let options = SimpleFileOptions::default()
+            .large_file(true)
+            .unix_permissions(0o750);
+        writer.start_file("lib/x", options).unwrap();
+        writer.write_all(b"wide").unwrap();
+    });
+    let contents = scan_bytes(with_extras.clone()).unwrap();
+    assert_eq!(
+        (paths(&contents), contents.read("lib/x").unwrap()),
+        (vec!["lib/x"], b"wide".into())
+    );
+    assert!(contents.entries()[0].is_executable());
+
+    let from_windows = patch_last_file(
+        patch_last_file(with_extras, MADE_ON, &[0]),
+        NAME + 4,
+        &[0xe9],
+    );
+    let contents = scan_bytes(from_windows).unwrap();
+    assert!(!contents.entry("lib/é").unwrap().is_executable());
+}
+
+#[test]
+fn unpacking_overwrites_nothing_and_follows_no_link() {
+    let contents = Code::files([("lib/a", "new")]).scan().unwrap();
+    let root = folder(&[
+        ("taken/lib/a", "old"),
+        ("linked/other", ""),
+        ("outside/other", ""),
+    ]);
+    assert_fails(
+        contents.unpack(root.path().join("taken")),
+        ErrorKind::Io,
+        "cannot write",
+    );
+    assert_eq!(fs::read(root.path().join("taken/lib/a")).unwrap(), b"old");
+    #[cfg(unix)]
+    {
+        std::os::unix::fs::symlink("../outside", root.path().join("linked/lib")).unwrap();
+        assert_fails(
+            contents.unpack(root.path().join("linked")),
+            ErrorKind::Io,
+            "cannot write",
+        );
+        assert!(!root.path().join("outside/a").exists());
+    }
+}
