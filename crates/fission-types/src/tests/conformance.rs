@@ -8,8 +8,11 @@ use serde_json::Value;
 
 use crate::{Kind, Release};
 
-/// Below these keys the fields are Kubernetes' own, and follow the version of its library.
+/// Below these keys the fields are Kubernetes' own, and our library of them is the newer.
 const EMBEDDED: [&str; 2] = [".podspec.", ".container."];
+
+/// Kubernetes withdrew this alpha field, which v1.23 and v1.24 embed.
+const WITHDRAWN: &str = ".podspec.workloadRef";
 
 /// Every field of a schema with its type, by path.
 fn fields(schema: &Value, path: &str, found: &mut BTreeMap<String, String>) {
@@ -47,8 +50,8 @@ fn differences(ours: &Value, theirs: &Value) -> Vec<String> {
     for path in paths {
         let (our_type, their_type) = (our_fields.get(path), their_fields.get(path));
         let is_embedded = EMBEDDED.iter().any(|key| path.contains(key));
-        if our_type != their_type && !(is_embedded && (our_type.is_none() || their_type.is_none()))
-        {
+        let is_excused = is_embedded && (their_type.is_none() || path.contains(WITHDRAWN));
+        if our_type != their_type && !is_excused {
             found.push(format!("{path}: ours {our_type:?}, theirs {their_type:?}"));
         }
     }
