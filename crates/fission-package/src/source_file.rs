@@ -143,7 +143,7 @@ fn is_identifier_part(character: char) -> bool {
 
 fn defines(text: &str, symbol: &str) -> bool {
     text.lines().any(|line| {
-        let mut words = line.split(|character| !is_identifier_part(character) && character != '#');
+        let mut words = line.split([' ', '\t', '(', ':', ';']);
         let keyword = words.find(|word| !matches!(*word, "" | "pub" | "public" | "async"));
         matches!(keyword, Some("def" | "func" | "var" | "fn" | "class"))
             && words.next() == Some(symbol)
