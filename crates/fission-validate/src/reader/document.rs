@@ -1,0 +1,85 @@
+use fission_types::{API_VERSION, Diagnostic, Kind};
+use serde_json::Value;
+
+use super::SourceMap;
+use super::normalize::Normalizer;
+use crate::schema::Shape;
+
+/// One object of a [`ManifestFile`](crate::ManifestFile).
+#[derive(Clone, Debug)]
+pub struct Document {
+    value: Value,
+    source_map: SourceMap,
+}
+
+impl Document {
+    pub(super) fn new(value: Value, source_map: SourceMap) -> Self {
+        Self { value, source_map }
+    }
+
+    /// The object as JSON.
+    #[must_use]
+    pub fn value(&self) -> &Value {
+        &self.value
+    }
+
+    /// Where its fields stand in the file.
+    #[must_use]
+    pub fn source_map(&self) -> &SourceMap {
+        &self.source_map
+    }
+
+    /// The text under the key `kind`, in whatever case that key is written.
+    #[must_use]
+    pub fn kind_name(&self) -> Option<&str> {
+        let (_, kind) = self
+            .value
+            .as_object()?
+            .iter()
+            .rfind(|(key, _)| key.eq_ignore_ascii_case("kind"))?;
+        kind.as_str()
+    }
+
+    /// Takes the object and its source map.
+    #[must_use]
+    pub fn into_parts(self) -> (Value, SourceMap) {
+        (self.value, self.source_map)
+    }
+
+    /// Rewrites the object as Fission's CLI would read it, given that it is a `kind`.
+    ///
+    /// Keys match in any case, bare numbers and booleans become strings where one is wanted, and nulls are dropped.
+    /// A required key that is absent gets Go's zero value, and `apiVersion` is set. Each unknown key is dropped with
+    /// a warning. A value of the wrong type stays, for [`Checker::check_objects`](crate::Checker::check_objects).
+    ///
+    /// ```
+    /// use fission_types::Kind;
+    /// use fission_validate::ManifestFile;
+    ///
+    /// let yaml = b"metadata: {name: 2024}\nspec: {PoolSize: 1, keeparchiv: true}";
+    /// let (mut documents, _) = ManifestFile::read("env.yaml", yaml).into_parts();
+    /// let warnings = documents[0].normalize(Kind::Environment);
+    /// assert_eq!(documents[0].value()["metadata"]["name"], "2024");
+    /// assert_eq!(documents[0].value()["spec"]["poolsize"], 1);
+    /// assert_eq!(warnings[0].help.as_deref(), Some("did you mean `keeparchive`?"));
+    /// ```
+    pub fn normalize(&mut self, kind: Kind) -> Vec<Diagnostic> {
+        let warnings = Normalizer::run(&mut self.value, Shape::of_kind(kind), &self.source_map);
+        if let Value::Object(entries) = &mut self.value {
+            entries.insert("apiVersion".into(), API_VERSION.into());
+            entries.insert("kind".into(), kind.as_str().into());
+        }
+        warnings
+    }
+
+    /// Like [`normalize`](Self::normalize), for a document that is not a Kubernetes object.
+    ///
+    /// Of the JSON Schema, `type`, `properties`, `additionalProperties`, `items` and `required` are read.
+    pub fn normalize_with_schema(&mut self, schema: &Value) -> Vec<Diagnostic> {
+        Normalizer::run(
+            &mut self.value,
+            &Shape::from_schema(schema),
+            &self.source_map,
+        )
+    }
+}

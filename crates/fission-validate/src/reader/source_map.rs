@@ -1,0 +1,143 @@
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use fission_types::Diagnostic;
+
+use super::text::SourceText;
+
+/// A place in a file. Both numbers start at 1, and columns count characters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Position {
+    /// The line.
+    pub line: usize,
+    /// The column.
+    pub column: usize,
+}
+
+impl Position {
+    pub(super) fn new(line: usize, column: usize) -> Self {
+        Self { line, column }
+    }
+
+    /// Where one stands after reading `text` from here.
+    pub(super) fn after(self, text: &str) -> Self {
+        let last_line = text.rsplit('\n').next().unwrap_or_default();
+        self.advanced(text.matches('\n').count(), last_line.chars().count())
+    }
+
+    /// The place `lines` further down, with `columns` characters between it and this one or its line's start.
+    pub(super) fn advanced(self, lines: usize, columns: usize) -> Self {
+        let first_column = if lines == 0 { self.column } else { 1 };
+        Self::new(self.line + lines, first_column + columns)
+    }
+}
+
+/// Where a value stood, and where its parts did. List items are keyed by their index.
+#[derive(Clone, Debug)]
+pub(super) struct Place {
+    pub(super) position: Position,
+    pub(super) children: BTreeMap<String, Place>,
+    /// The text of a number or boolean that prints differently, such as `0644` or `no`.
+    pub(super) written: Option<Box<str>>,
+}
+
+impl Place {
+    pub(super) fn new(position: Position) -> Self {
+        Self {
+            position,
+            children: BTreeMap::new(),
+            written: None,
+        }
+    }
+
+    /// The child that `path` starts with, and the rest of the path. Keys may themselves hold dots.
+    fn step<'p>(&self, path: &'p str) -> Option<(&Self, &'p str)> {
+        if let Some(indexed) = path.strip_prefix('[') {
+            let (index, rest) = indexed.split_once(']')?;
+            return Some((self.children.get(index)?, rest));
+        }
+        let path = path.strip_prefix('.').unwrap_or(path);
+        let ends = path
+            .match_indices(['.', '['])
+            .map(|(end, _)| end)
+            .chain([path.len()]);
+        let splits: Vec<_> = ends.map(|end| path.split_at(end)).collect();
+        let exact = splits
+            .iter()
+            .rev()
+            .find_map(|&(key, rest)| Some((self.children.get(key)?, rest)));
+        exact.or_else(|| {
+            let &(key, rest) = splits.first()?;
+            let (_, child) = self
+                .children
+                .iter()
+                .find(|(name, _)| name.eq_ignore_ascii_case(key))?;
+            Some((child, rest))
+        })
+    }
+}
+
+/// Finds the line of a field of one [`Document`](crate::Document). Cloning is cheap.
+#[derive(Clone)]
+pub struct SourceMap {
+    text: Arc<SourceText>,
+    root: Arc<Place>,
+}
+
+impl SourceMap {
+    pub(super) fn new(text: Arc<SourceText>, root: Place) -> Self {
+        Self {
+            text,
+            root: Arc::new(root),
+        }
+    }
+
+    /// The name that the file was read under.
+    #[must_use]
+    pub fn file(&self) -> &str {
+        &self.text.name
+    }
+
+    /// Where `field`, a path such as `spec.secrets[0].name`, was written, in whatever case.
+    ///
+    /// A field that is absent stands at its nearest parent, and `""` at the start of the document.
+    #[must_use]
+    pub fn position(&self, field: &str) -> Position {
+        self.nearest(field).0.position
+    }
+
+    /// Adds the file, line, column and source excerpt that belong to the diagnostic's field.
+    #[must_use]
+    pub fn locate(&self, diagnostic: Diagnostic) -> Diagnostic {
+        let position = self.position(diagnostic.field.as_deref().unwrap_or_default());
+        self.text.point_at(diagnostic, position)
+    }
+
+    /// How a number or boolean was written, if that differs from how it prints.
+    pub(super) fn written(&self, field: &str) -> Option<&str> {
+        let (place, rest) = self.nearest(field);
+        place.written.as_deref().filter(|_| rest.is_empty())
+    }
+
+    fn nearest<'p>(&self, field: &'p str) -> (&Place, &'p str) {
+        let mut found = (&*self.root, field);
+        while !found.1.is_empty()
+            && let Some(deeper) = found.0.step(found.1)
+        {
+            found = deeper;
+        }
+        found
+    }
+}
+
+impl fmt::Debug for SourceMap {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = formatter.debug_struct("SourceMap");
+        fields
+            .field("file", &self.file())
+            .field("start", &self.root.position)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,182 @@
+//! Whether a set of objects fits together, and fits what is on the cluster.
+
+mod functions;
+mod packages;
+mod routes;
+mod surroundings;
+#[cfg(test)]
+mod tests;
+mod triggers;
+
+use std::collections::BTreeMap;
+
+use fission_types::{Diagnostic, Kind, Manifest, ObjectId, Release, Severity};
+
+pub use self::surroundings::Surroundings;
+use crate::codes;
+use crate::field::{Field, quote, suggestion};
+
+/// Comparing a missing name with every declared one is quadratic, so large projects go without.
+const MOST_NAMES_TO_COMPARE: usize = 200;
+
+pub(crate) fn check(
+    release: Release,
+    objects: &[Manifest],
+    surroundings: &Surroundings,
+) -> Vec<Diagnostic> {
+    let mut world = World {
+        release,
+        declared: BTreeMap::new(),
+        surroundings,
+    };
+    let mut found = Vec::new();
+    for object in objects {
+        if world.declared.insert(object.id(), object).is_some() {
+            let message = format!("{} is declared more than once", object.id());
+            found.push(
+                Diagnostic::error(codes::DUPLICATE_OBJECT, message)
+                    .with_field("metadata.name")
+                    .with_object(object.id()),
+            );
+        }
+    }
+    for object in objects {
+        let mut subject = Subject {
+            world: &world,
+            id: object.id(),
+            spec: spec_of(object),
+            found: &mut found,
+        };
+        match object.kind() {
+            Kind::Package => packages::check(&mut subject),
+            Kind::Function => functions::check(&mut subject),
+            _ => triggers::check(&mut subject),
+        }
+    }
+    found.extend(packages::unused(&world));
+    found.extend(routes::check(&world));
+    found
+}
+
+/// The cluster as it will be once the set is applied.
+struct World<'a> {
+    release: Release,
+    declared: BTreeMap<ObjectId, &'a Manifest>,
+    surroundings: &'a Surroundings,
+}
+
+impl<'a> World<'a> {
+    fn find(&self, id: &ObjectId) -> Option<&'a Manifest> {
+        self.declared
+            .get(id)
+            .copied()
+            .or_else(|| self.surroundings.live.get(id))
+    }
+
+    /// Every object of a kind: the live ones that stay, then the declared ones.
+    fn all(&self, kind: Kind) -> impl Iterator<Item = (&ObjectId, &Manifest)> {
+        let staying = self
+            .surroundings
+            .live
+            .iter()
+            .filter(|(id, _)| !self.declared.contains_key(id));
+        staying
+            .chain(self.declared.iter().map(|(id, object)| (id, *object)))
+            .filter(move |(id, _)| id.kind == kind)
+    }
+
+    fn similar_name(&self, id: &ObjectId) -> Option<String> {
+        let from_first = self
+            .declared
+            .range(id.sibling(id.kind, "")..)
+            .map(|(other, _)| other);
+        let siblings =
+            from_first.take_while(|other| other.kind == id.kind && other.namespace == id.namespace);
+        let names: Vec<_> = siblings
+            .take(MOST_NAMES_TO_COMPARE + 1)
+            .map(|other| other.name.as_str())
+            .collect();
+        (names.len() <= MOST_NAMES_TO_COMPARE).then(|| suggestion(&id.name, names))?
+    }
+}
+
+/// The object whose references are being followed.
+struct Subject<'a> {
+    world: &'a World<'a>,
+    id: ObjectId,
+    spec: Field<'a>,
+    found: &'a mut Vec<Diagnostic>,
+}
+
+impl<'a> Subject<'a> {
+    fn report(&mut self, severity: Severity, mut diagnostic: Diagnostic) {
+        diagnostic.severity = severity;
+        self.found.push(diagnostic.with_object(self.id.clone()));
+    }
+
+    fn error(&mut self, diagnostic: Diagnostic) {
+        self.report(Severity::Error, diagnostic);
+    }
+
+    fn warn(&mut self, diagnostic: Diagnostic) {
+        self.report(Severity::Warning, diagnostic);
+    }
+
+    /// The spec of the object of this namespace that `name` names.
+    fn follow_name(&mut self, kind: Kind, name: &Field<'_>) -> Option<Field<'a>> {
+        self.follow(&self.id.sibling(kind, name.text()), name)
+    }
+
+    /// The spec of `target`. If there is none, that is reported on `field`. A blank name is for the rules to report.
+    fn follow(&mut self, target: &ObjectId, field: &Field<'_>) -> Option<Field<'a>> {
+        let found = self.world.find(target).map(spec_of);
+        if found.is_none() && !target.name.is_empty() {
+            let is_sure = self.world.surroundings.is_surely_missing(target);
+            let (code, must_be_declared) = match target.kind {
+                Kind::Environment => (codes::MISSING_ENVIRONMENT, false),
+                Kind::Package => (codes::MISSING_PACKAGE, true),
+                Kind::Function => (codes::MISSING_FUNCTION, true),
+                _ => (codes::MISSING_OBJECT, false),
+            };
+            let state = match (is_sure, must_be_declared) {
+                (true, _) => "is neither declared nor on the cluster",
+                (false, true) => "is not declared",
+                (false, false) => "is not declared, so it must be on the cluster already",
+            };
+            let place = if target.namespace == self.id.namespace {
+                String::new()
+            } else {
+                format!(" of {}", quote(&target.namespace))
+            };
+            let mut problem = field.problem(
+                code,
+                format!("the {} {}{place} {state}", target.kind, quote(&target.name)),
+            );
+            problem.help = self.world.similar_name(target);
+            self.report(
+                if is_sure || must_be_declared {
+                    Severity::Error
+                } else {
+                    Severity::Warning
+                },
+                problem,
+            );
+        }
+        found
+    }
+}
+
+fn spec_of(object: &Manifest) -> Field<'_> {
+    Field::root(object.as_json()).at("spec")
+}
+
+/// What a `name` and `namespace` in the object `holder` point at.
+fn target(holder: &ObjectId, kind: Kind, reference: &Field<'_>) -> ObjectId {
+    let namespace =
+        Some(reference.at("namespace").text()).filter(|namespace| !namespace.is_empty());
+    ObjectId::new(
+        kind,
+        namespace.unwrap_or(&holder.namespace),
+        reference.at("name").text(),
+    )
+}

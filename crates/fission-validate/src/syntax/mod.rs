@@ -1,0 +1,158 @@
+//! The small grammars that Kubernetes and Go apply to single values.
+
+mod posix_regex;
+#[cfg(test)]
+mod tests;
+
+use std::sync::LazyLock;
+
+use fission_types::is_dns_subdomain;
+use regex::Regex;
+
+pub(crate) use self::posix_regex::is_posix_regex;
+
+const LABEL_LENGTH: usize = 63;
+const TOPIC_LENGTH: usize = 249;
+
+/// Compiles a pattern once. Tests exercise each one, so `None` is never seen.
+macro_rules! pattern {
+    ($pattern:expr) => {{
+        static COMPILED: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new($pattern).ok());
+        COMPILED.as_ref()
+    }};
+}
+
+fn is_match(pattern: Option<&Regex>, text: &str) -> bool {
+    pattern.is_some_and(|pattern| pattern.is_match(text))
+}
+
+/// Letters and digits at both ends, and between them also the characters of `inner`.
+fn is_bounded_word(text: &str, inner: &str) -> bool {
+    let is_end = |letter: char| letter.is_ascii_alphanumeric();
+    text.starts_with(is_end) && text.ends_with(is_end) && is_word(text, inner)
+}
+
+/// Only letters, digits and the characters of `extra`, and at least one.
+pub(crate) fn is_word(text: &str, extra: &str) -> bool {
+    !text.is_empty()
+        && text
+            .chars()
+            .all(|letter| letter.is_ascii_alphanumeric() || extra.contains(letter))
+}
+
+fn is_lower_case(text: &str) -> bool {
+    !text.contains(|letter: char| letter.is_ascii_uppercase())
+}
+
+/// A subdomain of any length, which is all that the CRDs' patterns ask for.
+pub(crate) fn is_host_name(text: &str) -> bool {
+    is_lower_case(text) && text.split('.').all(|part| is_bounded_word(part, "-"))
+}
+
+/// An optional registry, a path in lower case, an optional tag and an optional digest.
+pub(crate) fn is_image(text: &str) -> bool {
+    let form = pattern!(concat!(
+        r"^((?:[A-Za-z0-9.-]+|\[[0-9A-Fa-f:]+\])(:[0-9]+)?/)?",
+        r"[a-z0-9]+(([._/]|__|-+)[a-z0-9]+)*",
+        r"(:[A-Za-z0-9_][A-Za-z0-9_.-]*)?(@[A-Za-z][A-Za-z0-9_+.-]*:[0-9A-Fa-f]{32,})?$",
+    ));
+    is_match(form, text)
+}
+
+pub(crate) fn is_keyspace(text: &str) -> bool {
+    text.len() <= LABEL_LENGTH && is_lower_case(text) && is_bounded_word(text, "-.")
+}
+
+pub(crate) fn is_label_value(text: &str) -> bool {
+    text.is_empty() || (text.len() <= LABEL_LENGTH && is_bounded_word(text, "-_."))
+}
+
+/// The key of a label or annotation: a name, with an optional subdomain and `/` before it.
+pub(crate) fn is_qualified_name(text: &str) -> bool {
+    let (has_good_prefix, name) = text.split_once('/').map_or((true, text), |(prefix, name)| {
+        (is_dns_subdomain(prefix), name)
+    });
+    has_good_prefix && !name.is_empty() && is_label_value(name)
+}
+
+pub(crate) fn is_topic(text: &str) -> bool {
+    text.len() <= TOPIC_LENGTH && is_word(text, "._-")
+}
+
+pub(crate) fn is_kafka_topic(text: &str) -> bool {
+    is_topic(text) && text.len() >= 2 && is_bounded_word(text, "._-")
+}
+
+pub(crate) fn is_sha256_hex(text: &str) -> bool {
+    text.len() == 64 && is_lower_case(text) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+pub(crate) fn is_sha256_digest(text: &str) -> bool {
+    text.strip_prefix("sha256:").is_some_and(is_sha256_hex)
+}
+
+/// The decoded size of padded standard base64 on one line.
+pub(crate) fn base64_size(text: &str) -> Option<usize> {
+    let digits = text.trim_end_matches('=');
+    let is_valid =
+        text.len().is_multiple_of(4) && text.len() - digits.len() <= 2 && is_word(digits, "+/");
+    is_valid.then(|| digits.len() * 3 / 4)
+}
+
+/// The amount that a Kubernetes quantity such as `500m` or `1.5Gi` stands for.
+pub(crate) fn quantity(text: &str) -> Option<f64> {
+    let grammar =
+        pattern!(r"^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+|)$")?;
+    let (_, [amount, suffix]) = grammar.captures(text)?.extract();
+    let power =
+        |units: &str, unit: &str| units.find(unit).and_then(|index| i32::try_from(index).ok());
+    let factor = match suffix.strip_suffix('i') {
+        Some(unit) => 1024_f64.powi(power("_KMGTPE", unit)?),
+        None if suffix.is_empty() => 1.0,
+        None if suffix.len() == 1 => 1000_f64.powi(power("num_kMGTPE", suffix)? - 3),
+        None => 10_f64.powi(suffix[1..].parse().ok()?),
+    };
+    Some(amount.parse::<f64>().ok()? * factor)
+}
+
+/// An RFC 3339 time.
+pub(crate) fn is_time(text: &str) -> bool {
+    let form = pattern!(
+        r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-5][0-9](\.[0-9]+)?(Z|[+-][0-9]{2}:[0-9]{2})$"
+    );
+    is_match(form, text) && text[..19].parse::<jiff::civil::DateTime>().is_ok()
+}
+
+/// One whole number and one unit, such as `90m`.
+pub(crate) fn is_simple_duration(text: &str) -> bool {
+    is_match(pattern!("^[0-9]+(ns|us|µs|ms|s|m|h)$"), text)
+}
+
+/// A scheme and a host with an optional port, as Go's URL parser sees them.
+pub(crate) fn is_origin(text: &str) -> bool {
+    let form = pattern!(
+        r#"^[A-Za-z][A-Za-z0-9+.-]*://(\[[^\]/?#@ ]*\](:[0-9]*)?|[^\[\x00-\x20\x7f/?#@\\^`{|}:%]+(:[0-9]*)?|:[0-9]*)\??#?$"#
+    );
+    is_match(form, text)
+}
+
+/// Whether `text` may be a JSONPath. Only what is surely not one fails: filters are not parsed.
+pub(crate) fn is_json_path(text: &str) -> bool {
+    let form = pattern!(
+        r#"(?s)^\$(\.\.|\.?[^.\[\] ]+|\[ *(\*|[-0-9:, ]+|['"].*['"][-0-9, ]*|[-0-9, ]+['"].*['"][-0-9, ]*|[?(].*) *\])*$"#
+    );
+    is_match(form, text)
+}
+
+/// The parts of a relative path once `.` and `..` are resolved, or `None` if it leaves its root.
+pub(crate) fn resolve_relative(path: &str) -> Option<Vec<&str>> {
+    let mut parts = Vec::new();
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." => parts.truncate(parts.len().checked_sub(1)?),
+            _ => parts.push(part),
+        }
+    }
+    Some(parts)
+}
