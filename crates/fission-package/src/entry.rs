@@ -1,5 +1,6 @@
 use std::fmt;
 use std::io::{self, Read};
+use std::path::Path;
 
 use fission_types::{Error, Result};
 use sha2::{Digest as _, Sha256};
@@ -65,6 +66,14 @@ impl Entry {
     /// The SHA-256 of the file's bytes.
     pub fn sha256(&self) -> Digest {
         self.sums.sha256
+    }
+
+    /// Where the file is on disk, with links resolved. `None` for one in memory or inside a zip.
+    pub fn disk_path(&self) -> Option<&Path> {
+        match (&self.blob, self.location) {
+            (Blob::Disk(path), None) => Some(path),
+            _ => None,
+        }
     }
 
     pub(crate) fn mode(&self) -> u32 {
