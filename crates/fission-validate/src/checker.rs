@@ -1,10 +1,13 @@
 use std::collections::BTreeSet;
 
+use fission_package::Contents;
 use fission_types::{Diagnostic, Manifest, Release};
 use serde_json::Value;
 
 use crate::report::Setting;
-use crate::{ManifestFile, ReadLimits, Surroundings, codes, references, rules};
+use crate::{
+    CodeLimits, CodeTarget, ManifestFile, ReadLimits, Surroundings, code, codes, references, rules,
+};
 
 /// Checks resources, references and code against one release of Fission.
 ///
@@ -14,6 +17,7 @@ pub struct Checker {
     release: Release,
     allowed: BTreeSet<String>,
     read_limits: ReadLimits,
+    code_limits: CodeLimits,
 }
 
 impl Checker {
@@ -44,6 +48,13 @@ impl Checker {
     #[must_use]
     pub fn with_read_limits(mut self, limits: ReadLimits) -> Self {
         self.read_limits = limits;
+        self
+    }
+
+    /// Sets the limits of [`check_code`](Self::check_code).
+    #[must_use]
+    pub fn with_code_limits(mut self, limits: CodeLimits) -> Self {
+        self.code_limits = limits;
         self
     }
 
@@ -91,7 +102,7 @@ impl Checker {
     }
 
     /// Judges a project's objects as a deploy would: each by itself, and their references to one another and to
-    /// their `surroundings`. Their code is for `check_code`.
+    /// their `surroundings`. Their code is for [`check_code`](Self::check_code).
     ///
     /// Whatever is sure to fail is an error, even if the release would admit it. Each object is judged as
     /// [`Manifest::spell_for`] writes it, and a Package's archive may stand as `url: archive://NAME`.
@@ -119,6 +130,28 @@ impl Checker {
             );
         }
         self.finish(found)
+    }
+
+    /// Judges a function's code by what its runtime would do with it, without running it.
+    ///
+    /// Only the files that the runtime would load count. What depends on the image is an error on Fission's current
+    /// images and a warning on any other, and whatever could not be checked is said.
+    ///
+    /// ```
+    /// use fission_package::Code;
+    /// use fission_validate::{Checker, CodeTarget};
+    ///
+    /// let code = Code::bytes("hello.pm", "sub { 'hello' };").scan()?;
+    /// let target = CodeTarget::new("ghcr.io/fission/perl-env").with_env_version(3);
+    /// let found = Checker::default().check_code(&code, &target);
+    /// assert_eq!(found[0].code, "environment-version-unsupported");
+    /// # Ok::<(), fission_types::Error>(())
+    /// ```
+    #[must_use]
+    pub fn check_code(&self, contents: &Contents, target: &CodeTarget) -> Vec<Diagnostic> {
+        self.finish(code::check(contents, target, &self.code_limits, |code| {
+            self.allows(code)
+        }))
     }
 
     /// Drops what is allowed or said twice, and puts the rest in reading order.

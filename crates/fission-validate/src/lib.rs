@@ -23,11 +23,12 @@
 //! |---|---|---|
 //! | Resources | [`Checker::check_manifest`], [`Checker::check_manifest_file`] | What a release refuses, or admits and cannot run |
 //! | References | [`Checker::check_objects`] | The same, and objects that are missing or do not fit together |
-//! | Code | `Checker::check_code` | Syntax errors, entry points, imports and handlers that the runtime cannot load |
+//! | Code | [`Checker::check_code`] | Syntax errors, entry points, imports and handlers that the runtime cannot load |
 //!
 //! An error is something that must fail, and doubt is a warning. Every call blocks, and none uses the network.
 
 mod checker;
+mod code;
 mod codes;
 mod cron;
 mod field;
@@ -40,6 +41,7 @@ mod schema;
 mod syntax;
 
 pub use checker::Checker;
+pub use code::{CodeLimits, CodeTarget, Hints, Inferred, infer};
 pub use cron::Cron;
 pub use reader::{Document, ManifestFile, Position, ReadLimits, SourceMap};
 pub use references::Surroundings;

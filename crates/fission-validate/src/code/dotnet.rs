@@ -1,0 +1,63 @@
+//! The .NET runtimes, of which only the package's shape can be checked.
+
+use fission_types::Runtime;
+
+use super::finding::{Certain, Finding};
+use super::inspection::Inspection;
+use super::language::{Language, Loading, no_entry_points};
+use super::problem::Problem;
+
+pub(super) const LANGUAGE: Language = Language {
+    runtimes: &[Runtime::DotNet, Runtime::DotNet20, Runtime::DotNet8],
+    name: ".NET",
+    extensions: "",
+    interpreters: "",
+    manifests: "",
+    loading: Loading::Compiled,
+    check,
+    entry_points: no_entry_points,
+};
+
+fn check(inspection: &Inspection<'_>) {
+    let target = inspection.target;
+    let is_version_8 = Runtime::from_image(&target.image) == Some(Runtime::DotNet8);
+    let finding = match (inspection.lone_file(), inspection.entry_point()) {
+        (Some(path), None) if !is_version_8 => missing_class(inspection, path),
+        (None, None) if !is_version_8 => Some(Finding::new(
+            Problem::PackageShape,
+            "a version 1 environment compiles one C# file, and this is an archive",
+            "deploy the one file, unzipped",
+        )),
+        (None, Some(_)) if is_version_8 && !target.keeps_archive && !target.is_source => Some(
+            Finding::new(
+                Problem::PackageShape,
+                "the .NET 8 runtime opens its package as one file, and Fission unpacks this one",
+                "set `keeparchive: true` in the environment",
+            )
+            .doubtful(),
+        ),
+        _ => None,
+    };
+    finding
+        .into_iter()
+        .for_each(|finding| inspection.report(finding.certain(Certain::OnFissionImages)));
+    inspection.report(Finding::beyond_reach("the C# code itself"));
+}
+
+fn missing_class(inspection: &Inspection<'_>, path: &str) -> Option<Finding> {
+    let source = inspection.read_shared(path)?;
+    let text = encoding_rs::UTF_8.decode(&source.bytes).0;
+    let missing = ["FissionFunction", "Execute"]
+        .into_iter()
+        .find(|name| !text.contains(name))?;
+    let message =
+        format!("the runtime calls `FissionFunction.Execute`, and the file has no `{missing}`");
+    Some(
+        Finding::new(
+            Problem::EntryPointNotFound,
+            message,
+            "give the class and its method those names",
+        )
+        .at(&source, 0),
+    )
+}

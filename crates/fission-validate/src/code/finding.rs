@@ -1,0 +1,194 @@
+//! A problem as a runtime's checker reports it, before its severity is settled.
+
+use std::sync::Arc;
+
+use fission_types::{Diagnostic, Severity};
+
+use super::image::Provenance;
+use super::problem::Problem;
+use super::source::Source;
+
+/// The images on which a finding is sure to be a failure. On any other it is a warning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Certain {
+    /// It follows from the language alone.
+    Everywhere,
+    /// Every release of Fission's image has behaved so.
+    OnFissionImages,
+    /// It depends on the packages, language version or server of the current image.
+    OnCurrentImage,
+    Nowhere,
+}
+
+/// Whether a piece of code runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Reach {
+    /// On every load, or on every call.
+    Always,
+    Sometimes,
+    /// Its author expects that it may fail, or that it may not apply.
+    Guarded,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Finding {
+    pub(super) problem: Problem,
+    pub(super) certain: Certain,
+    /// Whether it still holds after a build step that we cannot see into.
+    pub(super) survives_build: bool,
+    message: String,
+    help: String,
+    file: Option<String>,
+    place: Option<(Arc<Source>, usize)>,
+}
+
+impl Finding {
+    pub(super) fn new(
+        problem: Problem,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) -> Self {
+        Self {
+            problem,
+            certain: Certain::Everywhere,
+            survives_build: matches!(
+                problem,
+                Problem::Syntax | Problem::Encoding | Problem::EnvironmentVersion
+            ),
+            message: message.into(),
+            help: help.into(),
+            file: None,
+            place: None,
+        }
+    }
+
+    pub(super) fn not_checked(what: &str, reason: &str, help: &str) -> Self {
+        Self::new(
+            Problem::NotChecked,
+            format!("{what} was not checked: {reason}"),
+            help,
+        )
+        .doubtful()
+    }
+
+    /// Says that no check here looks into something.
+    pub(super) fn beyond_reach(what: &str) -> Self {
+        Self::new(
+            Problem::PartlyChecked,
+            format!("{what} was not checked"),
+            "compile and test it with the language's own tools",
+        )
+    }
+
+    pub(super) fn at(mut self, source: &Arc<Source>, offset: usize) -> Self {
+        self.place = Some((Arc::clone(source), offset));
+        self.in_file(&source.path)
+    }
+
+    pub(super) fn in_file(mut self, path: &str) -> Self {
+        self.file = Some(path.to_owned());
+        self
+    }
+
+    /// Narrows where it is certain; it never widens.
+    pub(super) fn certain(mut self, certain: Certain) -> Self {
+        self.certain = self.certain.max(certain);
+        self
+    }
+
+    pub(super) fn doubtful(self) -> Self {
+        self.certain(Certain::Nowhere)
+    }
+
+    pub(super) fn doubtful_if(self, has_doubt: bool) -> Self {
+        if has_doubt { self.doubtful() } else { self }
+    }
+
+    pub(super) fn reached(self, reach: Reach) -> Self {
+        self.doubtful_if(reach != Reach::Always)
+    }
+
+    pub(super) fn severity(&self, image: Provenance) -> Severity {
+        let is_sure = match self.certain {
+            Certain::Everywhere => true,
+            Certain::OnFissionImages => image != Provenance::Custom,
+            Certain::OnCurrentImage => image == Provenance::Current,
+            Certain::Nowhere => false,
+        };
+        match self.problem {
+            Problem::UnknownRuntime | Problem::PartlyChecked => Severity::Note,
+            _ if is_sure => Severity::Error,
+            _ => Severity::Warning,
+        }
+    }
+
+    /// Two findings with one identity are the same problem, met by two roads.
+    pub(super) fn identity(&self) -> (Option<&str>, usize, Problem, &str) {
+        let offset = self.place.as_ref().map_or(0, |(_, offset)| *offset);
+        (self.file.as_deref(), offset, self.problem, &self.message)
+    }
+
+    pub(super) fn into_diagnostic(self, image: Provenance) -> Diagnostic {
+        let mut diagnostic =
+            Diagnostic::new(self.severity(image), self.problem.code(), self.message)
+                .with_help(self.help);
+        if let Some(file) = self.file {
+            diagnostic = diagnostic.with_file(file);
+        }
+        if let Some((source, offset)) = self.place {
+            let position = source.position(offset);
+            diagnostic = diagnostic
+                .with_line(position.line)
+                .with_column(position.column)
+                .with_excerpt(position.excerpt);
+        }
+        match self.problem.field() {
+            Some(field) => diagnostic.with_field(field),
+            None => diagnostic,
+        }
+    }
+}
+
+/// The candidate that `wanted` is most like, if it is near enough to be a slip.
+pub(super) fn nearest<'a>(
+    wanted: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let wanted = wanted.to_lowercase();
+    let allowed = wanted.len().div_ceil(4).min(3);
+    candidates
+        .into_iter()
+        .filter(|candidate| {
+            candidate.len().abs_diff(wanted.len()) <= allowed && candidate.len() < 256
+        })
+        .map(|candidate| {
+            (
+                strsim::osa_distance(&wanted, &candidate.to_lowercase()),
+                candidate,
+            )
+        })
+        .filter(|(distance, _)| *distance <= allowed)
+        .min()
+        .map(|(_, candidate)| candidate)
+}
+
+/// Advice that names the entry points which would work.
+pub(super) fn entry_point_advice(working: &[String], otherwise: &str) -> String {
+    match working {
+        [] => otherwise.to_owned(),
+        [only] => format!("set the entry point to `{only}`"),
+        several => format!("set the entry point to one of {}", listing(several)),
+    }
+}
+
+/// The first few names, quoted.
+pub(super) fn listing(names: &[impl AsRef<str>]) -> String {
+    const SHOWN: usize = 5;
+    let quoted: Vec<_> = names
+        .iter()
+        .take(SHOWN)
+        .map(|name| format!("`{}`", name.as_ref()))
+        .collect();
+    let more = if names.len() > SHOWN { ", ..." } else { "" };
+    format!("{}{more}", quoted.join(", "))
+}

@@ -1,0 +1,243 @@
+//! The state of one check: the files, the target, and what has been found.
+
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use fission_package::{Contents, Shape};
+use fission_types::{Diagnostic, Severity};
+
+use super::finding::{Finding, nearest};
+use super::image::Provenance;
+use super::limits::CodeLimits;
+use super::paths;
+use super::source::Source;
+use super::target::CodeTarget;
+
+/// A parser that has lost its way reports many errors for one mistake.
+const MOST_SYNTAX_ERRORS_PER_FILE: usize = 10;
+
+pub(super) struct Inspection<'a> {
+    pub(super) contents: &'a Contents,
+    pub(super) target: &'a CodeTarget,
+    pub(super) limits: &'a CodeLimits,
+    pub(super) image: Provenance,
+    has_unknown_build: AtomicBool,
+    bytes_read: AtomicU64,
+    folders: OnceLock<HashSet<String>>,
+    findings: Mutex<Vec<Finding>>,
+}
+
+impl<'a> Inspection<'a> {
+    pub(super) fn new(
+        contents: &'a Contents,
+        target: &'a CodeTarget,
+        limits: &'a CodeLimits,
+    ) -> Self {
+        Self {
+            contents,
+            target,
+            limits,
+            image: if target.is_image_altered {
+                Provenance::Custom
+            } else {
+                Provenance::of(&target.image)
+            },
+            has_unknown_build: AtomicBool::new(target.has_custom_build()),
+            bytes_read: AtomicU64::new(0),
+            folders: OnceLock::new(),
+            findings: Mutex::default(),
+        }
+    }
+
+    /// The path of the one file, when the code is not an archive. The runtime never sees that name.
+    pub(super) fn lone_file(&self) -> Option<&'a str> {
+        self.paths()
+            .next()
+            .filter(|_| self.contents.shape() == Shape::File)
+    }
+
+    /// The entry point that the runtime is sent: none on version 1.
+    pub(super) fn entry_point(&self) -> Option<&'a str> {
+        (self.target.env_version != 1).then_some(self.target.entry_point.as_str())
+    }
+
+    pub(super) fn paths(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.contents.entries().iter().map(|entry| entry.path())
+    }
+
+    /// Whether the runtime can open `path`. Beside a lone file it can open nothing.
+    pub(super) fn has_file(&self, path: &str) -> bool {
+        self.contents.shape() != Shape::File && self.contents.entry(path).is_some()
+    }
+
+    pub(super) fn has_folder(&self, path: &str) -> bool {
+        let folders = || {
+            self.paths()
+                .flat_map(paths::ancestors)
+                .collect::<HashSet<_>>()
+                .into_iter()
+                .map(str::to_owned)
+                .collect()
+        };
+        self.contents.shape() != Shape::File && self.folders.get_or_init(folders).contains(path)
+    }
+
+    /// The file that `path` was probably meant to be: misspelt, or in another folder.
+    pub(super) fn similar_path(&self, path: &str) -> Option<&'a str> {
+        // Each search reads every name, so a flood of problems gets no suggestions.
+        if self
+            .findings
+            .lock()
+            .is_ok_and(|findings| findings.len() > 100)
+        {
+            return None;
+        }
+        let own_files = || {
+            self.paths()
+                .filter(|candidate| !candidate.contains("node_modules/"))
+        };
+        let is_namesake = |candidate: &&str| paths::file_name(candidate) == paths::file_name(path);
+        let found = nearest(path, own_files()).or_else(|| {
+            own_files()
+                .filter(is_namesake)
+                .min_by_key(|found| found.len())
+        });
+        found.filter(|_| self.lone_file().is_none())
+    }
+
+    /// Advice on a file that the code names and the package lacks.
+    pub(super) fn missing_file_advice(&self, path: &str) -> String {
+        match (self.lone_file(), self.similar_path(path)) {
+            (Some(_), _) => {
+                "a lone file is shipped with nothing beside it: deploy the whole folder".to_owned()
+            }
+            (None, Some(similar)) => {
+                format!("the archive has `{similar}`; paths must match exactly, in case too")
+            }
+            (None, None) => {
+                "add the file to the archive, and see that no ignore rule leaves it out".to_owned()
+            }
+        }
+    }
+
+    /// Reads a file within the limits, or reports that it was not checked.
+    pub(super) fn read(&self, path: &str) -> Option<Source> {
+        let size = self.contents.entry(path)?.size();
+        let (reason, help) = if size > self.limits.file_bytes {
+            (
+                format!("it is larger than {} bytes", self.limits.file_bytes),
+                "raise `CodeLimits::file_bytes`",
+            )
+        } else if self
+            .bytes_read
+            .fetch_add(size, Ordering::Relaxed)
+            .saturating_add(size)
+            > self.limits.total_bytes
+        {
+            (
+                format!(
+                    "the code is larger than {} bytes in all",
+                    self.limits.total_bytes
+                ),
+                "raise `CodeLimits::total_bytes`",
+            )
+        } else {
+            match self.contents.read(path) {
+                Ok(bytes) => return Some(Source::new(path, bytes)),
+                Err(error) => (error.to_string(), "make the file readable, and check again"),
+            }
+        };
+        self.report(Finding::not_checked("the file", &reason, help).in_file(path));
+        None
+    }
+
+    pub(super) fn read_shared(&self, path: &str) -> Option<Arc<Source>> {
+        self.read(path).map(Arc::new)
+    }
+
+    /// Notes that the build runs code of the user's, which may write or rewrite any file.
+    pub(super) fn expect_unknown_build(&self) {
+        self.has_unknown_build.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn has_unknown_build(&self) -> bool {
+        self.has_unknown_build.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn report(&self, finding: Finding) {
+        self.findings
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push(finding);
+    }
+
+    /// Looks at the code for advice, without reporting on files that the runtime would not load.
+    pub(super) fn quietly<T>(&self, look: impl FnOnce(&Inspection<'_>) -> T) -> T {
+        look(&Inspection::new(self.contents, self.target, self.limits))
+    }
+
+    /// Says that a language's parser is not compiled in.
+    #[cfg(not(all(
+        feature = "python",
+        feature = "javascript",
+        feature = "ruby",
+        feature = "php",
+        feature = "go"
+    )))]
+    pub(super) fn report_parser_off(&self, feature: &str) {
+        let help = format!("turn on the cargo feature `{feature}`");
+        self.report(Finding::not_checked(
+            "the code",
+            "its parser is not part of this build",
+            &help,
+        ));
+    }
+
+    pub(super) fn into_diagnostics(self, is_allowed: impl Fn(&str) -> bool) -> Vec<Diagnostic> {
+        let (image, has_unknown_build) = (self.image, self.has_unknown_build());
+        let mut findings: Vec<_> = self
+            .findings
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner)
+            .into_iter()
+            .filter(|finding| !is_allowed(finding.problem.code()))
+            .map(|finding| {
+                let may_be_mended = has_unknown_build && !finding.survives_build;
+                finding.doubtful_if(may_be_mended)
+            })
+            .collect();
+        findings.sort_by(|left, right| {
+            (left.identity(), left.certain).cmp(&(right.identity(), right.certain))
+        });
+        findings.dedup_by(|later, first| later.identity() == first.identity());
+        let limit = self.limits.diagnostics.max(1);
+        if findings.len() > limit {
+            let reason = format!("{} more problems are not shown", findings.len() - limit);
+            findings.sort_by_key(|finding| finding.severity(image) != Severity::Error);
+            findings.truncate(limit);
+            findings.push(Finding::not_checked(
+                "the rest",
+                &reason,
+                "fix these, or raise `CodeLimits::diagnostics`",
+            ));
+        }
+        findings
+            .into_iter()
+            .map(|finding| finding.into_diagnostic(image))
+            .collect()
+    }
+}
+
+/// Thins a parser's errors to the first on each line, and to a few in all.
+pub(super) fn first_of_each_line<T>(
+    source: &Source,
+    errors: impl IntoIterator<Item = (usize, T)>,
+) -> Vec<(usize, T)> {
+    let mut lines = HashSet::new();
+    errors
+        .into_iter()
+        .filter(|(offset, _)| lines.insert(source.line_of(*offset)))
+        .take(MOST_SYNTAX_ERRORS_PER_FILE)
+        .collect()
+}

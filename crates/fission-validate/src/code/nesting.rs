@@ -1,0 +1,129 @@
+//! Keeps deeply nested code from overflowing a parser's stack.
+//!
+//! Two measures work together. [`depth`] skips strings and comments, so it is close but can be
+//! fooled; it refuses absurd input quickly. [`stack_needed`] counts every token, so it cannot be
+//! fooled; it sizes the stack, whose pages cost nothing until they are touched.
+
+/// What one bracket, and one other token, can cost the hungriest parser in an unoptimised build.
+const STACK_PER_BRACKET: usize = 12 << 10;
+const STACK_PER_TOKEN: usize = 2 << 10;
+const STACK_BASE: usize = 2 << 20;
+
+const BRACKET_DEPTH: usize = 10;
+
+/// How a language writes comments.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Comments {
+    Hash,
+    Slashes,
+}
+
+fn is_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
+}
+
+/// A stack that suffices to parse, walk and drop any tree that `code` could make.
+pub(super) fn stack_needed(code: &[u8]) -> usize {
+    let mut needed = STACK_BASE;
+    let mut in_word = false;
+    for &byte in code {
+        let cost = match byte {
+            b'(' | b'[' | b'{' => STACK_PER_BRACKET,
+            b')' | b']' | b'}' | b',' | b';' | b' ' | b'\t' | b'\r' | b'\n' => 0,
+            _ if in_word && is_word(byte) => 0,
+            _ => STACK_PER_TOKEN,
+        };
+        needed = needed.saturating_add(cost);
+        in_word = is_word(byte);
+    }
+    needed
+}
+
+/// An estimate of how deep the syntax tree of `code` goes.
+pub(super) fn depth(code: &[u8], comments: Comments) -> usize {
+    let mut enclosing = Vec::new();
+    let (mut base, mut current, mut deepest) = (0, 0, 0);
+    let mut ends_operand = false;
+    let mut rest = code;
+    while let [byte, tail @ ..] = rest {
+        let comment = comment_length(rest, comments);
+        if comment > 0 {
+            rest = rest.get(comment..).unwrap_or_default();
+            continue;
+        }
+        let mut length = 1;
+        match byte {
+            b' ' | b'\t' | b'\r' => {}
+            // A line break ends a chain unless an operator on either side carries it on.
+            b'\n'
+                if ends_operand
+                    && tail
+                        .trim_ascii_start()
+                        .first()
+                        .is_none_or(|next| !b".+-*|&?:".contains(next)) =>
+            {
+                current = base;
+            }
+            b'\n' => {}
+            b',' | b';' => current = base,
+            b'(' | b'[' | b'{' => {
+                enclosing.push((base, current + 1));
+                current += BRACKET_DEPTH;
+                base = current;
+            }
+            b')' | b']' | b'}' => (base, current) = enclosing.pop().unwrap_or_default(),
+            b'"' | b'\'' => length = string_length(rest, *byte),
+            _ if is_word(*byte) => {
+                length = rest.iter().take_while(|byte| is_word(**byte)).count();
+                current += 1;
+            }
+            _ => current += 1,
+        }
+        if byte.is_ascii_whitespace() {
+            length = 1 + if *byte == b'\n' {
+                tail.len() - tail.trim_ascii_start().len()
+            } else {
+                0
+            };
+        } else {
+            ends_operand = is_word(*byte) || b")]}\"'".contains(byte);
+        }
+        deepest = deepest.max(current);
+        rest = rest.get(length..).unwrap_or_default();
+    }
+    deepest
+}
+
+fn comment_length(code: &[u8], comments: Comments) -> usize {
+    match (comments, code) {
+        (Comments::Hash, [b'#', ..]) | (Comments::Slashes, [b'/', b'/', ..]) => {
+            code.iter().take_while(|byte| **byte != b'\n').count()
+        }
+        (Comments::Slashes, [b'/', b'*', body @ ..]) => body
+            .windows(2)
+            .position(|pair| pair == b"*/")
+            .map_or(code.len(), |end| end + 4),
+        _ => 0,
+    }
+}
+
+/// A plain string is taken to end with its line, so that a stray quote hides little.
+fn string_length(code: &[u8], quote: u8) -> usize {
+    let triple = [quote; 3];
+    if let Some(body) = code.strip_prefix(&triple) {
+        return body
+            .windows(3)
+            .position(|window| window == triple)
+            .map_or(code.len(), |end| end + 6);
+    }
+    let mut index = 1;
+    while let Some(&byte) = code.get(index) {
+        match byte {
+            b'\n' => return index,
+            b'\\' => index += 2,
+            _ if byte == quote => return index + 1,
+            _ => index += 1,
+        }
+    }
+    code.len()
+}

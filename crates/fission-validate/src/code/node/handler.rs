@@ -1,0 +1,339 @@
+//! Whether a function would answer if the server called it as the handler.
+//!
+//! The server picks a style by `function.length`: up to one parameter, it awaits a result with a
+//! `status`; with more, it waits for the callback.
+
+use oxc_ast::AstKind;
+use oxc_ast::ast::{
+    Argument, BindingPattern, Expression, ObjectExpression, ObjectPropertyKind, Statement,
+};
+use oxc_semantic::NodeId;
+use oxc_span::GetSpan;
+
+use super::tree::{Callable, Tree, data_kind, offset};
+use crate::code::finding::Finding;
+use crate::code::problem::Problem;
+use crate::code::source::is_listed;
+
+/// How many names and calls are followed to find what is returned.
+const DEEPEST: usize = 4;
+
+const RETURN_HELP: &str = "return `{ status: 200, body: ... }`";
+const CALLBACK_HELP: &str = "take one parameter, `context`, and return `{ status, body }`; or call `callback(status, body)`";
+
+/// What becomes of a call after one way of answering it.
+#[derive(Clone, Copy, PartialEq)]
+enum Outcome {
+    /// It works, or we cannot tell.
+    Fine,
+    /// The answer has no status, and is this instead.
+    Hangs(&'static str),
+    /// The server answers 500, because the answer is this.
+    Fails(&'static str),
+}
+
+pub(super) fn findings<'a>(tree: &Tree<'a>, function: Callable<'a>) -> Vec<Finding> {
+    let parameters: Vec<_> = function
+        .parameters
+        .items
+        .iter()
+        .take_while(|item| item.initializer.is_none())
+        .map(|item| &item.pattern)
+        .collect();
+    if tree.text(&function.span).contains("arguments") || is_websocket_handler(&parameters) {
+        return Vec::new();
+    }
+    let may_answer_itself = parameters
+        .first()
+        .is_some_and(|context| may_reach_response(tree, context));
+    match parameters.get(1) {
+        Some(callback) => callback_findings(tree, function, callback, may_answer_itself),
+        None if may_answer_itself => Vec::new(),
+        None => verdict(tree, &results(tree, function, 0), "returns", RETURN_HELP),
+    }
+}
+
+/// The server also calls the handler with a WebSocket and its peers, and then expects no answer.
+fn is_websocket_handler(parameters: &[&BindingPattern<'_>]) -> bool {
+    let names = parameters
+        .iter()
+        .filter_map(|pattern| pattern.get_identifier_name());
+    names
+        .take(2)
+        .any(|name| is_listed("ws websocket webSocket socket clients", &name))
+}
+
+fn uses(tree: &Tree<'_>, pattern: &BindingPattern<'_>) -> Option<Vec<NodeId>> {
+    let BindingPattern::BindingIdentifier(name) = pattern else {
+        return None;
+    };
+    Some(tree.uses(name.symbol_id.get()?).collect())
+}
+
+/// Whether the function could get hold of Express's response through its context.
+fn may_reach_response(tree: &Tree<'_>, context: &BindingPattern<'_>) -> bool {
+    let is_logged = |node| matches!(tree.kind(node), AstKind::CallExpression(call) if tree.method_of(call, "console").or(tree.method_of(call, "JSON")).is_some());
+    let takes_response = |pattern: &BindingPattern<'_>| match pattern {
+        BindingPattern::ObjectPattern(object) => {
+            object.rest.is_some()
+                || object.properties.iter().any(|property| {
+                    property
+                        .key
+                        .static_name()
+                        .is_none_or(|name| name == "response")
+                })
+        }
+        _ => true,
+    };
+    // Express links the request to its response as `res`, and both to the socket.
+    let has_back_door = tree.has_property("res") || tree.has_property("socket");
+    let Some(uses) = uses(tree, context) else {
+        return has_back_door || takes_response(context);
+    };
+    uses.into_iter()
+        .map(|node| tree.parent(node))
+        .any(|parent| match tree.kind(parent) {
+            AstKind::StaticMemberExpression(access) => {
+                access.property.name == "response" || has_back_door
+            }
+            AstKind::VariableDeclarator(declarator) => {
+                takes_response(&declarator.id) || has_back_door
+            }
+            _ => !is_logged(parent),
+        })
+}
+
+fn verdict(tree: &Tree<'_>, outcomes: &[(usize, Outcome)], verb: &str, help: &str) -> Vec<Finding> {
+    let may_work = outcomes
+        .iter()
+        .any(|(_, outcome)| *outcome == Outcome::Fine);
+    let finding = |&(offset, outcome): &(usize, Outcome)| {
+        let (problem, message) = match outcome {
+            Outcome::Fine => return None,
+            Outcome::Hangs(what) => (
+                Problem::HandlerHangs,
+                format!("the handler {verb} {what}; with no status, the call is never answered"),
+            ),
+            Outcome::Fails(what) => (
+                Problem::HandlerResult,
+                format!("the handler {verb} {what}, so the runtime answers 500"),
+            ),
+        };
+        Some(
+            Finding::new(problem, message, help)
+                .at(tree.source, offset)
+                .doubtful_if(may_work),
+        )
+    };
+    outcomes.iter().filter_map(finding).collect()
+}
+
+fn results<'a>(tree: &Tree<'a>, function: Callable<'a>, depth: usize) -> Vec<(usize, Outcome)> {
+    const NOTHING: Outcome = Outcome::Fails("nothing");
+    if function.is_generator {
+        return vec![(function.offset(), Outcome::Hangs("a generator"))];
+    }
+    if let Some(body) = function.expression {
+        return vec![(offset(body), result(tree, body, depth))];
+    }
+    let returns = tree.returns(Some(function.offset()));
+    if depth > 0 && returns.len() > 8 {
+        return vec![(function.offset(), Outcome::Fine)];
+    }
+    let mut outcomes: Vec<_> = returns
+        .iter()
+        .map(|exit| {
+            (
+                offset(*exit),
+                exit.argument
+                    .as_ref()
+                    .map_or(NOTHING, |value| result(tree, value, depth)),
+            )
+        })
+        .collect();
+    let falls_through = match function.statements.last() {
+        Some(Statement::ThrowStatement(_)) => false,
+        Some(Statement::IfStatement(choice)) if choice.alternate.is_none() => true,
+        _ => returns.is_empty(),
+    };
+    outcomes.extend(falls_through.then_some((function.offset(), NOTHING)));
+    outcomes
+}
+
+fn result<'a>(tree: &Tree<'a>, expression: &'a Expression<'a>, depth: usize) -> Outcome {
+    let deeper = |inner| {
+        if depth < DEEPEST {
+            result(tree, inner, depth + 1)
+        } else {
+            Outcome::Fine
+        }
+    };
+    match expression {
+        Expression::NullLiteral(_) => Outcome::Fails("`null`"),
+        Expression::ObjectExpression(object) => object_result(object),
+        Expression::AwaitExpression(awaited) => deeper(&awaited.argument),
+        Expression::ConditionalExpression(choice) => {
+            agreed([deeper(&choice.consequent), deeper(&choice.alternate)])
+        }
+        Expression::Identifier(_) if tree.is_global(expression, "undefined") => {
+            Outcome::Fails("nothing")
+        }
+        Expression::Identifier(name) => {
+            // Other uses could give an object its status later.
+            let is_settled = |symbol, value| {
+                tree.uses(symbol).nth(1).is_none()
+                    || data_kind(value).is_some_and(|kind| kind != "an array")
+            };
+            let value = tree.symbol(name).and_then(|symbol| {
+                tree.initializer(symbol)
+                    .filter(|value| is_settled(symbol, value))
+            });
+            value.map_or(Outcome::Fine, deeper)
+        }
+        Expression::CallExpression(call)
+            if tree.method_of(call, "JSON") == Some("stringify")
+                || tree.is_global(&call.callee, "String") =>
+        {
+            Outcome::Hangs("a string")
+        }
+        Expression::CallExpression(call) if tree.method_of(call, "console").is_some() => {
+            Outcome::Fails("nothing")
+        }
+        Expression::CallExpression(call) if tree.method_of(call, "Promise") == Some("resolve") => {
+            call.arguments
+                .first()
+                .map_or(Outcome::Fails("nothing"), |value| {
+                    value.as_expression().map_or(Outcome::Fine, deeper)
+                })
+        }
+        Expression::CallExpression(call) => match tree.callee(call).filter(|_| depth < DEEPEST) {
+            Some(callee) => agreed(
+                results(tree, callee, depth + 1)
+                    .into_iter()
+                    .map(|(_, outcome)| outcome),
+            ),
+            None => Outcome::Fine,
+        },
+        _ => data_kind(expression).map_or(Outcome::Fine, Outcome::Hangs),
+    }
+}
+
+/// A failure, if every one of several outcomes is one.
+fn agreed(outcomes: impl IntoIterator<Item = Outcome>) -> Outcome {
+    outcomes
+        .into_iter()
+        .reduce(|first, next| if next == Outcome::Fine { next } else { first })
+        .unwrap_or(Outcome::Fine)
+}
+
+fn object_result(object: &ObjectExpression<'_>) -> Outcome {
+    let mut has_status_code = false;
+    for property in object.properties.iter().rev() {
+        let ObjectPropertyKind::ObjectProperty(property) = property else {
+            return Outcome::Fine;
+        };
+        match property.key.static_name().as_deref() {
+            None | Some("then" | "__proto__") => return Outcome::Fine,
+            Some("status") if property.method => return Outcome::Fine,
+            Some("status") => return status(&property.value),
+            Some(name) => has_status_code |= name == "statusCode",
+        }
+    }
+    Outcome::Hangs(if has_status_code {
+        "`statusCode` in place of `status`"
+    } else {
+        "an object without `status`"
+    })
+}
+
+fn status(expression: &Expression<'_>) -> Outcome {
+    match expression {
+        Expression::NullLiteral(_) => Outcome::Hangs("`null` as its status"),
+        Expression::NumericLiteral(number) if !(100.0..1000.0).contains(&number.value) => {
+            Outcome::Fails("a status outside 100 to 999")
+        }
+        Expression::StringLiteral(_) | Expression::TemplateLiteral(_) => {
+            Outcome::Fails("a string as its status")
+        }
+        Expression::BooleanLiteral(_) => Outcome::Fails("a boolean as its status"),
+        Expression::ObjectExpression(_) => Outcome::Fails("an object as its status"),
+        _ => Outcome::Fine,
+    }
+}
+
+fn callback_findings<'a>(
+    tree: &Tree<'a>,
+    function: Callable<'a>,
+    callback: &BindingPattern<'a>,
+    may_answer_itself: bool,
+) -> Vec<Finding> {
+    let mut calls = Vec::new();
+    let mut used_as_response = None;
+    for node in uses(tree, callback).unwrap_or_default() {
+        let (span, parent) = (tree.kind(node).span(), tree.parent(node));
+        match tree.kind(parent) {
+            AstKind::CallExpression(call) if call.callee.span() == span => {
+                calls.push((offset(call), callback_outcome(tree, call.arguments.first())))
+            }
+            AstKind::CallExpression(call) if tree.method_of(call, "console").is_some() => {}
+            AstKind::StaticMemberExpression(access)
+                if !is_listed("call apply bind", &access.property.name) =>
+            {
+                let is_called = matches!(tree.kind(tree.parent(parent)), AstKind::CallExpression(call) if call.callee.span() == access.span);
+                used_as_response = used_as_response.or(is_called.then_some(access));
+            }
+            _ => calls.push((offset(&span), Outcome::Fine)),
+        }
+    }
+    if let Some(access) = used_as_response {
+        let message = format!(
+            "the second argument is a callback, and has no method `{}`",
+            access.property.name
+        );
+        let finding = Finding::new(
+            Problem::HandlerSignature,
+            message,
+            "take one parameter, `context`; Express's response is `context.response`",
+        );
+        return vec![
+            finding
+                .at(tree.source, offset(access))
+                .doubtful_if(!calls.is_empty()),
+        ];
+    }
+    if may_answer_itself {
+        return Vec::new();
+    }
+    if calls.is_empty() {
+        let message = "with two parameters the handler must call the second, and it never does; what it returns is ignored";
+        return vec![
+            Finding::new(Problem::HandlerHangs, message, CALLBACK_HELP)
+                .at(tree.source, function.offset()),
+        ];
+    }
+    verdict(tree, &calls, "calls back with", CALLBACK_HELP)
+}
+
+fn callback_outcome(tree: &Tree<'_>, first: Option<&Argument<'_>>) -> Outcome {
+    match first.map(Argument::as_expression) {
+        None => Outcome::Hangs("nothing"),
+        Some(Some(value)) if tree.is_global(value, "undefined") => {
+            Outcome::Hangs("`undefined` as its status")
+        }
+        Some(Some(Expression::NewExpression(_))) => Outcome::Fails("an object as its status"),
+        // In Node's usual `callback(error)`, the argument is no status either.
+        Some(Some(Expression::Identifier(name))) if is_caught_error(tree, name) => {
+            Outcome::Fails("an error as its status")
+        }
+        Some(value) => value.map_or(Outcome::Fine, status),
+    }
+}
+
+fn is_caught_error(tree: &Tree<'_>, name: &oxc_ast::ast::IdentifierReference<'_>) -> bool {
+    let declaration = tree.symbol(name).and_then(|symbol| tree.constant(symbol));
+    is_listed("err error", &name.name)
+        && matches!(
+            declaration,
+            Some(AstKind::CatchParameter(_) | AstKind::FormalParameter(_))
+        )
+}

@@ -1,0 +1,275 @@
+//! Parses one file as Node.js 22 would, choosing between CommonJS and an ES module.
+
+use std::sync::Arc;
+
+use oxc_allocator::Allocator;
+use oxc_ast::AstKind;
+use oxc_ast::ast::{Declaration, Statement, WithClauseKeyword};
+use oxc_parser::{ParseOptions, Parser};
+use oxc_semantic::{Semantic, SemanticBuilder};
+use oxc_span::{GetSpan, SourceType};
+
+use super::outline::{Format, Outline};
+use super::tree::Tree;
+use super::{exports, steps};
+use crate::code::finding::{Certain, Finding};
+use crate::code::inspection::first_of_each_line;
+use crate::code::problem::Problem;
+use crate::code::source::{Source, is_listed};
+
+/// The names that Node gives to a CommonJS module, and not to an ES module.
+pub(super) const COMMONJS_NAMES: &str = "require module exports __dirname __filename";
+
+type Errors = Vec<(usize, String)>;
+
+/// `declared` is the format that the extension or `package.json` fixes. Without one, the syntax decides.
+pub(super) fn parse(raw: Source, declared: Option<Format>) -> Outline {
+    let text = raw.text().trim_start_matches('\u{FEFF}').to_owned();
+    let source = Arc::new(Source::new(raw.path, text.as_str()));
+    if declared == Some(Format::Json) {
+        let findings = json_error(&source).into_iter().collect();
+        return Outline::opaque(source, Format::Json, findings);
+    }
+    let format = declared.unwrap_or(Format::CommonJs);
+    let errors = match read_as(&source, &text, format) {
+        Ok(outline) => return outline,
+        Err(errors) => errors,
+    };
+    let other = if format == Format::Module {
+        Format::CommonJs
+    } else {
+        Format::Module
+    };
+    let findings = match (read_as(&source, &text, other), declared) {
+        (Ok(outline), None) => return outline,
+        (Ok(_), Some(_)) => wrong_format(&source, format, errors),
+        // Where both fail, the reading that got further is the one that was meant.
+        (Err(as_module), None) if progress(&as_module) > progress(&errors) => {
+            syntax_errors(&source, &text, as_module)
+        }
+        (Err(_), _) => syntax_errors(&source, &text, errors),
+    };
+    Outline::opaque(source, format, findings)
+}
+
+/// Checks only the syntax of a TypeScript file, whose types Node strips.
+pub(super) fn parse_typescript(raw: Source) -> Outline {
+    let source = Arc::new(raw);
+    let findings = match typescript_errors(&source.text()).into_iter().next() {
+        Some(message) => {
+            vec![Finding::new(Problem::Syntax, message, "correct the syntax").in_file(&source.path)]
+        }
+        None => vec![
+            Finding::not_checked(
+                "what the file imports and exports",
+                "it is TypeScript",
+                "compile it to have it checked",
+            )
+            .at(&source, 0),
+        ],
+    };
+    Outline::opaque(source, Format::CommonJs, findings)
+}
+
+fn typescript_errors(text: &str) -> Vec<String> {
+    let allocator = Allocator::default();
+    let parsed = Parser::new(&allocator, text, SourceType::ts()).parse();
+    parsed
+        .diagnostics
+        .iter()
+        .map(|error| error.message.to_string())
+        .collect()
+}
+
+pub(super) fn json_error(source: &Arc<Source>) -> Option<Finding> {
+    let text = source.text();
+    let text = text.trim_start_matches('\u{FEFF}');
+    let error = serde_json::from_str::<serde::de::IgnoredAny>(text).err()?;
+    let line_start: usize = text
+        .split_inclusive('\n')
+        .take(error.line().saturating_sub(1))
+        .map(str::len)
+        .sum();
+    let finding = Finding::new(
+        Problem::Syntax,
+        format!("invalid JSON: {error}"),
+        "correct it; JSON has no comments and no trailing commas",
+    );
+    Some(finding.at(source, line_start + error.column().saturating_sub(1)))
+}
+
+fn progress(errors: &Errors) -> (usize, std::cmp::Reverse<usize>) {
+    (
+        errors.iter().map(|(offset, _)| *offset).min().unwrap_or(0),
+        std::cmp::Reverse(errors.len()),
+    )
+}
+
+fn read_as(source: &Arc<Source>, text: &str, format: Format) -> Result<Outline, Errors> {
+    macro_rules! located {
+        ($diagnostics:expr) => {
+            $diagnostics.iter().map(|error| {
+                let last = error
+                    .labels
+                    .iter()
+                    .map(|label| label.offset())
+                    .max()
+                    .unwrap_or(0);
+                (last as usize, error.message.to_string())
+            })
+        };
+    }
+    let allocator = Allocator::default();
+    let source_type = if format == Format::Module {
+        SourceType::mjs()
+    } else {
+        SourceType::cjs()
+    };
+    let options = ParseOptions {
+        parse_regular_expression: true,
+        preserve_parens: false,
+        ..ParseOptions::default()
+    };
+    let parsed = Parser::new(&allocator, text, source_type)
+        .with_options(options)
+        .parse();
+    if !parsed.diagnostics.is_empty() {
+        return Err(located!(parsed.diagnostics).collect());
+    }
+    let built = SemanticBuilder::new()
+        .with_check_syntax_error(true)
+        .with_build_nodes(true)
+        .build(&parsed.program);
+    let mut errors: Errors = located!(built.diagnostics).collect();
+    if format == Format::CommonJs {
+        errors.extend(parsed.program.body.iter().filter_map(not_commonjs));
+        errors.extend(parsed.module_record.import_metas.iter().map(|span| {
+            (
+                span.start as usize,
+                "`import.meta` needs an ES module".to_owned(),
+            )
+        }));
+    }
+    if !errors.is_empty() {
+        return Err(errors);
+    }
+    let tree = Tree::new(source, text, format, &built.semantic);
+    let (exports, stars) = exports::of(&tree, &parsed.program.body);
+    Ok(Outline {
+        source: Arc::clone(source),
+        format,
+        findings: too_new(source, &built.semantic),
+        steps: steps::of(&tree),
+        exports,
+        stars,
+        may_define_globals: steps::may_define_globals(&tree),
+        may_alter_resolution: [
+            "_resolveFilename",
+            "_initPaths",
+            "module.paths",
+            "globalPaths",
+            "module-alias",
+            "app-module-path",
+            "registerHooks",
+        ]
+        .iter()
+        .any(|word| text.contains(word)),
+    })
+}
+
+/// A top-level statement that cannot stand in the function in which Node wraps a CommonJS module.
+fn not_commonjs(statement: &Statement<'_>) -> Option<(usize, String)> {
+    if statement.is_module_declaration() {
+        return Some((
+            statement.span().start as usize,
+            "`import` and `export` need an ES module".to_owned(),
+        ));
+    }
+    let Declaration::VariableDeclaration(declaration) = statement.as_declaration()? else {
+        return None;
+    };
+    let mut names = declaration
+        .declarations
+        .iter()
+        .flat_map(|declarator| declarator.id.get_binding_identifiers());
+    let name =
+        names.find(|name| !declaration.kind.is_var() && is_listed(COMMONJS_NAMES, &name.name))?;
+    Some((
+        name.span.start as usize,
+        format!(
+            "`{}` is already declared in every CommonJS module",
+            name.name
+        ),
+    ))
+}
+
+fn too_new(source: &Arc<Source>, semantic: &Semantic<'_>) -> Vec<Finding> {
+    let uses = semantic.nodes().iter().filter_map(|node| {
+        let feature = match node.kind() {
+            AstKind::VariableDeclaration(declaration) if declaration.kind.is_using() => {
+                "`using` declarations"
+            }
+            AstKind::Decorator(_) => "decorators",
+            AstKind::AccessorProperty(_) => "`accessor` fields",
+            AstKind::ImportDeclaration(import) if import.phase.is_some() => "import phases",
+            AstKind::WithClause(clause) if clause.keyword == WithClauseKeyword::Assert => {
+                "`assert` on imports (it is now `with`)"
+            }
+            _ => return None,
+        };
+        Some((node.kind().span().start as usize, feature))
+    });
+    let finding = |(offset, feature)| {
+        Finding::new(
+            Problem::SyntaxVersion,
+            format!("Node.js 22 does not have {feature}"),
+            "rewrite it, or compile the code for Node.js 22",
+        )
+        .at(source, offset)
+        .certain(Certain::OnCurrentImage)
+    };
+    first_of_each_line(source, uses)
+        .into_iter()
+        .map(finding)
+        .collect()
+}
+
+fn wrong_format(source: &Arc<Source>, format: Format, errors: Errors) -> Vec<Finding> {
+    let help = match format {
+        Format::Module => {
+            "the file's extension or `\"type\"` in package.json makes it an ES module: name it `.cjs`, or rewrite it"
+        }
+        _ => {
+            "the file's extension or `\"type\"` in package.json makes it CommonJS: name it `.mjs`, or rewrite it"
+        }
+    };
+    let finding =
+        |(offset, message)| Finding::new(Problem::ModuleSystem, message, help).at(source, offset);
+    first_of_each_line(source, errors)
+        .into_iter()
+        .map(finding)
+        .collect()
+}
+
+fn syntax_errors(source: &Arc<Source>, text: &str, errors: Errors) -> Vec<Finding> {
+    let allocator = Allocator::default();
+    let is_javascript = Parser::new(&allocator, text, SourceType::unambiguous())
+        .parse()
+        .diagnostics
+        .is_empty();
+    let help = if !is_javascript && typescript_errors(text).is_empty() {
+        "this looks like TypeScript: compile it to JavaScript first"
+    } else {
+        "correct the syntax; the runtime is Node.js 22"
+    };
+    let finding = |(offset, message)| {
+        let mut finding = Finding::new(Problem::Syntax, message, help).at(source, offset);
+        // Build scripts often compile JavaScript from a richer dialect.
+        finding.survives_build = false;
+        finding
+    };
+    first_of_each_line(source, errors)
+        .into_iter()
+        .map(finding)
+        .collect()
+}

@@ -1,0 +1,343 @@
+//! Questions about one parsed module: where a node stands, and what a name refers to.
+
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use oxc_ast::AstKind;
+use oxc_ast::ast::{
+    Argument, ArrowFunctionBody, ArrowFunctionExpression, CallExpression, Expression,
+    FormalParameters, Function, IdentifierReference, ReturnStatement, Statement,
+};
+use oxc_semantic::{NodeId, Semantic, SymbolId};
+use oxc_span::{GetSpan, Span};
+
+use super::outline::Format;
+use crate::code::finding::Reach;
+use crate::code::source::Source;
+
+/// Words in a condition which show that it picks between hosts, or tests for being run as a script.
+const PORTABILITY_WORDS: [&str; 7] = [
+    "typeof ",
+    "require.main",
+    "module.parent",
+    "import.meta",
+    "process.platform",
+    "process.version",
+    "process.argv",
+];
+
+pub(super) fn offset(node: &impl GetSpan) -> usize {
+    node.span().start as usize
+}
+
+/// A function in any of its forms.
+#[derive(Clone, Copy)]
+pub(super) struct Callable<'a> {
+    pub(super) span: Span,
+    pub(super) parameters: &'a FormalParameters<'a>,
+    pub(super) statements: &'a [Statement<'a>],
+    /// The body of an arrow function that has no braces.
+    pub(super) expression: Option<&'a Expression<'a>>,
+    pub(super) is_async: bool,
+    pub(super) is_generator: bool,
+}
+
+impl<'a> Callable<'a> {
+    pub(super) fn of_function(function: &'a Function<'a>) -> Self {
+        Self {
+            span: function.span,
+            parameters: &function.params,
+            statements: function.body.as_ref().map_or(&[], |body| &body.statements),
+            expression: None,
+            is_async: function.r#async,
+            is_generator: function.generator,
+        }
+    }
+
+    fn of_arrow(arrow: &'a ArrowFunctionExpression<'a>) -> Self {
+        Self {
+            span: arrow.span,
+            parameters: &arrow.params,
+            statements: if let ArrowFunctionBody::FunctionBody(body) = &arrow.body {
+                &body.statements
+            } else {
+                &[]
+            },
+            expression: arrow.body.as_expression(),
+            is_async: arrow.r#async,
+            is_generator: false,
+        }
+    }
+
+    pub(super) fn of_expression(expression: &'a Expression<'a>) -> Option<Self> {
+        match expression {
+            Expression::FunctionExpression(function) => Some(Self::of_function(function)),
+            Expression::ArrowFunctionExpression(arrow) => Some(Self::of_arrow(arrow)),
+            _ => None,
+        }
+    }
+
+    fn of_node(kind: AstKind<'a>) -> Option<Self> {
+        match kind {
+            AstKind::Function(function) => Some(Self::of_function(function)),
+            AstKind::ArrowFunctionExpression(arrow) => Some(Self::of_arrow(arrow)),
+            _ => None,
+        }
+    }
+
+    pub(super) fn offset(&self) -> usize {
+        offset(&self.span)
+    }
+}
+
+pub(super) struct Tree<'a> {
+    pub(super) source: &'a Arc<Source>,
+    pub(super) format: Format,
+    pub(super) semantic: &'a Semantic<'a>,
+    text: &'a str,
+    /// The `return` statements of each function by its offset, in order; `None` is the top level.
+    returns: HashMap<Option<usize>, Vec<&'a ReturnStatement<'a>>>,
+    properties: OnceCell<HashSet<String>>,
+}
+
+impl<'a> Tree<'a> {
+    pub(super) fn new(
+        source: &'a Arc<Source>,
+        text: &'a str,
+        format: Format,
+        semantic: &'a Semantic<'a>,
+    ) -> Self {
+        let mut returns = HashMap::<_, Vec<_>>::new();
+        for node in semantic.nodes().iter() {
+            if let AstKind::ReturnStatement(statement) = node.kind() {
+                let function = semantic
+                    .nodes()
+                    .ancestor_kinds(node.id())
+                    .find_map(Callable::of_node);
+                returns
+                    .entry(function.map(|function| function.offset()))
+                    .or_default()
+                    .push(statement);
+            }
+        }
+        Self {
+            source,
+            format,
+            semantic,
+            text,
+            returns,
+            properties: OnceCell::new(),
+        }
+    }
+
+    pub(super) fn text(&self, node: &impl GetSpan) -> &'a str {
+        self.text
+            .get(offset(node)..node.span().end as usize)
+            .unwrap_or_default()
+    }
+
+    pub(super) fn kind(&self, node: NodeId) -> AstKind<'a> {
+        self.semantic.nodes().kind(node)
+    }
+
+    pub(super) fn parent(&self, node: NodeId) -> NodeId {
+        self.semantic.nodes().parent_id(node)
+    }
+
+    /// Whether the module reads or destructures a property of this name, on anything.
+    pub(super) fn has_property(&self, name: &str) -> bool {
+        let collect = || {
+            let names = self
+                .semantic
+                .nodes()
+                .iter()
+                .filter_map(|node| match node.kind() {
+                    AstKind::StaticMemberExpression(access) => {
+                        Some(access.property.name.as_str().into())
+                    }
+                    AstKind::BindingProperty(property) => {
+                        property.key.static_name().map(String::from)
+                    }
+                    _ => None,
+                });
+            names.collect()
+        };
+        self.properties.get_or_init(collect).contains(name)
+    }
+
+    pub(super) fn returns(&self, function: Option<usize>) -> &[&'a ReturnStatement<'a>] {
+        self.returns.get(&function).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn symbol(&self, name: &IdentifierReference<'_>) -> Option<SymbolId> {
+        self.semantic
+            .scoping()
+            .get_reference(name.reference_id.get()?)
+            .symbol_id()
+    }
+
+    pub(super) fn uses(&self, symbol: SymbolId) -> impl Iterator<Item = NodeId> {
+        self.semantic
+            .scoping()
+            .get_resolved_references(symbol)
+            .map(|reference| reference.node_id())
+    }
+
+    /// Every use of a name that the module does not declare.
+    pub(super) fn global_uses(
+        &self,
+    ) -> impl Iterator<Item = (NodeId, &'a IdentifierReference<'a>)> {
+        self.semantic
+            .nodes()
+            .iter()
+            .filter_map(|node| match node.kind() {
+                AstKind::IdentifierReference(name) if self.symbol(name).is_none() => {
+                    Some((node.id(), name))
+                }
+                _ => None,
+            })
+    }
+
+    pub(super) fn is_global(&self, expression: &Expression<'_>, name: &str) -> bool {
+        matches!(expression, Expression::Identifier(found) if found.name == name && self.symbol(found).is_none())
+    }
+
+    /// The method's name, if this calls one on the global `owner`.
+    pub(super) fn method_of(&self, call: &'a CallExpression<'a>, owner: &str) -> Option<&'a str> {
+        match &call.callee {
+            Expression::StaticMemberExpression(method) if self.is_global(&method.object, owner) => {
+                Some(method.property.name.as_str())
+            }
+            _ => None,
+        }
+    }
+
+    /// The specifier, if this is `require` of a literal.
+    pub(super) fn required(&self, call: &'a CallExpression<'a>) -> Option<&'a str> {
+        let is_require = self.format == Format::CommonJs && self.is_global(&call.callee, "require");
+        call.arguments
+            .first()
+            .filter(|_| is_require)
+            .and_then(Argument::as_expression)
+            .and_then(literal_text)
+    }
+
+    /// The declaration of a symbol that keeps one value for good.
+    pub(super) fn constant(&self, symbol: SymbolId) -> Option<AstKind<'a>> {
+        let scoping = self.semantic.scoping();
+        let is_constant =
+            !scoping.symbol_is_mutated(symbol) && scoping.symbol_redeclarations(symbol).is_empty();
+        is_constant.then(|| self.kind(scoping.symbol_declaration(symbol)))
+    }
+
+    /// The expression with which a plain constant is declared.
+    pub(super) fn initializer(&self, symbol: SymbolId) -> Option<&'a Expression<'a>> {
+        match self.constant(symbol)? {
+            AstKind::VariableDeclarator(declarator) if declarator.id.is_binding_identifier() => {
+                declarator.init.as_ref()
+            }
+            _ => None,
+        }
+    }
+
+    /// The function of this module that a call is sure to run.
+    pub(super) fn callee(&self, call: &CallExpression<'_>) -> Option<Callable<'a>> {
+        let Expression::Identifier(name) = &call.callee else {
+            return None;
+        };
+        let symbol = self.symbol(name)?;
+        Callable::of_node(self.constant(symbol)?)
+            .or_else(|| Callable::of_expression(self.initializer(symbol)?))
+    }
+
+    /// The function that a node stands in, and how surely it runs when that does.
+    pub(super) fn place(&self, node: NodeId) -> (Option<usize>, Reach) {
+        let start = offset(&self.kind(node));
+        let after_return = |function| {
+            let may_have_left = self
+                .returns(function)
+                .first()
+                .is_some_and(|first| first.span.end as usize <= start);
+            if may_have_left {
+                Reach::Sometimes
+            } else {
+                Reach::Always
+            }
+        };
+        let mut reach = Reach::Always;
+        let mut child = self.kind(node).span();
+        for ancestor in self.semantic.nodes().ancestors(node) {
+            if let Some(function) = Callable::of_node(ancestor.kind()) {
+                reach = reach.max(after_return(Some(function.offset())));
+                let is_run_at_once = matches!(self.kind(self.parent(ancestor.id())), AstKind::CallExpression(call) if call.callee.span() == function.span);
+                if !is_run_at_once || function.is_async || function.is_generator {
+                    return (Some(function.offset()), reach);
+                }
+            }
+            reach = reach.max(self.reach_within(ancestor.kind(), child));
+            child = ancestor.kind().span();
+        }
+        (None, reach.max(after_return(None)))
+    }
+
+    fn reach_within(&self, parent: AstKind<'a>, child: Span) -> Reach {
+        let test = match parent {
+            AstKind::IfStatement(choice) => &choice.test,
+            AstKind::ConditionalExpression(choice) => &choice.test,
+            AstKind::LogicalExpression(choice) => &choice.left,
+            AstKind::TryStatement(attempt) if attempt.handler.is_some() => return Reach::Guarded,
+            AstKind::WithStatement(_) | AstKind::PropertyDefinition(_) => return Reach::Guarded,
+            AstKind::AssignmentExpression(assignment) if assignment.operator.is_logical() => {
+                return Reach::Sometimes;
+            }
+            AstKind::ForStatement(_)
+            | AstKind::ForInStatement(_)
+            | AstKind::ForOfStatement(_)
+            | AstKind::WhileStatement(_)
+            | AstKind::DoWhileStatement(_)
+            | AstKind::SwitchCase(_)
+            | AstKind::LabeledStatement(_)
+            | AstKind::ChainExpression(_)
+            | AstKind::AssignmentPattern(_)
+            | AstKind::AssignmentTargetWithDefault(_)
+            | AstKind::AssignmentTargetPropertyIdentifier(_)
+            | AstKind::FormalParameter(_) => return Reach::Sometimes,
+            _ => return Reach::Always,
+        };
+        let words = self.text(test);
+        if test.span() == child {
+            Reach::Always
+        } else if words.len() > 1000
+            || words == "0"
+            || words == "false"
+            || PORTABILITY_WORDS.iter().any(|word| words.contains(word))
+        {
+            Reach::Guarded
+        } else {
+            Reach::Sometimes
+        }
+    }
+}
+
+/// The text of a string, or of a template with nothing in it to fill.
+pub(super) fn literal_text<'a>(expression: &'a Expression<'a>) -> Option<&'a str> {
+    match expression {
+        Expression::StringLiteral(text) => Some(text.value.as_str()),
+        Expression::TemplateLiteral(template) => template.single_quasi().map(|text| text.as_str()),
+        _ => None,
+    }
+}
+
+/// What an expression is, if it is plainly neither a function nor an object with members of its own.
+pub(super) fn data_kind(expression: &Expression<'_>) -> Option<&'static str> {
+    Some(match expression {
+        Expression::StringLiteral(_) | Expression::TemplateLiteral(_) => "a string",
+        Expression::NumericLiteral(_) | Expression::BigIntLiteral(_) => "a number",
+        Expression::BooleanLiteral(_) => "a boolean",
+        Expression::NullLiteral(_) => "`null`",
+        Expression::ArrayExpression(_) => "an array",
+        Expression::BinaryExpression(_) => "a plain value",
+        _ => return None,
+    })
+}

@@ -1,0 +1,140 @@
+//! The packages that a function can import without shipping them.
+
+use super::Server;
+use crate::code::inspection::Inspection;
+use crate::code::source::is_listed;
+
+const STANDARD_LIBRARY: &str = include_str!("standard_library.txt");
+
+/// The public names of the standard modules that people most often shadow, one module a line.
+const STANDARD_NAMES: &str = include_str!("standard_names.txt");
+
+const FLASK_IMAGE: &str = "bjoern _bjoern blinker certifi chardet charset_normalizer click dateutil flask flask_sockets gevent \
+    gevent_ws greenlet hiredis httplib2 idna importlib_metadata itsdangerous jinja2 markupsafe pip pyparsing redis requests \
+    sentry_sdk server six socket_tracker urllib3 werkzeug zipp zope __main__";
+
+const FASTAPI_IMAGE: &str = "annotated_doc annotated_types anyio click fastapi h11 idna pip pydantic pydantic_core server \
+    starlette typing_extensions typing_inspection uvicorn __main__";
+
+const REMOVED_FROM_PYTHON: &str = "aifc asynchat asyncore audioop cgi cgitb chunk crypt distutils imghdr imp lib2to3 mailcap \
+    msilib nis nntplib ossaudiodev pipes smtpd sndhdr spwd sunau telnetlib uu xdrlib";
+
+/// Names that older code imports from Flask, and that Flask 3 no longer has.
+const REMOVED_FROM_FLASK: &str =
+    "escape Markup safe_join _app_ctx_stack _request_ctx_stack signals_available";
+
+/// Import names that look nothing like the distribution which provides them.
+const DISTRIBUTIONS: [(&str, &str); 7] = [
+    ("PIL", "pillow"),
+    ("bs4", "beautifulsoup"),
+    ("bson", "pymongo"),
+    ("botocore", "boto3"),
+    ("cv2", "opencv"),
+    ("pkg_resources", "setuptools"),
+    ("sklearn", "scikit_learn"),
+];
+
+pub(super) fn is_standard(package: &str) -> bool {
+    is_listed(STANDARD_LIBRARY, package)
+}
+
+pub(super) fn is_provided(server: Server, package: &str) -> bool {
+    is_standard(package)
+        || is_listed(
+            if server == Server::Flask {
+                FLASK_IMAGE
+            } else {
+                FASTAPI_IMAGE
+            },
+            package,
+        )
+}
+
+/// Whether a module of the image is known not to have `name`.
+pub(super) fn lacks_name(module: &str, name: &str) -> bool {
+    let names = STANDARD_NAMES
+        .lines()
+        .find_map(|line| line.strip_prefix(module)?.strip_prefix(':'));
+    match names {
+        Some(names) => name != "*" && !name.starts_with('_') && !is_listed(names, name),
+        None => module == "flask" && is_listed(REMOVED_FROM_FLASK, name),
+    }
+}
+
+/// What the standard builder installs.
+pub(super) struct Requirements {
+    /// Each line that asks for something, in lower case and with `_` for `-`.
+    lines: Vec<String>,
+}
+
+impl Requirements {
+    pub(super) fn read(inspection: &Inspection<'_>) -> Self {
+        let path = "requirements.txt";
+        if !inspection.target.is_source || !inspection.has_file(path) {
+            return Self { lines: Vec::new() };
+        }
+        let Some(file) = inspection.read(path) else {
+            return Self {
+                lines: vec![String::new()],
+            };
+        };
+        // pip honours a byte order mark, and PowerShell's `>` writes UTF-16.
+        let text = encoding_rs::UTF_8.decode(&file.bytes).0;
+        let lines = text
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty() && !line.starts_with('#'));
+        Self {
+            lines: lines
+                .map(|line| line.to_lowercase().replace('-', "_"))
+                .collect(),
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.lines.is_empty()
+    }
+
+    /// Whether a line looks like the source of `package`, or reads further requirements from elsewhere.
+    pub(super) fn mention(&self, package: &str) -> bool {
+        let known = DISTRIBUTIONS.iter().find(|(import, _)| *import == package);
+        let name = known.map_or_else(
+            || package.to_lowercase(),
+            |(_, distribution)| (*distribution).to_owned(),
+        );
+        self.lines
+            .iter()
+            .any(|line| line.contains(&name) || line.starts_with("_r") || line.starts_with('.'))
+    }
+}
+
+pub(super) fn advice(inspection: &Inspection<'_>, server: Server, package: &str) -> String {
+    let other = if server == Server::Flask {
+        Server::Fastapi
+    } else {
+        Server::Flask
+    };
+    if is_listed(REMOVED_FROM_PYTHON, package) {
+        format!(
+            "`{package}` is no longer in the standard library of Python 3.13: use a replacement"
+        )
+    } else if is_listed("flask fastapi starlette", package) && is_provided(other, package) {
+        let image = if other == Server::Flask {
+            "python-env"
+        } else {
+            "python-fastapi-env"
+        };
+        format!("`{package}` comes with the image `ghcr.io/fission/{image}`: use that one")
+    } else if let Some(similar) = inspection.similar_path(&format!("{package}.py")) {
+        format!(
+            "the archive has `{similar}`; imports start at the archive's root, and case matters"
+        )
+    } else if inspection.target.is_source {
+        "list its distribution in `requirements.txt`, at the root of the archive".to_owned()
+    } else if inspection.has_file("requirements.txt") {
+        "`requirements.txt` is read only by a builder: deploy the code as source (--source)"
+            .to_owned()
+    } else {
+        "ship it in the same folder and deploy that, or list it in `requirements.txt` and deploy as source (--source)".to_owned()
+    }
+}

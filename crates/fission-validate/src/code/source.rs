@@ -1,0 +1,145 @@
+//! One file of code, and the way from a byte offset to a line and column.
+
+use std::borrow::Cow;
+use std::sync::OnceLock;
+
+pub(super) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+
+/// Minified code has lines that no terminal should be shown.
+const LONGEST_EXCERPT: usize = 400;
+
+#[derive(Debug)]
+pub(super) struct Source {
+    pub(super) path: String,
+    pub(super) bytes: Vec<u8>,
+    line_starts: OnceLock<Vec<usize>>,
+}
+
+/// Lines and columns start at 1, and columns count characters.
+pub(super) struct Position {
+    pub(super) line: usize,
+    pub(super) column: usize,
+    pub(super) excerpt: String,
+}
+
+impl Source {
+    pub(super) fn new(path: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
+        Self {
+            path: path.into(),
+            bytes: bytes.into(),
+            line_starts: OnceLock::new(),
+        }
+    }
+
+    pub(super) fn text(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(&self.bytes)
+    }
+
+    pub(super) fn line_of(&self, offset: usize) -> usize {
+        self.line_starts().partition_point(|start| *start <= offset)
+    }
+
+    pub(super) fn position(&self, offset: usize) -> Position {
+        // A problem at the very end is shown on the last line that has text.
+        let offset = if offset < self.bytes.len() {
+            offset
+        } else {
+            self.bytes.trim_ascii_end().len()
+        };
+        let line = self.line_of(offset);
+        let start = self
+            .line_starts()
+            .get(line.saturating_sub(1))
+            .copied()
+            .unwrap_or(0);
+        let end = self
+            .line_starts()
+            .get(line)
+            .copied()
+            .unwrap_or(self.bytes.len());
+        let shown = |end: usize| {
+            let bytes = self.bytes.get(start..end).unwrap_or_default();
+            String::from_utf8_lossy(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes))
+        };
+        Position {
+            line,
+            column: shown(offset).chars().count() + 1,
+            excerpt: shown(end)
+                .trim_end_matches(['\r', '\n'])
+                .chars()
+                .take(LONGEST_EXCERPT)
+                .map(printable)
+                .collect(),
+        }
+    }
+
+    /// The program that a `#!` line names, such as `python3`.
+    pub(super) fn interpreter(&self) -> Option<&str> {
+        let bytes = self
+            .bytes
+            .strip_prefix(BYTE_ORDER_MARK)
+            .unwrap_or(&self.bytes);
+        let line = bytes
+            .strip_prefix(b"#!")?
+            .split(|byte| *byte == b'\n')
+            .next()?;
+        str::from_utf8(line)
+            .ok()?
+            .split_whitespace()
+            .map(super::paths::file_name)
+            .find(|word| *word != "env" && !word.starts_with('-') && !word.contains('='))
+    }
+
+    fn line_starts(&self) -> &[usize] {
+        self.line_starts.get_or_init(|| {
+            let ends_line = |index: usize, byte: u8| {
+                byte == b'\n' || (byte == b'\r' && self.bytes.get(index + 1) != Some(&b'\n'))
+            };
+            let breaks = self
+                .bytes
+                .iter()
+                .enumerate()
+                .filter(|(index, byte)| ends_line(*index, **byte));
+            std::iter::once(0)
+                .chain(breaks.map(|(index, _)| index + 1))
+                .collect()
+        })
+    }
+}
+
+/// Keeps a file's control characters away from the reader's terminal.
+fn printable(character: char) -> char {
+    if character.is_control() && character != '\t' {
+        char::REPLACEMENT_CHARACTER
+    } else {
+        character
+    }
+}
+
+/// Whether `word` is in a list of names separated by white space.
+pub(super) fn is_listed(list: &str, word: &str) -> bool {
+    let is_edge = |byte: Option<&u8>| byte.is_none_or(u8::is_ascii_whitespace);
+    !word.is_empty()
+        && !word.contains(char::is_whitespace)
+        && list.match_indices(word).any(|(start, _)| {
+            is_edge(
+                start
+                    .checked_sub(1)
+                    .and_then(|before| list.as_bytes().get(before)),
+            ) && is_edge(list.as_bytes().get(start + word.len()))
+        })
+}
+
+/// The first group of each match of `pattern`, without repeats.
+pub(super) fn captured(pattern: &str, text: &str) -> Vec<String> {
+    let Ok(pattern) = regex::Regex::new(pattern) else {
+        return Vec::new();
+    };
+    let mut seen = std::collections::HashSet::new();
+    pattern
+        .captures_iter(text)
+        .filter_map(|groups| groups.get(1))
+        .filter(|group| seen.insert(group.as_str()))
+        .map(|group| group.as_str().to_owned())
+        .collect()
+}

@@ -1,0 +1,152 @@
+//! Where and how some code is to run.
+
+use fission_types::{Environment, EnvironmentRuntime, Function, ImageReference, Package, Runtime};
+
+/// Variables through which an interpreter finds more modules.
+const SEARCH_PATHS: [&str; 7] = [
+    "PYTHONPATH",
+    "NODE_PATH",
+    "NODE_OPTIONS",
+    "RUBYLIB",
+    "GEM_PATH",
+    "PERL5LIB",
+    "PHP_INI_SCAN_DIR",
+];
+
+/// Where and how some code is to run: what [`Checker::check_code`](crate::Checker::check_code) checks it against.
+///
+/// ```
+/// use fission_validate::CodeTarget;
+///
+/// let target = CodeTarget::new("ghcr.io/fission/python-env").with_entry_point("api.list").with_source(true);
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct CodeTarget {
+    pub(super) image: String,
+    pub(super) env_version: i64,
+    pub(super) entry_point: String,
+    pub(super) is_source: bool,
+    pub(super) keeps_archive: bool,
+    /// The pod's settings change what the image runs, or where it finds modules.
+    pub(super) is_image_altered: bool,
+    builder: Option<String>,
+    build_command: Option<String>,
+}
+
+impl CodeTarget {
+    /// A deployment on `image`, with environment version 3 and an empty entry point.
+    #[must_use]
+    pub fn new(image: impl Into<String>) -> Self {
+        Self {
+            image: image.into(),
+            env_version: 3,
+            entry_point: String::new(),
+            is_source: false,
+            keeps_archive: false,
+            is_image_altered: false,
+            builder: None,
+            build_command: None,
+        }
+    }
+
+    /// The target that these objects describe.
+    ///
+    /// It is that of the package's source if there is one, and else of its deployment. To check the
+    /// deployment of a package that has both, add [`with_source(false)`](Self::with_source).
+    #[must_use]
+    pub fn for_function(environment: &Environment, package: &Package, function: &Function) -> Self {
+        let builder = environment.spec.builder.as_ref();
+        let non_empty = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
+        let has_content = |archive: &fission_types::PackageArchive| {
+            archive.literal.is_some() || archive.oci.is_some() || non_empty(&archive.url).is_some()
+        };
+        Self {
+            image: environment.spec.runtime.image.clone(),
+            env_version: environment.spec.version,
+            entry_point: function
+                .spec
+                .package
+                .entry_point
+                .clone()
+                .unwrap_or_default(),
+            is_source: package.spec.source.as_ref().is_some_and(has_content),
+            keeps_archive: environment.spec.keep_archive == Some(true),
+            is_image_altered: alters_image(&environment.spec.runtime),
+            builder: builder.and_then(|builder| non_empty(&builder.image)),
+            build_command: non_empty(&package.spec.build_command)
+                .or_else(|| non_empty(&builder?.command)),
+        }
+    }
+
+    /// The environment's version: 1, 2 or 3.
+    #[must_use]
+    pub fn with_env_version(mut self, version: i64) -> Self {
+        self.env_version = version;
+        self
+    }
+
+    /// The function's entry point, `spec.package.functionName`.
+    #[must_use]
+    pub fn with_entry_point(mut self, entry_point: impl Into<String>) -> Self {
+        self.entry_point = entry_point.into();
+        self
+    }
+
+    /// Whether the code is source that goes through a builder first.
+    #[must_use]
+    pub fn with_source(mut self, is_source: bool) -> Self {
+        self.is_source = is_source;
+        self
+    }
+
+    /// The builder image for source. The default is the runtime's standard builder.
+    #[must_use]
+    pub fn with_builder(mut self, image: impl Into<String>) -> Self {
+        self.builder = Some(image.into());
+        self
+    }
+
+    /// The command that builds source. The default is the builder's own, `build`.
+    ///
+    /// Another command may write any file, so most errors become warnings.
+    #[must_use]
+    pub fn with_build_command(mut self, command: impl Into<String>) -> Self {
+        self.build_command = Some(command.into());
+        self
+    }
+
+    /// Whether the environment hands a zip to the runtime unopened (`keeparchive`).
+    #[must_use]
+    pub fn with_keep_archive(mut self, keeps_archive: bool) -> Self {
+        self.keeps_archive = keeps_archive;
+        self
+    }
+
+    /// Whether the code goes through a build whose steps we do not know.
+    pub(super) fn has_custom_build(&self) -> bool {
+        let is_standard = |builder: &str| {
+            ImageReference::new(builder).owner() == Some("fission")
+                && Runtime::from_builder_image(builder).is_some()
+        };
+        let has_own_command = self
+            .build_command
+            .as_deref()
+            .is_some_and(|command| !matches!(command.trim(), "" | "build"));
+        self.is_source && (has_own_command || !self.builder.as_deref().is_none_or(is_standard))
+    }
+}
+
+fn alters_image(runtime: &EnvironmentRuntime) -> bool {
+    let mut containers = runtime
+        .container
+        .iter()
+        .chain(runtime.pod_spec.iter().flat_map(|pod| &pod.containers));
+    containers.any(|container| {
+        let sets_search_path = container
+            .env
+            .iter()
+            .flatten()
+            .any(|variable| SEARCH_PATHS.contains(&variable.name.as_str()));
+        sets_search_path || container.command.iter().flatten().next().is_some()
+    })
+}
