@@ -39,6 +39,8 @@ mod route_path;
 mod rules;
 mod schema;
 mod syntax;
+#[cfg(test)]
+mod testing;
 
 pub use checker::Checker;
 pub use code::{CodeLimits, CodeTarget, Hints, Inferred, infer};

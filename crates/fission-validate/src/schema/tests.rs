@@ -73,7 +73,7 @@ fn compare_members(
             }
             (None, None) => {}
             (ours, _) => {
-                drop(found.insert(format!("{path}: present should be {}", ours.is_none())))
+                found.insert(format!("{path}: present should be {}", ours.is_none()));
             }
         }
     }
