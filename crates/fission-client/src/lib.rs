@@ -1,1 +1,116 @@
 //! A client for one Fission cluster: resources, storage, router and logs.
+//!
+//! List the functions of a namespace, and call one:
+//!
+//! ```no_run
+//! use fission_client::{Client, Invocation, ListOptions};
+//! use fission_types::{FissionKind, Function};
+//!
+//! # async fn example() -> fission_types::Result<()> {
+//! let client = Client::connect().await?;
+//! for function in client.resources::<Function>().list(ListOptions::default()).await? {
+//!     println!("{}", function.id());
+//! }
+//! let reply = client.router().invoke(Invocation::function("hello")).await?;
+//! println!("{}", reply.error_for_status()?.text());
+//! # Ok(()) }
+//! ```
+//!
+//! A kubeconfig is enough. The client finds the install, its Services and its Secrets when it
+//! first needs them, port-forwards from outside the cluster, and hides the differences between the
+//! releases from v1.22.0 to `main`. [`ClientBuilder`] overrides any of that.
+//!
+//! Every call has a deadline, and is cancelled by dropping it. Each operation has a `tracing`
+//! span. The client needs a Tokio runtime.
+//!
+//! # Testing with mocks
+//!
+//! [`ResourceApi`], [`StorageApi`] and [`InvokeApi`] are all that the deploy engine writes and
+//! calls through. Implement them, or have `mockall` do it:
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use async_trait::async_trait;
+//! use fission_client::*;
+//! use fission_package::Archive;
+//! use fission_types::{Kind, Manifest, ObjectId, Release, Result};
+//!
+//! mockall::mock! {
+//!     Objects {}
+//!     #[async_trait]
+//!     impl ResourceApi for Objects {
+//!         async fn get(&self, id: &ObjectId) -> Result<Option<Manifest>>;
+//!         async fn list(&self, kind: Kind, scope: Scope, options: ListOptions) -> Result<Page<Manifest>>;
+//!         async fn create(&self, manifest: &Manifest, options: WriteOptions) -> Result<Manifest>;
+//!         async fn replace(&self, manifest: &Manifest, options: WriteOptions) -> Result<Manifest>;
+//!         async fn delete(&self, id: &ObjectId, options: DeleteOptions) -> Result<bool>;
+//!     }
+//! }
+//! mockall::mock! {
+//!     Storage {}
+//!     #[async_trait]
+//!     impl StorageApi for Storage {
+//!         async fn upload(&self, archive: &Archive, options: UploadOptions) -> Result<StoredArchive>;
+//!         async fn download(&self, id: &str, options: DownloadOptions) -> Result<Archive>;
+//!         async fn exists(&self, id: &str) -> Result<bool>;
+//!         async fn delete(&self, id: &str) -> Result<bool>;
+//!     }
+//! }
+//! mockall::mock! {
+//!     Calls {}
+//!     #[async_trait]
+//!     impl InvokeApi for Calls {
+//!         async fn invoke(&self, invocation: Invocation) -> Result<Response>;
+//!     }
+//! }
+//!
+//! # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<()> {
+//! let mut calls = MockCalls::new();
+//! calls
+//!     .expect_invoke()
+//!     .withf(|call| call.function_name() == Some("hello") && call.namespace() == Some("shop"))
+//!     .return_once(|_| Ok(Response::new(http::StatusCode::OK, "hi")));
+//!
+//! let (objects, storage) = (Arc::new(MockObjects::new()), Arc::new(MockStorage::new()));
+//! let client = Client::from_parts(ServerInfo::new(Release::V1_27), objects, storage, Arc::new(calls));
+//! let reply = client.in_namespace("shop").router().invoke(Invocation::function("hello")).await?;
+//! assert_eq!(reply.text(), "hi");
+//! # Ok(()) }
+//! ```
+//!
+//! # Features
+//!
+//! `k8s-latest` (default) selects the newest Kubernetes version of `k8s-openapi`.
+
+#[macro_use]
+mod setters;
+
+mod body;
+mod builder;
+mod cached;
+mod client;
+mod cluster;
+mod inspect;
+mod policy;
+mod resources;
+mod router;
+mod service;
+mod settings;
+mod storage;
+mod text;
+
+pub use builder::ClientBuilder;
+pub use client::Client;
+pub use cluster::ServerInfo;
+pub use inspect::{
+    HealthReport, LogLine, LogOptions, MissingPermission, PodInfo, PodProblem, PodProblemKind,
+    PodSelector,
+};
+pub use policy::Retries;
+pub use resources::{
+    DeleteOptions, ListOptions, Page, Patch, ResourceApi, ResourceApiExt, Resources, Scope,
+    WatchEvent, WatchOptions, WriteOptions,
+};
+pub use router::{BodyStream, Invocation, InvokeApi, Response, RouteState, Router, RouterFailure};
+pub use storage::{DownloadOptions, StorageApi, StoredArchive, UploadOptions};

@@ -51,6 +51,8 @@ error_kinds! {
     Unsupported = "unsupported",
     /// A deadline passed.
     Timeout = "timeout",
+    /// A write's reply was lost, and it may or may not have taken effect. Read the object.
+    OutcomeUnknown = "outcome_unknown",
     /// Something is larger, deeper or more numerous than a limit allows.
     LimitExceeded = "limit_exceeded",
     /// Bytes or a reply are not what they claim to be.

@@ -1,0 +1,187 @@
+//! Configuring a [`Client`].
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use fission_types::{Credential, Error, ErrorKind, Release, Result, is_dns_label};
+
+use crate::cluster::{self, Cluster};
+use crate::service::root_certificates;
+use crate::settings::{self, Settings};
+use crate::{Client, Retries};
+
+/// Configures a [`Client`]. A kubeconfig is enough; whatever else is set spares a look-up, and the
+/// permission that it needs.
+///
+/// A builder call wins over an environment variable. No `FISSION_*` variable is read unless
+/// [`with_process_env`](Self::with_process_env) or [`with_env`](Self::with_env) is called.
+///
+/// ```no_run
+/// # async fn example() -> fission_types::Result<()> {
+/// let client = fission_client::Client::builder()
+///     .with_context("staging")
+///     .with_namespace("shop")
+///     .with_router_url("https://functions.example.com")
+///     .connect()
+///     .await?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct ClientBuilder {
+    kubeconfig: Option<PathBuf>,
+    context: Option<String>,
+    kube_client: Option<kube::Client>,
+    variables: BTreeMap<String, String>,
+    settings: Settings,
+}
+
+macro_rules! settings {
+    ($($(#[$doc:meta])+ $method:ident($field:ident: $type:ty);)+) => {$(
+        $(#[$doc])+
+        pub fn $method(mut self, $field: $type) -> Self {
+            self.settings.$field = Some($field.into());
+            self
+        }
+    )+};
+}
+
+impl ClientBuilder {
+    /// Reads this kubeconfig. Without one the client reads `KUBECONFIG` or `~/.kube/config`, and
+    /// failing that uses the pod's service account.
+    pub fn with_kubeconfig(mut self, path: impl Into<PathBuf>) -> Self {
+        self.kubeconfig = Some(path.into());
+        self
+    }
+
+    /// Uses this context of the kubeconfig, in place of its current one.
+    pub fn with_context(mut self, context: impl Into<String>) -> Self {
+        self.context = Some(context.into());
+        self
+    }
+
+    /// Uses your own Kubernetes client in place of a kubeconfig. Build it with `default_retry`
+    /// off, since kube's retries repeat writes behind this client's back.
+    pub fn with_kube_client(mut self, client: kube::Client) -> Self {
+        self.kube_client = Some(client);
+        self
+    }
+
+    /// Takes the Fission CLI's variables from a map. Each setter names the one that it overrides.
+    pub fn with_env(
+        mut self,
+        variables: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
+    ) -> Self {
+        for (name, value) in variables {
+            if settings::is_relevant(name.as_ref()) {
+                self.variables
+                    .insert(name.as_ref().into(), value.as_ref().into());
+            }
+        }
+        self
+    }
+
+    /// Takes the Fission CLI's variables from this process's environment.
+    pub fn with_process_env(self) -> Self {
+        self.with_env(std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        }))
+    }
+
+    settings! {
+        /// The namespace of the objects (`FISSION_DEFAULT_NAMESPACE`); the context's by default.
+        with_namespace(namespace: impl Into<String>);
+        /// Where Fission is installed (`FISSION_NAMESPACE`). By default the client looks for it,
+        /// and assumes `fission` if it may not.
+        with_install_namespace(install_namespace: impl Into<String>);
+        /// The server's release, in place of detecting it.
+        with_release(release: Release);
+        /// The public router (`FISSION_ROUTER_URL`), in place of a port-forward.
+        with_router_url(router_url: impl Into<String>);
+        /// The router's listener for calls by name from v1.23 (`FISSION_ROUTER_INTERNAL_URL`).
+        with_internal_router_url(internal_router_url: impl Into<String>);
+        /// The storage service (`FISSION_STORAGESVC_URL`). It never goes into a Package.
+        with_storage_url(storage_url: impl Into<String>);
+        /// The router's username (`FISSION_AUTH_USERNAME`); `admin` if only a password is set.
+        with_username(username: impl Into<String>);
+        /// The router's password (`FISSION_AUTH_PASSWORD`), in place of reading its Secret.
+        with_password(password: impl Into<Credential>);
+        /// A router token (`FISSION_AUTH_TOKEN`), used until the router refuses it.
+        with_token(token: impl Into<Credential>);
+        /// The router's login path (`FISSION_AUTH_URI`).
+        with_login_path(login_path: impl Into<String>);
+        /// The secret that signs internal requests (`FISSION_INTERNAL_AUTH_SECRET`), in place of
+        /// reading its Secret.
+        with_signing_secret(signing_secret: impl Into<Credential>);
+        /// The name of the Secret that holds it (`FISSION_INTERNAL_AUTH_SECRET_NAME`).
+        with_signing_secret_name(signing_secret_name: impl Into<String>);
+        /// How long opening one connection may take. 10 seconds by default.
+        with_connect_timeout(connect_timeout: Duration);
+        /// How long a call to the Kubernetes API may take with its retries, and how long a
+        /// transfer may stall (`FISSION_HTTP_TIMEOUT`). 30 seconds by default. A transfer that
+        /// keeps moving is never cut.
+        with_request_timeout(request_timeout: Duration);
+        /// How long an invocation may take with its retries (`FISSION_INVOKE_TIMEOUT`). The
+        /// default of 150 seconds fits a cold start and a run of Fission's default 60 seconds each.
+        with_invoke_timeout(invoke_timeout: Duration);
+        /// The longest reply that is read into memory: a function's, or one page of a list.
+        /// 256 MiB by default. Archives and streamed replies are not bound by it.
+        with_max_reply_bytes(max_reply_bytes: u64);
+    }
+
+    /// When requests are repeated.
+    pub fn with_retries(mut self, retries: Retries) -> Self {
+        self.settings.retry = retries;
+        self
+    }
+
+    /// Also trusts these PEM certificates for `https` router, storage and archive URLs.
+    pub fn with_root_certificate(mut self, pem: impl Into<Vec<u8>>) -> Self {
+        self.settings.root_certificates.push(pem.into());
+        self
+    }
+
+    /// Reads the configuration and makes the client. It sends no request: the first call that
+    /// needs the cluster reports if that is unreachable, or has no Fission.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidInput`] for a missing or bad kubeconfig, context, URL, namespace or
+    /// variable; [`ErrorKind::Unauthorized`] if a credential plugin fails.
+    #[tracing::instrument(skip_all)]
+    pub async fn connect(self) -> Result<Client> {
+        let mut settings = self.settings;
+        settings.fill_from(&self.variables)?;
+        check(&settings)?;
+        let connection = match self.kube_client {
+            Some(client) => client.into(),
+            None => cluster::load(self.kubeconfig, self.context, settings.timeouts()).await?,
+        };
+        Client::of_cluster(Cluster::new(connection, settings))
+    }
+}
+
+fn check(settings: &Settings) -> Result<()> {
+    let mut namespaces = [&settings.namespace, &settings.install_namespace]
+        .into_iter()
+        .flatten();
+    if let Some(namespace) = namespaces.find(|namespace| !is_dns_label(namespace)) {
+        let message = format!("{namespace:?} is not a valid namespace");
+        return Err(Error::new(ErrorKind::InvalidInput, message)
+            .with_hint("use at most 63 lower-case letters, digits and '-'"));
+    }
+    root_certificates(settings).map(drop)
+}
+
+/// Leaves out the variables and the URLs, which may hold secrets.
+impl fmt::Debug for ClientBuilder {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (formatter.debug_struct("ClientBuilder"))
+            .field("kubeconfig", &self.kubeconfig)
+            .field("context", &self.context)
+            .field("namespace", &self.settings.namespace)
+            .finish_non_exhaustive()
+    }
+}

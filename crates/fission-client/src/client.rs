@@ -1,0 +1,193 @@
+//! The entry point.
+
+use std::fmt;
+use std::sync::Arc;
+
+use fission_package::Archive;
+use fission_types::{FissionKind, PackageArchive, Result};
+
+use crate::cluster::Cluster;
+use crate::resources::KubernetesResources;
+use crate::router::RouterService;
+use crate::service::{STORAGE, Service};
+use crate::settings::Settings;
+use crate::storage::{self, StorageService};
+use crate::{
+    ClientBuilder, DownloadOptions, InvokeApi, ResourceApi, Resources, Router, ServerInfo,
+    StorageApi,
+};
+
+/// One Fission cluster, seen from one namespace. Clones share connections, tokens and look-ups.
+#[derive(Clone)]
+pub struct Client {
+    namespace: Arc<str>,
+    backend: Backend,
+    pub(crate) resources: Arc<dyn ResourceApi>,
+    storage: Arc<dyn StorageApi>,
+    invoker: Arc<dyn InvokeApi>,
+}
+
+#[derive(Clone)]
+enum Backend {
+    Cluster(Arc<Cluster>),
+    /// Only the caller's own implementations of the three traits.
+    Parts(ServerInfo),
+}
+
+impl Client {
+    /// Connects as `kubectl` and the Fission CLI would, from the environment.
+    ///
+    /// # Errors
+    ///
+    /// As [`ClientBuilder::connect`].
+    pub async fn connect() -> Result<Self> {
+        Self::builder().with_process_env().connect().await
+    }
+
+    /// Starts a configuration.
+    pub fn builder() -> ClientBuilder {
+        ClientBuilder::default()
+    }
+
+    /// A client with no cluster behind it, for tests with mocks. Its namespace is `default`. It
+    /// sees no pods, and cannot tell which Secrets exist or which namespaces are served.
+    pub fn from_parts(
+        server: ServerInfo,
+        resources: Arc<dyn ResourceApi>,
+        storage: Arc<dyn StorageApi>,
+        invoker: Arc<dyn InvokeApi>,
+    ) -> Self {
+        Self {
+            namespace: "default".into(),
+            backend: Backend::Parts(server),
+            resources,
+            storage,
+            invoker,
+        }
+    }
+
+    pub(crate) fn of_cluster(cluster: Cluster) -> Result<Self> {
+        let cluster = Arc::new(cluster);
+        let storage = Service::new(&cluster, &STORAGE, cluster.settings.storage_url.as_deref())?;
+        Ok(Self {
+            namespace: cluster.namespace.as_str().into(),
+            storage: Arc::new(StorageService(storage)),
+            invoker: Arc::new(RouterService::new(&cluster)?),
+            resources: Arc::new(KubernetesResources {
+                cluster: Arc::clone(&cluster),
+            }),
+            backend: Backend::Cluster(cluster),
+        })
+    }
+
+    /// Replaces the resource operations, for instance with a wrapper of the present ones.
+    #[must_use]
+    pub fn with_resource_api(mut self, resources: Arc<dyn ResourceApi>) -> Self {
+        self.resources = resources;
+        self
+    }
+
+    /// Replaces the storage operations.
+    #[must_use]
+    pub fn with_storage_api(mut self, storage: Arc<dyn StorageApi>) -> Self {
+        self.storage = storage;
+        self
+    }
+
+    /// Replaces the calling of functions.
+    #[must_use]
+    pub fn with_invoke_api(mut self, invoker: Arc<dyn InvokeApi>) -> Self {
+        self.invoker = invoker;
+        self
+    }
+
+    /// The namespace that typed resources and calls by name use.
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    /// A clone that works in another namespace.
+    #[must_use]
+    pub fn in_namespace(&self, namespace: impl Into<String>) -> Self {
+        Self {
+            namespace: namespace.into().into(),
+            ..self.clone()
+        }
+    }
+
+    /// What the server supports. It is found out once, and needs no permission.
+    ///
+    /// # Errors
+    ///
+    /// `NotInstalled` if the cluster has no Fission; `Unavailable`, `Timeout` or `Unauthorized`.
+    #[tracing::instrument(skip_all)]
+    pub async fn server(&self) -> Result<ServerInfo> {
+        match &self.backend {
+            Backend::Cluster(cluster) => Ok(ServerInfo::clone(&*cluster.server().await?)),
+            Backend::Parts(server) => Ok(server.clone()),
+        }
+    }
+
+    /// The objects of one kind in this client's namespace.
+    pub fn resources<K: FissionKind>(&self) -> Resources<K> {
+        Resources::new(self.resource_api(), self.namespace())
+    }
+
+    /// The objects of every kind and namespace, as manifests.
+    pub fn resource_api(&self) -> Arc<dyn ResourceApi> {
+        Arc::clone(&self.resources)
+    }
+
+    /// The storage service.
+    pub fn storage(&self) -> Arc<dyn StorageApi> {
+        Arc::clone(&self.storage)
+    }
+
+    /// The router, for calling functions.
+    pub fn router(&self) -> Router {
+        Router {
+            api: self.invoke_api(),
+            namespace: Arc::clone(&self.namespace),
+        }
+    }
+
+    /// What [`router`](Self::router) calls functions through.
+    pub fn invoke_api(&self) -> Arc<dyn InvokeApi> {
+        Arc::clone(&self.invoker)
+    }
+
+    /// Reads a Package's source or deployment, whether it is embedded, in the storage service or,
+    /// if `options` allow that, at a foreign URL. A download is checked against its checksum.
+    ///
+    /// # Errors
+    ///
+    /// `Unsupported` for an OCI image, or a foreign URL that is not allowed; `NotFound` for an
+    /// empty or pruned archive; `Corrupt`; or those of [`StorageApi`].
+    #[tracing::instrument(skip_all)]
+    pub async fn fetch_archive(
+        &self,
+        archive: &PackageArchive,
+        options: DownloadOptions,
+    ) -> Result<Archive> {
+        let defaults = Settings::default();
+        let settings = self
+            .cluster()
+            .map_or(&defaults, |cluster| &cluster.settings);
+        storage::fetch(&*self.storage, settings, archive, options).await
+    }
+
+    pub(crate) fn cluster(&self) -> Option<&Arc<Cluster>> {
+        match &self.backend {
+            Backend::Cluster(cluster) => Some(cluster),
+            Backend::Parts(_) => None,
+        }
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (formatter.debug_struct("Client"))
+            .field("namespace", &self.namespace)
+            .finish_non_exhaustive()
+    }
+}

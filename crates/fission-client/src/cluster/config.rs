@@ -1,0 +1,134 @@
+//! Turning a kubeconfig, or a pod's service account, into a Kubernetes client.
+
+use std::path::PathBuf;
+
+use fission_types::{Error, ErrorKind, Result};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+
+use crate::body::blocking;
+use crate::policy::Timeouts;
+use crate::service::is_loopback;
+
+/// A Kubernetes client, and what is known about where it leads.
+pub(crate) struct Connection {
+    pub(crate) client: kube::Client,
+    pub(crate) address: Option<String>,
+    /// Whether this process runs in the cluster, so that Services can be dialled by name.
+    pub(crate) is_in_cluster: bool,
+}
+
+impl From<kube::Client> for Connection {
+    fn from(client: kube::Client) -> Self {
+        Self {
+            client,
+            address: None,
+            is_in_cluster: false,
+        }
+    }
+}
+
+pub(crate) async fn load(
+    path: Option<PathBuf>,
+    context: Option<String>,
+    timeouts: Timeouts,
+) -> Result<Connection> {
+    let patience = timeouts.request;
+    // Files are read here, and a credential plugin may run.
+    let loading = blocking(move || {
+        let (mut config, is_in_cluster) = read_config(path, context)?;
+        adjust(&mut config, &timeouts);
+        Ok(Connection {
+            address: config.cluster_url.authority().map(host_and_port),
+            client: kube::Client::try_from(config).map_err(|error| unusable(&error))?,
+            is_in_cluster,
+        })
+    });
+    tokio::time::timeout(patience, loading).await.map_err(|_| {
+        let message = format!("loading the Kubernetes credentials took longer than {patience:?}");
+        Error::new(ErrorKind::Timeout, message).with_hint("check that `kubectl version` works")
+    })?
+}
+
+fn host_and_port(authority: &http::uri::Authority) -> String {
+    let without_user = authority.as_str().rsplit('@').next();
+    without_user.unwrap_or_default().to_owned()
+}
+
+fn read_config(path: Option<PathBuf>, context: Option<String>) -> Result<(kube::Config, bool)> {
+    let may_be_in_cluster = path.is_none() && context.is_none();
+    let kubeconfig = match path.map_or_else(Kubeconfig::read, Kubeconfig::read_from) {
+        Ok(kubeconfig) => kubeconfig,
+        Err(KubeconfigError::ReadConfig(..) | KubeconfigError::FindPath)
+            if may_be_in_cluster && let Ok(config) = kube::Config::incluster() =>
+        {
+            return Ok((config, true));
+        }
+        Err(error) => return Err(bad_kubeconfig(&error)),
+    };
+    let names = kubeconfig.contexts.iter().map(|named| named.name.as_str());
+    let names: Vec<&str> = names.collect();
+    if let Some(wanted) = context.as_deref().filter(|wanted| !names.contains(wanted)) {
+        let message = format!("the kubeconfig has no context named {wanted:?}");
+        return Err(Error::new(ErrorKind::InvalidInput, message)
+            .with_hint(format!("its contexts are: {}", names.join(", "))));
+    }
+    let options = KubeConfigOptions {
+        context,
+        ..KubeConfigOptions::default()
+    };
+    let loading = kube::Config::from_custom_kubeconfig(kubeconfig, &options);
+    let config = tokio::runtime::Handle::current().block_on(loading);
+    Ok((config.map_err(|error| bad_kubeconfig(&error))?, false))
+}
+
+fn adjust(config: &mut kube::Config, timeouts: &Timeouts) {
+    // kube would repeat any request for minutes, writes included.
+    config.default_retry = false;
+    config.connect_timeout = Some(timeouts.connect);
+    let is_ambient = |proxy: &http::Uri| {
+        let variables = ["HTTPS_PROXY", "https_proxy"].map(std::env::var);
+        let mut ambient = variables.into_iter().flatten();
+        ambient.any(|text| text.parse::<http::Uri>().is_ok_and(|uri| uri == *proxy))
+    };
+    if config.cluster_url.host().is_some_and(is_loopback) {
+        config.proxy_url.take_if(|proxy| is_ambient(proxy));
+    }
+}
+
+fn bad_kubeconfig(error: &KubeconfigError) -> Error {
+    let problem = match error {
+        // The parser's own message quotes the file, credentials included.
+        KubeconfigError::Parse(cause) => match cause.location() {
+            Some(location) => format!("it is malformed at line {}", location.line()),
+            None => "it is malformed".to_owned(),
+        },
+        other => other.to_string(),
+    };
+    let message = format!("no usable kubeconfig: {problem}");
+    Error::new(ErrorKind::InvalidInput, message)
+        .with_hint("name a kubeconfig, or set KUBECONFIG; `kubectl config view` shows what is read")
+}
+
+fn unusable(error: &kube::Error) -> Error {
+    credential_failure(error).unwrap_or_else(|| {
+        let message = format!("the kubeconfig cannot be used: {error}");
+        Error::new(ErrorKind::InvalidInput, message)
+    })
+}
+
+/// Describes a failure to obtain credentials, leaving out what a plugin printed on standard output.
+pub(crate) fn credential_failure(error: &kube::Error) -> Option<Error> {
+    use kube::client::AuthError;
+    let problem = match error {
+        kube::Error::Auth(AuthError::AuthExecRun { out, .. }) => {
+            format!("its plugin failed: {}", crate::text::excerpt(&out.stderr))
+        }
+        kube::Error::Auth(AuthError::AuthExecParse(_)) => {
+            "its plugin printed something else".to_owned()
+        }
+        kube::Error::Auth(other) => other.to_string(),
+        _ => return None,
+    };
+    let message = format!("the kubeconfig yields no credentials: {problem}");
+    Some(Error::new(ErrorKind::Unauthorized, message).with_hint("log in to the cluster again"))
+}

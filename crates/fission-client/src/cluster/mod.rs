@@ -1,0 +1,60 @@
+//! The Kubernetes side of one Fission install.
+
+mod api_server;
+mod call;
+mod config;
+mod install;
+mod server;
+
+use fission_types::Credential;
+
+pub(crate) use self::api_server::{ApiServer, PAGE_SIZE, continue_token, take_items, unless};
+pub(crate) use self::call::{Call, Collection, JSON, Verb};
+pub(crate) use self::config::{Connection, load};
+pub(crate) use self::install::Executor;
+pub use self::server::ServerInfo;
+use crate::cached::Cached;
+use crate::settings::Settings;
+
+/// What all parts of a client share. Each fact is looked up when it is first needed.
+pub(crate) struct Cluster {
+    pub(crate) api: ApiServer,
+    pub(crate) settings: Settings,
+    /// The namespace that the client was connected for.
+    pub(crate) namespace: String,
+    pub(crate) is_in_cluster: bool,
+    pub(crate) signing_secret: Cached<SigningSecret>,
+    install_namespace: Cached<String>,
+    executor: Cached<Option<Executor>>,
+    discovery: Cached<ServerInfo>,
+    server: Cached<ServerInfo>,
+}
+
+/// The secret that requests to Fission's internal services are signed with.
+pub(crate) enum SigningSecret {
+    Known(Credential),
+    /// The install has none, so it checks no signature.
+    Absent,
+    /// It cannot be read. Requests go unsigned, and this explains a refusal.
+    Hidden(fission_types::Error),
+}
+
+impl Cluster {
+    pub(crate) fn new(connection: Connection, settings: Settings) -> Self {
+        let is_in_cluster = connection.is_in_cluster;
+        let pod_namespace = settings.pod_namespace.as_deref().filter(|_| is_in_cluster);
+        let namespace = settings.namespace.as_deref().or(pod_namespace);
+        let namespace = namespace.unwrap_or(connection.client.default_namespace());
+        Self {
+            namespace: namespace.to_owned(),
+            is_in_cluster,
+            api: ApiServer::new(connection, &settings),
+            settings,
+            signing_secret: Cached::default(),
+            install_namespace: Cached::default(),
+            executor: Cached::default(),
+            discovery: Cached::default(),
+            server: Cached::default(),
+        }
+    }
+}

@@ -1,0 +1,206 @@
+//! One look at whether this account can use this cluster.
+
+use std::fmt;
+
+use fission_types::{Error, Kind, Release, Result};
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::{Value, json};
+use tracing::instrument;
+
+use crate::cluster::{Call, Cluster, Collection, JSON, Verb};
+use crate::settings::{INTERNAL_ROUTER_URL, ROUTER_URL, STORAGE_URL};
+use crate::{Client, Invocation};
+
+const CONCURRENT_REVIEWS: usize = 8;
+
+/// What [`Client::health`] found. `Display` gives it as a few lines of text.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct HealthReport {
+    /// The server's release.
+    pub release: Release,
+    /// The namespace that was examined: the client's.
+    pub namespace: String,
+    /// Whether Fission serves it, or `None` if this account may not see that.
+    pub is_namespace_served: Option<bool>,
+    /// The namespaces that Fission is known to serve.
+    pub served_namespaces: Vec<String>,
+    /// What this account lacks, given the client's settings.
+    pub missing_permissions: Vec<MissingPermission>,
+    /// Why the router cannot be used, login included, or `None` if it can.
+    pub router_error: Option<Error>,
+    /// Why the storage service cannot be used, signatures included, or `None` if it can.
+    pub storage_error: Option<Error>,
+}
+
+/// A permission that this account lacks.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct MissingPermission {
+    /// Such as `create functions.fission.io in namespace shop`.
+    pub permission: String,
+    /// What it is needed for.
+    pub purpose: String,
+}
+
+impl HealthReport {
+    /// Whether nothing was found wanting.
+    pub fn is_healthy(&self) -> bool {
+        self.is_namespace_served != Some(false)
+            && self.missing_permissions.is_empty()
+            && self.router_error.is_none()
+            && self.storage_error.is_none()
+    }
+}
+
+impl fmt::Display for HealthReport {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let served = match self.is_namespace_served {
+            Some(true) => "served".to_owned(),
+            Some(false) => format!(
+                "not served; Fission serves {}",
+                self.served_namespaces.join(", ")
+            ),
+            None => "this account cannot see whether it is served".to_owned(),
+        };
+        write!(
+            formatter,
+            "release: {}\nnamespace {}: {served}",
+            self.release, self.namespace
+        )?;
+        for (name, error) in [
+            ("router", &self.router_error),
+            ("storage", &self.storage_error),
+        ] {
+            match error {
+                Some(error) => write!(formatter, "\n{name}: {error}")?,
+                None => write!(formatter, "\n{name}: ok")?,
+            }
+        }
+        for MissingPermission {
+            permission,
+            purpose,
+        } in &self.missing_permissions
+        {
+            write!(formatter, "\nmissing: {permission}, for {purpose}")?;
+        }
+        Ok(())
+    }
+}
+
+impl Client {
+    /// Checks the release, the namespace, this account's permissions, the router and the storage
+    /// service. It stores nothing and runs no function.
+    ///
+    /// # Errors
+    ///
+    /// As [`Client::server`]. Trouble with the router or the storage service is in the report.
+    #[instrument(skip_all)]
+    pub async fn health(&self) -> Result<HealthReport> {
+        let release = self.server().await?.release();
+        let (router, storage) = (self.router(), self.storage());
+        let (served, missing_permissions, probe, lookup) = tokio::join!(
+            self.served(),
+            self.missing_permissions(release),
+            router.probe_route(Invocation::route("/fission-sdk-health")),
+            storage.exists("fission-sdk-health"),
+        );
+        let served = served?;
+        Ok(HealthReport {
+            release,
+            namespace: self.namespace().to_owned(),
+            is_namespace_served: served.includes(self.namespace()),
+            served_namespaces: served.namespaces.into_iter().collect(),
+            missing_permissions: missing_permissions?,
+            router_error: probe.err(),
+            storage_error: lookup.err(),
+        })
+    }
+
+    async fn missing_permissions(&self, release: Release) -> Result<Vec<MissingPermission>> {
+        let Some(cluster) = self.cluster() else {
+            return Ok(Vec::new());
+        };
+        let mut needs = own_needs(self.namespace(), release)?;
+        needs.extend(forwarding_needs(cluster, release).await?);
+        let reviews = stream::iter(needs).map(|need| review(cluster, need));
+        let verdicts: Vec<_> = reviews.buffered(CONCURRENT_REVIEWS).try_collect().await?;
+        Ok(verdicts.into_iter().flatten().collect())
+    }
+}
+
+/// A request that the SDK may have to make, and what for.
+type Need = (Call, String);
+
+fn own_needs(namespace: &str, release: Release) -> Result<Vec<Need>> {
+    use Verb::{Create, Delete, Get, List, Update, Watch};
+    let mut needs = Vec::new();
+    for kind in [
+        Kind::Environment,
+        Kind::Package,
+        Kind::Function,
+        Kind::HttpTrigger,
+    ] {
+        for verb in [Get, List, Watch, Create, Update, Delete] {
+            let call = Collection::fission(kind, Some(namespace)).call(verb)?;
+            needs.push((call, "deploying".to_owned()));
+        }
+    }
+    if Kind::Package.has_status_subresource(release) {
+        let call = Collection::fission(Kind::Package, Some(namespace)).call(Update)?;
+        needs.push((call.subresource("status"), "rebuilding packages".to_owned()));
+    }
+    let pods = Collection::core("pods", namespace);
+    for call in [pods.call(List)?, pods.call(Get)?.subresource("log")] {
+        needs.push((call, "logs and diagnosis".to_owned()));
+    }
+    Ok(needs)
+}
+
+/// Secrets are left out: whether they are needed shows in the trial of each service.
+async fn forwarding_needs(cluster: &Cluster, release: Release) -> Result<Vec<Need>> {
+    let settings = &cluster.settings;
+    let unset = [
+        (ROUTER_URL, settings.router_url.is_none()),
+        (
+            INTERNAL_ROUTER_URL,
+            settings.internal_router_url.is_none() && release >= Release::V1_23,
+        ),
+        (STORAGE_URL, settings.storage_url.is_none()),
+    ];
+    let unset: Vec<&str> = unset
+        .iter()
+        .filter(|(_, is_unset)| *is_unset)
+        .map(|(name, _)| *name)
+        .collect();
+    if unset.is_empty() || cluster.is_in_cluster {
+        return Ok(Vec::new());
+    }
+    let purpose = format!("port-forwarding, unless you set {}", unset.join(", "));
+    let pods = Collection::core("pods", &cluster.install_namespace().await?);
+    let calls = [
+        pods.call(Verb::List)?,
+        pods.call(Verb::Get)?.subresource("portforward"),
+    ];
+    Ok(calls.map(|call| (call, purpose.clone())).into())
+}
+
+async fn review(cluster: &Cluster, (call, purpose): Need) -> Result<Option<MissingPermission>> {
+    let question = json!({
+        "apiVersion": "authorization.k8s.io/v1",
+        "kind": "SelfSubjectAccessReview",
+        "spec": {"resourceAttributes": call.resource_attributes()},
+    });
+    let reviews = Collection::new("authorization.k8s.io", "selfsubjectaccessreviews", None);
+    let answer: Value = cluster
+        .api
+        .json(&reviews.call(Verb::Create)?.with_body(JSON, &question))
+        .await?;
+    let permission = call.permission();
+    Ok(
+        (answer["status"]["allowed"] != true).then_some(MissingPermission {
+            permission,
+            purpose,
+        }),
+    )
+}

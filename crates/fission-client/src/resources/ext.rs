@@ -1,0 +1,256 @@
+//! Paging, editing and waiting, on top of any [`ResourceApi`].
+
+use std::time::Duration;
+
+use fission_types::{Error, ErrorKind, Kind, Manifest, ObjectId, Result};
+use futures::TryStreamExt;
+use tracing::Instrument;
+
+use super::api::not_found;
+use super::{
+    DeleteOptions, ListOptions, Page, ResourceApi, Scope, WatchEvent, WatchOptions, WriteOptions,
+};
+use crate::policy::{Retries, after};
+
+/// How often a list starts over because its continue token expired.
+const MAX_LIST_RESTARTS: u32 = 3;
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+
+/// Conveniences that every [`ResourceApi`] has.
+pub trait ResourceApiExt: ResourceApi {
+    /// Reads every page of a list, starting over if a continue token expires.
+    ///
+    /// # Errors
+    ///
+    /// As [`ResourceApi::list`].
+    fn list_all(
+        &self,
+        kind: Kind,
+        scope: Scope,
+        options: ListOptions,
+    ) -> impl Future<Output = Result<Vec<Manifest>>> + Send {
+        async move { Ok(all_pages(self, kind, &scope, &options).await?.items) }
+    }
+
+    /// Reads an object, lets `change` edit it, and writes it back unless nothing changed. After a
+    /// conflict it starts again, so `change` may run up to 20 times.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::NotFound`], the error of `change`, or as [`ResourceApi::replace`].
+    fn edit(
+        &self,
+        id: &ObjectId,
+        options: WriteOptions,
+        change: impl FnMut(&mut Manifest) -> Result<()> + Send,
+    ) -> impl Future<Output = Result<Manifest>> + Send {
+        edit(self, id, Part::Object, options, change)
+    }
+
+    /// Like [`edit`](Self::edit), but writes the status alone.
+    ///
+    /// # Errors
+    ///
+    /// As [`edit`](Self::edit).
+    fn edit_status(
+        &self,
+        id: &ObjectId,
+        options: WriteOptions,
+        change: impl FnMut(&mut Manifest) -> Result<()> + Send,
+    ) -> impl Future<Output = Result<Manifest>> + Send {
+        edit(self, id, Part::Status, options, change)
+    }
+
+    /// Waits until `is_met` holds for an object, or for its absence, and returns that state.
+    /// It watches the object, and polls where it may not watch.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Timeout`], or as [`ResourceApi::get`].
+    fn wait_until(
+        &self,
+        id: &ObjectId,
+        timeout: Duration,
+        is_met: impl FnMut(Option<&Manifest>) -> bool + Send,
+    ) -> impl Future<Output = Result<Option<Manifest>>> + Send {
+        let waiting = async move {
+            let outcome = tokio::time::timeout(timeout, wait(self, id, is_met)).await;
+            outcome.map_err(|_| {
+                let message = format!("it did not reach the awaited state within {timeout:?}");
+                Error::new(ErrorKind::Timeout, message).with_object(id.clone())
+            })?
+        };
+        waiting.instrument(tracing::info_span!("wait_until", object = %id))
+    }
+
+    /// Deletes an object and waits until its finalizers have let it go. Returns whether there was one.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Timeout`] naming the finalizers that remain, or as [`ResourceApi::delete`].
+    fn delete_and_wait(
+        &self,
+        id: &ObjectId,
+        options: DeleteOptions,
+        timeout: Duration,
+    ) -> impl Future<Output = Result<bool>> + Send {
+        async move {
+            let is_dry_run = options.dry_run;
+            let existed = self.delete(id, options).await?;
+            if existed && !is_dry_run {
+                wait_until_gone(self, id, timeout).await?;
+            }
+            Ok(existed)
+        }
+    }
+}
+
+impl<Api: ResourceApi + ?Sized> ResourceApiExt for Api {}
+
+/// Which part of an object a write is for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Part {
+    Object,
+    Status,
+}
+
+impl Part {
+    pub(super) async fn write(
+        self,
+        api: &(impl ResourceApi + ?Sized),
+        manifest: &Manifest,
+        options: WriteOptions,
+    ) -> Result<Manifest> {
+        match self {
+            Self::Object => api.replace(manifest, options).await,
+            Self::Status => api.replace_status(manifest, options).await,
+        }
+    }
+}
+
+pub(super) async fn all_pages(
+    api: &(impl ResourceApi + ?Sized),
+    kind: Kind,
+    scope: &Scope,
+    options: &ListOptions,
+) -> Result<Page<Manifest>> {
+    let mut items = Vec::new();
+    let mut next = options.clone();
+    let mut restarts = 0;
+    loop {
+        match api.list(kind, scope.clone(), next.clone()).await {
+            Ok(page) => {
+                items.extend(page.items);
+                if page.continue_token.is_none() {
+                    return Ok(Page { items, ..page });
+                }
+                next.continue_token = page.continue_token;
+            }
+            Err(error) if error.kind() == ErrorKind::Conflict && restarts < MAX_LIST_RESTARTS => {
+                restarts += 1;
+                items.clear();
+                next = options.clone();
+            }
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+async fn edit(
+    api: &(impl ResourceApi + ?Sized),
+    id: &ObjectId,
+    part: Part,
+    options: WriteOptions,
+    mut change: impl FnMut(&mut Manifest) -> Result<()> + Send,
+) -> Result<Manifest> {
+    let mut conflicts = Retries::default()
+        .with_max_attempts(20)
+        .with_first_pause(Duration::from_millis(10))
+        .with_max_pause(Duration::from_millis(250))
+        .start();
+    loop {
+        let live = api.get(id).await?.ok_or_else(|| not_found(id))?;
+        let mut edited = live.clone();
+        change(&mut edited)?;
+        if edited == live {
+            return Ok(live);
+        }
+        if edited.id() != live.id() {
+            let message = "an edit cannot change an object's name or namespace";
+            return Err(Error::new(ErrorKind::InvalidInput, message).with_object(id.clone()));
+        }
+        let outcome = part.write(api, &edited, options.clone()).await;
+        let is_conflict = matches!(&outcome, Err(error) if error.kind() == ErrorKind::Conflict);
+        if !is_conflict || !conflicts.pause(None, after(Duration::MAX)).await {
+            return outcome;
+        }
+    }
+}
+
+async fn wait(
+    api: &(impl ResourceApi + ?Sized),
+    id: &ObjectId,
+    mut is_met: impl FnMut(Option<&Manifest>) -> bool + Send,
+) -> Result<Option<Manifest>> {
+    let mut may_watch = true;
+    loop {
+        let current = api.get(id).await?;
+        if is_met(current.as_ref()) {
+            return Ok(current);
+        }
+        if may_watch {
+            match watch_until(api, id, current.as_ref(), &mut is_met).await {
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::Forbidden | ErrorKind::Unsupported) =>
+                {
+                    may_watch = false;
+                }
+                outcome => return outcome,
+            }
+        }
+        tokio::time::sleep(POLL_INTERVAL).await;
+    }
+}
+
+async fn watch_until(
+    api: &(impl ResourceApi + ?Sized),
+    id: &ObjectId,
+    seen: Option<&Manifest>,
+    is_met: &mut (impl FnMut(Option<&Manifest>) -> bool + Send),
+) -> Result<Option<Manifest>> {
+    let mut options = WatchOptions::default().with_name(&id.name);
+    options.resource_version = seen.and_then(Manifest::resource_version).map(str::to_owned);
+    let mut events = api.watch(id.kind, id.namespace.as_str().into(), options);
+    while let Some(event) = events.try_next().await? {
+        let state = match event {
+            WatchEvent::Applied(manifest) => Some(manifest),
+            WatchEvent::Deleted(_) => None,
+            WatchEvent::Synced => continue,
+        };
+        if is_met(state.as_ref()) {
+            return Ok(state);
+        }
+    }
+    Err(Error::new(ErrorKind::Unsupported, "the watch ended"))
+}
+
+async fn wait_until_gone(
+    api: &(impl ResourceApi + ?Sized),
+    id: &ObjectId,
+    timeout: Duration,
+) -> Result<()> {
+    let mut finalizers = None;
+    let is_gone = |state: Option<&Manifest>| {
+        // An object that is not being deleted is a new one of the same name.
+        let lingering = state.filter(|state| state.get("/metadata/deletionTimestamp").is_some());
+        finalizers = lingering.and_then(|state| state.get("/metadata/finalizers").cloned());
+        lingering.is_none()
+    };
+    match (api.wait_until(id, timeout, is_gone).await, finalizers) {
+        (Err(error), Some(finalizers)) if error.kind() == ErrorKind::Timeout => Err(error
+            .with_hint(format!(
+                "the finalizers {finalizers} hold it; check that Fission is running"
+            ))),
+        (outcome, _) => outcome.map(drop),
+    }
+}

@@ -1,0 +1,217 @@
+//! Finding out whether a write took effect when its reply does not say.
+
+use std::time::{Duration, SystemTime};
+
+use fission_types::{Error, ErrorKind, Manifest, ObjectId, Result};
+use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::ext::Part;
+use super::kubernetes::{KubernetesResources, call_on, patch_call, put_call};
+use super::{DeleteOptions, Patch, ResourceApi, WriteOptions};
+use crate::cluster::{Call, Verb, unless};
+
+/// The parts of an object that its writer decides.
+const CONTENT: [&str; 6] = [
+    "/spec",
+    "/status",
+    "/metadata/labels",
+    "/metadata/annotations",
+    "/metadata/finalizers",
+    "/metadata/ownerReferences",
+];
+
+/// Both `Date` and `creationTimestamp` are whole seconds, perhaps from two API servers.
+const CLOCK_MARGIN: Duration = Duration::from_secs(3);
+
+pub(super) enum Write<'a> {
+    Create(&'a Manifest),
+    Replace(&'a Manifest, Part),
+    Patch(&'a Patch),
+}
+
+enum Verdict {
+    Applied(Manifest),
+    NotApplied,
+    Unknown,
+}
+
+impl KubernetesResources {
+    /// Settles a write that ended in `failure` after an attempt that may have taken effect.
+    pub(super) async fn recognise(
+        &self,
+        id: &ObjectId,
+        write: Write<'_>,
+        started: Instant,
+        failure: Error,
+    ) -> Result<Manifest> {
+        let verdict = match write {
+            _ if !may_hide_success(&failure) => Ok(Verdict::NotApplied),
+            Write::Create(sent) => self.judge_create(sent, started).await,
+            Write::Replace(sent, part) => self.judge_replace(sent, part).await,
+            Write::Patch(patch) => self.judge_patch(id, patch).await,
+        };
+        match verdict {
+            Ok(Verdict::Applied(live)) => Ok(live),
+            Ok(Verdict::NotApplied) => Err(failure),
+            Ok(Verdict::Unknown) | Err(_) => Err(outcome_unknown(failure)),
+        }
+    }
+
+    pub(super) async fn recognise_delete(
+        &self,
+        id: &ObjectId,
+        options: &DeleteOptions,
+        failure: Error,
+    ) -> Result<bool> {
+        let is_deleted = |live: &Manifest| {
+            let is_successor = options
+                .uid
+                .as_deref()
+                .is_some_and(|uid| live.uid() != Some(uid));
+            is_successor || live.get("/metadata/deletionTimestamp").is_some()
+        };
+        match self.get(id).await {
+            Ok(live) if live.as_ref().is_none_or(is_deleted) => Ok(true),
+            Ok(_) => Err(failure),
+            Err(_) => Err(outcome_unknown(failure)),
+        }
+    }
+
+    /// The object is ours if it is no older than our first attempt and holds what we sent.
+    async fn judge_create(&self, sent: &Manifest, started: Instant) -> Result<Verdict> {
+        let reply = self
+            .cluster
+            .api
+            .send(&call_on(Verb::Get, &sent.id())?)
+            .await;
+        let Some(reply) = unless(ErrorKind::NotFound, reply.result)? else {
+            return Ok(Verdict::NotApplied);
+        };
+        let date = reply.headers.get(http::header::DATE);
+        let server_time = date.and_then(|date| httpdate::parse_http_date(date.to_str().ok()?).ok());
+        let live = Manifest::of_kind(sent.kind(), reply.json().await?);
+        let is_older = (server_time.zip(creation_time(&live)))
+            .and_then(|(now, created)| now.duration_since(created).ok())
+            .is_some_and(|age| age > started.elapsed() + CLOCK_MARGIN);
+        let is_kept = |pointer: &&str| {
+            let part = |manifest: &Manifest| manifest.get(pointer).cloned().unwrap_or_default();
+            *pointer == "/status" || holds(&part(&live), &part(sent))
+        };
+        let is_ours = !is_older && CONTENT.iter().all(is_kept);
+        Ok(if is_ours {
+            Verdict::Applied(live)
+        } else {
+            Verdict::NotApplied
+        })
+    }
+
+    async fn judge_replace(&self, sent: &Manifest, part: Part) -> Result<Verdict> {
+        let Some(live) = self.get(&sent.id()).await? else {
+            return Ok(Verdict::NotApplied);
+        };
+        let is_other_object = sent.uid().is_some_and(|uid| live.uid() != Some(uid));
+        if is_other_object || live.resource_version() == sent.resource_version() {
+            return Ok(Verdict::NotApplied);
+        }
+        let mut again = sent.clone();
+        again.set("/metadata/resourceVersion", live.resource_version());
+        let rehearsal = put_call(&again, part, &dry_run())?;
+        if self.would_change_nothing(&rehearsal, &live).await? {
+            return Ok(Verdict::Applied(live));
+        }
+        // With two or more changes since the version we sent, ours may have been the first.
+        let generation = |manifest: &Manifest| manifest.get("/metadata/generation")?.as_i64();
+        let changes = generation(&live)
+            .zip(generation(sent))
+            .map(|(now, then)| now - then);
+        Ok(match changes {
+            Some(..=1) => Verdict::NotApplied,
+            _ => Verdict::Unknown,
+        })
+    }
+
+    async fn judge_patch(&self, id: &ObjectId, patch: &Patch) -> Result<Verdict> {
+        let (Patch::Merge(body), Some(live)) = (patch, self.get(id).await?) else {
+            return Ok(Verdict::Unknown);
+        };
+        let mut again = body.clone();
+        if let Some(version) = again.pointer_mut("/metadata/resourceVersion") {
+            *version = live.resource_version().into();
+        }
+        let rehearsal = patch_call(id, &Patch::Merge(again), &dry_run())?;
+        Ok(match self.would_change_nothing(&rehearsal, &live).await? {
+            true => Verdict::Applied(live),
+            false => Verdict::NotApplied,
+        })
+    }
+
+    /// A dry run brings the server's defaults and webhooks into the comparison.
+    async fn would_change_nothing(&self, rehearsal: &Call, live: &Manifest) -> Result<bool> {
+        let result = Manifest::of_kind(live.kind(), self.cluster.api.json(rehearsal).await?);
+        Ok(CONTENT
+            .iter()
+            .all(|part| result.get(part) == live.get(part)))
+    }
+}
+
+fn dry_run() -> WriteOptions {
+    WriteOptions::default().with_dry_run(true)
+}
+
+fn may_hide_success(failure: &Error) -> bool {
+    use ErrorKind::{AlreadyExists, Conflict, Timeout, Unavailable};
+    matches!(
+        failure.kind(),
+        AlreadyExists | Conflict | Timeout | Unavailable
+    )
+}
+
+fn outcome_unknown(failure: Error) -> Error {
+    let message = format!(
+        "the write may or may not have taken effect: {}",
+        failure.message()
+    );
+    Error::new(ErrorKind::OutcomeUnknown, message).with_hint("read the object before trying again")
+}
+
+fn creation_time(manifest: &Manifest) -> Option<SystemTime> {
+    let text = manifest.text("/metadata/creationTimestamp")?;
+    Some(text.parse::<Timestamp>().ok()?.into())
+}
+
+/// Whether `stored` has all that `sent` says. Servers add defaults, and webhooks drop zero values.
+fn holds(stored: &Value, sent: &Value) -> bool {
+    match (stored, sent) {
+        (_, Value::Null) => true,
+        (_, Value::Object(fields)) => fields.iter().all(|(key, sent)| holds(&stored[key], sent)),
+        (_, Value::Array(items)) => {
+            (items.iter().enumerate()).all(|(index, sent)| holds(&stored[index], sent))
+        }
+        (Value::Null, zero) => *zero == "" || *zero == 0 || *zero == false,
+        _ => stored == sent,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn defaults_and_dropped_zeros_do_not_hide_our_object() {
+        let sent =
+            json!({"cron": "@daily", "host": "", "pool": 0, "ports": [{"port": 80}], "x": null});
+        let stored =
+            json!({"cron": "@daily", "method": "POST", "ports": [{"port": 80, "protocol": "TCP"}]});
+        assert!(holds(&stored, &sent));
+        assert!(!holds(&stored, &json!({"cron": "@hourly"})));
+        assert!(!holds(&stored, &json!({"pool": 1})));
+        assert!(!holds(
+            &stored,
+            &json!({"ports": [{"port": 80}, {"port": 81}]})
+        ));
+    }
+}

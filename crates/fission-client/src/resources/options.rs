@@ -1,0 +1,153 @@
+//! The options of each resource operation, and what lists and watches return.
+
+use fission_types::ObjectId;
+use serde_json::Value;
+
+/// Where a list or a watch looks. A namespace's name converts into it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Scope {
+    /// One namespace. A cluster-scoped kind ignores it.
+    Namespace(String),
+    /// Every namespace, which needs cluster-wide rights.
+    Cluster,
+}
+
+impl Scope {
+    pub(crate) fn namespace(&self) -> Option<&str> {
+        match self {
+            Self::Namespace(namespace) => Some(namespace),
+            Self::Cluster => None,
+        }
+    }
+}
+
+impl From<&str> for Scope {
+    fn from(namespace: &str) -> Self {
+        Self::Namespace(namespace.to_owned())
+    }
+}
+
+impl From<String> for Scope {
+    fn from(namespace: String) -> Self {
+        Self::Namespace(namespace)
+    }
+}
+
+/// Which objects a list returns.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct ListOptions {
+    /// A label selector, such as `app=shop,tier!=test`.
+    pub label_selector: Option<String>,
+    /// A field selector. Fission's kinds support `metadata.name` and `metadata.namespace`.
+    pub field_selector: Option<String>,
+    /// The most objects in one page; 500 if unset.
+    pub page_size: Option<u32>,
+    /// Where to go on, from [`Page::continue_token`].
+    pub continue_token: Option<String>,
+    /// Whether to leave out spec and status, which spares downloading packages' code.
+    pub metadata_only: bool,
+}
+
+impl ListOptions {
+    text_setters!(with_label_selector: label_selector, with_field_selector: field_selector, with_continue_token: continue_token);
+    value_setters!(with_page_size: page_size: u32);
+    flag_setters!(with_metadata_only: metadata_only);
+}
+
+/// One page of a list.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Page<T> {
+    /// The objects.
+    pub items: Vec<T>,
+    /// Present when more pages follow.
+    pub continue_token: Option<String>,
+    /// The version of the collection, from which a watch can go on.
+    pub resource_version: Option<String>,
+}
+
+impl<T> Page<T> {
+    /// A last or only page.
+    pub fn new(items: Vec<T>) -> Self {
+        Self {
+            items,
+            continue_token: None,
+            resource_version: None,
+        }
+    }
+
+    text_setters!(with_continue_token: continue_token, with_resource_version: resource_version);
+}
+
+/// How an object is written.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct WriteOptions {
+    /// Whether the server only checks the write and returns what it would store.
+    pub dry_run: bool,
+    /// The writer's name in `managedFields`; `fission-sdk` if unset.
+    pub field_manager: Option<String>,
+}
+
+impl WriteOptions {
+    flag_setters!(with_dry_run: dry_run);
+    text_setters!(with_field_manager: field_manager);
+}
+
+/// The conditions of a delete.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct DeleteOptions {
+    /// Delete only the object with this uid, and not a later one of the same name.
+    pub uid: Option<String>,
+    /// Delete only if the object is still at this version.
+    pub resource_version: Option<String>,
+    /// Whether the server only checks the delete.
+    pub dry_run: bool,
+}
+
+impl DeleteOptions {
+    text_setters!(with_uid: uid, with_resource_version: resource_version);
+    flag_setters!(with_dry_run: dry_run);
+}
+
+/// A change to part of an object. It is sent as it is, with no spelling for the release.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Patch {
+    /// A JSON merge patch (RFC 7386): `null` removes a key, and a list is replaced whole.
+    Merge(Value),
+    /// A JSON patch (RFC 6902): a list of operations.
+    Json(Value),
+}
+
+/// Which objects a watch follows, and from when.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct WatchOptions {
+    /// A label selector.
+    pub label_selector: Option<String>,
+    /// Follow only the object of this name.
+    pub name: Option<String>,
+    /// Report only what happened after this version, in place of starting with what exists.
+    pub resource_version: Option<String>,
+}
+
+impl WatchOptions {
+    text_setters!(with_label_selector: label_selector, with_name: name, with_resource_version: resource_version);
+}
+
+/// What a watch reports.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum WatchEvent<T> {
+    /// The object exists in this state: it was there at the start, or was added or changed.
+    Applied(T),
+    /// The object is gone, or no longer matches the selector.
+    Deleted(ObjectId),
+    /// The events so far add up to a full list. It follows the first list, and each later one that
+    /// made up for history which the server no longer had.
+    Synced,
+}

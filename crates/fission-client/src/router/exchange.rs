@@ -1,0 +1,304 @@
+//! One invocation on its way: credentials, attempts, and when another attempt is safe.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use fission_package::{Archive, Limits};
+use fission_types::{Error, ErrorKind, Result};
+use futures::{StreamExt, stream};
+use http::header::AUTHORIZATION;
+use http::{HeaderMap, Method, StatusCode};
+
+use super::failure::REQUEST_ID_HEADER;
+use super::login::{PublicRouter, Session};
+use super::target::BY_NAME_PREFIX;
+use super::{BodyStream, Invocation, Response, RouterFailure};
+use crate::body::{self, Chunks, blocking};
+use crate::policy::{is_unsent, retry_after};
+use crate::service::{Deadline, Payload, Reply, Request, Service, Signer, sha256_hex};
+
+/// The router's own replies are shorter than this.
+const MAX_ROUTER_REPLY_BYTES: u64 = 4096;
+/// How often an idempotent call is repeated after an attempt that may have run the function.
+const MAX_RERUNS: u32 = 2;
+/// Longer bodies are hashed on a thread that may block.
+const LARGE_BODY_BYTES: usize = 64 * 1024;
+
+/// Which listener is called, and what proves the right to.
+pub(super) enum Access<'a> {
+    /// The caller's own `Authorization` header.
+    Own(&'a Service),
+    Token(&'a PublicRouter, Arc<Session>),
+    Signature(&'a Service, Signer),
+}
+
+impl<'a> Access<'a> {
+    pub(super) async fn public(router: &'a PublicRouter, headers: &HeaderMap) -> Result<Self> {
+        if headers.contains_key(AUTHORIZATION) {
+            return Ok(Self::Own(&router.service));
+        }
+        Ok(Self::Token(router, router.session().await?))
+    }
+
+    pub(super) async fn internal(service: &'a Service) -> Result<Self> {
+        let signer = Signer::new(&service.cluster, "router-internal").await?;
+        Ok(Self::Signature(service, signer))
+    }
+
+    fn service(&self) -> &'a Service {
+        match self {
+            Self::Own(service) | Self::Signature(service, _) => service,
+            Self::Token(router, _) => &router.service,
+        }
+    }
+
+    /// Whether the router made this 401. A function's own can have the same bytes, so when a
+    /// second run would matter, a request that runs no function settles it.
+    async fn was_refused(&self, reply: &Refusal<'_>, is_idempotent: bool) -> Result<bool> {
+        let start = reply
+            .body
+            .filter(|_| !reply.headers.contains_key(REQUEST_ID_HEADER));
+        match self {
+            Self::Token(router, session)
+                if start.is_some_and(|body| body.starts_with(b"unauthorized: ")) =>
+            {
+                Ok(is_idempotent || !router.check(session).await?.status.is_success())
+            }
+            Self::Signature(service, signer) if start.is_some_and(<[u8]>::is_empty) => {
+                let mut probe = Request::new(Method::GET, BY_NAME_PREFIX);
+                signer.sign(&mut probe, &sha256_hex(b""))?;
+                let reply = service.send(probe, &service.deadline()).await?;
+                Ok(reply.status == StatusCode::UNAUTHORIZED)
+            }
+            _ => Ok(false),
+        }
+    }
+
+    /// Gets new credentials, and returns whether they differ.
+    async fn renew(&mut self) -> Result<bool> {
+        match self {
+            Self::Own(_) => Ok(false),
+            Self::Token(router, session) => {
+                *session = router.renew(session).await?;
+                Ok(true)
+            }
+            Self::Signature(service, signer) => signer.renew(&service.cluster).await,
+        }
+    }
+
+    fn refusal(&self, reply: &Refusal<'_>) -> Error {
+        if let Self::Signature(service, signer) = self {
+            return signer.refusal(service.component.name, reply.headers);
+        }
+        let detail = crate::text::excerpt(reply.body.unwrap_or_default());
+        Error::new(
+            ErrorKind::Unauthorized,
+            format!("the router refused the token: {detail}"),
+        )
+        .with_status(401)
+        .with_hint("the function did not run, and the token has been renewed: call again")
+    }
+}
+
+/// A 401, from the router or from the function.
+struct Refusal<'a> {
+    headers: &'a HeaderMap,
+    body: Option<&'a [u8]>,
+}
+
+/// A request's body, in the form that lets it be sent again if it can be.
+enum Source {
+    Bytes(Bytes),
+    Spooled(Archive),
+    Once(Option<Chunks>),
+}
+
+impl Source {
+    fn payload(&mut self) -> Payload {
+        match self {
+            Self::Bytes(bytes) => Payload::Bytes(bytes.clone()),
+            Self::Spooled(file) => {
+                Payload::Stream(body::read_archive(file.clone()), Some(file.size()))
+            }
+            Self::Once(pieces) => Payload::Stream(
+                pieces.take().unwrap_or_else(|| stream::empty().boxed()),
+                None,
+            ),
+        }
+    }
+
+    /// Hashes the body, storing a stream so as to send it afterwards.
+    async fn sha256(&mut self, deadline: &Deadline) -> Result<String> {
+        if let Self::Once(pieces) = self
+            && let Some(pieces) = pieces.take()
+        {
+            let limits = Limits::default();
+            *self = Self::Spooled(body::spool(deadline.extended_by(pieces), &limits).await?);
+        }
+        match self {
+            Self::Bytes(bytes) if bytes.len() > LARGE_BODY_BYTES => {
+                let bytes = bytes.clone();
+                blocking(move || Ok(sha256_hex(&bytes))).await
+            }
+            Self::Bytes(bytes) => Ok(sha256_hex(bytes)),
+            Self::Spooled(file) => Ok(file.sha256().to_string()),
+            Self::Once(_) => Ok(sha256_hex(b"")),
+        }
+    }
+}
+
+/// A reply, with its body already read if it is short and could be the router's.
+struct Seen {
+    response: Response<BodyStream>,
+    start: Option<Bytes>,
+}
+
+impl Seen {
+    async fn of(mut reply: Reply) -> Result<Self> {
+        let length = reply
+            .header("content-length")
+            .and_then(|text| text.parse::<u64>().ok());
+        let is_page = reply
+            .header("content-type")
+            .is_some_and(|kind| kind.starts_with("text/html"));
+        let is_short = length.map_or(is_page, |length| length <= MAX_ROUTER_REPLY_BYTES);
+        let mut start = None;
+        if is_short && RouterFailure::is_possible(reply.status, &reply.headers) {
+            let bytes = body::beginning(&mut reply.body).await?;
+            let first = (!bytes.is_empty()).then(|| Ok(bytes.clone()));
+            reply.body = stream::iter(first).chain(reply.body).boxed();
+            start = Some(bytes);
+        }
+        let judge = |body: &Bytes| RouterFailure::of(reply.status, &reply.headers, body);
+        let response = Response {
+            failure: start.as_ref().and_then(judge),
+            status: reply.status,
+            headers: reply.headers,
+            body: BodyStream(reply.body),
+        };
+        Ok(Self { response, start })
+    }
+}
+
+pub(super) struct Exchange<'a> {
+    access: Access<'a>,
+    method: Method,
+    target: String,
+    headers: HeaderMap,
+    source: Source,
+    is_idempotent: bool,
+}
+
+impl<'a> Exchange<'a> {
+    pub(super) fn new(access: Access<'a>, invocation: Invocation, target: String) -> Self {
+        Self {
+            access,
+            method: invocation.method,
+            target,
+            headers: invocation.headers,
+            source: match invocation.body {
+                Payload::Bytes(bytes) => Source::Bytes(bytes),
+                Payload::Stream(pieces, _) => Source::Once(Some(pieces)),
+            },
+            is_idempotent: invocation.is_idempotent,
+        }
+    }
+
+    /// Sends the call until it has a reply to keep, which `finish` then reads.
+    pub(super) async fn run<Body, F>(
+        mut self,
+        deadline: &Deadline,
+        finish: impl Fn(Response<BodyStream>) -> F,
+    ) -> Result<Response<Body>>
+    where
+        F: Future<Output = Result<Response<Body>>>,
+    {
+        let service = self.access.service();
+        let mut retries = service.cluster.api.retry.start();
+        let (mut may_renew, mut reruns) = (true, 0);
+        loop {
+            let outcome = match self.attempt(deadline).await {
+                Ok(seen) if seen.response.status == StatusCode::UNAUTHORIZED => {
+                    let Seen { response, start } = seen;
+                    let refusal = Refusal {
+                        headers: &response.headers,
+                        body: start.as_deref(),
+                    };
+                    if !self
+                        .access
+                        .was_refused(&refusal, self.is_idempotent)
+                        .await?
+                    {
+                        return finish(response).await;
+                    }
+                    if std::mem::take(&mut may_renew)
+                        && self.access.renew().await?
+                        && self.can_resend()
+                    {
+                        continue;
+                    }
+                    return Err(self.access.refusal(&refusal));
+                }
+                Ok(seen) => finish(seen.response).await,
+                Err(error) => Err(error),
+            };
+            let (may_pass, may_have_run, pause) = match &outcome {
+                Ok(Response { failure: None, .. }) => return outcome,
+                Ok(Response {
+                    failure: Some(failure),
+                    headers,
+                    ..
+                }) => (
+                    may_pass(*failure),
+                    failure.may_have_run(),
+                    retry_after(headers),
+                ),
+                Err(error) => (service.contact.may_pass(error), !is_unsent(error), None),
+            };
+            reruns += u32::from(may_have_run);
+            let is_safe = !may_have_run || self.is_idempotent && reruns <= MAX_RERUNS;
+            if !(may_pass
+                && is_safe
+                && self.can_resend()
+                && retries.pause(pause, deadline.moment()).await)
+            {
+                return outcome;
+            }
+        }
+    }
+
+    fn can_resend(&self) -> bool {
+        !matches!(self.source, Source::Once(None))
+    }
+
+    async fn attempt(&mut self, deadline: &Deadline) -> Result<Seen> {
+        let mut request = Request::new(self.method.clone(), &self.target);
+        request.headers = self.headers.clone();
+        match &self.access {
+            Access::Own(_) => {}
+            Access::Token(_, session) => session.authorize(&mut request),
+            Access::Signature(_, signer) => {
+                signer.sign(&mut request, &self.source.sha256(deadline).await?)?;
+            }
+        }
+        request.body = self.source.payload();
+        Seen::of(self.access.service().send(request, deadline).await?).await
+    }
+}
+
+/// A missing route or a failed load would only fail again, slowly.
+fn may_pass(failure: RouterFailure) -> bool {
+    use RouterFailure::{
+        CapacityExceeded, ExecutorUnavailable, FunctionInterrupted, FunctionUnreachable, Gateway,
+        Unexplained,
+    };
+    matches!(
+        failure,
+        CapacityExceeded
+            | ExecutorUnavailable
+            | FunctionUnreachable
+            | FunctionInterrupted
+            | Unexplained
+            | Gateway
+    )
+}

@@ -1,0 +1,255 @@
+//! The public router's login and its short-lived tokens.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use fission_types::{Error, ErrorKind, Result};
+use http::header::{AUTHORIZATION, CONTENT_TYPE};
+use http::{HeaderValue, Method, StatusCode};
+use serde_json::{Value, json};
+use tokio::time::Instant;
+use tracing::instrument;
+
+use crate::body;
+use crate::cached::Cached;
+use crate::policy::{after, retry_after};
+use crate::service::{Payload, Reply, Request, Service};
+use crate::settings::{LOGIN_PATH, PASSWORD, TOKEN, USERNAME};
+
+const USUAL_LOGIN_PATH: &str = "/auth/login";
+/// Needs a token whenever login is on, and runs no function.
+pub(super) const VERSION_PATH: &str = "/_version";
+const MAX_LOGIN_REPLY_BYTES: u64 = 64 * 1024;
+
+/// The public router, and the session with it.
+pub(super) struct PublicRouter {
+    pub(super) service: Service,
+    session: Cached<Session>,
+}
+
+#[derive(Default)]
+pub(super) struct Session {
+    /// Absent when the router asks for no login.
+    authorization: Option<HeaderValue>,
+    renew_at: Option<Instant>,
+}
+
+impl Session {
+    fn with_token(token: &str) -> Result<Self> {
+        let mut header =
+            HeaderValue::try_from(format!("Bearer {}", token.trim())).map_err(|_| {
+                Error::new(
+                    ErrorKind::InvalidInput,
+                    "the router's token is not valid in a header",
+                )
+            })?;
+        header.set_sensitive(true);
+        Ok(Self {
+            authorization: Some(header),
+            renew_at: None,
+        })
+    }
+
+    pub(super) fn authorize(&self, request: &mut Request) {
+        if let Some(header) = &self.authorization {
+            request.headers.insert(AUTHORIZATION, header.clone());
+        }
+    }
+}
+
+impl PublicRouter {
+    pub(super) fn new(service: Service) -> Self {
+        Self {
+            service,
+            session: Cached::default(),
+        }
+    }
+
+    pub(super) async fn session(&self) -> Result<Arc<Session>> {
+        let is_fresh = |session: &Arc<Session>| {
+            session
+                .renew_at
+                .is_none_or(|moment| Instant::now() < moment)
+        };
+        self.session.get_if(is_fresh, || self.open_session()).await
+    }
+
+    /// Replaces a session that the router has refused.
+    pub(super) async fn renew(&self, refused: &Arc<Session>) -> Result<Arc<Session>> {
+        let renewed = self.session.renew(refused, || self.log_in()).await;
+        let has_token = self.service.cluster.settings.token.is_some();
+        renewed.map_err(|error| match error.kind() {
+            ErrorKind::Forbidden if has_token => Error::new(
+                ErrorKind::Unauthorized,
+                format!("the router refused {TOKEN}"),
+            )
+            .with_hint(format!(
+                "tokens last 120 seconds by default: set {USERNAME} and {PASSWORD}"
+            )),
+            _ => error,
+        })
+    }
+
+    /// Asks for the router's version, which shows whether it takes a session.
+    pub(super) async fn check(&self, session: &Session) -> Result<Reply> {
+        self.send(|| {
+            let mut request = Request::new(Method::GET, VERSION_PATH);
+            session.authorize(&mut request);
+            request
+        })
+        .await
+    }
+
+    async fn open_session(&self) -> Result<Session> {
+        let settings = &self.service.cluster.settings;
+        if self.session.current().is_some() {
+            return self.log_in().await;
+        }
+        if let Some(token) = &settings.token {
+            return Session::with_token(token.expose());
+        }
+        // With login off, a catch-all trigger would receive the password, so ask first.
+        let reply = self.check(&Session::default()).await?;
+        match reply.status {
+            StatusCode::UNAUTHORIZED => self.log_in().await,
+            _ if self.is_sent_to_https(&reply) => Err(self.service.unexpected(reply).await),
+            _ => Ok(Session::default()),
+        }
+    }
+
+    fn is_sent_to_https(&self, reply: &Reply) -> bool {
+        let is_plain = self
+            .service
+            .url
+            .as_ref()
+            .is_some_and(|url| url.scheme() == "http");
+        let location = reply.header("location").unwrap_or_default();
+        is_plain && reply.status.is_redirection() && location.starts_with("https://")
+    }
+
+    #[instrument(skip_all)]
+    async fn log_in(&self) -> Result<Session> {
+        let cluster = &self.service.cluster;
+        let (username, password) = cluster.router_login().await?;
+        let credentials = json!({"username": username, "password": password.expose()}).to_string();
+        let configured = cluster.settings.login_path.as_deref();
+        let path = configured.unwrap_or(USUAL_LOGIN_PATH);
+        let mut session = self.log_in_at(path, &credentials).await?;
+        if session.is_none()
+            && configured.is_none()
+            && let Some(path) = cluster.installed_login_path().await?
+        {
+            session = self.log_in_at(&path, &credentials).await?;
+        }
+        match session {
+            Some(session) => Ok(session),
+            None if self.check(&Session::default()).await?.status.is_success() => {
+                Ok(Session::default())
+            }
+            None => {
+                let message = format!("the router asks for a token, but has no login at {path}");
+                Err(
+                    Error::new(ErrorKind::Unauthorized, message).with_hint(format!(
+                        "set {LOGIN_PATH} to the chart's authentication.authUriPath"
+                    )),
+                )
+            }
+        }
+    }
+
+    /// Returns `None` if `path` is not the login.
+    async fn log_in_at(&self, path: &str, credentials: &str) -> Result<Option<Session>> {
+        let started = Instant::now();
+        let request = || {
+            let mut request =
+                Request::new(Method::POST, format!("/{}", path.trim_start_matches('/')));
+            request
+                .headers
+                .insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+            request.body = Payload::Bytes(credentials.to_owned().into());
+            request
+        };
+        let mut reply = self.send(request).await?;
+        if !matches!(reply.status.as_u16(), 200 | 201 | 401 | 404 | 405) {
+            return Err(self.service.unexpected(reply).await);
+        }
+        let reading = body::collect(&mut reply.body, MAX_LOGIN_REPLY_BYTES);
+        let body = self
+            .service
+            .deadline()
+            .bound("the router's login", reading)
+            .await?;
+        if body.starts_with(b"unauthorized: invalid username or password") {
+            return Err(wrong_password());
+        }
+        let grant: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let Some(token) = grant["accesstoken"].as_str() else {
+            return Ok(None);
+        };
+        let mut session = Session::with_token(token)?;
+        session.renew_at = usable_for(token).and_then(|span| started.checked_add(span));
+        Ok(Some(session))
+    }
+
+    /// Sends a request that runs no function, repeating what may pass.
+    async fn send(&self, request: impl Fn() -> Request) -> Result<Reply> {
+        let api = &self.service.cluster.api;
+        let (mut retries, end) = (api.retry.start(), after(api.timeout));
+        loop {
+            let outcome = self.service.send(request(), &self.service.deadline()).await;
+            let (may_pass, pause) = match &outcome {
+                Ok(reply) => (
+                    matches!(reply.status.as_u16(), 429 | 502..=504),
+                    retry_after(&reply.headers),
+                ),
+                Err(error) => (self.service.contact.may_pass(error), None),
+            };
+            if !may_pass || !retries.pause(pause, end).await {
+                return outcome;
+            }
+        }
+    }
+}
+
+fn wrong_password() -> Error {
+    Error::new(ErrorKind::Unauthorized, "the router refused the username or password")
+        .with_status(401)
+        .with_hint(format!(
+            "{USERNAME} and {PASSWORD}, if set, must match the Secret `router`, which a Helm upgrade may renew"
+        ))
+}
+
+/// How long to use a token. Its own claims give its lifetime, so the local clock plays no part.
+fn usable_for(token: &str) -> Option<Duration> {
+    let claims = URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?;
+    let claims: Value = serde_json::from_slice(&claims).ok()?;
+    let seconds = claims["exp"].as_f64()? - claims["nbf"].as_f64()?;
+    let lifetime = Duration::try_from_secs_f64(seconds).ok()?;
+    // The claims are rounded down to seconds, and a request takes time to arrive.
+    let margin = Duration::from_secs(1) + lifetime / 10;
+    Some(lifetime.saturating_sub(margin).max(lifetime / 2))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn token(claims: &Value) -> String {
+        format!(
+            "header.{}.signature",
+            URL_SAFE_NO_PAD.encode(claims.to_string())
+        )
+    }
+
+    #[test]
+    fn a_token_is_renewed_shortly_before_its_own_lifetime_ends() {
+        let usable = |claims| usable_for(&token(&claims)).map(|span| span.as_millis());
+        assert_eq!(usable(json!({"nbf": 1000, "exp": 1120})), Some(107_000));
+        assert_eq!(usable(json!({"nbf": 1000, "exp": 1001})), Some(500));
+        assert_eq!(usable(json!({"nbf": 1000, "exp": 5})), None);
+        assert_eq!(usable(json!({"nbf": 0, "exp": 1e300})), None);
+        assert_eq!(usable_for("opaque"), None);
+    }
+}

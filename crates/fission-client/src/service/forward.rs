@@ -1,0 +1,263 @@
+//! Port-forwarding to a Service's pod.
+//!
+//! Each HTTP connection is one forward, handed to the HTTP client inside this process. No local
+//! port is opened, so neither a proxy nor another user of the machine comes into it.
+
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use fission_types::{Error, ErrorKind, Result};
+use futures::future::BoxFuture;
+use hyper::rt::{Read, ReadBufCursor, Write};
+use hyper_util::client::legacy::connect::{Connected, Connection};
+use hyper_util::rt::TokioIo;
+use k8s_openapi::api::core::v1::Pod;
+use serde_json::Value;
+use tokio::io::DuplexStream;
+
+use super::Component;
+use crate::cached::Cached;
+use crate::cluster::{Cluster, Collection, Verb, unless};
+use crate::inspect::is_ready;
+use crate::policy::{is_unsent, unreachable};
+use crate::settings::INSTALL_NAMESPACE;
+
+#[derive(Clone)]
+pub(crate) struct Forwarder {
+    cluster: Arc<Cluster>,
+    component: &'static Component,
+    target: Arc<Cached<Target>>,
+}
+
+struct Target {
+    namespace: String,
+    pod: String,
+    port: u16,
+}
+
+impl Forwarder {
+    pub(crate) fn new(cluster: Arc<Cluster>, component: &'static Component) -> Self {
+        Self {
+            cluster,
+            component,
+            target: Arc::default(),
+        }
+    }
+
+    /// Makes the next connection choose a pod afresh.
+    pub(crate) fn forget_pod(&self) {
+        self.target.clear();
+    }
+
+    async fn connect(self) -> Result<Tunnel> {
+        let target = self.target.get(|| self.find_target()).await?;
+        match self.open(&target).await {
+            Err(error) if is_unsent(&error) => {
+                let successor = self.target.renew(&target, || self.find_target()).await?;
+                self.open(&successor).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn find_target(&self) -> Result<Target> {
+        let component = self.component;
+        let namespace = self.cluster.install_namespace().await?.to_string();
+        // An account that may not read the Service gets the chart's labels and port.
+        let service = match unless(
+            ErrorKind::Forbidden,
+            self.cluster.service(component.service).await,
+        )? {
+            Some(None) => return Err(self.missing_service(&namespace)),
+            service => service.flatten().unwrap_or_default(),
+        };
+        let selector = selector(&service).unwrap_or_else(|| component.pod_selector.to_owned());
+        let call = Collection::core("pods", &namespace).call(Verb::List)?;
+        let call = call
+            .query("labelSelector", selector)
+            .avoided_by(component.setting);
+        let mut pods = self.cluster.api.items(&call).await?;
+        pods.retain(is_ready);
+        let Some(pod) = fastrand::choice(&pods) else {
+            let message = format!(
+                "{} has no ready pod in namespace {namespace}",
+                component.name
+            );
+            let hint = format!(
+                "see `kubectl -n {namespace} get pods`, or set {}",
+                component.setting
+            );
+            return Err(unreachable(message).with_hint(hint));
+        };
+        Ok(Target {
+            pod: pod["metadata"]["name"].as_str().unwrap_or_default().into(),
+            port: target_port(&service, pod).unwrap_or(component.pod_port),
+            namespace,
+        })
+    }
+
+    fn missing_service(&self, namespace: &str) -> Error {
+        let Component {
+            service, setting, ..
+        } = self.component;
+        let message = format!("Fission's Service `{service}` is not in namespace {namespace}");
+        let hint = format!("install Fission's Helm chart, or set {INSTALL_NAMESPACE} or {setting}");
+        Error::new(ErrorKind::NotInstalled, message).with_hint(hint)
+    }
+
+    async fn open(&self, target: &Target) -> Result<Tunnel> {
+        let api = &self.cluster.api;
+        let pods = kube::Api::<Pod>::namespaced(api.client.clone(), &target.namespace);
+        let ports = [target.port];
+        let opening = tokio::time::timeout(api.timeout, pods.portforward(&target.pod, &ports));
+        let mut forward = match opening.await.map_err(|_| api.timed_out())? {
+            Ok(forward) => forward,
+            Err(error) => return Err(self.open_error(target, &error)?),
+        };
+        tracing::debug!(
+            pod = target.pod,
+            port = target.port,
+            "opened a port-forward"
+        );
+        let stream = forward.take_stream(target.port);
+        let stream = stream.ok_or_else(|| self.unreachable(target, "it has no such port"))?;
+        Ok(Tunnel {
+            stream: TokioIo::new(stream),
+            forward,
+        })
+    }
+
+    fn open_error(&self, target: &Target, error: &kube::Error) -> Result<Error> {
+        Ok(match error {
+            kube::Error::Api(status) if status.code == 403 => {
+                // Kubernetes checks `get` for the WebSocket, and newer releases `create` as well.
+                let verb = match status.message.contains("cannot create") {
+                    true => Verb::Create,
+                    false => Verb::Get,
+                };
+                let call =
+                    Collection::core("pods", &target.namespace).call_on(verb, &target.pod)?;
+                let call = call.subresource("portforward");
+                call.avoided_by(self.component.setting)
+                    .forbidden(&status.message)
+            }
+            kube::Error::Api(status) => self.unreachable(target, &status.message),
+            other => self.unreachable(target, self.cluster.api.transport_error(other).message()),
+        })
+    }
+
+    fn unreachable(&self, target: &Target, cause: &str) -> Error {
+        let Target { namespace, pod, .. } = target;
+        let message = format!("cannot port-forward to pod {namespace}/{pod}: {cause}");
+        unreachable(message).with_hint(format!(
+            "set {} to reach {} directly",
+            self.component.setting, self.component.name
+        ))
+    }
+}
+
+fn selector(service: &Value) -> Option<String> {
+    let labels = service["spec"]["selector"].as_object()?.iter();
+    let terms: Vec<String> = labels
+        .filter_map(|(label, value)| Some(format!("{label}={}", value.as_str()?)))
+        .collect();
+    (!terms.is_empty()).then(|| terms.join(","))
+}
+
+/// The pod's port behind the Service's first, which the Service may give by number or by name.
+fn target_port(service: &Value, pod: &Value) -> Option<u16> {
+    let entry = &service["spec"]["ports"][0];
+    let number = match &entry["targetPort"] {
+        Value::String(name) => {
+            let containers = pod["spec"]["containers"].as_array()?.iter();
+            let mut ports = containers
+                .filter_map(|container| container["ports"].as_array())
+                .flatten();
+            &ports.find(|port| port["name"] == **name)?["containerPort"]
+        }
+        Value::Null => &entry["port"],
+        number => number,
+    };
+    number.as_u64()?.try_into().ok()
+}
+
+impl tower_service::Service<http::Uri> for Forwarder {
+    type Response = Tunnel;
+    type Error = Error;
+    type Future = BoxFuture<'static, Result<Tunnel>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, _: http::Uri) -> Self::Future {
+        Box::pin(self.clone().connect())
+    }
+}
+
+/// One forwarded connection. Dropping it ends the forward's task and socket.
+pub(crate) struct Tunnel {
+    stream: TokioIo<DuplexStream>,
+    forward: kube::api::Portforwarder,
+}
+
+impl Drop for Tunnel {
+    fn drop(&mut self) {
+        self.forward.abort();
+    }
+}
+
+impl Connection for Tunnel {
+    fn connected(&self) -> Connected {
+        Connected::new()
+    }
+}
+
+impl Read for Tunnel {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: ReadBufCursor<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_read(context, buffer)
+    }
+}
+
+impl Write for Tunnel {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.stream).poll_write(context, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(context)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_pods_port_is_found_by_number_by_name_or_by_default() {
+        let ports =
+            json!([{"name": "metrics", "containerPort": 1}, {"name": "http", "containerPort": 2}]);
+        let pod = json!({"spec": {"containers": [{}, {"ports": ports}]}});
+        let port = |entry: Value| target_port(&json!({"spec": {"ports": [entry]}}), &pod);
+        assert_eq!(port(json!({"port": 80, "targetPort": 8888})), Some(8888));
+        assert_eq!(port(json!({"port": 80, "targetPort": "http"})), Some(2));
+        assert_eq!(port(json!({"port": 80})), Some(80));
+        assert_eq!(target_port(&Value::Null, &pod), None);
+    }
+}

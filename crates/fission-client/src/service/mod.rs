@@ -1,0 +1,271 @@
+//! Reaching Fission's HTTP services: at a configured URL, by cluster DNS, or through a port-forward.
+
+mod direct;
+mod forward;
+mod request;
+mod signing;
+
+use std::sync::Arc;
+
+use fission_types::{Error, ErrorKind, Result};
+use http::{HeaderValue, StatusCode};
+use hyper_util::client::legacy;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use url::Url;
+
+pub(crate) use self::direct::{http_client, is_loopback, parse_base_url, root_certificates};
+use self::forward::Forwarder;
+pub(crate) use self::request::{Deadline, Payload, Reply, Request};
+pub(crate) use self::signing::{Signer, sha256_hex};
+use crate::body;
+use crate::cached::Cached;
+use crate::cluster::{Cluster, unless};
+use crate::policy::{Contact, unreachable};
+use crate::settings::{self, REQUEST_TIMEOUT};
+use crate::text::{causes, excerpt, root_cause};
+
+/// One of the services that Fission's chart installs.
+pub(crate) struct Component {
+    pub(crate) name: &'static str,
+    /// The variable that gives its URL.
+    pub(crate) setting: &'static str,
+    service: &'static str,
+    service_port: u16,
+    pod_selector: &'static str,
+    pod_port: u16,
+}
+
+pub(crate) const STORAGE: Component = Component {
+    name: "the storage service",
+    setting: settings::STORAGE_URL,
+    service: "storagesvc",
+    service_port: 80,
+    pod_selector: "svc=storagesvc",
+    pod_port: 8000,
+};
+
+pub(crate) const ROUTER: Component = Component {
+    name: "the router",
+    setting: settings::ROUTER_URL,
+    service: "router",
+    service_port: 80,
+    pod_selector: "svc=router",
+    pod_port: 8888,
+};
+
+pub(crate) const INTERNAL_ROUTER: Component = Component {
+    name: "the internal router",
+    setting: settings::INTERNAL_ROUTER_URL,
+    service: "router-internal",
+    service_port: 8889,
+    pod_selector: "svc=router",
+    pod_port: 8889,
+};
+
+pub(crate) struct Service {
+    pub(crate) component: &'static Component,
+    pub(crate) cluster: Arc<Cluster>,
+    pub(crate) url: Option<Url>,
+    route: Cached<Route>,
+    pub(crate) contact: Contact,
+}
+
+struct Route {
+    /// What precedes a request's target, with no `/` at its end.
+    base: String,
+    transport: Transport,
+}
+
+enum Transport {
+    Direct(reqwest::Client),
+    Forward(Box<legacy::Client<Forwarder, reqwest::Body>>, Forwarder),
+}
+
+impl Service {
+    pub(crate) fn new(
+        cluster: &Arc<Cluster>,
+        component: &'static Component,
+        url: Option<&str>,
+    ) -> Result<Self> {
+        Ok(Self {
+            component,
+            cluster: Arc::clone(cluster),
+            url: url
+                .map(|url| parse_base_url(component.setting, url))
+                .transpose()?,
+            route: Cached::default(),
+            contact: Contact::default(),
+        })
+    }
+
+    /// The deadline of a request that runs no function.
+    pub(crate) fn deadline(&self) -> Deadline {
+        Deadline::new(self.cluster.api.timeout, REQUEST_TIMEOUT)
+    }
+
+    /// Sends a request once.
+    pub(crate) async fn send(&self, request: Request, deadline: &Deadline) -> Result<Reply> {
+        let name = self.component.name;
+        let route = self.route.get(|| self.find_route()).await?;
+        let exchange = self.exchange(&route, request, deadline);
+        let outcome = deadline.bound(name, exchange).await;
+        if let (Err(_), Transport::Forward(_, forwarder)) = (&outcome, &route.transport) {
+            forwarder.forget_pod();
+        }
+        let reply = Reply::new(outcome?, name, deadline);
+        self.contact.record_answer();
+        Ok(reply)
+    }
+
+    async fn exchange(
+        &self,
+        route: &Route,
+        request: Request,
+        deadline: &Deadline,
+    ) -> Result<http::Response<reqwest::Body>> {
+        let Request {
+            method,
+            target,
+            mut headers,
+            body,
+        } = request;
+        let body = body.into_body(&mut headers, deadline);
+        let address = format!("{}{target}", route.base);
+        match &route.transport {
+            Transport::Direct(client) => {
+                let url = Url::parse(&address).map_err(invalid_target)?;
+                let mut request = reqwest::Request::new(method, url);
+                *request.headers_mut() = headers;
+                *request.body_mut() = Some(body);
+                let response = client.execute(request).await;
+                let failed =
+                    |error: reqwest::Error| self.transport_error(&error, error.is_connect());
+                Ok(response.map_err(failed)?.into())
+            }
+            Transport::Forward(client, _) => {
+                let agent = headers.entry(http::header::USER_AGENT);
+                agent.or_insert(HeaderValue::from_static(direct::USER_AGENT));
+                let mut request = http::Request::new(body);
+                *request.method_mut() = method;
+                *request.uri_mut() = address.parse::<http::Uri>().map_err(invalid_target)?;
+                *request.headers_mut() = headers;
+                let response = Box::pin(client.request(request)).await;
+                let failed =
+                    |error: legacy::Error| self.transport_error(&error, error.is_connect());
+                Ok(response.map_err(failed)?.map(reqwest::Body::wrap))
+            }
+        }
+    }
+
+    async fn find_route(&self) -> Result<Route> {
+        let cluster = &self.cluster;
+        let (url, is_in_cluster) = match &self.url {
+            Some(url) => (url.clone(), false),
+            None if cluster.is_in_cluster => (self.cluster_url().await?, true),
+            None => return Ok(self.forwarded_route()),
+        };
+        let client = http_client(&url, &cluster.settings, is_in_cluster).await?;
+        Ok(Route {
+            base: url.as_str().trim_end_matches('/').to_owned(),
+            transport: Transport::Direct(client),
+        })
+    }
+
+    async fn cluster_url(&self) -> Result<Url> {
+        let Component {
+            service: name,
+            service_port,
+            setting,
+            ..
+        } = self.component;
+        let namespace = self.cluster.install_namespace().await?;
+        let service = unless(ErrorKind::Forbidden, self.cluster.service(name).await)?.flatten();
+        let port = service.and_then(|service| service["spec"]["ports"][0]["port"].as_u64());
+        let port = port.unwrap_or(u64::from(*service_port));
+        parse_base_url(setting, &format!("http://{name}.{namespace}:{port}"))
+    }
+
+    fn forwarded_route(&self) -> Route {
+        let forwarder = Forwarder::new(Arc::clone(&self.cluster), self.component);
+        let client = legacy::Client::builder(TokioExecutor::new())
+            .pool_timer(TokioTimer::new())
+            .build(forwarder.clone());
+        Route {
+            base: format!("http://{}", self.component.service),
+            transport: Transport::Forward(Box::new(client), forwarder),
+        }
+    }
+
+    fn transport_error(
+        &self,
+        error: &(dyn std::error::Error + 'static),
+        never_connected: bool,
+    ) -> Error {
+        // Opening a forward and reading a body fail with errors of our own.
+        if let Some(own) = causes(error).find_map(|cause| cause.downcast_ref::<Error>()) {
+            return own.clone();
+        }
+        let peer = match &self.url {
+            Some(url) => format!("{} at {url}", self.component.name),
+            None => self.component.name.to_owned(),
+        };
+        transport_error(&peer, error, never_connected, self.component.setting)
+    }
+
+    /// Explains a reply that the service itself would not send, or sends only when it fails.
+    pub(crate) async fn unexpected(&self, mut reply: Reply) -> Error {
+        let Component { name, setting, .. } = self.component;
+        let status = reply.status;
+        if status.is_redirection() {
+            let location = reply
+                .header("location")
+                .and_then(|text| Url::parse(text).ok());
+            let origin = location.map(|url| url.origin().ascii_serialization());
+            let origin = origin.unwrap_or_else(|| "another path".to_owned());
+            let message = format!("{name} answered {status}, a redirect to {origin}");
+            return Error::new(ErrorKind::InvalidInput, message).with_status(status.as_u16()).with_hint(format!(
+                "credentials never follow a redirect: if that address is right, put it in {setting}"
+            ));
+        }
+        let detail = excerpt(&body::explanation(&mut reply.body, self.cluster.api.timeout).await);
+        let message = format!("{name} answered {status}: {detail}");
+        let message = message.trim_end_matches([':', ' ']);
+        let error = match status {
+            StatusCode::BAD_GATEWAY
+            | StatusCode::SERVICE_UNAVAILABLE
+            | StatusCode::GATEWAY_TIMEOUT => Error::new(ErrorKind::Unavailable, message)
+                .with_hint("an ingress or proxy in between may be unable to reach it in time"),
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::INTERNAL_SERVER_ERROR => {
+                Error::new(ErrorKind::Unavailable, message)
+            }
+            _ => Error::new(ErrorKind::Corrupt, message)
+                .with_hint(format!("check that {setting}, if set, leads to {name}")),
+        };
+        error.with_status(status.as_u16())
+    }
+}
+
+/// Describes a request to `peer` that got no reply. `setting` is what chose the address.
+pub(crate) fn transport_error(
+    peer: &str,
+    error: &(dyn std::error::Error + 'static),
+    never_connected: bool,
+    setting: &str,
+) -> Error {
+    let cause = root_cause(error);
+    if !never_connected {
+        let message = format!("the connection to {peer} was lost: {cause}");
+        return Error::new(ErrorKind::Unavailable, message);
+    }
+    let hint = match cause.contains("certificate") {
+        true => {
+            "trust a private CA with ClientBuilder::with_root_certificate or SSL_CERT_FILE".into()
+        }
+        false => format!("check {setting}"),
+    };
+    unreachable(format!("cannot reach {peer}: {cause}")).with_hint(hint)
+}
+
+fn invalid_target(error: impl std::error::Error + Send + Sync + 'static) -> Error {
+    Error::new(ErrorKind::InvalidInput, "the request's path is not valid").with_source(error)
+}

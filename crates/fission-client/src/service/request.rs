@@ -1,0 +1,158 @@
+//! Requests to Fission's HTTP services, and the deadline that gives way to a moving upload.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use bytes::Bytes;
+use fission_types::{Error, ErrorKind};
+use futures::{StreamExt, TryStreamExt, stream};
+use http::{HeaderMap, Method, StatusCode};
+use http_body_util::BodyExt;
+use tokio::time::{Instant, timeout_at};
+
+use crate::body::{Chunks, chunks};
+use crate::policy::after;
+
+/// Bodies are handed over in pieces of this size, so that a slow link still shows progress.
+const PIECE_BYTES: usize = 64 * 1024;
+
+pub(crate) struct Request {
+    pub(crate) method: Method,
+    /// The path and query as the service will see them, already escaped.
+    pub(crate) target: String,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: Payload,
+}
+
+impl Request {
+    pub(crate) fn new(method: Method, target: impl Into<String>) -> Self {
+        Self {
+            method,
+            target: target.into(),
+            headers: HeaderMap::new(),
+            body: Payload::Bytes(Bytes::new()),
+        }
+    }
+}
+
+pub(crate) enum Payload {
+    Bytes(Bytes),
+    /// Pieces, and their total length if it is known.
+    Stream(Chunks, Option<u64>),
+}
+
+impl Payload {
+    /// Becomes a body that keeps `deadline` away for as long as it moves.
+    pub(super) fn into_body(self, headers: &mut HeaderMap, deadline: &Deadline) -> reqwest::Body {
+        let (pieces, length) = match self {
+            Self::Bytes(bytes) if bytes.len() <= PIECE_BYTES => return bytes.into(),
+            Self::Bytes(bytes) => {
+                let length = bytes.len() as u64;
+                (stream::iter([Ok(bytes)]).boxed(), Some(length))
+            }
+            Self::Stream(pieces, length) => (pieces, length),
+        };
+        match length {
+            Some(length) => headers.insert(http::header::CONTENT_LENGTH, length.into()),
+            // Without this a GET's streamed body would be left out.
+            None => headers.insert(
+                http::header::TRANSFER_ENCODING,
+                http::HeaderValue::from_static("chunked"),
+            ),
+        };
+        let pieces = pieces.map_ok(small_pieces).try_flatten().boxed();
+        reqwest::Body::wrap_stream(deadline.extended_by(pieces))
+    }
+}
+
+fn small_pieces(mut bytes: Bytes) -> impl futures::Stream<Item = Result<Bytes, Error>> {
+    stream::iter(std::iter::from_fn(move || {
+        let piece = bytes.split_to(bytes.len().min(PIECE_BYTES));
+        (!piece.is_empty()).then_some(Ok(piece))
+    }))
+}
+
+/// When a request is given up. Each piece of its body that is sent moves the moment back.
+#[derive(Clone)]
+pub(crate) struct Deadline {
+    pub(crate) patience: Duration,
+    /// The setting that lengthens it.
+    setting: &'static str,
+    moment: Arc<Mutex<Instant>>,
+}
+
+impl Deadline {
+    pub(crate) fn new(patience: Duration, setting: &'static str) -> Self {
+        Self {
+            patience,
+            setting,
+            moment: Arc::new(Mutex::new(after(patience))),
+        }
+    }
+
+    pub(crate) fn moment(&self) -> Instant {
+        *self.moment.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Moves the deadline back each time that a piece is taken from `pieces`.
+    pub(crate) fn extended_by(&self, pieces: Chunks) -> Chunks {
+        let (deadline, started) = (self.clone(), Instant::now());
+        pieces.inspect_ok(move |_| deadline.extend(started)).boxed()
+    }
+
+    /// Bytes that were handed over may still be crossing buffers, the more so on a slow link, so
+    /// the time that the upload has taken so far is granted once more, within a bound.
+    fn extend(&self, started: Instant) {
+        let drain = started.elapsed().min(self.patience.saturating_mul(4));
+        let moment = after(self.patience.saturating_add(drain));
+        *self.moment.lock().unwrap_or_else(PoisonError::into_inner) = moment;
+    }
+
+    /// Runs `work`, which waits for `peer`, until the deadline.
+    pub(crate) async fn bound<T>(
+        &self,
+        peer: &str,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        let mut work = std::pin::pin!(work);
+        loop {
+            match timeout_at(self.moment(), &mut work).await {
+                Ok(outcome) => return outcome,
+                Err(_) if self.moment() > Instant::now() => {}
+                Err(_) => return Err(self.passed(peer)),
+            }
+        }
+    }
+
+    fn passed(&self, peer: &str) -> Error {
+        let message = format!("{peer} gave no complete reply within {:?}", self.patience);
+        Error::new(ErrorKind::Timeout, message)
+            .with_hint(format!("if it needs longer, raise {}", self.setting))
+    }
+}
+
+/// A reply whose body is still to be read.
+pub(crate) struct Reply {
+    pub(crate) status: StatusCode,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: Chunks,
+}
+
+impl Reply {
+    pub(crate) fn new(
+        response: http::Response<reqwest::Body>,
+        peer: &'static str,
+        deadline: &Deadline,
+    ) -> Self {
+        let (head, body) = response.into_parts();
+        Self {
+            status: head.status,
+            headers: head.headers,
+            body: chunks(body.into_data_stream(), peer, deadline.patience),
+        }
+    }
+
+    pub(crate) fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+}

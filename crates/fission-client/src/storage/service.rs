@@ -1,0 +1,262 @@
+//! [`StorageApi`] on Fission's storage service.
+
+use async_trait::async_trait;
+use fission_package::Archive;
+use fission_types::{Error, ErrorKind, Result};
+use http::{HeaderValue, Method, StatusCode};
+use serde_json::Value;
+use tracing::instrument;
+
+use super::api::ARCHIVE_PATH;
+use super::fetch::receive;
+use super::multipart::Multipart;
+use super::{DownloadOptions, StorageApi, StoredArchive, UploadOptions};
+use crate::body;
+use crate::policy::{after, retry_after};
+use crate::service::{Reply, Request, Service, Signer, sha256_hex};
+use crate::text::{append_query, excerpt};
+
+/// The most that a service which checks signatures takes, unless it was configured otherwise.
+const USUAL_UPLOAD_LIMIT: u64 = 256 * 1024 * 1024;
+
+pub(crate) struct StorageService(pub(crate) Service);
+
+/// A request that can be made again for each attempt.
+struct Operation<'a> {
+    method: Method,
+    target: String,
+    upload: Option<(&'a Archive, &'a UploadOptions)>,
+}
+
+impl Operation<'_> {
+    fn new(method: Method) -> Self {
+        Self {
+            method,
+            target: ARCHIVE_PATH.to_owned(),
+            upload: None,
+        }
+    }
+
+    fn on(method: Method, id: &str) -> Result<Self> {
+        if id.is_empty() {
+            return Err(Error::new(
+                ErrorKind::InvalidInput,
+                "an archive's id cannot be empty",
+            ));
+        }
+        let mut operation = Self::new(method);
+        append_query(&mut operation.target, "id", id);
+        Ok(operation)
+    }
+
+    fn request(&self) -> Request {
+        let mut request = Request::new(self.method.clone(), &self.target);
+        if let Some((archive, options)) = self.upload {
+            let multipart = Multipart::new(archive);
+            let content_type = HeaderValue::try_from(multipart.content_type()).ok();
+            request
+                .headers
+                .extend(content_type.map(|value| (http::header::CONTENT_TYPE, value)));
+            request.headers.insert("x-file-size", archive.size().into());
+            request.body = multipart.payload(options.progress.clone());
+        }
+        request
+    }
+
+    async fn body_sha256(&self) -> Result<String> {
+        match self.upload {
+            Some((archive, _)) => Multipart::new(archive).sha256().await,
+            None => Ok(sha256_hex(b"")),
+        }
+    }
+}
+
+#[async_trait]
+#[deny(clippy::missing_trait_methods)]
+impl StorageApi for StorageService {
+    #[instrument(skip_all, fields(bytes = archive.size()))]
+    async fn upload(&self, archive: &Archive, options: UploadOptions) -> Result<StoredArchive> {
+        let namespace = self.install_namespace().await?;
+        let mut operation = Operation::new(Method::POST);
+        operation.upload = Some((archive, &options));
+        let stored = |reply: Reply| async {
+            match reply.status {
+                StatusCode::OK => Ok(self.json(reply).await?["id"].as_str().map(str::to_owned)),
+                StatusCode::PAYLOAD_TOO_LARGE => Err(too_large(archive, reply, self).await),
+                _ => Err(self.0.unexpected(reply).await),
+            }
+        };
+        let id = self
+            .run(&operation, stored)
+            .await
+            .map_err(|error| match error.kind() {
+                // A server that refuses a body may close the connection before its 413 is read.
+                ErrorKind::Unavailable if archive.size() >= USUAL_UPLOAD_LIMIT => {
+                    error.with_hint(SIZE_HINT)
+                }
+                _ => error,
+            })?;
+        let id = id
+            .filter(|id| !id.is_empty())
+            .ok_or_else(|| self.misfit())?;
+        Ok(StoredArchive::new(&namespace, id, archive.sha256()))
+    }
+
+    #[instrument(skip_all, fields(%id))]
+    async fn download(&self, id: &str, options: DownloadOptions) -> Result<Archive> {
+        let received = |reply: Reply| async {
+            match reply.status {
+                StatusCode::OK => receive(reply, &options).await,
+                StatusCode::NOT_FOUND => Err(missing(id)),
+                _ => Err(self.0.unexpected(reply).await),
+            }
+        };
+        self.run(&Operation::on(Method::GET, id)?, received).await
+    }
+
+    #[instrument(skip_all, fields(%id))]
+    async fn exists(&self, id: &str) -> Result<bool> {
+        let found = |reply: Reply| async {
+            match reply.status {
+                StatusCode::OK => Ok(true),
+                StatusCode::NOT_FOUND => Ok(false),
+                _ => Err(self.0.unexpected(reply).await),
+            }
+        };
+        self.run(&Operation::on(Method::HEAD, id)?, found).await
+    }
+
+    #[instrument(skip_all, fields(%id))]
+    async fn delete(&self, id: &str) -> Result<bool> {
+        let deleted = |reply: Reply| async {
+            match reply.status {
+                StatusCode::OK => Ok(true),
+                StatusCode::NOT_FOUND => Ok(false),
+                // An unknown id gets 400 or 500, depending on the release and the backend.
+                StatusCode::BAD_REQUEST | StatusCode::INTERNAL_SERVER_ERROR
+                    if !self.exists(id).await? =>
+                {
+                    Ok(false)
+                }
+                _ => Err(self.0.unexpected(reply).await),
+            }
+        };
+        self.run(&Operation::on(Method::DELETE, id)?, deleted).await
+    }
+
+    #[instrument(skip_all)]
+    async fn list(&self) -> Result<Vec<String>> {
+        let listed = |reply: Reply| async {
+            match reply.status {
+                StatusCode::OK => self.json(reply).await,
+                _ => Err(self.0.unexpected(reply).await),
+            }
+        };
+        let ids = self.run(&Operation::new(Method::GET), listed).await?;
+        let ids: Option<Vec<String>> = serde_json::from_value(ids).map_err(|_| self.misfit())?;
+        Ok(ids.unwrap_or_default())
+    }
+}
+
+impl StorageService {
+    /// Signs and sends, and repeats what may pass. Every operation is safe to repeat: at worst an
+    /// upload leaves a second copy, which the pruner removes.
+    async fn run<T, F>(&self, operation: &Operation<'_>, read: impl Fn(Reply) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let (service, cluster) = (&self.0, &self.0.cluster);
+        let mut signer = Signer::new(cluster, "storagesvc").await?;
+        let mut body_sha256 = None;
+        let (mut retries, mut may_renew) = (cluster.api.retry.start(), true);
+        loop {
+            let mut request = operation.request();
+            if signer.has_secret() && body_sha256.is_none() {
+                body_sha256 = Some(operation.body_sha256().await?);
+            }
+            signer.sign(&mut request, body_sha256.as_deref().unwrap_or_default())?;
+            let (outcome, pause) = match service.send(request, &service.deadline()).await {
+                Ok(reply) if reply.status == StatusCode::UNAUTHORIZED => {
+                    if std::mem::take(&mut may_renew) && signer.renew(cluster).await? {
+                        continue;
+                    }
+                    return Err(signer.refusal(service.component.name, &reply.headers));
+                }
+                Ok(reply) => {
+                    let pause = retry_after(&reply.headers);
+                    (read(reply).await, pause)
+                }
+                Err(error) => (Err(error), None),
+            };
+            let may_pass = matches!(&outcome, Err(error) if service.contact.may_pass(error));
+            if !may_pass || !retries.pause(pause, after(cluster.api.timeout)).await {
+                return outcome;
+            }
+        }
+    }
+
+    async fn json(&self, mut reply: Reply) -> Result<Value> {
+        let limit = self.0.cluster.settings.max_reply_bytes();
+        let body = body::collect(&mut reply.body, limit).await?;
+        if body.is_empty() {
+            let message =
+                "the storage service sent an empty reply, as it does when its backend fails";
+            return Err(Error::new(ErrorKind::Unavailable, message));
+        }
+        serde_json::from_slice(&body).map_err(|_| self.misfit())
+    }
+
+    fn misfit(&self) -> Error {
+        Error::new(
+            ErrorKind::Corrupt,
+            "the reply is not what the storage service sends",
+        )
+        .with_hint(format!("check {}", self.0.component.setting))
+    }
+
+    /// A configured cluster address, `storagesvc.NAMESPACE`, tells it with no request.
+    async fn install_namespace(&self) -> Result<String> {
+        let cluster = &self.0.cluster;
+        let host = self.0.url.as_ref().and_then(|url| url.host_str());
+        let labels: Vec<&str> = host.unwrap_or_default().split('.').collect();
+        match (&cluster.settings.install_namespace, labels.as_slice()) {
+            (None, ["storagesvc", namespace] | ["storagesvc", namespace, "svc", ..]) => {
+                Ok((*namespace).to_owned())
+            }
+            _ => Ok(cluster.install_namespace().await?.to_string()),
+        }
+    }
+}
+
+const SIZE_HINT: &str = "with signatures on, Fission takes 256 MiB at most \
+                         (storagesvc.maxArchiveSizeMib after v1.27); leave files out with .fissionignore";
+
+async fn too_large(archive: &Archive, mut reply: Reply, storage: &StorageService) -> Error {
+    let page = body::explanation(&mut reply.body, storage.0.cluster.api.timeout).await;
+    let size = archive.size();
+    // The service's own refusal has no body.
+    let (message, hint) = match excerpt(&page).as_str() {
+        "" => (
+            format!("the storage service refused an archive of {size} bytes as too large"),
+            SIZE_HINT,
+        ),
+        detail => (
+            format!(
+                "a proxy before the storage service refused an archive of {size} bytes: {detail}"
+            ),
+            "raise its body limit (proxy-body-size on ingress-nginx), or unset \
+             FISSION_STORAGESVC_URL to upload through a port-forward",
+        ),
+    };
+    Error::new(ErrorKind::LimitExceeded, message)
+        .with_status(413)
+        .with_hint(hint)
+}
+
+fn missing(id: &str) -> Error {
+    Error::new(
+        ErrorKind::NotFound,
+        format!("the storage service has no archive {id:?}"),
+    )
+    .with_hint("Fission prunes an archive that no Package names; upload it again")
+}
