@@ -1,0 +1,225 @@
+//! The objects that Fission's Helm chart installs, by which a client finds its way.
+
+use std::net::SocketAddr;
+
+use fission_types::Release;
+use futures::future::try_join_all;
+use serde_json::{Value, json};
+
+use super::Fission;
+use super::credentials::USERNAME;
+use super::pods::{Health, pod_status};
+use super::router::LOGIN_PATH;
+use crate::json::{Fields as _, encoded};
+use crate::kubernetes::{Collection, Refusal};
+use crate::support::random_suffix;
+use crate::traffic::Service;
+
+pub(crate) const INSTALL_NAMESPACE: &str = "fission";
+const DEPLOYMENTS: [&str; 4] = ["router", "storagesvc", "executor", "buildermgr"];
+
+fn labels(deployment: &str) -> Value {
+    match deployment {
+        "router" => json!({"svc": "router", "application": "fission-router"}),
+        "storagesvc" => json!({"svc": "storagesvc", "application": "fission-storage"}),
+        _ => json!({"svc": deployment}),
+    }
+}
+
+/// A service's name, the Deployment behind it, its port, and the port of its pods.
+fn exposure(service: Service) -> (&'static str, &'static str, Value, u16) {
+    match service {
+        Service::Storage => ("storagesvc", "storagesvc", json!({"port": 80}), 8000),
+        Service::InternalRouter => (
+            "router-internal",
+            "router",
+            json!({"name": "internal", "port": 8889}),
+            8889,
+        ),
+        _ => (
+            "router",
+            "router",
+            json!({"name": "http", "port": 80}),
+            8888,
+        ),
+    }
+}
+
+impl Fission {
+    pub(crate) async fn install(&self, services: &[(Service, SocketAddr)]) -> Result<(), Refusal> {
+        for namespace in ["default", "kube-system", INSTALL_NAMESPACE] {
+            self.add_namespace(namespace, false).await?;
+        }
+        self.served.lock().insert("default".to_owned());
+        try_join_all(
+            services
+                .iter()
+                .map(|(service, _)| self.install_service(*service)),
+        )
+        .await?;
+        try_join_all(DEPLOYMENTS.map(|name| self.install_deployment(name, services))).await?;
+        let Self { settings, .. } = self;
+        let features = format!(
+            "auth:\n  enabled: {}\n  authUriPath: {LOGIN_PATH}\n  jwtExpiryTime: {}\n  jwtIssuer: fission\n",
+            settings.has_router_login,
+            settings.token_lifetime.as_secs(),
+        );
+        let data = json!({"data": {"config.yaml": encoded(features)}});
+        self.put(
+            Collection::CONFIG_MAPS,
+            INSTALL_NAMESPACE,
+            "feature-config",
+            data,
+        )
+        .await?;
+        self.publish_credentials().await
+    }
+
+    pub(crate) async fn add_namespace(&self, name: &str, is_served: bool) -> Result<(), Refusal> {
+        let namespace = json!({"metadata": {"name": name}, "status": {"phase": "Active"}});
+        match self
+            .cluster
+            .create(Collection::NAMESPACES, &namespace)
+            .await
+        {
+            Err(refusal) if refusal.code != 409 => return Err(refusal),
+            _ if !is_served => return Ok(()),
+            _ => self.served.lock().insert(name.to_owned()),
+        };
+        // Whichever of two concurrent additions writes last must write both.
+        let _turn = self.chart_edits.lock().await;
+        for deployment in DEPLOYMENTS {
+            let key = (INSTALL_NAMESPACE.to_owned(), deployment.to_owned());
+            let patch = json!({"spec": {"template": {"spec": self.pod_spec(deployment)}}});
+            self.cluster
+                .patch(Collection::DEPLOYMENTS, &key, &patch)
+                .await?;
+        }
+        self.publish_signing_secret(name).await
+    }
+
+    /// Writes the present password and signing secret to their Secrets.
+    pub(crate) async fn publish_credentials(&self) -> Result<(), Refusal> {
+        let _turn = self.chart_edits.lock().await;
+        if self.settings.has_router_login {
+            let data = json!({"type": "Opaque", "data": {
+                "username": encoded(USERNAME),
+                "password": encoded(self.credentials.password()),
+                "jwtSigningKey": encoded(self.credentials.token_key()),
+            }});
+            self.put(Collection::SECRETS, INSTALL_NAMESPACE, "router", data)
+                .await?;
+        }
+        let served = self.served.lock().clone();
+        for namespace in served.iter().map(String::as_str).chain([INSTALL_NAMESPACE]) {
+            match self.publish_signing_secret(namespace).await {
+                // The test has deleted that namespace.
+                Err(refusal) if matches!(refusal.code, 403 | 404) => {}
+                outcome => outcome?,
+            }
+        }
+        Ok(())
+    }
+
+    async fn publish_signing_secret(&self, namespace: &str) -> Result<(), Refusal> {
+        let Some(secret) = self.credentials.signing_secret() else {
+            return Ok(());
+        };
+        let data = json!({"type": "Opaque", "data": {"secret": encoded(secret)}});
+        self.put(
+            Collection::SECRETS,
+            namespace,
+            "fission-internal-auth",
+            data,
+        )
+        .await
+    }
+
+    async fn put(
+        &self,
+        collection: Collection,
+        namespace: &str,
+        name: &str,
+        mut object: Value,
+    ) -> Result<(), Refusal> {
+        object.put("/metadata/namespace", namespace);
+        object.put("/metadata/name", name);
+        match self.cluster.create(collection, &object).await {
+            Err(refusal) if refusal.code == 409 => {
+                self.cluster.patch(collection, &object.key(), &object).await
+            }
+            outcome => outcome,
+        }
+        .map(drop)
+    }
+
+    async fn install_service(&self, service: Service) -> Result<(), Refusal> {
+        let (name, deployment, mut port, pod_port) = exposure(service);
+        port.put("/targetPort", pod_port);
+        port.put("/protocol", "TCP");
+        let service_type = if service == Service::Router {
+            "LoadBalancer"
+        } else {
+            "ClusterIP"
+        };
+        let mut object = json!({
+            "metadata": {"labels": labels(deployment)},
+            "spec": {"type": service_type, "ports": [port], "selector": {"svc": deployment}},
+        });
+        object.put("/metadata/labels/svc", name);
+        self.put(Collection::SERVICES, INSTALL_NAMESPACE, name, object)
+            .await
+    }
+
+    async fn install_deployment(
+        &self,
+        name: &str,
+        services: &[(Service, SocketAddr)],
+    ) -> Result<(), Refusal> {
+        let mut pod = json!({"metadata": {"labels": labels(name)}, "spec": self.pod_spec(name)});
+        let deployment = json!({
+            "metadata": {"namespace": INSTALL_NAMESPACE, "name": name, "labels": labels(name)},
+            "spec": {"replicas": 1, "selector": {"matchLabels": labels(name)}, "template": pod},
+            "status": {"replicas": 1, "readyReplicas": 1, "availableReplicas": 1, "updatedReplicas": 1},
+        });
+        self.cluster
+            .create_with_status(Collection::DEPLOYMENTS, &deployment)
+            .await?;
+        pod.put("/metadata/namespace", INSTALL_NAMESPACE);
+        pod.put("/metadata/name", format!("{name}-{}", random_suffix()));
+        pod.put("/status", pod_status(&pod, &Health::Ready));
+        self.cluster
+            .create_with_status(Collection::PODS, &pod)
+            .await?;
+        for (service, address) in services {
+            let (_, deployment, _, port) = exposure(*service);
+            if deployment == name {
+                self.kubelet.expose(pod.key(), port, *address);
+            }
+        }
+        Ok(())
+    }
+
+    fn pod_spec(&self, name: &str) -> Value {
+        let namespaces = self
+            .served
+            .lock()
+            .iter()
+            .cloned()
+            .collect::<Vec<_>>()
+            .join(",");
+        let tag = if self.is_from(Release::Main) {
+            "latest".to_owned()
+        } else {
+            self.settings.release.to_string()
+        };
+        json!({"containers": [{
+            "name": name,
+            "image": format!("ghcr.io/fission/fission-bundle:{tag}"),
+            "env": [
+                {"name": "FISSION_DEFAULT_NAMESPACE", "value": "default"},
+                {"name": "FISSION_RESOURCE_NAMESPACES", "value": namespaces},
+            ],
+        }]})
+    }
+}

@@ -1,0 +1,185 @@
+//! The watches, and which part acts on which change.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fission_types::{Kind, Release};
+use serde_json::{Value, json};
+use tokio::sync::Semaphore;
+
+use super::{Fission, builds, executor, router, versions};
+use crate::json::{Fields as _, Key};
+use crate::kubernetes::{Change, Collection, Definitions, Refusal};
+use crate::support::Shared;
+
+const FINALIZER: &str = "fission.io/function-cleanup";
+const ATTEMPTS: u32 = 8;
+const FIRST_BACKOFF: Duration = Duration::from_millis(10);
+/// Keeps a burst of changes from crowding outside callers off the API server.
+const CONCURRENT_RECONCILES: usize = 8;
+
+/// The objects being reconciled, and for each whether it has changed again meanwhile.
+pub(super) struct Queue {
+    active: Shared<HashMap<(Kind, Key), bool>>,
+    permits: Semaphore,
+}
+
+impl Default for Queue {
+    fn default() -> Self {
+        Self {
+            active: Shared::default(),
+            permits: Semaphore::new(CONCURRENT_RECONCILES),
+        }
+    }
+}
+
+impl Fission {
+    pub(crate) fn start_controllers(self: &Arc<Self>, definitions: &Definitions) {
+        let kinds = [
+            Kind::Environment,
+            Kind::Package,
+            Kind::Function,
+            Kind::HttpTrigger,
+            Kind::FunctionVersion,
+            Kind::FunctionAlias,
+        ];
+        let kinds = kinds.into_iter().filter(|kind| definitions.has(*kind));
+        let mounts = [(Collection::SECRETS, None), (Collection::CONFIG_MAPS, None)];
+        for (collection, kind) in kinds.map(|kind| (kind.into(), Some(kind))).chain(mounts) {
+            let fission = Arc::clone(self);
+            tokio::spawn(async move {
+                let report = |change: Change| {
+                    if fission.serves(&change.key.0) {
+                        fission.cache.apply(collection, &change);
+                        fission.react(kind, &change);
+                    }
+                };
+                fission.cluster.watch(collection, report).await;
+            });
+        }
+        tokio::spawn(router::keep_routes(Arc::clone(self)));
+    }
+
+    /// `kind` is absent for a Secret or a ConfigMap.
+    fn react(self: &Arc<Self>, kind: Option<Kind>, change: &Change) {
+        let namespace = &change.key.0;
+        match kind {
+            Some(Kind::Function) => executor::follow_function(self, &change.key),
+            Some(Kind::HttpTrigger | Kind::FunctionAlias) => {}
+            _ => executor::follow_namespace(self, namespace),
+        }
+        let Some(kind) = kind else { return };
+        let generation =
+            |object: &Option<Arc<Value>>| object.as_ref().map(|object| object.generation());
+        let is_spec_change = generation(&change.old) != generation(&change.new);
+        match kind {
+            Kind::Environment => self.enqueue_where(Kind::Package, namespace, |package| {
+                package.text("/status/buildstatus") == "pending"
+            }),
+            Kind::Package if self.is_from(Release::Main) => {
+                versions::follow_package(self, &change.key)
+            }
+            Kind::FunctionVersion => self.enqueue_where(Kind::FunctionAlias, namespace, |_| true),
+            _ => {}
+        }
+        if is_spec_change && !matches!(kind, Kind::Environment | Kind::Package) {
+            self.router.invalidate();
+        }
+        self.enqueue(kind, change.key.clone());
+    }
+
+    pub(super) fn enqueue_where(
+        self: &Arc<Self>,
+        kind: Kind,
+        namespace: &str,
+        wanted: impl Fn(&Value) -> bool,
+    ) {
+        for object in self
+            .cache
+            .within(kind, namespace)
+            .iter()
+            .filter(|object| wanted(object))
+        {
+            self.enqueue(kind, object.key());
+        }
+    }
+
+    /// Reconciles an object soon, and never twice at once.
+    pub(super) fn enqueue(self: &Arc<Self>, kind: Kind, key: Key) {
+        let item = (kind, key);
+        if self
+            .queue
+            .active
+            .lock()
+            .insert(item.clone(), true)
+            .is_some()
+        {
+            return;
+        }
+        let fission = Arc::clone(self);
+        tokio::spawn(async move {
+            while fission.queue.take(&item) {
+                for attempt in 0..ATTEMPTS {
+                    let Err(refusal) = fission.reconcile(kind, &item.1).await else {
+                        break;
+                    };
+                    tracing::debug!(%kind, name = item.1.1, %refusal, "reconciling failed");
+                    tokio::time::sleep(FIRST_BACKOFF * 2_u32.pow(attempt)).await;
+                }
+            }
+        });
+    }
+
+    async fn reconcile(self: &Arc<Self>, kind: Kind, key: &Key) -> Result<(), Refusal> {
+        let permit = self.queue.permits.acquire().await;
+        if kind == Kind::Environment {
+            return executor::keep_standby_pods(self, key).await;
+        }
+        let Some(object) = self.cache.get(kind, key) else {
+            return Ok(());
+        };
+        match kind {
+            Kind::Package => {
+                // A build takes as long as it likes.
+                drop(permit);
+                builds::reconcile(self, &object).await
+            }
+            Kind::Function => {
+                self.keep_finalizer(&object).await?;
+                versions::reconcile_function(self, &object).await
+            }
+            Kind::HttpTrigger => router::report_admission(self, &object).await,
+            Kind::FunctionAlias => versions::reconcile_alias(self, &object).await,
+            _ => Ok(()),
+        }
+    }
+
+    async fn keep_finalizer(&self, function: &Value) -> Result<(), Refusal> {
+        let mut finalizers = function.items("/metadata/finalizers").to_vec();
+        let is_wanted = !function.has("/metadata/deletionTimestamp");
+        if !self.is_from(Release::V1_25) || finalizers.contains(&FINALIZER.into()) == is_wanted {
+            return Ok(());
+        }
+        finalizers.retain(|finalizer| finalizer != FINALIZER);
+        finalizers.extend(is_wanted.then(|| FINALIZER.into()));
+        let patch =
+            json!({"metadata": {"resourceVersion": function.version(), "finalizers": finalizers}});
+        self.cluster
+            .patch(Kind::Function, &function.key(), &patch)
+            .await
+            .map(drop)
+    }
+}
+
+impl Queue {
+    /// Whether the item needs another pass. If not, it leaves the queue.
+    fn take(&self, item: &(Kind, Key)) -> bool {
+        let mut active = self.active.lock();
+        let is_dirty = active.get_mut(item).is_some_and(std::mem::take);
+        if !is_dirty {
+            active.remove(item);
+        }
+        is_dirty
+    }
+}

@@ -1,0 +1,86 @@
+//! The pods that an Environment has without any function: one for its pool, and its builder.
+
+use fission_types::Kind;
+use serde_json::{Value, json};
+
+use crate::fission::pods::{Health, PodRecord, Role, obstacle};
+use crate::fission::{Fission, builds};
+use crate::json::{Fields as _, Key};
+use crate::kubernetes::Refusal;
+
+#[derive(Default)]
+pub(super) struct StandbyPods {
+    /// Of the Environment that they were made from.
+    version: String,
+    pods: Vec<PodRecord>,
+}
+
+/// Only version 3 honours the pool size, and an absent one is 0.
+pub(super) fn has_pool(environment: &Value) -> bool {
+    !environment.is_null()
+        && (environment.integer("/spec/version") < 3 || environment.integer("/spec/poolsize") > 0)
+}
+
+pub(super) fn environment_labels(environment: &Value) -> Value {
+    let mut labels = environment.at("/metadata/labels").clone();
+    labels.put("/environmentName", environment.name());
+    labels.put("/environmentNamespace", environment.namespace());
+    labels.put("/environmentUid", environment.uid());
+    labels
+}
+
+pub(in crate::fission) async fn keep_standby_pods(
+    fission: &Fission,
+    key: &Key,
+) -> Result<(), Refusal> {
+    let environment = fission
+        .cache
+        .get(Kind::Environment, key)
+        .unwrap_or_default();
+    let mut standby = fission
+        .executor
+        .standby
+        .lock()
+        .remove(key)
+        .unwrap_or_default();
+    if standby.version != environment.version() {
+        for pod in standby.pods.drain(..) {
+            pod.withdraw(fission).await;
+        }
+        environment.version().clone_into(&mut standby.version);
+        for (role, name, labels) in wanted_pods(&environment) {
+            let spec = role.pod_spec(&environment);
+            let health = obstacle(fission, &spec).unwrap_or(Health::Ready);
+            standby.pods.push(
+                PodRecord::publish(fission, &environment.sibling(&name), labels, &spec, &health)
+                    .await,
+            );
+        }
+    }
+    if !environment.is_null() {
+        fission.executor.standby.lock().insert(key.clone(), standby);
+    }
+    Ok(())
+}
+
+fn wanted_pods(environment: &Value) -> Vec<(Role, String, Value)> {
+    let (name, mut pods) = (environment.name(), Vec::new());
+    if has_pool(environment) {
+        let mut labels = environment_labels(environment);
+        labels.put("/executorType", "poolmgr");
+        labels.put("/managed", "true");
+        pods.push((Role::Runtime, format!("poolmgr-{name}"), labels));
+    }
+    if builds::has_builder(environment) {
+        let labels = json!({
+            "owner": "buildermgr", "envName": name,
+            "envNamespace": environment.namespace(), "envResourceVersion": environment.version(),
+        });
+        pods.push((
+            Role::Builder,
+            format!("{name}-{}", environment.version()),
+            labels,
+        ));
+    }
+    pods
+}

@@ -1,0 +1,101 @@
+//! Fission's parts: storage, router, builder and executor. They are the same over either API server.
+
+mod builds;
+mod cache;
+mod chart;
+mod controllers;
+mod credentials;
+mod executor;
+mod fetcher;
+mod pods;
+mod router;
+mod storage;
+mod versions;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use fission_types::Release;
+
+pub(crate) use builds::initial_status as initial_build_status;
+pub(crate) use chart::INSTALL_NAMESPACE;
+pub(crate) use credentials::USERNAME;
+
+use crate::kubernetes::{Cluster, Kubelet};
+use crate::runtimes::Images;
+use crate::settings::Settings;
+use crate::support::Shared;
+use crate::traffic::Service;
+use crate::wire::{Request, Response, set_header};
+use crate::workspace::Workspace;
+
+/// One installation of Fission.
+pub(crate) struct Fission {
+    pub(crate) settings: Settings,
+    pub(crate) cluster: Cluster,
+    pub(crate) workspace: Arc<Workspace>,
+    pub(crate) images: Images,
+    pub(crate) credentials: credentials::Credentials,
+    pub(crate) storage: storage::Storage,
+    /// Reaches the function processes.
+    pub(crate) client: reqwest::Client,
+    kubelet: Arc<Kubelet>,
+    served: Shared<BTreeSet<String>>,
+    chart_edits: tokio::sync::Mutex<()>,
+    cache: cache::Cache,
+    queue: controllers::Queue,
+    router: router::Router,
+    executor: executor::Executor,
+}
+
+impl Fission {
+    pub(crate) fn new(
+        settings: Settings,
+        cluster: Cluster,
+        kubelet: Arc<Kubelet>,
+        workspace: Arc<Workspace>,
+        client: reqwest::Client,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            credentials: credentials::Credentials::new(&settings),
+            settings,
+            cluster,
+            workspace,
+            client,
+            kubelet,
+            images: Images::default(),
+            storage: storage::Storage::default(),
+            served: Shared::default(),
+            chart_edits: tokio::sync::Mutex::default(),
+            cache: cache::Cache::default(),
+            queue: controllers::Queue::default(),
+            router: router::Router::default(),
+            executor: executor::Executor::default(),
+        })
+    }
+
+    /// Answers a request to one of Fission's HTTP services.
+    pub(crate) async fn handle(self: Arc<Self>, service: Service, request: Request) -> Response {
+        let mut response = match service {
+            Service::Storage => storage::handle(&self, request).await,
+            Service::InternalRouter => router::handle_internal(&self, request).await,
+            _ => router::handle_public(&self, request).await,
+        };
+        let date = jiff::Timestamp::from_second(self.credentials.clock()).unwrap_or_default();
+        set_header(
+            response.headers_mut(),
+            "date",
+            &date.strftime("%a, %d %b %Y %H:%M:%S GMT").to_string(),
+        );
+        response
+    }
+
+    /// Whether this installation is of `release` or a later one.
+    pub(crate) fn is_from(&self, release: Release) -> bool {
+        self.settings.release >= release
+    }
+
+    fn serves(&self, namespace: &str) -> bool {
+        self.served.lock().contains(namespace)
+    }
+}

@@ -1,0 +1,122 @@
+//! The objects, and the recent history that watches and pages read.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::Arc;
+
+use serde_json::Value;
+use tokio::sync::watch;
+
+use crate::json::{Fields as _, Key};
+
+/// Watches and page tokens expire when they fall this many writes behind.
+const HISTORY_LENGTH: usize = 20_000;
+
+pub(super) type Objects = BTreeMap<Key, Arc<Value>>;
+
+#[derive(Clone, Debug)]
+pub(super) struct Write {
+    pub(super) revision: u64,
+    pub(super) plural: String,
+    pub(super) old: Option<Arc<Value>>,
+    /// The object as written; for a deletion, its last state.
+    pub(super) object: Arc<Value>,
+    pub(super) is_deletion: bool,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Store {
+    objects: HashMap<String, Objects>,
+    history: VecDeque<Write>,
+    revision: watch::Sender<u64>,
+}
+
+impl Store {
+    pub(super) fn revision(&self) -> u64 {
+        *self.revision.borrow()
+    }
+
+    pub(super) fn subscribe(&self) -> watch::Receiver<u64> {
+        self.revision.subscribe()
+    }
+
+    pub(super) fn get(&self, plural: &str, key: &Key) -> Option<Arc<Value>> {
+        self.objects.get(plural)?.get(key).cloned()
+    }
+
+    pub(super) fn save(&mut self, plural: &str, object: Value) -> Arc<Value> {
+        self.record(plural, object, false)
+    }
+
+    pub(super) fn remove(&mut self, plural: &str, object: Value) -> Arc<Value> {
+        if plural == "namespaces" {
+            self.empty_namespace(object.name());
+        }
+        self.record(plural, object, true)
+    }
+
+    /// The writes after a revision, or `None` if some are forgotten.
+    pub(super) fn writes_since(
+        &self,
+        revision: u64,
+    ) -> Option<impl DoubleEndedIterator<Item = &Write>> {
+        let count = usize::try_from(self.revision().saturating_sub(revision)).ok()?;
+        Some(self.history.range(self.history.len().checked_sub(count)?..))
+    }
+
+    /// The objects of a kind as they were at a revision, in one namespace or, if it is empty, in all.
+    pub(super) fn snapshot(&self, plural: &str, namespace: &str, revision: u64) -> Option<Objects> {
+        let is_inside = |key: &Key| namespace.is_empty() || key.0 == namespace;
+        let present = self.objects.get(plural).into_iter().flatten();
+        let present = present.filter(|(key, _)| is_inside(key));
+        let mut objects: Objects = present
+            .map(|(key, object)| (key.clone(), Arc::clone(object)))
+            .collect();
+        for write in self
+            .writes_since(revision)?
+            .rev()
+            .filter(|write| write.plural == plural)
+        {
+            let key = write.object.key();
+            match &write.old {
+                Some(old) if is_inside(&key) => objects.insert(key, Arc::clone(old)),
+                _ => objects.remove(&key),
+            };
+        }
+        Some(objects)
+    }
+
+    fn empty_namespace(&mut self, namespace: &str) {
+        for plural in self.objects.keys().cloned().collect::<Vec<_>>() {
+            let contents = self
+                .snapshot(&plural, namespace, self.revision())
+                .unwrap_or_default();
+            for object in contents.into_values() {
+                self.record(&plural, Arc::unwrap_or_clone(object), true);
+            }
+        }
+    }
+
+    fn record(&mut self, plural: &str, mut object: Value, is_deletion: bool) -> Arc<Value> {
+        let revision = self.revision() + 1;
+        object.put("/metadata/resourceVersion", revision.to_string());
+        let object = Arc::new(object);
+        let objects = self.objects.entry(plural.to_owned()).or_default();
+        let old = match is_deletion {
+            true => objects.remove(&object.key()),
+            false => objects.insert(object.key(), Arc::clone(&object)),
+        };
+        if self.history.len() == HISTORY_LENGTH {
+            self.history.pop_front();
+        }
+        let plural = plural.to_owned();
+        self.history.push_back(Write {
+            revision,
+            plural,
+            old,
+            object: Arc::clone(&object),
+            is_deletion,
+        });
+        self.revision.send_replace(revision);
+        object
+    }
+}

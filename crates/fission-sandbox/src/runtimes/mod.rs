@@ -1,0 +1,81 @@
+//! The stand-ins for runtime images, which really run a function's code.
+
+mod registered;
+mod server;
+mod shell;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use fission_types::Runtime;
+use tempfile::TempDir;
+
+pub(crate) use registered::Images;
+pub use registered::{Build, Invocation};
+
+use crate::fission::Fission;
+use crate::kubernetes::PodLog;
+use crate::wire::{Response, error_reply};
+
+/// What a pod is to run.
+#[derive(Debug)]
+pub(crate) struct Load {
+    pub(crate) image: String,
+    /// A file or a folder. A container function has none.
+    pub(crate) code: Option<PathBuf>,
+    /// Environments of version 1 are never told it.
+    pub(crate) entry_point: Option<String>,
+    pub(crate) variables: BTreeMap<String, String>,
+    pub(crate) log: PodLog,
+    /// Holds the code.
+    pub(crate) folder: TempDir,
+}
+
+/// A loaded function. Dropping it stops the function.
+#[async_trait]
+pub(crate) trait Handler: Send + Sync {
+    /// `None` if the connection to the function broke.
+    async fn call(&self, request: http::Request<Bytes>) -> Option<Response>;
+
+    /// Completes if the function's process dies.
+    async fn ended(&self) {
+        std::future::pending().await
+    }
+}
+
+pub(crate) async fn load(fission: &Fission, load: Load) -> Result<Arc<dyn Handler>, String> {
+    if let Some(runtime) = fission.images.runtime(&load.image) {
+        return Ok(Arc::new(registered::Registered {
+            runtime,
+            load: Arc::new(load),
+        }));
+    }
+    Ok(
+        match Runtime::from_image(&load.image).filter(|_| load.code.is_some()) {
+            Some(Runtime::Python) => {
+                Arc::new(server::Server::start(fission, &server::PYTHON, load).await?)
+            }
+            Some(Runtime::NodeJs) => {
+                Arc::new(server::Server::start(fission, &server::NODE, load).await?)
+            }
+            Some(Runtime::Binary) => Arc::new(shell::Shell::new(fission, load)?),
+            _ => Arc::new(Unsupported(load.image)),
+        },
+    )
+}
+
+struct Unsupported(String);
+
+#[async_trait]
+impl Handler for Unsupported {
+    async fn call(&self, _request: http::Request<Bytes>) -> Option<Response> {
+        let advice = "it runs Python, Node.js and shell functions, and images given to Sandbox::register_runtime";
+        Some(error_reply(
+            501,
+            &format!("the sandbox cannot run the image {}: {advice}", self.0),
+        ))
+    }
+}

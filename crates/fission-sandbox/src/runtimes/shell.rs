@@ -1,0 +1,88 @@
+//! The binary environment: each call runs `/bin/sh` on the function's file.
+
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+
+use super::{Handler, Load};
+use crate::fission::Fission;
+use crate::wire::{Response, path_and_query, text_reply};
+use crate::workspace::Workspace;
+
+pub(super) struct Shell {
+    script: PathBuf,
+    load: Load,
+    workspace: Arc<Workspace>,
+}
+
+impl Shell {
+    pub(super) fn new(fission: &Fission, load: Load) -> Result<Self, String> {
+        let mut script = load.code.clone().unwrap_or_default();
+        let entry_point = load.entry_point.as_deref().unwrap_or_default();
+        if script.is_dir() {
+            script.push(entry_point.trim_start_matches('/'));
+        }
+        if !script.is_file() {
+            let message = format!(
+                "Error: the entry point {entry_point:?} is not a regular file of the archive"
+            );
+            load.log.write(&message);
+            return Err(message);
+        }
+        Ok(Self {
+            script,
+            load,
+            workspace: Arc::clone(&fission.workspace),
+        })
+    }
+
+    async fn run(&self, request: &http::Request<Bytes>) -> std::io::Result<std::process::Output> {
+        let folder = self.load.folder.path();
+        let mut command = Workspace::command(if cfg!(unix) { "/bin/sh" } else { "sh" });
+        // As in the image: none of the pod's variables, and a PATH that finds only the function's files.
+        command.env_clear().env(
+            "PATH",
+            format!("$PATH:{0}/deployarchive:{0}", folder.display()),
+        );
+        command.env("REQUEST_METHOD", request.method().as_str());
+        command.env("REQUEST_URI", path_and_query(request.uri()));
+        command.env("CONTENT_LENGTH", request.body().len().to_string());
+        for (name, value) in request.headers() {
+            command.env(
+                format!("HTTP_{}", name.as_str().to_uppercase()),
+                &*String::from_utf8_lossy(value.as_bytes()),
+            );
+        }
+        command
+            .arg(&self.script)
+            .current_dir(folder)
+            .stdin(Stdio::piped());
+        self.workspace
+            .spawn(&mut command)?
+            .finish(request.body())
+            .await
+    }
+}
+
+#[async_trait]
+impl Handler for Shell {
+    async fn call(&self, request: http::Request<Bytes>) -> Option<Response> {
+        let failure = match self.run(&request).await {
+            Ok(output) => {
+                self.load
+                    .log
+                    .write(&String::from_utf8_lossy(&output.stderr));
+                if output.status.success() {
+                    return Some(text_reply(200, output.stdout));
+                }
+                format!("failed to wait for subprocess: {}", output.status)
+            }
+            Err(error) => format!("failed to start subprocess: {error}"),
+        };
+        self.load.log.write(&format!("Error: {failure}"));
+        Some(text_reply(500, failure))
+    }
+}

@@ -1,0 +1,400 @@
+//! The handle on a running sandbox.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use fission_types::{Error, ErrorKind, Release, Result, is_dns_label};
+use futures::FutureExt as _;
+
+use crate::fission::{INSTALL_NAMESPACE, USERNAME};
+use crate::host::Host;
+use crate::kubernetes::Account;
+use crate::settings::Settings;
+use crate::startup::Servers;
+use crate::support::cannot;
+use crate::workspace::Workspace;
+use crate::{Build, Fault, FaultHandle, Invocation, RecordedRequest, SandboxBuilder, Service};
+
+/// A Kubernetes API and Fission's services, on loopback ports.
+///
+/// It runs on threads of its own, so tests on different runtimes can share one. Dropping it stops
+/// its processes and removes its files; on Unix the end of this process does so too, however it ends.
+pub struct Sandbox {
+    servers: Arc<Servers>,
+    kubeconfig: PathBuf,
+    router_url: String,
+    internal_router_url: Option<String>,
+    storage_url: String,
+    host: Host,
+}
+
+/// Starting and stopping.
+impl Sandbox {
+    /// Starts a sandbox in memory that behaves as Fission v1.27, with router login and signatures on.
+    ///
+    /// # Errors
+    /// If the system refuses a port, a thread or a temporary folder.
+    pub async fn start() -> Result<Self> {
+        Self::builder().start().await
+    }
+
+    /// Begins a sandbox with other settings.
+    pub fn builder() -> SandboxBuilder {
+        SandboxBuilder::default()
+    }
+
+    pub(crate) async fn launch(settings: Settings) -> Result<Self> {
+        let workspace = Workspace::create().map_err(cannot("make its temporary folder"))?;
+        let host = Host::start(Arc::clone(&workspace))?;
+        let (servers, kubeconfig) = host
+            .run(async move {
+                let limit = settings.start_timeout;
+                let started =
+                    tokio::time::timeout(limit, Servers::start(settings, workspace)).await;
+                let servers = started.map_err(|_| {
+                    Error::new(
+                        ErrorKind::Timeout,
+                        format!("the sandbox did not start within {limit:?}"),
+                    )
+                    .with_hint("allow longer with SandboxBuilder::with_start_timeout")
+                })??;
+                let kubeconfig = servers.write_kubeconfig(Account::Administrator).await?;
+                Ok((servers, kubeconfig))
+            })
+            .await?;
+        let url = |service| {
+            servers
+                .ports
+                .get(&service)
+                .map(|(address, _)| format!("http://{address}"))
+        };
+        Ok(Self {
+            router_url: url(Service::Router).unwrap_or_default(),
+            internal_router_url: url(Service::InternalRouter),
+            storage_url: url(Service::Storage).unwrap_or_default(),
+            servers: Arc::new(servers),
+            kubeconfig,
+            host,
+        })
+    }
+
+    /// Stops the sandbox as dropping it does, but without blocking this thread.
+    pub async fn shutdown(self) {
+        let (stopped, wait) = tokio::sync::oneshot::channel();
+        let _ = std::thread::Builder::new().spawn(move || {
+            drop(self);
+            let _ = stopped.send(());
+        });
+        let _ = wait.await;
+    }
+
+    async fn run<T, F>(&self, work: impl FnOnce(Arc<Servers>) -> F) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        self.host.run(work(Arc::clone(&self.servers))).await
+    }
+}
+
+/// Reaching it.
+impl Sandbox {
+    /// The release that it behaves as.
+    pub fn release(&self) -> Release {
+        self.servers.fission.settings.release
+    }
+
+    /// The kubeconfig of an administrator, whose namespace is `default`. It is enough to connect.
+    pub fn kubeconfig(&self) -> &Path {
+        &self.kubeconfig
+    }
+
+    /// The `FISSION_*` variables with which a client reaches the services without a port-forward.
+    ///
+    /// They hold the present credentials.
+    pub fn env(&self) -> BTreeMap<String, String> {
+        let has_login = self.servers.fission.settings.has_router_login;
+        let variables = [
+            ("FISSION_NAMESPACE", Some(INSTALL_NAMESPACE.to_owned())),
+            ("FISSION_ROUTER_URL", Some(self.router_url.clone())),
+            (
+                "FISSION_ROUTER_INTERNAL_URL",
+                self.internal_router_url.clone(),
+            ),
+            ("FISSION_STORAGESVC_URL", Some(self.storage_url.clone())),
+            (
+                "FISSION_AUTH_USERNAME",
+                has_login.then(|| USERNAME.to_owned()),
+            ),
+            ("FISSION_AUTH_PASSWORD", has_login.then(|| self.password())),
+            ("FISSION_INTERNAL_AUTH_SECRET", self.signing_secret()),
+        ];
+        variables
+            .into_iter()
+            .filter_map(|(name, value)| Some((name.to_owned(), value?)))
+            .collect()
+    }
+
+    /// The public router, without a trailing slash.
+    pub fn router_url(&self) -> &str {
+        &self.router_url
+    }
+
+    /// The router's port for calls by name. v1.22 has none.
+    pub fn internal_router_url(&self) -> Option<&str> {
+        self.internal_router_url.as_deref()
+    }
+
+    /// The storage service.
+    pub fn storage_url(&self) -> &str {
+        &self.storage_url
+    }
+
+    /// The name with which to log in to the router.
+    pub fn username(&self) -> &str {
+        USERNAME
+    }
+
+    /// The present password of the router.
+    pub fn password(&self) -> String {
+        self.servers.fission.credentials.password()
+    }
+
+    /// The present secret behind signatures, if they are checked.
+    pub fn signing_secret(&self) -> Option<String> {
+        self.servers.fission.credentials.signing_secret()
+    }
+}
+
+/// Setting the scene.
+impl Sandbox {
+    /// Creates a namespace, unless it exists. Fission serves only `default` and those added as
+    /// `served`; elsewhere it ignores objects that the API accepts.
+    ///
+    /// # Errors
+    /// If the name is not a DNS label, or the API server fails.
+    pub async fn add_namespace(&self, name: &str, served: bool) -> Result<()> {
+        let name = namespace_name(name)?;
+        self.run(|servers| async move {
+            let added = servers.fission.add_namespace(&name, served).await;
+            added.map_err(cannot(format!("add the namespace {name:?}")))
+        })
+        .await
+    }
+
+    /// Makes an account that has every right in one namespace and none outside it, and returns the
+    /// path of its kubeconfig. Such an account cannot find Fission by itself: give it [`Self::env`].
+    ///
+    /// # Errors
+    /// If the name is not a DNS label, or a real API server does not have that namespace.
+    pub async fn namespace_account(&self, namespace: &str) -> Result<PathBuf> {
+        let account = Account::Tenant(namespace_name(namespace)?);
+        self.run(|servers| async move { servers.write_kubeconfig(account).await })
+            .await
+    }
+
+    /// Has `runtime` answer the calls to pods of this image that start from now on, container
+    /// functions included.
+    ///
+    /// `image` is a whole reference, one without its tag, or just the last segment, as in `go-env`.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> fission_types::Result<()> {
+    /// let sandbox = fission_sandbox::Sandbox::start().await?;
+    /// sandbox.register_runtime("go-env", |call| async move {
+    ///     http::Response::new(format!("{:?} was called", call.entry_point()))
+    /// });
+    /// # Ok(()) }
+    /// ```
+    pub fn register_runtime<R, F, B>(&self, image: impl Into<String>, runtime: R)
+    where
+        R: Fn(Invocation) -> F + Send + Sync + 'static,
+        F: Future<Output = http::Response<B>> + Send + 'static,
+        B: Into<Bytes>,
+    {
+        let runtime = move |call| {
+            runtime(call)
+                .map(|response| response.map(Into::into))
+                .boxed()
+        };
+        self.servers
+            .fission
+            .images
+            .runtimes
+            .lock()
+            .insert(image.into(), Arc::new(runtime));
+    }
+
+    /// Has `builder` do the builds of this builder image, named as for [`Self::register_runtime`].
+    ///
+    /// It may block. It returns the build's log: in `Ok` once it has created [`Build::output`], and
+    /// in `Err` to fail the build.
+    pub fn register_builder<B>(&self, image: impl Into<String>, builder: B)
+    where
+        B: Fn(&Build) -> Result<String, String> + Send + Sync + 'static,
+    {
+        self.servers
+            .fission
+            .images
+            .builders
+            .lock()
+            .insert(image.into(), Arc::new(builder));
+    }
+
+    /// Leaves pods of this image that start from now on in `ImagePullBackOff`.
+    ///
+    /// An image whose registry ends in `.invalid` is like that from the start.
+    pub fn make_unpullable(&self, image: impl Into<String>) {
+        self.servers
+            .fission
+            .images
+            .unpullable
+            .lock()
+            .insert(image.into());
+    }
+}
+
+/// Watching it.
+impl Sandbox {
+    /// The last 200,000 requests from outside callers, in order of arrival.
+    pub fn requests(&self) -> Vec<RecordedRequest> {
+        self.servers.traffic.log.lock().all()
+    }
+
+    /// Forgets the requests so far.
+    pub fn clear_requests(&self) {
+        self.servers.traffic.log.lock().clear();
+    }
+
+    /// The ids of the archives in storage.
+    pub fn archives(&self) -> Vec<String> {
+        self.servers.fission.storage.ids()
+    }
+}
+
+/// Making things go wrong. Faults strike outside callers only, never Fission's own parts.
+impl Sandbox {
+    /// Puts a fault in force. If several are due for one request, the oldest strikes.
+    pub fn inject(&self, fault: Fault) -> FaultHandle {
+        let handle = FaultHandle::new(fault);
+        self.servers.traffic.faults.lock().push(handle.clone());
+        handle
+    }
+
+    /// [Releases](FaultHandle::release) every fault.
+    pub fn clear_faults(&self) {
+        self.servers
+            .traffic
+            .faults
+            .lock()
+            .drain(..)
+            .for_each(|fault| fault.release());
+    }
+
+    /// Closes every connection to a service, and for `downtime` each new one. No state is lost.
+    ///
+    /// For [`Service::Kubernetes`] that ends watches, followed logs and port-forwards.
+    pub fn restart(&self, service: Service, downtime: Duration) {
+        if let Some((_, switch)) = self.servers.ports.get(&service) {
+            switch.restart(downtime);
+        }
+    }
+
+    /// Ends open watches with `410 Gone`, and has every resource version and page token handed out
+    /// so far answered likewise.
+    ///
+    /// # Errors
+    /// If the API server fails.
+    pub async fn expire_watches(&self) -> Result<()> {
+        self.run(|servers| async move {
+            servers
+                .front
+                .expire_history()
+                .await
+                .map_err(cannot("expire watches"))
+        })
+        .await
+    }
+
+    /// Has the router refuse, as expired, every token issued so far.
+    pub fn expire_tokens(&self) {
+        self.servers.fission.credentials.expire_tokens();
+    }
+
+    /// Draws a new router password and token key, as a chart upgrade does, and updates their Secret.
+    ///
+    /// # Errors
+    /// If the API server fails.
+    pub async fn rotate_password(&self) -> Result<()> {
+        self.servers.fission.credentials.rotate_password();
+        self.publish_credentials().await
+    }
+
+    /// Draws a new signing secret and updates its Secrets. The old one stops working at once.
+    ///
+    /// # Errors
+    /// If the API server fails.
+    pub async fn rotate_signing_secret(&self) -> Result<()> {
+        self.servers.fission.credentials.rotate_signing_secret();
+        self.publish_credentials().await
+    }
+
+    /// Puts the clock of Fission's services ahead of this machine's or, if negative, behind it.
+    ///
+    /// Beyond 60 s they refuse signatures.
+    pub fn set_clock_skew(&self, seconds: i32) {
+        self.servers.fission.credentials.set_clock_skew(seconds);
+    }
+
+    /// Runs the pruner: deletes each archive that no Package in a served namespace refers to and
+    /// that is at least `minimum_age` old (a minute, in Fission). Returns how many it deleted.
+    ///
+    /// # Errors
+    /// If the API server fails.
+    pub async fn prune_archives(&self, minimum_age: Duration) -> Result<usize> {
+        self.run(|servers| async move {
+            servers
+                .fission
+                .prune_archives(minimum_age)
+                .await
+                .map_err(cannot("prune archives"))
+        })
+        .await
+    }
+
+    async fn publish_credentials(&self) -> Result<()> {
+        self.run(|servers| async move {
+            servers
+                .fission
+                .publish_credentials()
+                .await
+                .map_err(cannot("update its Secrets"))
+        })
+        .await
+    }
+}
+
+fn namespace_name(name: &str) -> Result<String> {
+    if is_dns_label(name) {
+        return Ok(name.to_owned());
+    }
+    Err(Error::new(
+        ErrorKind::InvalidInput,
+        format!("{name:?} cannot name a namespace"),
+    )
+    .with_hint("use at most 63 lowercase letters, digits and inner hyphens"))
+}
+
+impl std::fmt::Debug for Sandbox {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        (formatter.debug_struct("Sandbox"))
+            .field("release", &self.release())
+            .field("kubeconfig", &self.kubeconfig)
+            .field("router_url", &self.router_url)
+            .finish_non_exhaustive()
+    }
+}

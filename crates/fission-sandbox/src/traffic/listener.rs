@@ -1,0 +1,126 @@
+//! An HTTP server on a loopback port whose connections can be cut.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::body::Body;
+use fission_types::Result;
+use hyper::server::conn::http1;
+use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+
+use crate::support::{Shared, cannot};
+use crate::wire::{Request, Response};
+
+const BACKLOG: u32 = 1024;
+
+/// Closes the connection in place of a reply.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cut;
+
+impl std::fmt::Display for Cut {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("the connection was cut")
+    }
+}
+
+impl std::error::Error for Cut {}
+
+/// Takes a listener down for a while.
+#[derive(Debug, Default)]
+pub(crate) struct Switch {
+    connections: Shared<CancellationToken>,
+    outage: Shared<Option<(Instant, Duration)>>,
+}
+
+impl Switch {
+    /// Closes the open connections, and each new one for the length of `downtime`.
+    pub(crate) fn restart(&self, downtime: Duration) {
+        *self.outage.lock() = Some((Instant::now(), downtime));
+        std::mem::take(&mut *self.connections.lock()).cancel();
+    }
+
+    /// Is cancelled at the next restart.
+    pub(crate) fn lifetime(&self) -> CancellationToken {
+        self.connections.lock().clone()
+    }
+
+    fn is_down(&self) -> bool {
+        self.outage
+            .lock()
+            .is_some_and(|(start, length)| start.elapsed() < length)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Listener {
+    socket: TcpListener,
+    pub(crate) address: SocketAddr,
+    pub(crate) switch: Arc<Switch>,
+}
+
+impl Listener {
+    pub(crate) fn bind() -> Result<Self> {
+        let bind = || -> std::io::Result<Self> {
+            let socket = TcpSocket::new_v4()?;
+            socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
+            let address = socket.local_addr()?;
+            Ok(Self {
+                socket: socket.listen(BACKLOG)?,
+                address,
+                switch: Arc::default(),
+            })
+        };
+        bind().map_err(cannot("listen on a loopback port"))
+    }
+
+    /// Serves in the background until the runtime stops.
+    pub(crate) fn serve<H, F>(self, tls: Option<TlsAcceptor>, handle: H)
+    where
+        H: Fn(Request) -> F + Clone + Send + Sync + 'static,
+        F: Future<Output = Result<Response, Cut>> + Send + 'static,
+    {
+        tokio::spawn(async move {
+            loop {
+                let Ok((stream, _)) = self.socket.accept().await else {
+                    // Out of file descriptors, most likely; others may close some.
+                    tokio::time::sleep(Duration::from_millis(50)).await;
+                    continue;
+                };
+                let lifetime = self.switch.lifetime();
+                if self.switch.is_down() {
+                    continue;
+                }
+                let _ = stream.set_nodelay(true);
+                let (tls, handle) = (tls.clone(), handle.clone());
+                tokio::spawn(lifetime.run_until_cancelled_owned(async move {
+                    match tls {
+                        None => converse(stream, handle).await,
+                        Some(tls) => {
+                            if let Ok(stream) = tls.accept(stream).await {
+                                converse(stream, handle).await;
+                            }
+                        }
+                    }
+                }));
+            }
+        });
+    }
+}
+
+async fn converse<S, F>(stream: S, handle: impl Fn(Request) -> F)
+where
+    S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    F: Future<Output = Result<Response, Cut>>,
+{
+    let service =
+        hyper::service::service_fn(move |request: http::Request<hyper::body::Incoming>| {
+            handle(request.map(Body::new))
+        });
+    let connection = http1::Builder::new().serve_connection(TokioIo::new(stream), service);
+    let _ = connection.with_upgrades().await;
+}
