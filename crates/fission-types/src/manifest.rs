@@ -145,6 +145,11 @@ impl Manifest {
         self.remove(&metadata_pointer("annotations", key));
     }
 
+    /// Removes a label, if it is there.
+    pub fn remove_label(&mut self, key: &str) {
+        self.remove(&metadata_pointer("labels", key));
+    }
+
     /// The value at `pointer`, unless it is absent or null.
     pub fn get(&self, pointer: &str) -> Option<&Value> {
         self.json.pointer(pointer).filter(|value| !value.is_null())

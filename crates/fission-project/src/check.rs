@@ -1,0 +1,103 @@
+//! Runs the validators over a project.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fission_package::{ArchiveRole, Code, Contents};
+use fission_types::{Diagnostic, Environment, ExecutorType, Function, Kind, ObjectId, Package};
+use fission_validate::{Checker, CodeTarget, Surroundings};
+
+use crate::{DesiredObject, Project};
+
+type Index<'a> = BTreeMap<ObjectId, &'a DesiredObject>;
+
+impl Project {
+    /// Everything that can be said with no cluster: what reading it found, and its resources,
+    /// references and code. Objects without a namespace are judged as if in `default`.
+    pub fn check(&self, checker: &Checker) -> Vec<Diagnostic> {
+        let placed = self.clone().with_default_namespace("default");
+        let mut found = self.diagnostics().to_vec();
+        found.extend(placed.check_resources(checker, Surroundings::offline()));
+        found.extend(placed.check_code(checker));
+        found.retain(|diagnostic| !checker.allows(&diagnostic.code));
+        found
+    }
+
+    /// Checks its resources, and their references among themselves and to `surroundings`.
+    pub fn check_resources(&self, checker: &Checker, mut surroundings: Surroundings) -> Vec<Diagnostic> {
+        for object in self.objects() {
+            if let Some(code) = object.code(ArchiveRole::Source) {
+                surroundings = surroundings.with_source(object.id(), code.clone());
+            }
+            if let Some(code) = object.code(ArchiveRole::Deployment) {
+                surroundings = surroundings.with_deployment(object.id(), code.clone());
+            }
+        }
+        let manifests: Vec<_> = self.objects().iter().map(|object| object.manifest().clone()).collect();
+        let index = self.index();
+        let locate = |diagnostic: Diagnostic| match diagnostic.object.as_ref().and_then(|id| index.get(id)) {
+            Some(object) => object.locate(diagnostic),
+            None => diagnostic,
+        };
+        checker.check_objects(&manifests, &surroundings).into_iter().map(locate).collect()
+    }
+
+    /// Checks the code of each function whose environment and package are in the project, and notes
+    /// the functions for which they are not.
+    pub fn check_code(&self, checker: &Checker) -> Vec<Diagnostic> {
+        let index = self.index();
+        let functions = self.objects().iter().filter(|object| object.manifest().kind() == Kind::Function);
+        let mut found: Vec<_> = functions.flat_map(|function| self.check_function(checker, function, &index)).collect();
+        // Functions that share a package would each repeat its faults.
+        let mut seen = BTreeSet::new();
+        found.retain(|diagnostic| {
+            let package = diagnostic.object.as_ref().and_then(|id| package_of(index.get(id)?));
+            diagnostic.line.is_none() || seen.insert((package, diagnostic.location(), diagnostic.message.clone()))
+        });
+        found
+    }
+
+    fn check_function(&self, checker: &Checker, object: &DesiredObject, index: &Index<'_>) -> Vec<Diagnostic> {
+        let id = object.id();
+        // The resource check reports an object that does not decode.
+        let Ok(function) = object.manifest().decode::<Function>() else {
+            return Vec::new();
+        };
+        if function.spec.executor() == ExecutorType::Container {
+            return Vec::new();
+        }
+        let found = match code_and_target(object, &function, index) {
+            Ok((code, target)) => checker.check_code(&code, &target),
+            Err(why) => vec![Diagnostic::note("code-not-available", format!("its code was not checked: {why}"))],
+        };
+        found.into_iter().map(|diagnostic| object.locate(diagnostic.with_object(id.clone()))).collect()
+    }
+
+    fn index(&self) -> Index<'_> {
+        self.objects().iter().map(|object| (object.id(), object)).collect()
+    }
+}
+
+fn package_of(function: &DesiredObject) -> Option<ObjectId> {
+    let name = function.manifest().text("/spec/package/packageref/name")?;
+    Some(function.id().sibling(Kind::Package, name))
+}
+
+fn code_and_target(object: &DesiredObject, function: &Function, index: &Index<'_>) -> Result<(Contents, CodeTarget), String> {
+    let environment = function.spec.environment.name().map(|name| object.id().sibling(Kind::Environment, name));
+    let environment = environment.and_then(|id| index.get(&id)?.manifest().decode::<Environment>().ok());
+    let environment = environment.ok_or("its environment is not at hand")?;
+    let holder = package_of(object).and_then(|id| index.get(&id)).ok_or("its package is not at hand")?;
+    let package: Package = holder.manifest().decode().map_err(|_| "its package cannot be read")?;
+    let (role, archive) = match (package.spec.deployment(), package.spec.source()) {
+        (Some(deployment), _) => (ArchiveRole::Deployment, deployment),
+        (None, Some(source)) => (ArchiveRole::Source, source),
+        (None, None) => return Err("its package is empty".into()),
+    };
+    let code = match (holder.code(role), archive.literal()) {
+        (Some(code), _) => code.clone(),
+        (None, Some(bytes)) => Code::bytes("code", bytes).scan().map_err(|error| error.message().to_owned())?,
+        (None, None) => return Err("its archive is elsewhere".into()),
+    };
+    let target = CodeTarget::for_function(&environment, &package, function).with_source(role == ArchiveRole::Source);
+    Ok((code, target))
+}

@@ -1,0 +1,60 @@
+//! The labels and annotations that the SDK leaves on a cluster. `docs/formats.md` gives their values.
+
+use std::time::SystemTime;
+
+use fission_types::{Error, ErrorKind, Result};
+
+/// Starts every key of the SDK's own.
+pub const PREFIX: &str = "fission-sdk/";
+
+/// Annotation, shared with Fission's CLI: the name of the spec project that owns the object.
+pub const SPEC_NAME: &str = "fission-name";
+/// Annotation, shared with Fission's CLI: the uid of the spec project that owns the object.
+pub const SPEC_UID: &str = "fission-uid";
+/// Annotation: the single function that owns the object.
+pub const OWNER: &str = "fission-sdk/owner";
+/// Annotation: the keys of the labels and annotations that were last applied.
+pub const APPLIED_KEYS: &str = "fission-sdk/applied-keys";
+
+/// Label of a Package: the function that it is a revision of.
+pub const REVISION_OF: &str = "fission-sdk/revision-of";
+/// Label of a Package or Function that exists only to try out new code.
+pub const TRIAL: &str = "fission-sdk/trial";
+/// Annotation of a trial object: the package whose new code is tried.
+pub const TRIAL_OF: &str = "fission-sdk/trial-of";
+
+/// Annotation of a Package: the digest of its source, beside the checksum of the archive.
+pub const SOURCE_DIGEST: &str = "fission-sdk/source-digest";
+/// Annotation of a Package: the same for its deployment.
+pub const DEPLOYMENT_DIGEST: &str = "fission-sdk/deployment-digest";
+/// Annotation of a Package: the builder and command that built it.
+pub const BUILT_WITH: &str = "fission-sdk/built-with";
+/// Annotation of a Package or Environment: its last `resourceVersion` before pods had to be replaced.
+pub const REPLACED_VERSION: &str = "fission-sdk/replaced-version";
+
+/// Annotation of a Function: the packages that it ran before.
+pub const HISTORY: &str = "fission-sdk/history";
+/// Annotation of a Function: the function that it was cloned from.
+pub const CLONED_FROM: &str = "fission-sdk/cloned-from";
+/// Annotation of a Function: when it is to be removed.
+pub const EXPIRES_AT: &str = "fission-sdk/expires-at";
+
+/// Annotation of a function's own Environment: the shared one that it is a copy of.
+pub const COPIED_FROM: &str = "fission-sdk/copied-from";
+/// Annotation of a function's own Environment: which of its variables are the function's.
+pub const VARIABLES: &str = "fission-sdk/variables";
+
+/// A time as annotations hold it: RFC 3339, in UTC.
+///
+/// # Errors
+///
+/// [`ErrorKind::InvalidInput`] for a time beyond the year 9999.
+pub fn format_time(time: SystemTime) -> Result<String> {
+    let time = jiff::Timestamp::try_from(time).map_err(|error| Error::new(ErrorKind::InvalidInput, "the time is out of range").with_source(error))?;
+    Ok(format!("{time:.3}"))
+}
+
+/// The time that an annotation holds.
+pub fn parse_time(text: &str) -> Option<SystemTime> {
+    text.parse::<jiff::Timestamp>().ok().map(Into::into)
+}

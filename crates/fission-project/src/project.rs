@@ -1,0 +1,95 @@
+use std::collections::BTreeSet;
+
+use fission_types::Diagnostic;
+
+use crate::{DesiredObject, Owner};
+
+/// A set of objects that should exist, and whose they are.
+#[derive(Clone, Debug)]
+pub struct Project {
+    owner: Owner,
+    objects: Vec<DesiredObject>,
+    diagnostics: Vec<Diagnostic>,
+    home_namespace: Option<String>,
+    /// The namespaces of objects that [`Project::emptied`] took out.
+    vacated_namespaces: BTreeSet<String>,
+}
+
+impl Project {
+    /// A project with no objects yet.
+    pub fn new(owner: Owner) -> Self {
+        Self { owner, objects: Vec::new(), diagnostics: Vec::new(), home_namespace: None, vacated_namespaces: BTreeSet::new() }
+    }
+
+    /// Adds an object.
+    #[must_use]
+    pub fn with_object(self, object: DesiredObject) -> Self {
+        self.with_objects([object])
+    }
+
+    /// Adds objects.
+    #[must_use]
+    pub fn with_objects(mut self, objects: impl IntoIterator<Item = DesiredObject>) -> Self {
+        self.objects.extend(objects);
+        self
+    }
+
+    /// Adds what was found while reading it. An error among these stops a deploy, even an unchecked one.
+    #[must_use]
+    pub fn with_diagnostics(mut self, diagnostics: impl IntoIterator<Item = Diagnostic>) -> Self {
+        self.diagnostics.extend(diagnostics);
+        self
+    }
+
+    /// Moves every object, and every reference, to `namespace`.
+    #[must_use]
+    pub fn in_namespace(mut self, namespace: &str) -> Self {
+        self.objects.iter_mut().for_each(|object| object.place(namespace, true));
+        self.home_namespace = Some(namespace.to_owned());
+        self.vacated_namespaces.clear();
+        self
+    }
+
+    /// Puts the objects that name no namespace in `namespace`, with their references.
+    #[must_use]
+    pub fn with_default_namespace(mut self, namespace: &str) -> Self {
+        let has_unplaced = self.objects.iter().any(|object| object.manifest().namespace().is_empty());
+        if has_unplaced || self.vacated_namespaces.remove("") || self.namespaces().is_empty() {
+            self.home_namespace.get_or_insert_with(|| namespace.to_owned());
+        }
+        let home = self.home_namespace.as_deref().unwrap_or(namespace);
+        self.objects.iter_mut().for_each(|object| object.place(home, false));
+        self
+    }
+
+    /// The same owner in the same namespaces, with no objects. Pruning to this removes all that it owns.
+    #[must_use]
+    pub fn emptied(mut self) -> Self {
+        let vacated = self.objects.drain(..).map(|object| object.id().namespace);
+        self.vacated_namespaces.extend(vacated);
+        self.diagnostics.clear();
+        self
+    }
+
+    /// Whose its objects are.
+    pub fn owner(&self) -> &Owner {
+        &self.owner
+    }
+
+    /// Its objects, in the order they were added.
+    pub fn objects(&self) -> &[DesiredObject] {
+        &self.objects
+    }
+
+    /// What was found while reading it. [`Project::check`] includes these.
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        &self.diagnostics
+    }
+
+    /// The namespaces that a deploy reads and prunes.
+    pub fn namespaces(&self) -> BTreeSet<&str> {
+        let declared = self.objects.iter().map(|object| object.manifest().namespace());
+        let others = self.vacated_namespaces.iter().chain(&self.home_namespace).map(String::as_str);
+        declared.chain(others).filter(|namespace| !namespace.is_empty()).collect()
+    }
+}
