@@ -23,7 +23,11 @@ impl Project {
     }
 
     /// Checks its resources, and their references among themselves and to `surroundings`.
-    pub fn check_resources(&self, checker: &Checker, mut surroundings: Surroundings) -> Vec<Diagnostic> {
+    pub fn check_resources(
+        &self,
+        checker: &Checker,
+        mut surroundings: Surroundings,
+    ) -> Vec<Diagnostic> {
         for object in self.objects() {
             if let Some(code) = object.code(ArchiveRole::Source) {
                 surroundings = surroundings.with_source(object.id(), code.clone());
@@ -32,31 +36,57 @@ impl Project {
                 surroundings = surroundings.with_deployment(object.id(), code.clone());
             }
         }
-        let manifests: Vec<_> = self.objects().iter().map(|object| object.manifest().clone()).collect();
+        let manifests: Vec<_> = self
+            .objects()
+            .iter()
+            .map(|object| object.manifest().clone())
+            .collect();
         let index = self.index();
-        let locate = |diagnostic: Diagnostic| match diagnostic.object.as_ref().and_then(|id| index.get(id)) {
+        let locate = |diagnostic: Diagnostic| match diagnostic
+            .object
+            .as_ref()
+            .and_then(|id| index.get(id))
+        {
             Some(object) => object.locate(diagnostic),
             None => diagnostic,
         };
-        checker.check_objects(&manifests, &surroundings).into_iter().map(locate).collect()
+        checker
+            .check_objects(&manifests, &surroundings)
+            .into_iter()
+            .map(locate)
+            .collect()
     }
 
     /// Checks the code of each function whose environment and package are in the project, and notes
     /// the functions for which they are not.
     pub fn check_code(&self, checker: &Checker) -> Vec<Diagnostic> {
         let index = self.index();
-        let functions = self.objects().iter().filter(|object| object.manifest().kind() == Kind::Function);
-        let mut found: Vec<_> = functions.flat_map(|function| self.check_function(checker, function, &index)).collect();
+        let functions = self
+            .objects()
+            .iter()
+            .filter(|object| object.manifest().kind() == Kind::Function);
+        let mut found: Vec<_> = functions
+            .flat_map(|function| self.check_function(checker, function, &index))
+            .collect();
         // Functions that share a package would each repeat its faults.
         let mut seen = BTreeSet::new();
         found.retain(|diagnostic| {
-            let package = diagnostic.object.as_ref().and_then(|id| package_of(index.get(id)?));
-            diagnostic.line.is_none() || seen.insert((package, diagnostic.location(), diagnostic.message.clone()))
+            let package = diagnostic
+                .object
+                .as_ref()
+                .and_then(|id| package_of(index.get(id)?));
+            diagnostic.line.is_none()
+                || seen.insert((package, diagnostic.location(), diagnostic.message.clone()))
         });
         found
     }
 
-    fn check_function(&self, checker: &Checker, object: &DesiredObject, index: &Index<'_>) -> Vec<Diagnostic> {
+    fn check_function(
+        &self,
+        checker: &Checker,
+        object: &DesiredObject,
+        index: &Index<'_>,
+    ) -> Vec<Diagnostic> {
         let id = object.id();
         // The resource check reports an object that does not decode.
         let Ok(function) = object.manifest().decode::<Function>() else {
@@ -67,13 +97,22 @@ impl Project {
         }
         let found = match code_and_target(object, &function, index) {
             Ok((code, target)) => checker.check_code(&code, &target),
-            Err(why) => vec![Diagnostic::note("code-not-available", format!("its code was not checked: {why}"))],
+            Err(why) => vec![Diagnostic::note(
+                "code-not-available",
+                format!("its code was not checked: {why}"),
+            )],
         };
-        found.into_iter().map(|diagnostic| object.locate(diagnostic.with_object(id.clone()))).collect()
+        found
+            .into_iter()
+            .map(|diagnostic| object.locate(diagnostic.with_object(id.clone())))
+            .collect()
     }
 
     fn index(&self) -> Index<'_> {
-        self.objects().iter().map(|object| (object.id(), object)).collect()
+        self.objects()
+            .iter()
+            .map(|object| (object.id(), object))
+            .collect()
     }
 }
 
@@ -82,12 +121,26 @@ fn package_of(function: &DesiredObject) -> Option<ObjectId> {
     Some(function.id().sibling(Kind::Package, name))
 }
 
-fn code_and_target(object: &DesiredObject, function: &Function, index: &Index<'_>) -> Result<(Contents, CodeTarget), String> {
-    let environment = function.spec.environment.name().map(|name| object.id().sibling(Kind::Environment, name));
-    let environment = environment.and_then(|id| index.get(&id)?.manifest().decode::<Environment>().ok());
+fn code_and_target(
+    object: &DesiredObject,
+    function: &Function,
+    index: &Index<'_>,
+) -> Result<(Contents, CodeTarget), String> {
+    let environment = function
+        .spec
+        .environment
+        .name()
+        .map(|name| object.id().sibling(Kind::Environment, name));
+    let environment =
+        environment.and_then(|id| index.get(&id)?.manifest().decode::<Environment>().ok());
     let environment = environment.ok_or("its environment is not at hand")?;
-    let holder = package_of(object).and_then(|id| index.get(&id)).ok_or("its package is not at hand")?;
-    let package: Package = holder.manifest().decode().map_err(|_| "its package cannot be read")?;
+    let holder = package_of(object)
+        .and_then(|id| index.get(&id))
+        .ok_or("its package is not at hand")?;
+    let package: Package = holder
+        .manifest()
+        .decode()
+        .map_err(|_| "its package cannot be read")?;
     let (role, archive) = match (package.spec.deployment(), package.spec.source()) {
         (Some(deployment), _) => (ArchiveRole::Deployment, deployment),
         (None, Some(source)) => (ArchiveRole::Source, source),
@@ -95,9 +148,12 @@ fn code_and_target(object: &DesiredObject, function: &Function, index: &Index<'_
     };
     let code = match (holder.code(role), archive.literal()) {
         (Some(code), _) => code.clone(),
-        (None, Some(bytes)) => Code::bytes("code", bytes).scan().map_err(|error| error.message().to_owned())?,
+        (None, Some(bytes)) => Code::bytes("code", bytes)
+            .scan()
+            .map_err(|error| error.message().to_owned())?,
         (None, None) => return Err("its archive is elsewhere".into()),
     };
-    let target = CodeTarget::for_function(&environment, &package, function).with_source(role == ArchiveRole::Source);
+    let target = CodeTarget::for_function(&environment, &package, function)
+        .with_source(role == ArchiveRole::Source);
     Ok((code, target))
 }

@@ -1,5 +1,7 @@
 use fission_package::{ArchiveRole, Contents};
-use fission_types::{EnvironmentReference, Error, ErrorKind, Kind, Manifest, PackageReference, Result};
+use fission_types::{
+    EnvironmentReference, Error, ErrorKind, Kind, Manifest, PackageReference, Result,
+};
 use serde_json::json;
 
 use crate::naming::require_function_name;
@@ -32,13 +34,26 @@ impl FunctionDraft {
     /// bears the function's mark, and otherwise only referred to.
     pub fn new(function: Manifest, environment: Option<Manifest>) -> Self {
         let owner = Owner::function(function.name());
-        let owns_environment = environment.as_ref().is_some_and(|environment| owner.owns(environment));
-        Self { function, environment, owns_environment, code: None, function_as_read: None, environment_as_read: None }
+        let owns_environment = environment
+            .as_ref()
+            .is_some_and(|environment| owner.owns(environment));
+        Self {
+            function,
+            environment,
+            owns_environment,
+            code: None,
+            function_as_read: None,
+            environment_as_read: None,
+        }
     }
 
     /// Starts a change to a function, given it and its environment as read from the cluster.
     pub fn edit(function: Manifest, environment: Option<Manifest>) -> Self {
-        Self { function_as_read: Some(function.clone()), environment_as_read: environment.clone(), ..Self::new(function, environment) }
+        Self {
+            function_as_read: Some(function.clone()),
+            environment_as_read: environment.clone(),
+            ..Self::new(function, environment)
+        }
     }
 
     /// The function as it stands.
@@ -54,12 +69,18 @@ impl FunctionDraft {
     /// Gives it code: source for the builder, with the command that replaces the environment's, or
     /// a deployment.
     pub fn set_code(&mut self, role: ArchiveRole, contents: Contents, build_command: Option<&str>) {
-        self.code = Some(DraftCode { role, contents, build_command: build_command.map(str::to_owned) });
+        self.code = Some(DraftCode {
+            role,
+            contents,
+            build_command: build_command.map(str::to_owned),
+        });
     }
 
     /// Makes the function's own environment a copy of its present one, under `name`.
     pub fn copy_environment(&mut self, name: &str) {
-        let Some(base) = self.environment.take() else { return };
+        let Some(base) = self.environment.take() else {
+            return;
+        };
         let mut copy = Manifest::of_kind(Kind::Environment, json!({"spec": base.get("/spec")}));
         copy.set("/metadata/name", name);
         copy.set("/metadata/namespace", self.function.namespace());
@@ -68,13 +89,21 @@ impl FunctionDraft {
                 copy.set_annotation(key, value);
             }
         }
-        if Owner::of(&base) != Owner::function(base.name()) && base.annotation(marks::COPIED_FROM).is_none() {
+        if Owner::of(&base) != Owner::function(base.name())
+            && base.annotation(marks::COPIED_FROM).is_none()
+        {
             copy.set_annotation(marks::COPIED_FROM, base.name());
         }
         // Fission finds the runtime container by the environment's name.
         let listed = (0..).map(|index| format!("/spec/runtime/podspec/containers/{index}"));
-        let listed: Vec<_> = listed.take_while(|container| copy.get(container).is_some()).collect();
-        for container in listed.iter().map(String::as_str).chain(["/spec/runtime/container"]) {
+        let listed: Vec<_> = listed
+            .take_while(|container| copy.get(container).is_some())
+            .collect();
+        for container in listed
+            .iter()
+            .map(String::as_str)
+            .chain(["/spec/runtime/container"])
+        {
             let pointer = format!("{container}/name");
             if copy.text(&pointer) == Some(base.name()) {
                 copy.set(&pointer, name);
@@ -96,33 +125,60 @@ impl FunctionDraft {
         let namespace = self.function.namespace().to_owned();
         let mut objects = Vec::new();
         if let Some(environment) = &self.environment {
-            self.function.set("/spec/environment", json!(EnvironmentReference::new(&namespace, environment.name())));
+            self.function.set(
+                "/spec/environment",
+                json!(EnvironmentReference::new(&namespace, environment.name())),
+            );
             if self.owns_environment {
-                let as_read = self.environment_as_read.take().filter(|read| read.name() == environment.name());
+                let as_read = self
+                    .environment_as_read
+                    .take()
+                    .filter(|read| read.name() == environment.name());
                 objects.push(desired(as_read, environment.clone()));
             }
         }
-        let warnings = self.code.as_ref().map(|code| code.contents.warnings().to_vec()).unwrap_or_default();
+        let warnings = self
+            .code
+            .as_ref()
+            .map(|code| code.contents.warnings().to_vec())
+            .unwrap_or_default();
         if let Some(code) = self.code.take() {
             let package = self.revision(code)?;
-            self.function.set("/spec/package/packageref", json!(PackageReference::new(&namespace, package.id().name)));
+            self.function.set(
+                "/spec/package/packageref",
+                json!(PackageReference::new(&namespace, package.id().name)),
+            );
             objects.push(package);
         }
         let owner = Owner::function(self.function.name());
         objects.push(desired(self.function_as_read, self.function));
-        Ok(Project::new(owner).with_objects(objects).with_diagnostics(warnings))
+        Ok(Project::new(owner)
+            .with_objects(objects)
+            .with_diagnostics(warnings))
     }
 
     fn revision(&self, code: DraftCode) -> Result<DesiredObject> {
         let environment = self.environment.as_ref().ok_or_else(|| {
-            Error::new(ErrorKind::InvalidInput, "it has no environment to run code in").with_object(self.function.id())
+            Error::new(
+                ErrorKind::InvalidInput,
+                "it has no environment to run code in",
+            )
+            .with_object(self.function.id())
         })?;
         let digest = code.contents.digest().to_string();
         let mut identity = vec![digest.as_str(), environment.name()];
-        let build_command = code.build_command.as_deref().filter(|_| code.role == ArchiveRole::Source);
+        let build_command = code
+            .build_command
+            .as_deref()
+            .filter(|_| code.role == ArchiveRole::Source);
         if code.role == ArchiveRole::Source {
-            let builder = ["/spec/builder/image", "/spec/builder/command"].map(|field| environment.text(field).unwrap_or_default());
-            identity.extend(builder.into_iter().chain([build_command.unwrap_or_default()]));
+            let builder = ["/spec/builder/image", "/spec/builder/command"]
+                .map(|field| environment.text(field).unwrap_or_default());
+            identity.extend(
+                builder
+                    .into_iter()
+                    .chain([build_command.unwrap_or_default()]),
+            );
         }
         let mut package = Manifest::of_kind(
             Kind::Package,
@@ -141,7 +197,11 @@ impl FunctionDraft {
 
 /// Since v1.25 a function's name may be longer than a label's value.
 fn revision_label(function: &str) -> String {
-    if function.len() <= 63 { function.to_owned() } else { derived_name(function, &[]) }
+    if function.len() <= 63 {
+        function.to_owned()
+    } else {
+        derived_name(function, &[])
+    }
 }
 
 fn desired(as_read: Option<Manifest>, manifest: Manifest) -> DesiredObject {

@@ -4,9 +4,9 @@ use std::time::SystemTime;
 
 use fission_package::{ArchiveRole, Code, Contents};
 use fission_types::{
-    Environment, EnvironmentBuilder, EnvironmentSpec, Error, ErrorKind, ExecutorType, FissionKind, Function,
-    FunctionReference, FunctionSpec, HttpMethod, HttpTrigger, HttpTriggerSpec, Manifest, Release, Result, TimeTrigger,
-    TimeTriggerSpec,
+    Environment, EnvironmentBuilder, EnvironmentSpec, Error, ErrorKind, ExecutorType, FissionKind,
+    Function, FunctionReference, FunctionSpec, HttpMethod, HttpTrigger, HttpTriggerSpec, Manifest,
+    Release, Result, Runtime, TimeTrigger, TimeTriggerSpec,
 };
 use fission_validate::{Hints, Inferred, infer};
 use serde_json::json;
@@ -25,7 +25,11 @@ pub struct Destination {
 impl Destination {
     /// `namespace`, on the default release.
     pub fn new(namespace: impl Into<String>) -> Self {
-        Self { namespace: namespace.into(), release: Release::default(), environment: None }
+        Self {
+            namespace: namespace.into(),
+            release: Release::default(),
+            environment: None,
+        }
     }
 
     /// The release that the cluster runs.
@@ -69,7 +73,11 @@ pub struct FunctionDeployment {
 impl FunctionDeployment {
     /// The function `name`, running `code` in the environment's pool.
     pub fn new(name: impl Into<String>, code: Code) -> Self {
-        Self::with_spec(name.into(), Some(code), FunctionSpec::new(ExecutorType::Poolmgr))
+        Self::with_spec(
+            name.into(),
+            Some(code),
+            FunctionSpec::new(ExecutorType::Poolmgr),
+        )
     }
 
     /// The function `name`, as a container of `image` that serves HTTP on `port`.
@@ -185,7 +193,10 @@ impl FunctionDeployment {
     /// Changes the settings of its own environment, such as the grace period. Image, version and
     /// builder are filled in afterwards.
     #[must_use]
-    pub fn with_environment_settings(mut self, change: impl FnOnce(EnvironmentSpec) -> EnvironmentSpec) -> Self {
+    pub fn with_environment_settings(
+        mut self,
+        change: impl FnOnce(EnvironmentSpec) -> EnvironmentSpec,
+    ) -> Self {
         self.environment = change(self.environment);
         self
     }
@@ -240,7 +251,10 @@ impl FunctionDeployment {
     /// whose language is unclear; and the errors of [`Code::scan`] and [`FunctionDraft::set_variables`].
     pub fn to_project(&self, destination: &Destination) -> Result<Project> {
         require_function_name(&self.name)?;
-        let mut function = placed(&Function::new(&self.name, self.function.clone()), destination)?;
+        let mut function = placed(
+            &Function::new(&self.name, self.function.clone()),
+            destination,
+        )?;
         if let Some(time) = self.expires_at {
             function.set_annotation(marks::EXPIRES_AT, marks::format_time(time)?);
         }
@@ -251,11 +265,19 @@ impl FunctionDeployment {
         let mut variables = crate::variables_of(&draft.function, None);
         variables.extend(self.variables.clone());
         draft.set_variables(&variables, destination.release)?;
-        let project = draft.into_project()?.with_objects(self.triggers()?).with_objects(self.others.clone());
+        let project = draft
+            .into_project()?
+            .with_objects(self.triggers()?)
+            .with_objects(self.others.clone());
         Ok(project.in_namespace(&destination.namespace))
     }
 
-    fn draft_with_code(&self, mut function: Manifest, code: &Code, destination: &Destination) -> Result<FunctionDraft> {
+    fn draft_with_code(
+        &self,
+        mut function: Manifest,
+        code: &Code,
+        destination: &Destination,
+    ) -> Result<FunctionDraft> {
         let (contents, inferred) = scan_and_infer(code, self.hints_for(destination)?)?;
         let environment = match (&self.existing_environment, &destination.environment) {
             (Some(_), Some(existing)) => {
@@ -268,9 +290,15 @@ impl FunctionDeployment {
                 return Err(Error::new(ErrorKind::InvalidInput, "variables need a copy of the environment, which was not read")
                     .with_hint("deploy to the cluster that has it, or let the function have an environment of its own"));
             }
-            (Some(name), None) => placed(&Environment::new(name, self.environment_spec(&inferred)), destination)?,
+            (Some(name), None) => placed(
+                &Environment::new(name, self.environment_spec(&inferred)),
+                destination,
+            )?,
             (None, _) => {
-                let mut own = placed(&Environment::new(&self.name, self.environment_spec(&inferred)), destination)?;
+                let mut own = placed(
+                    &Environment::new(&self.name, self.environment_spec(&inferred)),
+                    destination,
+                )?;
                 Owner::function(&self.name).mark(&mut own);
                 own
             }
@@ -279,7 +307,11 @@ impl FunctionDeployment {
             function.set("/spec/package/functionName", inferred.entry_point.as_str());
         }
         let mut draft = FunctionDraft::new(function, Some(environment));
-        let role = if inferred.needs_build { ArchiveRole::Source } else { ArchiveRole::Deployment };
+        let role = if inferred.needs_build {
+            ArchiveRole::Source
+        } else {
+            ArchiveRole::Deployment
+        };
         draft.set_code(role, contents, self.build_command.as_deref());
         Ok(draft)
     }
@@ -292,8 +324,10 @@ impl FunctionDeployment {
             return Ok(self.hints.clone());
         };
         if self.describes_environment {
-            let message = format!("the environment {name:?} has its own image, version and builder");
-            return Err(Error::new(ErrorKind::InvalidInput, message).with_hint("name an existing environment or describe a new one, not both"));
+            let message =
+                format!("the environment {name:?} has its own image, version and builder");
+            return Err(Error::new(ErrorKind::InvalidInput, message)
+                .with_hint("name an existing environment or describe a new one, not both"));
         }
         let spec = existing.decode::<Environment>()?.spec;
         let hints = self.hints.clone().with_image(&spec.runtime.image);
@@ -304,9 +338,18 @@ impl FunctionDeployment {
         let mut spec = self.environment.clone().with_version(inferred.env_version);
         spec.runtime.image.clone_from(&inferred.image);
         if let Some(image) = inferred.builder.as_ref().filter(|_| inferred.needs_build) {
-            spec.builder = Some(spec.builder.take().unwrap_or_else(|| EnvironmentBuilder::new(image)).with_image(image));
+            spec.builder = Some(
+                spec.builder
+                    .take()
+                    .unwrap_or_else(|| EnvironmentBuilder::new(image))
+                    .with_image(image),
+            );
         }
-        if inferred.keep_archive {
+        // These runtimes open the jar or zip themselves.
+        if matches!(
+            inferred.runtime,
+            Some(Runtime::Jvm | Runtime::JvmJersey | Runtime::DotNet8)
+        ) {
             spec.keep_archive = Some(true);
         }
         // No other function uses this pool.
@@ -320,14 +363,20 @@ impl FunctionDeployment {
         let target = || FunctionReference::named(&self.name);
         let mut triggers = Vec::new();
         if let Some(path) = &self.route {
-            let mut spec = HttpTriggerSpec::new(format!("/{}", path.strip_prefix('/').unwrap_or(path)), target());
+            let mut spec = HttpTriggerSpec::new(
+                format!("/{}", path.strip_prefix('/').unwrap_or(path)),
+                target(),
+            );
             if !self.methods.is_empty() {
                 spec.methods.clone_from(&self.methods);
             }
             triggers.push(DesiredObject::encode(&HttpTrigger::new(&self.name, spec))?);
         }
         if let Some(cron) = &self.schedule {
-            triggers.push(DesiredObject::encode(&TimeTrigger::new(&self.name, TimeTriggerSpec::new(cron, target())))?);
+            triggers.push(DesiredObject::encode(&TimeTrigger::new(
+                &self.name,
+                TimeTriggerSpec::new(cron, target()),
+            ))?);
         }
         Ok(triggers)
     }

@@ -50,7 +50,9 @@ pub const VARIABLES: &str = "fission-sdk/variables";
 ///
 /// [`ErrorKind::InvalidInput`] for a time beyond the year 9999.
 pub fn format_time(time: SystemTime) -> Result<String> {
-    let time = jiff::Timestamp::try_from(time).map_err(|error| Error::new(ErrorKind::InvalidInput, "the time is out of range").with_source(error))?;
+    let time = jiff::Timestamp::try_from(time).map_err(|error| {
+        Error::new(ErrorKind::InvalidInput, "the time is out of range").with_source(error)
+    })?;
     Ok(format!("{time:.3}"))
 }
 

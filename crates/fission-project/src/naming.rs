@@ -11,10 +11,22 @@ const HASH_LENGTH: usize = 10;
 /// A long `base` is cut to fit, and the hash keeps such names apart. The same input gives the same
 /// name in every release.
 pub fn derived_name(base: &str, parts: &[&str]) -> String {
-    let hashed: String = [base].iter().chain(parts).flat_map(|part| [part, "\0"]).collect();
-    let hash: String = Digest::of(hashed).to_string().chars().take(HASH_LENGTH).collect();
+    let hashed: String = [base]
+        .iter()
+        .chain(parts)
+        .flat_map(|part| [part, "\0"])
+        .collect();
+    let hash: String = Digest::of(hashed)
+        .to_string()
+        .chars()
+        .take(HASH_LENGTH)
+        .collect();
     let stem = to_label(base, LABEL_LENGTH - HASH_LENGTH - 1);
-    if stem.is_empty() { hash } else { format!("{stem}-{hash}") }
+    if stem.is_empty() {
+        hash
+    } else {
+        format!("{stem}-{hash}")
+    }
 }
 
 /// A function name for the code at `path`: the folder's name, or the file's without its extension,
@@ -28,11 +40,17 @@ pub fn name_from_path(path: &Path) -> Result<String> {
         Some(_) => path.to_owned(),
         None => path.canonicalize().unwrap_or_default(),
     };
-    let stem = if named.is_dir() { named.file_name() } else { named.file_stem() };
+    let stem = if named.is_dir() {
+        named.file_name()
+    } else {
+        named.file_stem()
+    };
     let name = to_label(&stem.unwrap_or_default().to_string_lossy(), LABEL_LENGTH);
     if name.is_empty() {
         let message = format!("no function name can be made from {}", path.display());
-        return Err(Error::new(ErrorKind::InvalidInput, message).with_hint("give the function a name"));
+        return Err(
+            Error::new(ErrorKind::InvalidInput, message).with_hint("give the function a name")
+        );
     }
     Ok(name)
 }
@@ -41,16 +59,24 @@ pub(crate) fn require_function_name(name: &str) -> Result<()> {
     if is_dns_label(name) {
         return Ok(());
     }
-    let rule = "use at most 63 lower-case letters, digits and `-`, with a letter or digit at each end";
+    let rule =
+        "use at most 63 lower-case letters, digits and `-`, with a letter or digit at each end";
     let hint = match to_label(name, LABEL_LENGTH).as_str() {
         "" => rule.to_owned(),
         suggestion => format!("{rule}, such as {suggestion:?}"),
     };
-    Err(Error::new(ErrorKind::InvalidInput, format!("{name:?} is not a valid function name")).with_hint(hint))
+    Err(Error::new(
+        ErrorKind::InvalidInput,
+        format!("{name:?} is not a valid function name"),
+    )
+    .with_hint(hint))
 }
 
 fn to_label(text: &str, length: usize) -> String {
-    let words: Vec<_> = text.split(|character: char| !character.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let words: Vec<_> = text
+        .split(|character: char| !character.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
     let mut label = words.join("-").to_ascii_lowercase();
     label.truncate(length);
     label.trim_end_matches('-').to_owned()

@@ -20,12 +20,24 @@ impl DesiredObject {
     /// its metadata, is dropped.
     pub fn new(manifest: Manifest) -> Self {
         let mut kept = Manifest::of_kind(manifest.kind(), json!({"metadata": {}, "spec": {}}));
-        for pointer in ["/metadata/name", "/metadata/namespace", "/metadata/labels", "/metadata/annotations", "/spec"] {
+        for pointer in [
+            "/metadata/name",
+            "/metadata/namespace",
+            "/metadata/labels",
+            "/metadata/annotations",
+            "/spec",
+        ] {
             if let Some(value) = manifest.get(pointer) {
                 kept.set(pointer, value.clone());
             }
         }
-        Self { manifest: kept, source: None, deployment: None, edited_from: None, origin: None }
+        Self {
+            manifest: kept,
+            source: None,
+            deployment: None,
+            edited_from: None,
+            origin: None,
+        }
     }
 
     /// [`DesiredObject::new`] for a typed object.
@@ -40,7 +52,10 @@ impl DesiredObject {
     /// A change to an object that was `read` from the cluster. It needs no ownership and claims
     /// none, and it is a conflict if someone has changed the object since.
     pub fn edit(read: Manifest, edited: Manifest) -> Self {
-        Self { edited_from: Some(read), ..Self::new(edited) }
+        Self {
+            edited_from: Some(read),
+            ..Self::new(edited)
+        }
     }
 
     /// Gives a Package its source or deployment. Whatever the manifest has there is replaced.
@@ -77,7 +92,11 @@ impl DesiredObject {
 
     /// A Package's source or deployment, if it was given as code.
     pub fn code(&self, role: ArchiveRole) -> Option<&Contents> {
-        if role == ArchiveRole::Source { self.source.as_ref() } else { self.deployment.as_ref() }
+        if role == ArchiveRole::Source {
+            self.source.as_ref()
+        } else {
+            self.deployment.as_ref()
+        }
     }
 
     /// The object as it was read, if this is an edit.
@@ -100,14 +119,24 @@ impl DesiredObject {
         }
         // As in Fission's CLI, references follow an object that had no namespace.
         let moves = force || self.manifest.namespace().is_empty();
-        let watched_own = self.manifest.text("/spec/namespace").is_none_or(|watched| watched == self.manifest.namespace());
+        let watched_own = self
+            .manifest
+            .text("/spec/namespace")
+            .is_none_or(|watched| watched == self.manifest.namespace());
         if moves {
             self.manifest.set("/metadata/namespace", namespace);
         }
         let own = self.manifest.namespace().to_owned();
-        let mut references = vec!["/spec/environment".to_owned(), "/spec/package/packageref".to_owned()];
+        let mut references = vec![
+            "/spec/environment".to_owned(),
+            "/spec/package/packageref".to_owned(),
+        ];
         for list in ["/spec/secrets", "/spec/configmaps"] {
-            let length = self.manifest.get(list).and_then(Value::as_array).map_or(0, Vec::len);
+            let length = self
+                .manifest
+                .get(list)
+                .and_then(Value::as_array)
+                .map_or(0, Vec::len);
             references.extend((0..length).map(|index| format!("{list}/{index}")));
         }
         for reference in references {
@@ -126,6 +155,9 @@ impl DesiredObject {
 /// Only its identity: a spec may hold the values of variables.
 impl fmt::Debug for DesiredObject {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("DesiredObject").field("id", &self.id()).finish_non_exhaustive()
+        formatter
+            .debug_struct("DesiredObject")
+            .field("id", &self.id())
+            .finish_non_exhaustive()
     }
 }

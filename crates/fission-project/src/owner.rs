@@ -31,7 +31,10 @@ pub enum Owner {
 impl Owner {
     /// The spec project with this `DeploymentConfig`.
     pub fn specs(name: impl Into<String>, uid: impl Into<String>) -> Self {
-        Self::Specs { name: name.into(), uid: uid.into() }
+        Self::Specs {
+            name: name.into(),
+            uid: uid.into(),
+        }
     }
 
     /// The single function `name`.
@@ -41,9 +44,13 @@ impl Owner {
 
     /// The owner that an object is marked with.
     pub fn of(object: &Manifest) -> Self {
-        let function = object.annotation(marks::OWNER).and_then(|owner| owner.strip_prefix("function/"));
+        let function = object
+            .annotation(marks::OWNER)
+            .and_then(|owner| owner.strip_prefix("function/"));
         match (object.annotation(marks::SPEC_UID), function) {
-            (Some(uid), _) if !uid.is_empty() => Self::specs(object.annotation(marks::SPEC_NAME).unwrap_or_default(), uid),
+            (Some(uid), _) if !uid.is_empty() => {
+                Self::specs(object.annotation(marks::SPEC_NAME).unwrap_or_default(), uid)
+            }
             (_, Some(name)) => Self::function(name),
             _ => Self::Unmarked,
         }
@@ -68,7 +75,9 @@ impl Owner {
                 object.set_annotation(marks::SPEC_NAME, name);
                 object.set_annotation(marks::SPEC_UID, uid);
             }
-            Self::Function { name } => object.set_annotation(marks::OWNER, format!("function/{name}")),
+            Self::Function { name } => {
+                object.set_annotation(marks::OWNER, format!("function/{name}"))
+            }
             Self::Unmarked => {}
         }
     }

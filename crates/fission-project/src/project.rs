@@ -18,7 +18,13 @@ pub struct Project {
 impl Project {
     /// A project with no objects yet.
     pub fn new(owner: Owner) -> Self {
-        Self { owner, objects: Vec::new(), diagnostics: Vec::new(), home_namespace: None, vacated_namespaces: BTreeSet::new() }
+        Self {
+            owner,
+            objects: Vec::new(),
+            diagnostics: Vec::new(),
+            home_namespace: None,
+            vacated_namespaces: BTreeSet::new(),
+        }
     }
 
     /// Adds an object.
@@ -44,7 +50,9 @@ impl Project {
     /// Moves every object, and every reference, to `namespace`.
     #[must_use]
     pub fn in_namespace(mut self, namespace: &str) -> Self {
-        self.objects.iter_mut().for_each(|object| object.place(namespace, true));
+        self.objects
+            .iter_mut()
+            .for_each(|object| object.place(namespace, true));
         self.home_namespace = Some(namespace.to_owned());
         self.vacated_namespaces.clear();
         self
@@ -53,12 +61,18 @@ impl Project {
     /// Puts the objects that name no namespace in `namespace`, with their references.
     #[must_use]
     pub fn with_default_namespace(mut self, namespace: &str) -> Self {
-        let has_unplaced = self.objects.iter().any(|object| object.manifest().namespace().is_empty());
+        let has_unplaced = self
+            .objects
+            .iter()
+            .any(|object| object.manifest().namespace().is_empty());
         if has_unplaced || self.vacated_namespaces.remove("") || self.namespaces().is_empty() {
-            self.home_namespace.get_or_insert_with(|| namespace.to_owned());
+            self.home_namespace
+                .get_or_insert_with(|| namespace.to_owned());
         }
         let home = self.home_namespace.as_deref().unwrap_or(namespace);
-        self.objects.iter_mut().for_each(|object| object.place(home, false));
+        self.objects
+            .iter_mut()
+            .for_each(|object| object.place(home, false));
         self
     }
 
@@ -88,8 +102,18 @@ impl Project {
 
     /// The namespaces that a deploy reads and prunes.
     pub fn namespaces(&self) -> BTreeSet<&str> {
-        let declared = self.objects.iter().map(|object| object.manifest().namespace());
-        let others = self.vacated_namespaces.iter().chain(&self.home_namespace).map(String::as_str);
-        declared.chain(others).filter(|namespace| !namespace.is_empty()).collect()
+        let declared = self
+            .objects
+            .iter()
+            .map(|object| object.manifest().namespace());
+        let others = self
+            .vacated_namespaces
+            .iter()
+            .chain(&self.home_namespace)
+            .map(String::as_str);
+        declared
+            .chain(others)
+            .filter(|namespace| !namespace.is_empty())
+            .collect()
     }
 }

@@ -1,7 +1,9 @@
 //! Plain manifests, for `kubectl` and GitOps.
 
 use fission_package::{ArchiveRole, Contents};
-use fission_types::{Error, ErrorKind, Kind, LITERAL_LIMIT, Manifest, PackageArchive, Release, Result};
+use fission_types::{
+    Error, ErrorKind, Kind, LITERAL_LIMIT, Manifest, PackageArchive, Release, Result,
+};
 use serde_json::json;
 
 use crate::{DesiredObject, Project, derived_name, marks};
@@ -20,12 +22,24 @@ impl Project {
     pub fn render(&self, release: Release) -> Result<Vec<Manifest>> {
         Error::refuse_errors(self.diagnostics().to_vec())?;
         let placed = self.clone().with_default_namespace("default");
-        let mut manifests = placed.objects().iter().map(inlined).collect::<Result<Vec<_>>>()?;
+        let mut manifests = placed
+            .objects()
+            .iter()
+            .map(inlined)
+            .collect::<Result<Vec<_>>>()?;
         manifests.sort_by_cached_key(Manifest::id);
-        let packages = placed.objects().iter().map(DesiredObject::manifest).filter(|object| object.kind() == Kind::Package);
-        let stamps: std::collections::BTreeMap<_, _> = packages.map(|package| (package.id(), stamp_of(package))).collect();
+        let packages = placed
+            .objects()
+            .iter()
+            .map(DesiredObject::manifest)
+            .filter(|object| object.kind() == Kind::Package);
+        let stamps: std::collections::BTreeMap<_, _> = packages
+            .map(|package| (package.id(), stamp_of(package)))
+            .collect();
         for manifest in &mut manifests {
-            let package = manifest.text("/spec/package/packageref/name").map(|name| manifest.id().sibling(Kind::Package, name));
+            let package = manifest
+                .text("/spec/package/packageref/name")
+                .map(|name| manifest.id().sibling(Kind::Package, name));
             if let Some(stamp) = package.and_then(|package| stamps.get(&package)) {
                 manifest.set("/spec/package/packageref/resourceversion", stamp.as_str());
             }
@@ -43,22 +57,39 @@ impl Project {
 /// [`ErrorKind::InvalidInput`] if a value has no YAML form.
 pub fn to_yaml(manifests: &[Manifest]) -> Result<String> {
     let document = |manifest: &Manifest| {
-        serde_saphyr::to_string(manifest)
-            .map_err(|error| Error::new(ErrorKind::InvalidInput, error.to_string()).with_object(manifest.id()))
+        serde_saphyr::to_string(manifest).map_err(|error| {
+            Error::new(ErrorKind::InvalidInput, error.to_string()).with_object(manifest.id())
+        })
     };
-    Ok(manifests.iter().map(document).collect::<Result<Vec<_>>>()?.join("---\n"))
+    Ok(manifests
+        .iter()
+        .map(document)
+        .collect::<Result<Vec<_>>>()?
+        .join("---\n"))
 }
 
 /// The stand-in URLs hold the digests, so this follows the code and not the compressor.
 fn stamp_of(package: &Manifest) -> String {
-    derived_name("code", &[&package.get("/spec").map(ToString::to_string).unwrap_or_default()])
+    derived_name(
+        "code",
+        &[&package
+            .get("/spec")
+            .map(ToString::to_string)
+            .unwrap_or_default()],
+    )
 }
 
 fn inlined(object: &DesiredObject) -> Result<Manifest> {
     let mut manifest = object.manifest().clone();
-    for (role, pointer) in [(ArchiveRole::Source, "/spec/source"), (ArchiveRole::Deployment, "/spec/deployment")] {
+    for (role, pointer) in [
+        (ArchiveRole::Source, "/spec/source"),
+        (ArchiveRole::Deployment, "/spec/deployment"),
+    ] {
         if let Some(code) = object.code(role) {
-            manifest.set(pointer, json!(literal_of(code).map_err(|error| error.with_object(object.id()))?));
+            manifest.set(
+                pointer,
+                json!(literal_of(code).map_err(|error| error.with_object(object.id()))?),
+            );
         }
     }
     // Whoever applies the manifests also removes old packages.
@@ -71,7 +102,10 @@ fn literal_of(code: &Contents) -> Result<PackageArchive> {
     if archive.is_literal() {
         return Ok(PackageArchive::from_literal(archive.to_bytes()?));
     }
-    let message = format!("its archive is {} bytes, and only one below {LITERAL_LIMIT} can be inlined", archive.size());
+    let message = format!(
+        "its archive is {} bytes, and only one below {LITERAL_LIMIT} can be inlined",
+        archive.size()
+    );
     Err(Error::new(ErrorKind::LimitExceeded, message).with_hint(
         "deploy it instead, which uploads it; or pack it, put the archive where the cluster can download it, \
          and give the Package that URL and its SHA-256 checksum",

@@ -13,11 +13,16 @@ const ON_ENVIRONMENT: &str = "/spec/runtime/container/env";
 
 /// The variables that are set for `function` alone, given its environment. Those of a shared
 /// environment, and those read from a Secret or ConfigMap, are left out.
-pub fn variables_of(function: &Manifest, environment: Option<&Manifest>) -> BTreeMap<String, String> {
+pub fn variables_of(
+    function: &Manifest,
+    environment: Option<&Manifest>,
+) -> BTreeMap<String, String> {
     let mut variables = BTreeMap::new();
     if let Some(environment) = environment {
         let own = own_names(environment);
-        variables.extend(plain_entries(environment, ON_ENVIRONMENT).filter(|(name, _)| own.contains(name)));
+        variables.extend(
+            plain_entries(environment, ON_ENVIRONMENT).filter(|(name, _)| own.contains(name)),
+        );
     }
     if executor_of(function) == "container" {
         variables.extend(plain_entries(function, ON_CONTAINER));
@@ -36,12 +41,17 @@ impl FunctionDraft {
     ///
     /// [`ErrorKind::InvalidInput`] for a name or value that cannot be a variable's, and
     /// [`ErrorKind::Unsupported`] if the runtime does not pass variables on.
-    pub fn set_variables(&mut self, variables: &BTreeMap<String, String>, release: Release) -> Result<()> {
+    pub fn set_variables(
+        &mut self,
+        variables: &BTreeMap<String, String>,
+        release: Release,
+    ) -> Result<()> {
         let previous = variables_of(&self.function, self.environment.as_ref());
         if previous == *variables {
             return Ok(());
         }
-        self.refuse_unusable(variables).map_err(|error| error.with_object(self.function.id()))?;
+        self.refuse_unusable(variables)
+            .map_err(|error| error.with_object(self.function.id()))?;
         let none = BTreeMap::new();
         let place = match executor_of(&self.function) {
             "container" => ON_CONTAINER,
@@ -52,18 +62,26 @@ impl FunctionDraft {
         replace_entries(&mut self.function, ON_FUNCTION, &previous, at(ON_FUNCTION));
         match place {
             ON_CONTAINER => replace_entries(&mut self.function, ON_CONTAINER, &previous, variables),
-            ON_ENVIRONMENT if self.owns_environment || !variables.is_empty() => self.set_on_own_environment(&previous, variables),
+            ON_ENVIRONMENT if self.owns_environment || !variables.is_empty() => {
+                self.set_on_own_environment(&previous, variables)
+            }
             _ => {}
         }
         Ok(())
     }
 
-    fn set_on_own_environment(&mut self, previous: &BTreeMap<String, String>, variables: &BTreeMap<String, String>) {
+    fn set_on_own_environment(
+        &mut self,
+        previous: &BTreeMap<String, String>,
+        variables: &BTreeMap<String, String>,
+    ) {
         if !self.owns_environment {
             self.copy_environment(&derived_name(self.function.name(), &["environment"]));
         }
         let uses_pool = executor_of(&self.function) == "poolmgr";
-        let Some(environment) = &mut self.environment else { return };
+        let Some(environment) = &mut self.environment else {
+            return;
+        };
         if environment.text("/spec/runtime/container/name").is_none() {
             let name = environment.name().to_owned();
             environment.set("/spec/runtime/container/name", name);
@@ -72,7 +90,14 @@ impl FunctionDraft {
         if variables.is_empty() {
             environment.remove_annotation(marks::VARIABLES);
         } else {
-            environment.set_annotation(marks::VARIABLES, variables.keys().map(String::as_str).collect::<Vec<_>>().join(","));
+            environment.set_annotation(
+                marks::VARIABLES,
+                variables
+                    .keys()
+                    .map(String::as_str)
+                    .collect::<Vec<_>>()
+                    .join(","),
+            );
         }
         environment.set("/spec/poolsize", i64::from(uses_pool));
         // The two versions load code alike, but only the later honours the pool size.
@@ -85,25 +110,42 @@ impl FunctionDraft {
         for (name, value) in variables {
             let is_name = !name.starts_with(|first: char| first.is_ascii_digit())
                 && !name.is_empty()
-                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
+                && name
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
             if !is_name {
-                return Err(Error::new(ErrorKind::InvalidInput, format!("{name:?} is not a valid variable name"))
-                    .with_hint("use letters, digits, `_`, `-` and `.`, and do not start with a digit"));
+                return Err(Error::new(
+                    ErrorKind::InvalidInput,
+                    format!("{name:?} is not a valid variable name"),
+                )
+                .with_hint(
+                    "use letters, digits, `_`, `-` and `.`, and do not start with a digit",
+                ));
             }
             if value.contains('\0') {
-                return Err(Error::new(ErrorKind::InvalidInput, format!("the value of {name} holds a NUL character")));
+                return Err(Error::new(
+                    ErrorKind::InvalidInput,
+                    format!("the value of {name} holds a NUL character"),
+                ));
             }
         }
         if variables.is_empty() || executor_of(&self.function) == "container" {
             return Ok(());
         }
         let environment = self.environment.as_ref();
-        let environment = environment.ok_or_else(|| Error::new(ErrorKind::NotFound, "its environment does not exist"))?;
-        match environment.text("/spec/runtime/image").and_then(Runtime::from_image) {
+        let environment = environment
+            .ok_or_else(|| Error::new(ErrorKind::NotFound, "its environment does not exist"))?;
+        match environment
+            .text("/spec/runtime/image")
+            .and_then(Runtime::from_image)
+        {
             Some(runtime) if !runtime.passes_variables() => {
-                let message = format!("the {runtime} runtime never passes environment variables to a function");
-                Err(Error::new(ErrorKind::Unsupported, message)
-                    .with_hint("mount a ConfigMap or Secret, and read its files under /configs or /secrets"))
+                let message = format!(
+                    "the {runtime} runtime never passes environment variables to a function"
+                );
+                Err(Error::new(ErrorKind::Unsupported, message).with_hint(
+                    "mount a ConfigMap or Secret, and read its files under /configs or /secrets",
+                ))
             }
             _ => Ok(()),
         }
@@ -111,32 +153,63 @@ impl FunctionDraft {
 }
 
 fn executor_of(function: &Manifest) -> &str {
-    function.text("/spec/InvokeStrategy/ExecutionStrategy/ExecutorType").unwrap_or("poolmgr")
+    function
+        .text("/spec/InvokeStrategy/ExecutionStrategy/ExecutorType")
+        .unwrap_or("poolmgr")
 }
 
 fn own_names(environment: &Manifest) -> Vec<String> {
-    environment.annotation(marks::VARIABLES).unwrap_or_default().split(',').map(str::to_owned).collect()
+    environment
+        .annotation(marks::VARIABLES)
+        .unwrap_or_default()
+        .split(',')
+        .map(str::to_owned)
+        .collect()
 }
 
 fn entries<'a>(object: &'a Manifest, pointer: &str) -> &'a [Value] {
-    object.get(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+    object
+        .get(pointer)
+        .and_then(Value::as_array)
+        .map_or(&[], Vec::as_slice)
 }
 
-fn plain_entries<'a>(object: &'a Manifest, pointer: &str) -> impl Iterator<Item = (String, String)> + use<'a> {
-    entries(object, pointer).iter().filter(|entry| entry["valueFrom"].is_null()).filter_map(|entry| {
-        let value = entry["value"].as_str().unwrap_or_default().replace("$$", "$");
-        Some((entry["name"].as_str()?.to_owned(), value))
-    })
+fn plain_entries<'a>(
+    object: &'a Manifest,
+    pointer: &str,
+) -> impl Iterator<Item = (String, String)> + use<'a> {
+    entries(object, pointer)
+        .iter()
+        .filter(|entry| entry["valueFrom"].is_null())
+        .filter_map(|entry| {
+            let value = entry["value"]
+                .as_str()
+                .unwrap_or_default()
+                .replace("$$", "$");
+            Some((entry["name"].as_str()?.to_owned(), value))
+        })
 }
 
-fn replace_entries(object: &mut Manifest, pointer: &str, previous: &BTreeMap<String, String>, next: &BTreeMap<String, String>) {
+fn replace_entries(
+    object: &mut Manifest,
+    pointer: &str,
+    previous: &BTreeMap<String, String>,
+    next: &BTreeMap<String, String>,
+) {
     let held: BTreeMap<_, _> = plain_entries(object, pointer).collect();
-    let stands = |name: &str| next.get(name).is_some_and(|value| held.get(name) == Some(value));
+    let stands = |name: &str| {
+        next.get(name)
+            .is_some_and(|value| held.get(name) == Some(value))
+    };
     let is_kept = |entry: &&Value| {
         let name = entry["name"].as_str().unwrap_or_default();
         stands(name) || !(previous.contains_key(name) || next.contains_key(name))
     };
-    let mut list: Vec<_> = entries(object, pointer).iter().filter(is_kept).cloned().collect();
+    let mut list: Vec<_> = entries(object, pointer)
+        .iter()
+        .filter(is_kept)
+        .cloned()
+        .collect();
     let added = next.iter().filter(|(name, _)| !stands(name));
     list.extend(added.map(|(name, value)| json!({"name": name, "value": escaped(value)})));
     if list.is_empty() {
@@ -148,5 +221,9 @@ fn replace_entries(object: &mut Manifest, pointer: &str, previous: &BTreeMap<Str
 
 /// Kubernetes expands `$(NAME)` and turns `$$` into `$`. A value is meant as it is written.
 fn escaped(value: &str) -> String {
-    if value.contains("$$") || value.contains("$(") { value.replace('$', "$$") } else { value.to_owned() }
+    if value.contains("$$") || value.contains("$(") {
+        value.replace('$', "$$")
+    } else {
+        value.to_owned()
+    }
 }

@@ -1,5 +1,7 @@
 use k8s_openapi::api::autoscaling::v2::{HorizontalPodAutoscalerBehavior, MetricSpec};
-use k8s_openapi::api::core::v1::{Container, ContainerPort, EnvFromSource, EnvVar, PodSpec, ResourceRequirements};
+use k8s_openapi::api::core::v1::{
+    Container, ContainerPort, EnvFromSource, EnvVar, PodSpec, ResourceRequirements,
+};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::{
@@ -169,9 +171,22 @@ impl FunctionSpec {
     /// The function `name` as a container of `image` that serves HTTP on `port`, with the one
     /// container, the one port and the grace period that Fission needs.
     pub fn container(name: impl Into<String>, image: impl Into<String>, port: u16) -> Self {
-        let port = ContainerPort { name: Some("http-env".into()), container_port: port.into(), ..Default::default() };
-        let container = Container { name: name.into(), image: Some(image.into()), ports: Some(vec![port]), ..Default::default() };
-        let pod = PodSpec { containers: vec![container], termination_grace_period_seconds: Some(360), ..Default::default() };
+        let port = ContainerPort {
+            name: Some("http-env".into()),
+            container_port: port.into(),
+            ..Default::default()
+        };
+        let container = Container {
+            name: name.into(),
+            image: Some(image.into()),
+            ports: Some(vec![port]),
+            ..Default::default()
+        };
+        let pod = PodSpec {
+            containers: vec![container],
+            termination_grace_period_seconds: Some(360),
+            ..Default::default()
+        };
         Self::new(ExecutorType::Container).with_pod_spec(pod)
     }
 
