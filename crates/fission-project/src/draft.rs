@@ -187,20 +187,11 @@ impl FunctionDraft {
                 "spec": {"environment": self.function.get("/spec/environment")},
             }),
         );
-        package.set_label(marks::REVISION_OF, revision_label(self.function.name()));
+        package.set_label(marks::REVISION_OF, marks::revision_label(self.function.name()));
         if let Some(command) = build_command {
             package.set("/spec/buildcmd", command);
         }
         Ok(DesiredObject::new(package).with_code(code.role, code.contents))
-    }
-}
-
-/// Since v1.25 a function's name may be longer than a label's value.
-fn revision_label(function: &str) -> String {
-    if function.len() <= 63 {
-        function.to_owned()
-    } else {
-        derived_name(function, &[])
     }
 }
 

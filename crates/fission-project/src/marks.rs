@@ -20,7 +20,7 @@ pub const APPLIED_KEYS: &str = "fission-sdk/applied-keys";
 pub const REVISION_OF: &str = "fission-sdk/revision-of";
 /// Label of a Package or Function that exists only to try out new code.
 pub const TRIAL: &str = "fission-sdk/trial";
-/// Annotation of a trial object: the package whose new code is tried.
+/// Annotation of a trial object: the package or function that it stands in for.
 pub const TRIAL_OF: &str = "fission-sdk/trial-of";
 
 /// Annotation of a Package: the digest of its source, beside the checksum of the archive.
@@ -59,4 +59,9 @@ pub fn format_time(time: SystemTime) -> Result<String> {
 /// The time that an annotation holds.
 pub fn parse_time(text: &str) -> Option<SystemTime> {
     text.parse::<jiff::Timestamp>().ok().map(Into::into)
+}
+
+/// The value of [`REVISION_OF`] for a function. Since v1.25 a name may be too long for a label.
+pub fn revision_label(function: &str) -> String {
+    if function.len() <= 63 { function.to_owned() } else { crate::derived_name(function, &[]) }
 }

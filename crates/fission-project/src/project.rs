@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use fission_types::Diagnostic;
+use fission_types::{Diagnostic, ObjectId};
 
 use crate::{DesiredObject, Owner};
 
