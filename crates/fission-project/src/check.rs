@@ -1,14 +1,12 @@
 //! Runs the validators over a project.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use fission_package::{ArchiveRole, Code, Contents};
 use fission_types::{Diagnostic, Environment, ExecutorType, Function, Kind, ObjectId, Package};
 use fission_validate::{Checker, CodeTarget, Surroundings};
 
 use crate::{DesiredObject, Project};
-
-type Index<'a> = BTreeMap<ObjectId, &'a DesiredObject>;
 
 impl Project {
     /// Everything that can be said with no cluster: what reading it found, and its resources,
@@ -41,11 +39,10 @@ impl Project {
             .iter()
             .map(|object| object.manifest().clone())
             .collect();
-        let index = self.index();
         let locate = |diagnostic: Diagnostic| match diagnostic
             .object
             .as_ref()
-            .and_then(|id| index.get(id))
+            .and_then(|id| self.object(id))
         {
             Some(object) => object.locate(diagnostic),
             None => diagnostic,
@@ -60,13 +57,12 @@ impl Project {
     /// Checks the code of each function whose environment and package are in the project, and notes
     /// the functions for which they are not.
     pub fn check_code(&self, checker: &Checker) -> Vec<Diagnostic> {
-        let index = self.index();
         let functions = self
             .objects()
             .iter()
             .filter(|object| object.manifest().kind() == Kind::Function);
         let mut found: Vec<_> = functions
-            .flat_map(|function| self.check_function(checker, function, &index))
+            .flat_map(|function| self.check_function(checker, function))
             .collect();
         // Functions that share a package would each repeat its faults.
         let mut seen = BTreeSet::new();
@@ -74,19 +70,14 @@ impl Project {
             let package = diagnostic
                 .object
                 .as_ref()
-                .and_then(|id| package_of(index.get(id)?));
+                .and_then(|id| package_of(self.object(id)?));
             diagnostic.line.is_none()
                 || seen.insert((package, diagnostic.location(), diagnostic.message.clone()))
         });
         found
     }
 
-    fn check_function(
-        &self,
-        checker: &Checker,
-        object: &DesiredObject,
-        index: &Index<'_>,
-    ) -> Vec<Diagnostic> {
+    fn check_function(&self, checker: &Checker, object: &DesiredObject) -> Vec<Diagnostic> {
         let id = object.id();
         // The resource check reports an object that does not decode.
         let Ok(function) = object.manifest().decode::<Function>() else {
@@ -95,7 +86,7 @@ impl Project {
         if function.spec.executor() == ExecutorType::Container {
             return Vec::new();
         }
-        let found = match code_and_target(object, &function, index) {
+        let found = match code_and_target(object, &function, self) {
             Ok((code, target)) => checker.check_code(&code, &target),
             Err(why) => vec![Diagnostic::note(
                 "code-not-available",
@@ -105,13 +96,6 @@ impl Project {
         found
             .into_iter()
             .map(|diagnostic| object.locate(diagnostic.with_object(id.clone())))
-            .collect()
-    }
-
-    fn index(&self) -> Index<'_> {
-        self.objects()
-            .iter()
-            .map(|object| (object.id(), object))
             .collect()
     }
 }
@@ -124,7 +108,7 @@ fn package_of(function: &DesiredObject) -> Option<ObjectId> {
 fn code_and_target(
     object: &DesiredObject,
     function: &Function,
-    index: &Index<'_>,
+    project: &Project,
 ) -> Result<(Contents, CodeTarget), String> {
     let environment = function
         .spec
@@ -132,10 +116,10 @@ fn code_and_target(
         .name()
         .map(|name| object.id().sibling(Kind::Environment, name));
     let environment =
-        environment.and_then(|id| index.get(&id)?.manifest().decode::<Environment>().ok());
+        environment.and_then(|id| project.object(&id)?.manifest().decode::<Environment>().ok());
     let environment = environment.ok_or("its environment is not at hand")?;
     let holder = package_of(object)
-        .and_then(|id| index.get(&id))
+        .and_then(|id| project.object(&id))
         .ok_or("its package is not at hand")?;
     let package: Package = holder
         .manifest()

@@ -187,7 +187,10 @@ impl FunctionDraft {
                 "spec": {"environment": self.function.get("/spec/environment")},
             }),
         );
-        package.set_label(marks::REVISION_OF, marks::revision_label(self.function.name()));
+        package.set_label(
+            marks::REVISION_OF,
+            marks::revision_label(self.function.name()),
+        );
         if let Some(command) = build_command {
             package.set("/spec/buildcmd", command);
         }

@@ -152,7 +152,7 @@ impl FunctionDeployment {
 
     /// The version of its own environment: 1, 2 or 3.
     #[must_use]
-    pub fn with_env_version(self, version: u8) -> Self {
+    pub fn with_env_version(self, version: i64) -> Self {
         self.describing(|hints| hints.with_env_version(version))
     }
 
@@ -331,7 +331,7 @@ impl FunctionDeployment {
         }
         let spec = existing.decode::<Environment>()?.spec;
         let hints = self.hints.clone().with_image(&spec.runtime.image);
-        Ok(hints.with_env_version(u8::try_from(spec.version).unwrap_or_default()))
+        Ok(hints.with_env_version(spec.version))
     }
 
     fn environment_spec(&self, inferred: &Inferred) -> EnvironmentSpec {

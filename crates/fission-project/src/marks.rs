@@ -63,5 +63,9 @@ pub fn parse_time(text: &str) -> Option<SystemTime> {
 
 /// The value of [`REVISION_OF`] for a function. Since v1.25 a name may be too long for a label.
 pub fn revision_label(function: &str) -> String {
-    if function.len() <= 63 { function.to_owned() } else { crate::derived_name(function, &[]) }
+    if function.len() <= 63 {
+        function.to_owned()
+    } else {
+        crate::derived_name(function, &[])
+    }
 }

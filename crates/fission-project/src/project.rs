@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use fission_types::{Diagnostic, ObjectId};
 
@@ -9,6 +9,7 @@ use crate::{DesiredObject, Owner};
 pub struct Project {
     owner: Owner,
     objects: Vec<DesiredObject>,
+    positions: BTreeMap<ObjectId, usize>,
     diagnostics: Vec<Diagnostic>,
     home_namespace: Option<String>,
     /// The namespaces of objects that [`Project::emptied`] took out.
@@ -21,6 +22,7 @@ impl Project {
         Self {
             owner,
             objects: Vec::new(),
+            positions: BTreeMap::new(),
             diagnostics: Vec::new(),
             home_namespace: None,
             vacated_namespaces: BTreeSet::new(),
@@ -36,7 +38,10 @@ impl Project {
     /// Adds objects.
     #[must_use]
     pub fn with_objects(mut self, objects: impl IntoIterator<Item = DesiredObject>) -> Self {
-        self.objects.extend(objects);
+        for object in objects {
+            self.positions.insert(object.id(), self.objects.len());
+            self.objects.push(object);
+        }
         self
     }
 
@@ -50,12 +55,9 @@ impl Project {
     /// Moves every object, and every reference, to `namespace`.
     #[must_use]
     pub fn in_namespace(mut self, namespace: &str) -> Self {
-        self.objects
-            .iter_mut()
-            .for_each(|object| object.place(namespace, true));
         self.home_namespace = Some(namespace.to_owned());
         self.vacated_namespaces.clear();
-        self
+        self.placed(namespace, true)
     }
 
     /// Puts the objects that name no namespace in `namespace`, with their references.
@@ -69,11 +71,17 @@ impl Project {
             self.home_namespace
                 .get_or_insert_with(|| namespace.to_owned());
         }
-        let home = self.home_namespace.as_deref().unwrap_or(namespace);
-        self.objects
+        let home = self.home_namespace.clone();
+        self.placed(home.as_deref().unwrap_or(namespace), false)
+    }
+
+    fn placed(mut self, namespace: &str, force: bool) -> Self {
+        let mut objects = std::mem::take(&mut self.objects);
+        objects
             .iter_mut()
-            .for_each(|object| object.place(home, false));
-        self
+            .for_each(|object| object.place(namespace, force));
+        self.positions.clear();
+        self.with_objects(objects)
     }
 
     /// The same owner in the same namespaces, with no objects. Pruning to this removes all that it owns.
@@ -81,6 +89,7 @@ impl Project {
     pub fn emptied(mut self) -> Self {
         let vacated = self.objects.drain(..).map(|object| object.id().namespace);
         self.vacated_namespaces.extend(vacated);
+        self.positions.clear();
         self.diagnostics.clear();
         self
     }
@@ -93,6 +102,16 @@ impl Project {
     /// Its objects, in the order they were added.
     pub fn objects(&self) -> &[DesiredObject] {
         &self.objects
+    }
+
+    /// The object with this id.
+    pub fn object(&self, id: &ObjectId) -> Option<&DesiredObject> {
+        self.objects.get(*self.positions.get(id)?)
+    }
+
+    /// Whether it has an object with this id.
+    pub fn declares(&self, id: &ObjectId) -> bool {
+        self.positions.contains_key(id)
     }
 
     /// What was found while reading it. [`Project::check`] includes these.

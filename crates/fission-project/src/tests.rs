@@ -71,11 +71,11 @@ fn writes_the_defaults_of_fissions_cli() {
 
 #[test]
 fn derived_names_are_frozen_valid_and_distinct() {
-    assert_eq!(derived_name("hello", &["environment"]), "hello-FROZEN1");
+    assert_eq!(derived_name("hello", &["environment"]), "hello-5eaea980c3");
     let project = python().to_project(&Destination::new("shop")).unwrap();
     assert_eq!(
         of_kind(&project, Kind::Package).unwrap().name(),
-        "hello-FROZEN2"
+        "hello-8bc3144c91"
     );
     let [first, second] = ["a", "b"]
         .map(|end| derived_name(&format!("{}-{}{end}", "x".repeat(51), "y".repeat(10)), &[]));
