@@ -87,7 +87,16 @@ impl Project {
             return Vec::new();
         }
         let found = match code_and_target(object, &function, self) {
-            Ok((code, target)) => checker.check_code(&code, &target),
+            Ok((code, target)) => {
+                let found = checker.check_code(&code, &target);
+                match &self.base {
+                    Some(base) => found
+                        .into_iter()
+                        .map(|diagnostic| base.relocate(diagnostic, &code))
+                        .collect(),
+                    None => found,
+                }
+            }
             Err(why) => vec![Diagnostic::note(
                 "code-not-available",
                 format!("its code was not checked: {why}"),

@@ -30,6 +30,7 @@ mod object;
 mod owner;
 mod project;
 mod render;
+mod spec;
 #[cfg(test)]
 mod tests;
 mod variables;
@@ -41,4 +42,5 @@ pub use object::DesiredObject;
 pub use owner::Owner;
 pub use project::Project;
 pub use render::to_yaml;
+pub use spec::LoadOptions;
 pub use variables::variables_of;

@@ -2,6 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fission_types::{Diagnostic, ObjectId};
 
+use crate::spec::Base;
 use crate::{DesiredObject, Owner};
 
 /// A set of objects that should exist, and whose they are.
@@ -14,6 +15,8 @@ pub struct Project {
     home_namespace: Option<String>,
     /// The namespaces of objects that [`Project::emptied`] took out.
     vacated_namespaces: BTreeSet<String>,
+    /// Where it was loaded from, if it is a spec project.
+    pub(crate) base: Option<Base>,
 }
 
 impl Project {
@@ -26,6 +29,7 @@ impl Project {
             diagnostics: Vec::new(),
             home_namespace: None,
             vacated_namespaces: BTreeSet::new(),
+            base: None,
         }
     }
 

@@ -1,0 +1,385 @@
+//! Sorts the documents of a spec directory, and joins packages to their archives.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fission_package::{ArchiveRole, Contents};
+use fission_types::{Diagnostic, Error, ErrorKind, Kind, Manifest, ObjectId, Result};
+use fission_validate::{Document, ManifestFile, SourceMap};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::archive::ArchiveSpec;
+use super::directory::{self, SpecDirectory, SpecFile};
+use super::{ARCHIVE_KIND, CONFIG_FILE, CONFIG_KIND, LoadOptions, codes};
+use crate::{DesiredObject, Owner, Project};
+
+const ARCHIVE_SCHEME: &str = "archive://";
+
+/// Every release of the CLI reads these, whatever their `apiVersion` says.
+const CLASSIC_KINDS: [Kind; 7] = [
+    Kind::Environment,
+    Kind::Package,
+    Kind::Function,
+    Kind::HttpTrigger,
+    Kind::KubernetesWatchTrigger,
+    Kind::TimeTrigger,
+    Kind::MessageQueueTrigger,
+];
+/// Released CLIs skip these, so a project may hold another tool's kind of the same name.
+const NEWER_KINDS: [Kind; 3] = [Kind::CanaryConfig, Kind::FunctionAlias, Kind::Workflow];
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct DeploymentConfig {
+    name: String,
+    uid: String,
+}
+
+struct Loader<'a> {
+    directory: &'a SpecDirectory,
+    options: &'a LoadOptions,
+    config: Option<(DeploymentConfig, SourceMap)>,
+    archives: BTreeMap<String, (ArchiveSpec, SourceMap)>,
+    objects: Vec<(Manifest, SourceMap)>,
+    first_seen: BTreeMap<ObjectId, SourceMap>,
+    diagnostics: Vec<Diagnostic>,
+}
+
+pub(super) fn load(directory: &SpecDirectory, options: &LoadOptions) -> Result<Project> {
+    let mut diagnostics = Vec::new();
+    let files = directory.files(&mut diagnostics);
+    let mut loader = Loader {
+        directory,
+        options,
+        config: None,
+        archives: BTreeMap::new(),
+        objects: Vec::new(),
+        first_seen: BTreeMap::new(),
+        diagnostics,
+    };
+    files.iter().for_each(|file| loader.read_file(file));
+    loader.finish()
+}
+
+impl Loader<'_> {
+    fn read_file(&mut self, file: &SpecFile) {
+        let limits = &self.options.read_limits;
+        // One byte over the limit is enough to be refused.
+        let bytes = match directory::read_start(
+            &file.path,
+            (limits.max_file_bytes as u64).saturating_add(1),
+        ) {
+            Ok(bytes) => bytes,
+            Err(cause) => {
+                return self
+                    .diagnostics
+                    .push(directory::unreadable(&file.name, &cause));
+            }
+        };
+        let (documents, problems) =
+            ManifestFile::read_with_limits(&file.name, &bytes, limits).into_parts();
+        self.diagnostics.extend(problems);
+        for document in documents {
+            match (document.kind_name(), applied_kind(&document)) {
+                (_, Some(kind)) => self.add_object(document, kind),
+                (Some(CONFIG_KIND), _) => self.add_config(document),
+                (Some(ARCHIVE_KIND), _) => self.add_archive(document),
+                (name, None) => self.report(document.source_map(), "kind", skipped(name)),
+            }
+        }
+    }
+
+    fn add_object(&mut self, mut document: Document, kind: Kind) {
+        self.diagnostics.extend(document.normalize(kind));
+        let (value, origin) = document.into_parts();
+        let manifest = Manifest::of_kind(kind, value);
+        if let Some(first) = self
+            .first_seen
+            .get(&manifest.id())
+            .filter(|_| !manifest.name().is_empty())
+        {
+            let what = format!("{kind} `{}`", manifest.name());
+            return self.report(
+                &origin,
+                "metadata.name",
+                declared_twice(codes::OBJECT_DUPLICATE, &what, first),
+            );
+        }
+        self.first_seen.insert(manifest.id(), origin.clone());
+        self.objects.push((manifest, origin));
+    }
+
+    fn add_config(&mut self, document: Document) {
+        let Some((config, origin)) =
+            self.decode::<DeploymentConfig>(document, &["name", "uid"], &[])
+        else {
+            return;
+        };
+        if let Some((_, earlier)) = self
+            .config
+            .as_ref()
+            .filter(|(earlier, _)| earlier.uid != config.uid)
+        {
+            let message = format!("this uid replaces a different one at {}", place(earlier));
+            let help =
+                "the uid decides which objects may be changed or pruned: keep one DeploymentConfig";
+            self.report(
+                &origin,
+                "uid",
+                Diagnostic::warning(codes::CONFIG_DUPLICATE, message).with_help(help),
+            );
+        }
+        self.config = Some((config, origin));
+    }
+
+    fn add_archive(&mut self, document: Document) {
+        let reported = self.diagnostics.len();
+        let decoded =
+            self.decode::<ArchiveSpec>(document, &["name", "rootdir"], &["include", "exclude"]);
+        let Some((mut archive, origin)) = decoded else {
+            return;
+        };
+        archive.is_malformed = self
+            .diagnostics
+            .iter()
+            .skip(reported)
+            .any(Diagnostic::is_error);
+        if archive.name.is_empty() {
+            let error =
+                Diagnostic::error(codes::SPEC_INVALID, "this ArchiveUploadSpec has no name")
+                    .with_help("write `name` at the top level, not under `metadata`");
+            self.report(&origin, "name", error);
+        } else if let Some((_, first)) = self.archives.get(&archive.name) {
+            let what = format!("archive `{}`", archive.name);
+            self.report(
+                &origin,
+                "name",
+                declared_twice(codes::ARCHIVE_DUPLICATE, &what, first),
+            );
+        } else {
+            self.archives
+                .insert(archive.name.clone(), (archive, origin));
+        }
+    }
+
+    /// Reads one of the CLI's own kinds, whose keys hold text or lists of text.
+    fn decode<T: DeserializeOwned>(
+        &mut self,
+        mut document: Document,
+        text_keys: &[&str],
+        list_keys: &[&str],
+    ) -> Option<(T, SourceMap)> {
+        let text = json!({"type": "string"});
+        let list = json!({"type": "array", "items": text});
+        let texts = ["apiVersion", "kind"]
+            .iter()
+            .chain(text_keys)
+            .map(|key| (*key, &text));
+        let properties: BTreeMap<_, _> = texts
+            .chain(list_keys.iter().map(|key| (*key, &list)))
+            .collect();
+        self.diagnostics.extend(
+            document.normalize_with_schema(&json!({"type": "object", "properties": properties})),
+        );
+        let (mut value, origin) = document.into_parts();
+        let is_list_of_text = |value: &Value| {
+            value
+                .as_array()
+                .is_some_and(|items| items.iter().all(Value::is_string))
+        };
+        value.as_object_mut()?.retain(|key, value| {
+            let (fits, wanted) = match list_keys.contains(&key.as_str()) {
+                true => (is_list_of_text(value), "a list of text"),
+                false => (value.is_string(), "text"),
+            };
+            if !fits {
+                self.report(
+                    &origin,
+                    key,
+                    Diagnostic::error(codes::SPEC_INVALID, format!("`{key}` must be {wanted}")),
+                );
+            }
+            fits
+        });
+        Some((serde_json::from_value(value).ok()?, origin))
+    }
+
+    fn finish(mut self) -> Result<Project> {
+        let has_errors = self.diagnostics.iter().any(Diagnostic::is_error);
+        if self.config.is_none()
+            && self.archives.is_empty()
+            && self.objects.is_empty()
+            && !has_errors
+        {
+            let message = format!("{} holds no Fission specs", self.directory.path().display());
+            let hint =
+                "specs are files that end in .yaml or .yml and that .specignore does not name";
+            return Err(Error::new(ErrorKind::InvalidInput, message)
+                .with_hint(hint)
+                .with_diagnostics(self.diagnostics));
+        }
+        let owner = self.owner(has_errors);
+        let scanned = self.scan_archives();
+        let objects = std::mem::take(&mut self.objects);
+        let objects: Vec<_> = objects
+            .into_iter()
+            .map(|(manifest, origin)| self.join(manifest, origin, &scanned))
+            .collect();
+        self.diagnostics
+            .sort_by(|left, right| (&left.file, left.line).cmp(&(&right.file, right.line)));
+        let mut project = Project::new(owner)
+            .with_objects(objects)
+            .with_diagnostics(self.diagnostics);
+        project.base = Some(self.directory.base().clone());
+        Ok(project)
+    }
+
+    fn owner(&mut self, has_errors: bool) -> Owner {
+        let warning = Diagnostic::warning(
+            codes::CONFIG_MISSING,
+            "the project has no uid, so what it deploys is not marked as its own and cannot be updated or pruned",
+        )
+        .with_help("add a DeploymentConfig with a `name` and a random `uid`, as `fission spec init` does");
+        match self.config.take() {
+            Some((config, _)) if !config.uid.is_empty() => {
+                return Owner::specs(config.name, config.uid);
+            }
+            // The uid is probably in what could not be read.
+            _ if has_errors => {}
+            Some((_, origin)) => self.report(&origin, "uid", warning),
+            None => self
+                .diagnostics
+                .push(warning.with_file(self.directory.name_of(CONFIG_FILE))),
+        }
+        Owner::Unmarked
+    }
+
+    /// The contents of each archive that is in order, scanned once however many packages use it.
+    fn scan_archives(&mut self) -> BTreeMap<String, Contents> {
+        let used: BTreeSet<_> = self
+            .objects
+            .iter()
+            .flat_map(|(manifest, _)| archive_references(manifest))
+            .map(|(.., name)| name)
+            .collect();
+        let mut scanned = BTreeMap::new();
+        for (name, (archive, origin)) in &self.archives {
+            if !used.contains(name.as_str()) {
+                let error = Diagnostic::error(
+                    codes::ARCHIVE_UNUSED,
+                    format!("no package uses archive `{name}`"),
+                )
+                .with_help(format!(
+                    "give a Package the url `{ARCHIVE_SCHEME}{name}`, or remove the archive"
+                ));
+                self.diagnostics
+                    .push(origin.locate(error.with_field("name")));
+            } else if let Some(contents) =
+                archive.scan(self.directory, origin, self.options, &mut self.diagnostics)
+            {
+                scanned.insert(name.clone(), contents);
+            }
+        }
+        scanned
+    }
+
+    fn join(
+        &mut self,
+        manifest: Manifest,
+        origin: SourceMap,
+        scanned: &BTreeMap<String, Contents>,
+    ) -> DesiredObject {
+        let mut code = Vec::new();
+        for (role, key, name) in archive_references(&manifest) {
+            code.extend(scanned.get(name).map(|contents| (role, contents.clone())));
+            if !self.archives.contains_key(name) {
+                let error = Diagnostic::error(
+                    codes::ARCHIVE_UNKNOWN,
+                    format!("no ArchiveUploadSpec is named `{name}`"),
+                )
+                .with_object(manifest.id())
+                .with_help("declare it, or use the name of one that is declared");
+                self.report(&origin, &format!("spec.{key}.url"), error);
+            }
+        }
+        let object = DesiredObject::new(manifest).with_origin(origin);
+        code.into_iter().fold(object, |object, (role, contents)| {
+            object.with_code(role, contents)
+        })
+    }
+
+    fn report(&mut self, origin: &SourceMap, field: &str, diagnostic: Diagnostic) {
+        self.diagnostics
+            .push(origin.locate(diagnostic.with_field(field)));
+    }
+}
+
+fn applied_kind(document: &Document) -> Option<Kind> {
+    let kind = Kind::from_exact(document.kind_name()?)?;
+    let group = document.value()["apiVersion"]
+        .as_str()
+        .and_then(|version| version.split_once('/'));
+    let is_foreign = group.is_some_and(|(group, _)| group != "fission.io");
+    (CLASSIC_KINDS.contains(&kind) || (NEWER_KINDS.contains(&kind) && !is_foreign)).then_some(kind)
+}
+
+fn skipped(kind: Option<&str>) -> Diagnostic {
+    let Some(kind) = kind else {
+        return Diagnostic::warning(
+            codes::KIND_SKIPPED,
+            "this document has no `kind`, and is skipped",
+        )
+        .with_help("add the kind, or list the file in .specignore");
+    };
+    let applied = CLASSIC_KINDS
+        .iter()
+        .chain(&NEWER_KINDS)
+        .map(|kind| kind.as_str());
+    let help = match applied
+        .chain([CONFIG_KIND, ARCHIVE_KIND])
+        .find(|name| *name != kind && name.eq_ignore_ascii_case(kind))
+    {
+        Some(name) => format!("did you mean `{name}`?"),
+        None => "apply it with kubectl, and list its file in .specignore".to_owned(),
+    };
+    Diagnostic::warning(
+        codes::KIND_SKIPPED,
+        format!("this {kind} is not part of a spec project, and is skipped"),
+    )
+    .with_help(help)
+}
+
+/// The role, key and archive name of each `archive://` URL of a Package.
+fn archive_references(
+    manifest: &Manifest,
+) -> impl Iterator<Item = (ArchiveRole, &'static str, &str)> {
+    let archives = [
+        (ArchiveRole::Source, "source"),
+        (ArchiveRole::Deployment, "deployment"),
+    ];
+    archives
+        .into_iter()
+        .filter(|_| manifest.kind() == Kind::Package)
+        .filter_map(|(role, key)| {
+            Some((
+                role,
+                key,
+                manifest
+                    .text(&format!("/spec/{key}/url"))?
+                    .strip_prefix(ARCHIVE_SCHEME)?,
+            ))
+        })
+}
+
+fn declared_twice(code: &str, what: &str, first: &SourceMap) -> Diagnostic {
+    Diagnostic::error(
+        code,
+        format!("{what} is already declared at {}", place(first)),
+    )
+    .with_help("rename or remove one of them")
+}
+
+fn place(document: &SourceMap) -> String {
+    format!("{}:{}", document.file(), document.position("").line)
+}

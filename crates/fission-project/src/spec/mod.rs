@@ -1,0 +1,114 @@
+//! Reads the spec directories of Fission's CLI.
+
+mod archive;
+mod base;
+mod codes;
+mod directory;
+mod glob;
+mod loader;
+mod specignore;
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+
+use fission_package::Limits;
+use fission_types::Result;
+use fission_validate::ReadLimits;
+
+pub(crate) use self::base::Base;
+use self::directory::SpecDirectory;
+use crate::Project;
+
+const CONFIG_FILE: &str = "fission-deployment-config.yaml";
+const CONFIG_KIND: &str = "DeploymentConfig";
+const ARCHIVE_KIND: &str = "ArchiveUploadSpec";
+
+/// Settings for [`Project::load_with`].
+#[derive(Clone, Debug, Default)]
+pub struct LoadOptions {
+    code_limits: Limits,
+    read_limits: ReadLimits,
+    excluded: Vec<PathBuf>,
+}
+
+impl LoadOptions {
+    /// Replaces the default limits on each archive.
+    #[must_use]
+    pub fn with_code_limits(mut self, limits: Limits) -> Self {
+        self.code_limits = limits;
+        self
+    }
+
+    /// Replaces the default limits on each YAML file.
+    #[must_use]
+    pub fn with_read_limits(mut self, limits: ReadLimits) -> Self {
+        self.read_limits = limits;
+        self
+    }
+
+    /// Keeps a file or folder out of every archive, such as the caller's own output.
+    #[must_use]
+    pub fn excluding(mut self, path: impl Into<PathBuf>) -> Self {
+        self.excluded.push(path.into());
+        self
+    }
+}
+
+impl Project {
+    /// Reads a `fission spec` directory, or the project that holds one as `specs/`, and scans the
+    /// code of its archives.
+    ///
+    /// What is wrong in the files becomes [`Project::diagnostics`], so that one [`Project::check`]
+    /// reports every problem. A project with such an error can be neither rendered nor deployed.
+    ///
+    /// ```
+    /// use fission_project::Project;
+    ///
+    /// let folder = tempfile::tempdir()?;
+    /// std::fs::create_dir(folder.path().join("specs"))?;
+    /// std::fs::write(folder.path().join("hello.sh"), "echo hello")?;
+    /// std::fs::write(folder.path().join("specs/all.yaml"), "
+    /// kind: DeploymentConfig
+    /// name: hello
+    /// uid: 5d1e8a52-3c1b-4f0e-9a57-0c6f3b7d2e41
+    /// ---
+    /// kind: ArchiveUploadSpec
+    /// name: script
+    /// include: [hello.sh]
+    /// ---
+    /// kind: Package
+    /// metadata: {name: hello}
+    /// spec:
+    ///   environment: {name: shell}
+    ///   deployment: {url: 'archive://script'}
+    /// ")?;
+    ///
+    /// let project = Project::load(folder.path())?;
+    /// assert!(project.diagnostics().is_empty());
+    /// assert_eq!(project.objects()[0].id().name, "hello");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If `path` is missing, is not a folder, or holds no specs at all.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::load_with(path, &LoadOptions::default())
+    }
+
+    /// [`Project::load`] with other limits.
+    ///
+    /// # Errors
+    ///
+    /// As [`Project::load`].
+    pub fn load_with(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
+        loader::load(&SpecDirectory::open(path.as_ref())?, options)
+    }
+
+    /// Whether `path` is for [`Project::load`] rather than a function's code. A folder whose `specs/`
+    /// holds only tests or other tools' YAML is code.
+    pub fn detect(path: impl AsRef<Path>) -> bool {
+        SpecDirectory::open(path.as_ref()).is_ok_and(|directory| directory.holds_specs())
+    }
+}
