@@ -133,11 +133,7 @@ fn decode(
     limits: &ReadLimits,
 ) -> Result<SourceText, Box<Diagnostic>> {
     if bytes.len() > limits.max_file_bytes {
-        let message = format!(
-            "the file has {} bytes; the limit is {}",
-            bytes.len(),
-            limits.max_file_bytes
-        );
+        let message = format!("the file is larger than {} bytes", limits.max_file_bytes);
         let help = "split the file, or raise `ReadLimits::max_file_bytes`";
         return Err(Diagnostic::error(codes::MANIFEST_LIMIT, message)
             .with_help(help)

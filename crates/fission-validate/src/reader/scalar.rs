@@ -25,6 +25,9 @@ fn number(text: &str) -> Option<Number> {
     if !text.starts_with(|first: char| first.is_ascii_digit() || matches!(first, '+' | '-' | '.')) {
         return None;
     }
+    if text.starts_with('.') {
+        return float(text);
+    }
     let digits = text.replace('_', "");
     integer(&digits).or_else(|| float(&digits))
 }

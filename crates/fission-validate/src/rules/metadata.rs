@@ -28,7 +28,16 @@ pub(super) fn check(report: &mut Report<'_>, metadata: &Field<'_>) {
         ));
     }
     for owner in metadata.at("ownerReferences").items() {
-        for key in ["apiVersion", "kind", "name", "uid"] {
+        let api_version = owner.at("apiVersion");
+        let version = api_version
+            .text()
+            .split_once('/')
+            .map_or(api_version.text(), |(_, version)| version);
+        if version.is_empty() || version.contains('/') {
+            report
+                .refuse(api_version.must(codes::INVALID_VALUE, "be `version` or `group/version`"));
+        }
+        for key in ["kind", "name", "uid"] {
             report.require_text(Verdict::Refused, &owner.at(key));
         }
     }

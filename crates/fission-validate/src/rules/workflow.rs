@@ -79,7 +79,7 @@ pub(super) fn check_json_path(report: &mut Report<'_>, path: &Field<'_>) {
     if path.is_set() && !is_json_path(path.text()) {
         report.refuse(
             path.must(codes::INVALID_WORKFLOW, "be a JSONPath")
-                .with_help("write a path such as `$.order.id`"),
+                .with_help("write a path such as `$.order.id` or `$['order-id']`"),
         );
     }
 }

@@ -15,7 +15,7 @@ use crate::syntax::{base64_size, is_time, quantity};
 #[derive(Clone, Copy, PartialEq)]
 enum Scrutiny {
     Full,
-    /// A Package's status is dropped, but only after its mutating webhook has decoded it.
+    /// The status is dropped, but only after a mutating webhook has decoded it.
     KeysAndTypes,
     /// A status that is dropped on create must still have no unknown key.
     Keys,
@@ -108,7 +108,7 @@ fn check_member(report: &mut Report<'_>, field: &Field<'_>, member: &Member, scr
     }
     let is_dropped = field.path == "status" && report.kind.has_status_subresource(release);
     let scrutiny = match report.kind {
-        Kind::Package if is_dropped => Scrutiny::KeysAndTypes,
+        Kind::Package | Kind::Workflow if is_dropped => Scrutiny::KeysAndTypes,
         _ if is_dropped => Scrutiny::Keys,
         _ => scrutiny,
     };

@@ -136,11 +136,14 @@ pub(crate) fn is_origin(text: &str) -> bool {
     is_match(form, text)
 }
 
-/// Whether `text` may be a JSONPath. Only what is surely not one fails: filters are not parsed.
+/// Whether `text` may be a JSONPath to Fission's parser. Filters and quoted keys are taken on trust.
 pub(crate) fn is_json_path(text: &str) -> bool {
-    let form = pattern!(
-        r#"(?s)^\$(\.\.|\.?[^.\[\] ]+|\[ *(\*|[-0-9:, ]+|['"].*['"][-0-9, ]*|[-0-9, ]+['"].*['"][-0-9, ]*|[?(].*) *\])*$"#
-    );
+    let form = pattern!(concat!(
+        r"(?s)^\$(",
+        r"\.\.|\.?\*|\.\.?[#%0-9;?A-Z^_a-z{|}~[:^ascii:]]+|",
+        r#"\[ *(\*|[-0-9:][-0-9:, ]*|([-0-9][-0-9, ]*)?['"].*['"][-0-9, ]*|[?(].*) *\]"#,
+        r")*[$@]?$",
+    ));
     is_match(form, text)
 }
 

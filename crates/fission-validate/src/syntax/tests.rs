@@ -47,7 +47,7 @@ fn json_paths() {
     assert_sorts(
         is_json_path,
         "$ $.a.b $..a $.a[0].b $['a.b'] $.a[*] $.a[1:3] $.a[?(@.b>1)]",
-        "a.b $. $.a[ $.a[] $.a] $[a]",
+        "a.b $a $.a-b $. $.a[ $.a[] $.a] $[a]",
     );
 }
 

@@ -49,6 +49,7 @@ fn metadata() {
         EEEEEEE missing-field metadata.name <- metadata: {name: null}
         ok <- metadata: {name: null, generateName: timer-}
         EEEEEEE invalid-name metadata.generateName <- metadata: {name: null, generateName: Timer-}
+        EEEEEEE invalid-value metadata.ownerReferences[0].apiVersion <- metadata: {ownerReferences: [{apiVersion: apps/, kind: A, name: a, uid: a}]}
         EEEEEEE invalid-name metadata.namespace <- metadata: {namespace: a.b}
         EEEEEEE invalid-label metadata.labels <- metadata: {labels: {a: "b c"}}
         EEEEEEE invalid-label metadata.labels <- metadata: {labels: {a/b/c: d}}
