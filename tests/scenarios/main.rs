@@ -2,4 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod admission_cases;
+mod built_examples;
+mod check_example;
 mod spec_cases;

@@ -1,0 +1,147 @@
+//! The command line of `check`.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::built_examples::example;
+
+const TIMER: &str = "\
+apiVersion: fission.io/v1
+kind: TimeTrigger
+metadata: {name: nightly, namespace: default}
+spec:
+  cron: 0 25 * * *
+  functionref: {type: name, name: report}
+";
+
+struct Outcome {
+    status: i32,
+    json: Value,
+    stderr: String,
+}
+
+impl Outcome {
+    fn places(&self) -> Value {
+        let place = |found: &Value| {
+            json!([
+                found["severity"],
+                found["code"],
+                found["file"],
+                found["line"]
+            ])
+        };
+        self.json["diagnostics"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(place)
+            .collect()
+    }
+}
+
+/// Runs `check --json` in a folder that holds `files`.
+fn check(files: &[(&str, &str)], arguments: &[&str]) -> Option<Outcome> {
+    let folder = tempfile::tempdir().unwrap();
+    for (path, text) in files {
+        fs::create_dir_all(folder.path().join(Path::new(path).parent().unwrap())).unwrap();
+        fs::write(folder.path().join(path), text).unwrap();
+    }
+    let output = example("check")?
+        .current_dir(&folder)
+        .args(arguments)
+        .arg("--json")
+        .output()
+        .unwrap();
+    Some(Outcome {
+        status: output.status.code().unwrap(),
+        json: serde_json::from_slice(&output.stdout).unwrap(),
+        stderr: String::from_utf8(output.stderr).unwrap(),
+    })
+}
+
+#[test]
+fn a_manifest_is_judged_by_the_release() {
+    let run = |arguments| check(&[("in/timer.yaml", TIMER)], arguments);
+    let Some(admitted) = run(&["in/timer.yaml"]) else {
+        return;
+    };
+    assert_eq!(
+        (admitted.status, admitted.places()),
+        (0, json!([["warning", "invalid-cron", "timer.yaml", 5]]))
+    );
+
+    let refused = run(&["in/timer.yaml", "--fission", "v1.23.0"]).unwrap();
+    assert_eq!(
+        (refused.status, &refused.json["error"]["kind"]),
+        (1, &json!("validation"))
+    );
+    assert!(
+        refused.stderr.contains("5 |   cron: 0 25 * * *\n  |   ^\n"),
+        "{}",
+        refused.stderr
+    );
+
+    let allowed = run(&[
+        "in/timer.yaml",
+        "--fission",
+        "v1.23.0",
+        "--allow",
+        "invalid-cron",
+    ])
+    .unwrap();
+    assert_eq!((allowed.status, allowed.places()), (0, json!([])));
+}
+
+#[test]
+fn a_project_is_judged_as_a_deploy() {
+    let config = "kind: DeploymentConfig\nname: shop\nuid: 5f0c\n";
+    let Some(outcome) = check(
+        &[("specs/timer.yaml", TIMER), ("specs/config.yaml", config)],
+        &["."],
+    ) else {
+        return;
+    };
+    let expected = json!([
+        ["error", "invalid-cron", "specs/timer.yaml", 5],
+        ["error", "missing-function", "specs/timer.yaml", 6]
+    ]);
+    assert_eq!((outcome.status, outcome.places()), (1, expected));
+}
+
+#[test]
+fn code_is_judged_by_its_runtime() {
+    let Some(sound) = check(
+        &[("hello.py", "def main():\n    return 'hi'\n")],
+        &["hello.py"],
+    ) else {
+        return;
+    };
+    assert_eq!((sound.status, sound.places()), (0, json!([])));
+    let broken = check(
+        &[("hello.py", "def main():\n    return 1 +\n")],
+        &["hello.py"],
+    )
+    .unwrap();
+    assert_eq!(
+        (broken.status, broken.places()),
+        (1, json!([["error", "syntax-error", "hello.py", 2]]))
+    );
+}
+
+#[test]
+fn a_missing_path_fails_and_wrong_flags_are_usage() {
+    for (arguments, status) in [
+        (&["none.yaml"][..], 1),
+        (&["none"], 1),
+        (&["timer.yaml", "--source"], 2),
+        (&["timer.yaml", "--fission", "latest-ish"], 2),
+    ] {
+        let Some(outcome) = check(&[("timer.yaml", TIMER)], arguments) else {
+            return;
+        };
+        assert_eq!(outcome.status, status, "{arguments:?}");
+        assert!(outcome.json["error"]["message"].is_string());
+    }
+}
