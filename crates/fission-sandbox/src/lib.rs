@@ -40,6 +40,8 @@ mod sandbox;
 mod settings;
 mod startup;
 mod support;
+#[cfg(test)]
+mod tests;
 mod traffic;
 mod wire;
 mod workspace;

@@ -20,6 +20,8 @@ use fission_types::Release;
 pub(crate) use builds::initial_status as initial_build_status;
 pub(crate) use chart::INSTALL_NAMESPACE;
 pub(crate) use credentials::USERNAME;
+#[cfg(test)]
+pub(crate) use credentials::{derive_key, signature};
 
 use crate::kubernetes::{Cluster, Kubelet};
 use crate::runtimes::Images;

@@ -131,12 +131,10 @@ impl PodRecord {
         let stem: String = stem.replace('.', "-").chars().take(57).collect();
         let name = format!("{stem}-{}", random_suffix());
         let pod = json!({"metadata": {"namespace": namespace, "name": name, "labels": labels}, "spec": spec});
-        let created = fission.cluster.create(Collection::PODS, &pod).await;
-        let record = Self(
-            created
-                .inspect_err(|refusal| tracing::warn!(%refusal, "a pod is not shown"))
-                .unwrap_or(pod),
-        );
+        if let Err(refusal) = fission.cluster.create(Collection::PODS, &pod).await {
+            tracing::warn!(%refusal, "a pod is not shown");
+        }
+        let record = Self(pod);
         record.report(fission, health).await;
         record
     }

@@ -138,7 +138,7 @@ impl Cluster {
         .await
     }
 
-    /// Merges into the status of this very object, never into that of a later one with its name.
+    /// Merges into an object's status. If the object has a resource version, that must still be current.
     pub(crate) async fn patch_status(
         &self,
         collection: impl Into<Collection>,
@@ -146,7 +146,8 @@ impl Cluster {
         status: Value,
     ) -> Answer {
         let path = format!("{}/status", collection.into().object_path(&object.key()));
-        let patch = json!({"metadata": {"uid": object.uid()}, "status": status});
+        let mut patch = json!({"status": status});
+        patch.inherit("/metadata/resourceVersion", object);
         self.call(Method::PATCH, &path, Some(&patch)).await
     }
 

@@ -298,7 +298,14 @@ impl Pod {
 }
 
 /// From v1.24 the first pod sets a condition on the function, which changes its resource version.
-async fn report_ready(fission: &Fission, function: &Value) {
+async fn report_ready(fission: &Fission, loaded: &Value) {
+    let current = fission.cache.get(Kind::Function, &loaded.key());
+    let Some(function) = current
+        .as_deref()
+        .filter(|function| function.at("/spec") == loaded.at("/spec"))
+    else {
+        return;
+    };
     let is_reported = function
         .items("/status/conditions")
         .iter()

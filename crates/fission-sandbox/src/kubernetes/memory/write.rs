@@ -196,7 +196,9 @@ impl MemoryApi {
                 json_patch::patch(&mut object, &steps)
                     .map_err(|error| Refusal::new(422, error.to_string()))?;
             }
-            if object.uid() != old.uid() && !call.is_for_status() {
+            if call.is_for_status() {
+                object.inherit("/metadata/uid", old);
+            } else if object.uid() != old.uid() {
                 return Err(Refusal::invalid(
                     old,
                     &[Cause::new(

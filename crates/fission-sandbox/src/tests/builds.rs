@@ -1,0 +1,213 @@
+//! A Package's life cycle.
+
+use std::sync::{Mutex, mpsc};
+
+use fission_types::Release;
+use serde_json::{Value, json};
+
+use super::support::*;
+
+const STATUS: &str = "/status/buildstatus";
+
+/// A shell Environment with its standard builder.
+pub(super) fn building(name: &str) -> Value {
+    let mut environment = environment(name, SHELL);
+    environment.put(
+        "/spec/builder",
+        json!({"image": "ghcr.io/fission/binary-builder", "command": "build"}),
+    );
+    environment
+}
+
+fn source(answer: &str) -> Vec<u8> {
+    zipped(&[(
+        "build.sh",
+        &format!("#!/bin/sh\necho compiling\necho 'printf {answer}' > run.sh"),
+    )])
+}
+
+async fn request_build(bench: &Bench, name: &str) {
+    let subresource = if bench.sandbox.release() >= Release::V1_25 {
+        "/status"
+    } else {
+        ""
+    };
+    bench
+        .api
+        .patch(
+            &format!("packages/{name}{subresource}"),
+            &json!({"status": {"buildstatus": "pending"}}),
+        )
+        .await
+        .ok();
+}
+
+#[tokio::test]
+async fn only_main_rebuilds_unasked_and_a_build_restamps_its_functions() {
+    for release in Release::all() {
+        let bench = Bench::new(*release).await;
+        let api = &bench.api;
+        api.create(&building("app")).await;
+        api.create(&package("app", "source", source("one"))).await;
+        let built = api.until("packages/app", STATUS, "succeeded").await;
+        assert!(built.text("/status/buildlog").contains("compiling"));
+        let mut function = function("app");
+        function.put("/spec/package/functionName", "run.sh");
+        api.create(&function).await;
+        assert_eq!(bench.call("app").await.text, "one");
+
+        let edited = bench.edit_code("app", "source", source("two")).await;
+        if *release < Release::Main {
+            assert_eq!(bench.call("app").await.text, "one");
+            assert_eq!(api.get("packages/app").await.ok(), edited);
+            request_build(&bench, "app").await;
+        }
+        bench.until_answer("app", "two").await;
+        let stamp = api
+            .get("functions/app")
+            .await
+            .ok()
+            .text("/spec/package/packageref/resourceversion")
+            .to_owned();
+        let rebuilt = api.until("packages/app", STATUS, "succeeded").await;
+        assert!(!stamp.is_empty() && stamp != rebuilt.version(), "{release}");
+    }
+}
+
+#[tokio::test]
+async fn a_failed_build_says_why() {
+    let bench = Bench::new(Release::V1_27).await;
+    let files = zipped(&[
+        ("fail.sh", "#!/bin/sh\necho \"no $1\" >&2; exit 3"),
+        ("idle.sh", "#!/bin/sh\n"),
+    ]);
+    bench.api.create(&building("app")).await;
+    for (name, pointer, value, expected) in [
+        ("script", "/spec/buildcmd", "./fail.sh luck", "no luck"),
+        ("shell", "/spec/buildcmd", "make && make", "metacharacters"),
+        ("absent", "/spec/buildcmd", "./absent.sh", "absent.sh"),
+        ("idle", "/spec/buildcmd", "./idle.sh", "DEPLOY_PKG"),
+        (
+            "orphan",
+            "/spec/environment/name",
+            "absent",
+            "environment does not exist",
+        ),
+    ] {
+        let mut object = package("app", "source", &files);
+        object.put("/metadata/name", name);
+        object.put(pointer, value);
+        bench.api.create(&object).await;
+        let failed = bench
+            .api
+            .until(&format!("packages/{name}"), STATUS, "failed")
+            .await;
+        assert!(
+            failed.text("/status/buildlog").contains(expected),
+            "{failed}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn without_a_builder_old_releases_fail_and_new_ones_wait() {
+    for (release, status) in [(Release::V1_24, "failed"), (Release::V1_25, "pending")] {
+        let bench = Bench::new(release).await;
+        bench.api.create(&environment("app", SHELL)).await;
+        bench
+            .api
+            .create(&package("app", "source", source("one")))
+            .await;
+        bench.api.until("packages/app", STATUS, status).await;
+        if status == "pending" {
+            bench
+                .api
+                .patch(
+                    "environments/app",
+                    &json!({"spec": building("app").at("/spec")}),
+                )
+                .await
+                .ok();
+            bench.api.until("packages/app", STATUS, "succeeded").await;
+            bench.pod("owner=buildermgr,envName=app").await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_edit_during_a_build_loses_the_result_or_mislabels_it() {
+    for (release, status) in [(Release::V1_22, "running"), (Release::V1_27, "succeeded")] {
+        let bench = Bench::new(release).await;
+        let (finish, finished) = mpsc::channel::<()>();
+        let finished = Mutex::new(finished);
+        bench
+            .sandbox
+            .register_builder("binary-builder", move |build| {
+                let _ = finished.lock().unwrap().recv();
+                std::fs::copy(build.source(), build.output()).map_err(|error| error.to_string())?;
+                Ok(String::new())
+            });
+        bench.api.create(&building("app")).await;
+        bench.api.create(&function("app")).await;
+        bench.api.create(&package("app", "source", "old")).await;
+        let running = bench.api.until("packages/app", STATUS, "running").await;
+        bench.edit_code("app", "source", "new").await;
+        drop(finish);
+        bench
+            .api
+            .until(
+                "functions/app",
+                "/spec/package/packageref/resourceversion",
+                running.version(),
+            )
+            .await;
+        let package = bench.api.until("packages/app", STATUS, status).await;
+        assert_eq!(package.has("/spec/deployment/url"), status == "succeeded");
+    }
+}
+
+#[tokio::test]
+async fn only_served_namespaces_are_acted_on() {
+    let bench = Bench::new(Release::V1_27).await;
+    let packages = |namespace| format!("/apis/fission.io/v1/namespaces/{namespace}/packages");
+    for (namespace, served) in [("ignored", false), ("served", true)] {
+        bench
+            .sandbox
+            .add_namespace(namespace, served)
+            .await
+            .unwrap();
+        bench
+            .api
+            .post(&packages(namespace), &package("app", "deployment", "code"))
+            .await
+            .ok();
+    }
+    bench
+        .api
+        .until(&format!("{}/app", packages("served")), STATUS, "none")
+        .await;
+    assert!(
+        !bench
+            .api
+            .get(&format!("{}/app", packages("ignored")))
+            .await
+            .ok()
+            .has("/status")
+    );
+    let executor = bench
+        .api
+        .get("/apis/apps/v1/namespaces/fission/deployments/executor")
+        .await
+        .ok();
+    assert_eq!(
+        executor.text("/spec/template/spec/containers/0/env/1/value"),
+        "default,served"
+    );
+    assert!(
+        bench
+            .sandbox
+            .add_namespace("Not a name", true)
+            .await
+            .is_err()
+    );
+}

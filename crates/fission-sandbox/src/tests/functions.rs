@@ -1,0 +1,235 @@
+//! The runtimes' contracts.
+
+use fission_types::Release;
+use futures::{StreamExt as _, stream};
+use reqwest::Method;
+use serde_json::json;
+
+use super::support::*;
+use crate::Sandbox;
+
+#[tokio::test]
+async fn a_shell_function_answers_on_every_release() {
+    for release in Release::all() {
+        let bench = Bench::new(*release).await;
+        bench
+            .deploy(
+                "echo",
+                SHELL,
+                "read -r line; echo \"$REQUEST_METHOD $REQUEST_URI $line\"",
+                "",
+            )
+            .await;
+        assert_eq!(
+            bench.call("echo").await.brief(),
+            (200, "GET / \n"),
+            "{release}"
+        );
+        let reply =
+            send(bench.signed(Method::POST, "/fission-function/echo/a?b=c", b"hi\n".into())).await;
+        assert_eq!(reply.brief(), (200, "POST /a?b=c hi\n"), "{release}");
+    }
+}
+
+#[tokio::test]
+async fn a_shell_function_gets_neither_variables_nor_a_path() {
+    let bench = Bench::new(Release::V1_27).await;
+    let mut environment = environment("bare", SHELL);
+    environment.put(
+        "/spec/runtime/container",
+        json!({"name": "bare", "env": [{"name": "COLOUR", "value": "red"}]}),
+    );
+    bench
+        .deploy_with(environment, "echo \"[$COLOUR]\"", |_| {})
+        .await;
+    assert_eq!(bench.call("bare").await.text, "[]\n");
+    bench
+        .deploy(
+            "date",
+            SHELL,
+            zipped(&[("bin/run.sh", "date")]),
+            "bin/run.sh",
+        )
+        .await;
+    assert_eq!(bench.call("date").await.status, 500);
+    assert!(bench.log("date", "date").await.contains("not found"));
+}
+
+const PYTHON_HANDLER: &str = r#"
+import os
+from flask import request
+from helper import GREETING
+
+def run():
+    if request.path == "/stream":
+        return (piece for piece in ["a", "b"])
+    if request.path == "/none":
+        return None
+    print("called")
+    body = {"json": request.get_json(), "q": request.args.get("q"), "h": request.headers["x-test"]}
+    return {**body, "colour": os.environ["COLOUR"], "greeting": GREETING}, 201, {"X-Reply": "yes"}
+"#;
+
+#[tokio::test]
+async fn python_serves_alike_with_flask_and_with_the_stand_in() {
+    if !is_installed("python3") {
+        return;
+    }
+    for uses_flask in [true, false] {
+        let bench = Bench::start(Sandbox::builder().with_flask(uses_flask)).await;
+        let mut environment = environment("py", PYTHON);
+        environment.put(
+            "/spec/runtime/podspec/containers",
+            json!([{"name": "py", "env": [{"name": "COLOUR", "value": "red"}]}]),
+        );
+        let code = zipped(&[
+            ("shop/api.py", PYTHON_HANDLER),
+            ("helper.py", "GREETING = 'hé'"),
+        ]);
+        bench
+            .deploy_with(environment, code, |function| {
+                function.put("/spec/package/functionName", "shop.api.run")
+            })
+            .await;
+        assert_eq!(bench.call("py/stream").await.brief(), (200, "ab"));
+        assert_eq!(bench.call("py/none").await.status, 500);
+        let request = |method| bench.signed(method, "/fission-function/py?q=1", b"[2]".into());
+        let reply = send(
+            request(Method::POST)
+                .header("x-test", "3")
+                .header("content-type", "application/json"),
+        )
+        .await;
+        assert_eq!(
+            reply.json(),
+            json!({"json": [2], "q": "1", "h": "3", "colour": "red", "greeting": "hé"})
+        );
+        assert_eq!(
+            (reply.status, reply.headers["x-reply"].as_bytes()),
+            (201, &b"yes"[..])
+        );
+        assert_eq!(send(request(Method::PATCH)).await.status, 405);
+        eventually("the print is logged", async || {
+            bench
+                .log("py", "py")
+                .await
+                .contains("called\n")
+                .then_some(())
+        })
+        .await;
+    }
+}
+
+#[tokio::test]
+async fn node_loads_and_calls_as_its_image_does() {
+    if !is_installed("node") {
+        return;
+    }
+    let bench = Bench::new(Release::V1_27).await;
+    let modules = zipped(&[
+        ("lib/api.js", "exports.run = require('./other')"),
+        (
+            "lib/other.js",
+            "module.exports = (c) => ({status: 200, body: 'zip'})",
+        ),
+    ]);
+    let cases: [(&str, &[u8], &str, &str); 4] = [
+        ("common", b"module.exports = async (c) => ({status: 200, body: c.request.query})", "", r#"{"q":"1"}"#),
+        ("esm", b"await 0; export const run = (c, done) => done(200, c.request.get('X-Fission-Function-Name'))", "any.run", "esm"),
+        ("direct", b"module.exports = (c) => { c.response.status(200).json([1]) }", "", "[1]"),
+        ("archive", &modules, "lib/api.run", "zip"),
+    ];
+    for (name, code, entry_point, expected) in cases {
+        bench.deploy(name, NODE, code, entry_point).await;
+        assert_eq!(
+            bench.call(&format!("{name}?q=1")).await.brief(),
+            (200, expected)
+        );
+    }
+    let silent = "module.exports = () => 'no status'";
+    bench
+        .deploy_with(environment("silent", NODE), silent, |function| {
+            function.put("/spec/functionTimeout", 1)
+        })
+        .await;
+    let timed_out = async || {
+        (bench.call("silent").await.json().text("/reason") == "function_error").then_some(())
+    };
+    eventually(
+        "a reply without a status hangs until the timeout",
+        timed_out,
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn a_load_error_reaches_the_log_and_not_the_caller() {
+    let bench = Bench::new(Release::V1_27).await;
+    for (program, image, code) in [
+        ("python3", PYTHON, "def main(:"),
+        ("node", NODE, "module.exports = ("),
+    ] {
+        if is_installed(program) {
+            bench.deploy(program, image, code, "").await;
+            let reply = bench.call(program).await;
+            assert_eq!(
+                (reply.status, reply.json().text("/reason")),
+                (500, "specialization_failed")
+            );
+            assert!(bench.log(program, program).await.contains("SyntaxError"));
+            assert!(bench.log(program, "fetcher").await.contains("SyntaxError"));
+        }
+    }
+}
+
+#[tokio::test]
+async fn another_image_needs_a_registered_runtime() {
+    let bench = Bench::new(Release::V1_27).await;
+    bench
+        .deploy("ruby", "ghcr.io/fission/ruby-env", "code", "handler")
+        .await;
+    let reply = bench.call("ruby").await;
+    assert!(
+        reply.status == 501 && reply.text.contains("ruby-env"),
+        "{reply:?}"
+    );
+    bench.sandbox.register_runtime("go-env", |call| async move {
+        let code = std::fs::read_to_string(call.code().unwrap()).unwrap();
+        http::Response::new(format!("{} in {code}", call.entry_point().unwrap()))
+    });
+    bench
+        .deploy("go", "ghcr.io/fission/go-env:1.0", "plugin", "Handler")
+        .await;
+    assert_eq!(bench.call("go").await.text, "Handler in plugin");
+}
+
+#[tokio::test]
+async fn nine_hundred_calls_at_ninety_at_a_time_all_succeed() {
+    let bench = Bench::new(Release::V1_27).await;
+    for (name, image, code) in [
+        ("sh", SHELL, "printf ok"),
+        ("python3", PYTHON, "def main(): return 'ok'"),
+        (
+            "node",
+            NODE,
+            "module.exports = () => ({status: 200, body: 'ok'})",
+        ),
+    ] {
+        if is_installed(name) {
+            bench.deploy(name, image, code, "").await;
+            let replies: Vec<_> = stream::iter(0..900)
+                .map(|_| bench.call(name))
+                .buffer_unordered(90)
+                .collect()
+                .await;
+            assert_eq!(
+                replies
+                    .iter()
+                    .filter(|reply| reply.brief() == (200, "ok"))
+                    .count(),
+                900,
+                "{name}"
+            );
+        }
+    }
+}

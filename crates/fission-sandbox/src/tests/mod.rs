@@ -1,0 +1,12 @@
+//! Tests over plain HTTP, independent of the SDK's client.
+
+mod builds;
+mod contract;
+mod faults;
+mod functions;
+mod kubelet;
+mod lifetime;
+mod rollouts;
+mod router;
+mod storage;
+mod support;

@@ -1,0 +1,309 @@
+//! Login, routes and calls by name.
+
+use fission_types::Release;
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::support::*;
+use crate::{Sandbox, Service};
+
+const NAMED: &str = "example.com/named";
+
+/// Functions that answer with their name, their path and their parameter `id`.
+async fn with_functions(release: Release, names: &[&str]) -> Bench {
+    let bench = Bench::new(release).await;
+    bench.sandbox.register_runtime(NAMED, |call| async move {
+        let header = |name| crate::wire::header_text(call.request().headers(), name);
+        call.log(header("x-fission-invocation-id"));
+        let text = format!(
+            "{} {} {}",
+            header("x-fission-function-name"),
+            call.request().uri(),
+            header("x-fission-params-id")
+        );
+        http::Response::new(text.trim_end().to_owned())
+    });
+    for name in names {
+        bench.deploy(name, NAMED, "code", "").await;
+    }
+    bench
+}
+
+async fn until_routed(bench: &Bench, path: &str) -> Reply {
+    eventually(path, async || {
+        Some(bench.get(path).await).filter(|reply| reply.status != 404)
+    })
+    .await
+}
+
+async fn log_in(bench: &Bench, password: &str) -> Reply {
+    send(
+        bench
+            .route(Method::POST, "/auth/login")
+            .json(&json!({"username": "admin", "password": password})),
+    )
+    .await
+}
+
+#[tokio::test]
+async fn tokens_expire_and_passwords_rotate() {
+    let bench = Bench::start(Sandbox::builder()).await;
+    let version = async |login: &Reply| {
+        send(
+            bench
+                .route(Method::GET, "/_version")
+                .bearer_auth(login.json().text("/accesstoken")),
+        )
+        .await
+    };
+    assert_eq!(
+        bench.get("/_version").await.brief(),
+        (401, "unauthorized: malformed token\n")
+    );
+    assert_eq!(bench.get("/router-healthz").await.status, 200);
+    assert_eq!(log_in(&bench, "").await.status, 401);
+    let password = bench.sandbox.password();
+    let first = log_in(&bench, &password).await;
+    assert_eq!(
+        (
+            first.status,
+            version(&first).await.json().text("/Build/Version")
+        ),
+        (201, "v1.27.0")
+    );
+
+    bench.sandbox.expire_tokens();
+    assert_eq!(
+        version(&first).await.text,
+        "unauthorized: token is either expired or not active yet\n"
+    );
+    let second = log_in(&bench, &password).await;
+    assert_eq!(version(&second).await.status, 200);
+    bench.sandbox.rotate_password().await.unwrap();
+    assert_eq!(
+        [
+            version(&second).await.status,
+            log_in(&bench, &password).await.status
+        ],
+        [401, 401]
+    );
+    let secret = bench
+        .api
+        .get("/api/v1/namespaces/fission/secrets/router")
+        .await
+        .ok();
+    assert_eq!(
+        log_in(
+            &bench,
+            &String::from_utf8(secret.decoded("/data/password")).unwrap()
+        )
+        .await
+        .status,
+        201
+    );
+}
+
+#[tokio::test]
+async fn a_miss_needs_a_token_only_from_v1_27() {
+    for (release, status) in [(Release::V1_26, 404), (Release::V1_27, 401)] {
+        let bench = Bench::start(Sandbox::builder().with_release(release)).await;
+        assert_eq!(bench.get("/absent").await.status, status);
+    }
+}
+
+#[tokio::test]
+async fn routes_rewrite_and_refuse_as_their_release_does() {
+    for (release, wrong_method, unclean) in [
+        (Release::V1_22, "", 301),
+        (Release::V1_27, "405 method not allowed\n", 404),
+    ] {
+        let bench = with_functions(release, &["app"]).await;
+        let mut prefixed = trigger("prefixed", "", "app");
+        prefixed.put("/spec/prefix", "/files");
+        bench.api.create(&prefixed).await;
+        bench
+            .api
+            .create(&trigger("item", "/items/{id}", "app"))
+            .await;
+        assert_eq!(
+            until_routed(&bench, "/items/7?a=b").await.text,
+            "app /?a=b 7"
+        );
+        assert_eq!(bench.get("/files/a%20b").await.text, "app /a%20b");
+        assert_eq!(
+            bench.get("/filesystem").await.brief(),
+            (404, "404 page not found\n")
+        );
+        assert_eq!(
+            send(bench.route(Method::POST, "/items/7")).await.brief(),
+            (405, wrong_method)
+        );
+        assert_eq!(bench.get("//items/7").await.status, unclean);
+        assert_eq!(
+            bench
+                .get("/items/7")
+                .await
+                .headers
+                .contains_key("x-fission-request-id"),
+            release == Release::V1_27
+        );
+    }
+}
+
+#[tokio::test]
+async fn precedence_and_conditions_follow_v1_26() {
+    let bench = with_functions(Release::V1_26, &["exact", "hosted", "prefix", "rival"]).await;
+    for (name, pointer, value, reason) in [
+        ("prefix", "/spec/prefix", "/a", "RouteAdmitted"),
+        ("exact", "/spec/host", "", "RouteAdmitted"),
+        ("hosted", "/spec/host", "example.com", "RouteAdmitted"),
+        ("rival", "/spec/host", "", "RouteConflict"),
+        ("absent", "/spec/relativeurl", "/b", "FunctionNotFound"),
+        ("broken", "/spec/relativeurl", "/{", "InvalidRouteTemplate"),
+    ] {
+        let mut object = trigger(name, "/a/b", name);
+        object.put(pointer, value);
+        bench.api.create(&object).await;
+        let reported = bench
+            .api
+            .until(
+                &format!("httptriggers/{name}"),
+                "/status/conditions/0/reason",
+                reason,
+            )
+            .await;
+        assert_eq!(
+            reported.integer("/status/conditions/0/observedGeneration"),
+            1
+        );
+    }
+    assert_eq!(
+        [bench.get("/a/b").await.text, bench.get("/a/c").await.text],
+        ["exact /", "prefix /c"]
+    );
+    assert_eq!(
+        send(
+            bench
+                .route(Method::GET, "/a/b")
+                .header("host", "example.com:80")
+        )
+        .await
+        .text,
+        "hosted /"
+    );
+    bench.api.delete("httptriggers/exact").await.ok();
+    bench
+        .api
+        .until("httptriggers/rival", "/status/conditions/0/status", "True")
+        .await;
+    assert_eq!(bench.get("/a/b").await.text, "rival /");
+}
+
+#[tokio::test]
+async fn weights_share_the_calls() {
+    let bench = with_functions(Release::Main, &["blue", "green", "idle"]).await;
+    let mut weighted = trigger("weighted", "/w", "");
+    let weights = json!({"blue": 50, "green": 50, "idle": 0});
+    weighted.put(
+        "/spec/functionref",
+        json!({"type": "function-weights", "name": "", "functionweights": weights}),
+    );
+    bench.api.create(&weighted).await;
+    let mut answers = std::collections::BTreeSet::new();
+    for _ in 0..60 {
+        answers.insert(until_routed(&bench, "/w").await.text);
+    }
+    assert_eq!(Vec::from_iter(answers), ["blue /", "green /"]);
+}
+
+#[tokio::test]
+async fn calls_by_name_move_to_a_signed_port_in_v1_23() {
+    for (release, public_status) in [(Release::V1_22, 200), (Release::V1_23, 404)] {
+        let bench = with_functions(release, &["app"]).await;
+        assert_eq!(bench.call("app/below").await.text, "app /below");
+        assert_eq!(
+            bench.get("/fission-function/app").await.status,
+            public_status
+        );
+        assert_eq!(
+            send(bench.signed(Method::GET, "/fission-function/default/app", Vec::new()))
+                .await
+                .status,
+            404
+        );
+        assert_eq!(
+            bench
+                .sandbox
+                .env()
+                .contains_key("FISSION_ROUTER_INTERNAL_URL"),
+            release == Release::V1_23
+        );
+        if let Some(url) = bench.sandbox.internal_router_url() {
+            assert_eq!(
+                send(bench.api.client.get(format!("{url}/fission-function/app")))
+                    .await
+                    .brief(),
+                (401, "")
+            );
+            assert_eq!(
+                bench.sandbox.requests().last().unwrap().service(),
+                Service::InternalRouter
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_alias_on_main_keeps_serving_its_version() {
+    let bench = Bench::new(Release::Main).await;
+    let versioned = |function: &mut Value| function.put("/spec/versioning", json!({}));
+    bench
+        .deploy_with(environment("app", SHELL), "printf one", versioned)
+        .await;
+    bench
+        .api
+        .create(&object(
+            "FunctionAlias",
+            "live",
+            json!({"functionName": "app", "version": "app-v1"}),
+        ))
+        .await;
+    bench.until_answer("default/app:live", "one").await;
+    bench.edit_code("app", "deployment", "printf two").await;
+    bench.until_answer("app:app-v2", "two").await;
+    assert_eq!(bench.call("app:live").await.text, "one");
+    let miss = send(bench.signed(Method::GET, "/fission-function/app:absent", Vec::new())).await;
+    assert_eq!(
+        (
+            miss.status,
+            miss.headers.contains_key("x-fission-route-miss")
+        ),
+        (404, true)
+    );
+}
+
+#[tokio::test]
+async fn only_main_queues_an_asynchronous_call() {
+    for (release, status) in [(Release::V1_27, 200), (Release::Main, 202)] {
+        let bench = with_functions(release, &["app"]).await;
+        bench.call("app").await;
+        let call = async || {
+            let request = bench.signed(Method::POST, "/fission-function/app", Vec::new());
+            send(
+                request
+                    .header("x-fission-invoke-mode", "async")
+                    .header("x-fission-dedup-key", "once"),
+            )
+            .await
+        };
+        let (first, second) = (call().await, call().await);
+        assert_eq!((first.status, &first.text), (status, &second.text));
+        if status == 202 {
+            let id = format!("{}\n", first.json().text("/invocationId"));
+            eventually("it is delivered", async || {
+                (bench.log("app", "app").await == id).then_some(())
+            })
+            .await;
+        }
+    }
+}
