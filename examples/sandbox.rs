@@ -1,0 +1,91 @@
+//! Runs a local stand-in for a Fission cluster until it is interrupted.
+
+mod common;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use common::outcome;
+use fission_sdk::sandbox::Sandbox;
+use fission_sdk::types::Release;
+use fission_sdk::{Error, ErrorKind, Result};
+use serde_json::json;
+
+/// Runs a local stand-in for a Fission cluster until SIGINT or SIGTERM.
+///
+/// When ready it prints one line of JSON: a kubeconfig, the router's address and credentials, and
+/// the variables that another process needs. Functions run as local processes with your rights.
+#[derive(Debug, clap::Parser)]
+#[command(name = "sandbox", version)]
+struct Arguments {
+    /// The release to behave as: v1.22.0 to v1.27.0, or main
+    #[arg(long, value_name = "RELEASE", default_value_t)]
+    fission: Release,
+    /// A folder with kube-apiserver and etcd [default: an API in memory]
+    #[arg(long, value_name = "DIR")]
+    kube_bin: Option<PathBuf>,
+    /// A folder with that release's CRDs [default: the SDK's own]
+    #[arg(long, value_name = "DIR")]
+    crds: Option<PathBuf>,
+    /// Report a failure as JSON too
+    #[arg(long)]
+    json: bool,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let arguments: Arguments = outcome::parse();
+    // The signals come first, so that they are caught from the start. Either ends `serve`, whose
+    // sandbox cleans up as it is dropped.
+    let ending = tokio::select! {
+        biased;
+        caught = interrupted() => caught.map_err(|source| {
+            Error::new(ErrorKind::Io, "cannot wait for a signal").with_source(source)
+        }),
+        failure = serve(&arguments) => failure,
+    };
+    match ending {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => outcome::failure(&error, arguments.json),
+    }
+}
+
+/// Returns only if the sandbox cannot start.
+async fn serve(arguments: &Arguments) -> Result<()> {
+    let mut builder = Sandbox::builder().with_release(arguments.fission);
+    if let Some(folder) = &arguments.kube_bin {
+        eprintln!("Starting etcd and kube-apiserver");
+        builder = builder.with_kube_bin(folder);
+    }
+    if let Some(folder) = &arguments.crds {
+        builder = builder.with_crds(folder);
+    }
+    let sandbox = builder.start().await?;
+    outcome::print_json(&json!({
+        "kubeconfig": sandbox.kubeconfig().to_string_lossy(),
+        "router_url": sandbox.router_url(),
+        "username": sandbox.username(),
+        "password": sandbox.password(),
+        "env": sandbox.env(),
+    }));
+    eprintln!(
+        "A sandbox of Fission {} is ready. It runs functions as you, without isolation. Ctrl-C stops it.",
+        sandbox.release()
+    );
+    std::future::pending().await
+}
+
+#[cfg(unix)]
+async fn interrupted() -> std::io::Result<()> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let mut termination = signal(SignalKind::terminate())?;
+    tokio::select! {
+        _ = termination.recv() => Ok(()),
+        caught = tokio::signal::ctrl_c() => caught,
+    }
+}
+
+#[cfg(not(unix))]
+async fn interrupted() -> std::io::Result<()> {
+    tokio::signal::ctrl_c().await
+}
