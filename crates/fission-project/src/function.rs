@@ -4,11 +4,11 @@ use std::time::SystemTime;
 
 use fission_package::{ArchiveRole, Code, Contents};
 use fission_types::{
-    Environment, EnvironmentBuilder, EnvironmentSpec, Error, ErrorKind, ExecutorType, FissionKind,
-    Function, FunctionReference, FunctionSpec, HttpMethod, HttpTrigger, HttpTriggerSpec, Manifest,
-    Release, Result, Runtime, TimeTrigger, TimeTriggerSpec,
+    Diagnostic, Environment, EnvironmentBuilder, EnvironmentSpec, Error, ErrorKind, ExecutorType,
+    FissionKind, Function, FunctionReference, FunctionSpec, HttpMethod, HttpTrigger,
+    HttpTriggerSpec, Manifest, Release, Result, Runtime, TimeTrigger, TimeTriggerSpec,
 };
-use fission_validate::{Hints, Inferred, infer};
+use fission_validate::{Checker, Hints, Inferred, infer};
 use serde_json::json;
 
 use crate::naming::require_function_name;
@@ -270,6 +270,23 @@ impl FunctionDeployment {
             .with_objects(self.triggers()?)
             .with_objects(self.others.clone());
         Ok(project.in_namespace(&destination.namespace))
+    }
+
+    /// Checks its code alone, for the runtime that it would get.
+    ///
+    /// # Errors
+    ///
+    /// As [`FunctionDeployment::to_project`].
+    pub fn check_code(
+        &self,
+        destination: &Destination,
+        checker: &Checker,
+    ) -> Result<Vec<Diagnostic>> {
+        let project = self.to_project(destination)?;
+        let existing = destination.environment.clone().map(DesiredObject::new);
+        let mut found = project.diagnostics().to_vec();
+        found.extend(project.with_objects(existing).check_code(checker));
+        Ok(found)
     }
 
     fn draft_with_code(

@@ -1,0 +1,50 @@
+//! Writes functions. No executor notices a changed package: the function's stamp has to change.
+
+use std::time::Duration;
+
+use fission_types::{Kind, Manifest, Result};
+
+use super::Apply;
+use crate::Action;
+use crate::compare::STAMP;
+use crate::objects::{loaded_by, package_name, version_number};
+use crate::plan::Step;
+
+/// The router takes up a changed function after a 20 ms debounce, and gives no sign of it.
+const ROUTER_LAG: Duration = Duration::from_millis(100);
+
+impl Apply<'_> {
+    pub(super) async fn write_functions(&self) -> Result<()> {
+        self.concurrently(
+            self.writing(Kind::Function)
+                .map(|step| self.write_function(step))
+                .collect(),
+        )
+        .await?;
+        if self
+            .writing(Kind::Function)
+            .any(|step| step.change.action == Action::Update)
+        {
+            tokio::time::sleep(ROUTER_LAG).await;
+        }
+        Ok(())
+    }
+
+    async fn write_function(&self, step: &Step) -> Result<Manifest> {
+        let is_fresh = step.reloads || step.change.action == Action::Create;
+        let stamp = self.stamp_for(&step.target).filter(|_| is_fresh);
+        let restamp = |function: &mut Manifest| {
+            stamp
+                .iter()
+                .for_each(|stamp| function.set(STAMP, stamp.as_str()))
+        };
+        self.write(step, step.target.clone(), restamp).await
+    }
+
+    /// The later of the versions of its package and its environment, so that it passes both their marks.
+    pub(super) fn stamp_for(&self, function: &Manifest) -> Option<String> {
+        package_name(function)?;
+        let versions = loaded_by(function).filter_map(|loaded| self.journal.version_of(&loaded));
+        versions.min_by_key(|version| std::cmp::Reverse(version_number(Some(version))))
+    }
+}

@@ -1,0 +1,161 @@
+//! Waits until the router serves each route, without running a function.
+
+use std::time::Duration;
+
+use fission_client::{Invocation, RouteState};
+use fission_types::{
+    Error, ErrorKind, FissionKind, HttpTrigger, Kind, Manifest, Release, Result, Route,
+};
+
+use super::{Apply, locked};
+use crate::objects::changed_meanwhile;
+use crate::tasks::Pace;
+use crate::{Action, RouteProof, RouteReport};
+
+/// A router that writes conditions does so within this time. After it, the route is probed too.
+const CONDITION_PATIENCE: Duration = Duration::from_secs(3);
+/// Routes conflict for a moment when two triggers swap paths.
+const REFUSAL_PATIENCE: Duration = Duration::from_secs(2);
+
+enum Finding {
+    Live(RouteProof),
+    NotYet(String),
+    Refused(String),
+}
+
+impl Apply<'_> {
+    pub(super) async fn await_routes(&self) -> Result<()> {
+        let kept = self.plan.steps.values().filter(|step| {
+            step.id().kind == Kind::HttpTrigger && step.change.action != Action::Delete
+        });
+        let mut waiting: Vec<_> = kept
+            .filter_map(|step| self.journal.current(step.id()))
+            .collect();
+        let mut routes = Vec::new();
+        let pace = Pace::new(self.cluster.options.controller_timeout);
+        loop {
+            let looks = waiting
+                .iter()
+                .map(|trigger| self.look_at(trigger, pace.elapsed()))
+                .collect();
+            let (mut pending, mut last_reason) = (Vec::new(), None);
+            for (trigger, finding) in self.concurrently(looks).await? {
+                match finding {
+                    Finding::Live(proof) => routes.push(RouteReport {
+                        trigger: trigger.id(),
+                        path: trigger.spec.path().to_owned(),
+                        methods: trigger.spec.all_methods(),
+                        proof,
+                    }),
+                    Finding::Refused(why) if pace.elapsed() > REFUSAL_PATIENCE => {
+                        return Err(not_live(&trigger, &why));
+                    }
+                    Finding::Refused(why) | Finding::NotYet(why) => {
+                        pending.push(trigger.id());
+                        last_reason = Some(not_live(&trigger, &why));
+                    }
+                }
+            }
+            let Some(failure) = last_reason else { break };
+            if !pace.pause().await {
+                return Err(failure);
+            }
+            let mut found = self.cluster.read(&pending).await?;
+            waiting = pending
+                .into_iter()
+                .map(|id| found.remove(&id).ok_or_else(|| changed_meanwhile(id)))
+                .collect::<Result<_>>()?;
+        }
+        routes.sort_by(|left, right| left.trigger.cmp(&right.trigger));
+        locked(&self.report).routes = routes;
+        Ok(())
+    }
+
+    async fn look_at(
+        &self,
+        trigger: &Manifest,
+        waited: Duration,
+    ) -> Result<(HttpTrigger, Finding)> {
+        let trigger: HttpTrigger = trigger.decode()?;
+        let patience = CONDITION_PATIENCE.min(self.cluster.options.controller_timeout / 2);
+        let finding = match condition_of(&trigger) {
+            Some(finding) => finding,
+            None if self.plan.release >= Release::V1_24 && waited < patience => {
+                Finding::NotYet("the router has not admitted it".into())
+            }
+            None => self.probe(&trigger).await,
+        };
+        Ok((trigger, finding))
+    }
+
+    async fn probe(&self, trigger: &HttpTrigger) -> Finding {
+        let unverified = |why: &str| {
+            self.warn_unverified(
+                &trigger.id(),
+                format!("its route is not known to be live: {why}"),
+            );
+            Finding::Live(RouteProof::NotVerified)
+        };
+        let Some(path) = Route::of(&trigger.spec)
+            .ok()
+            .and_then(|route| sample_path(&route))
+        else {
+            return unverified("no path was found that matches its template");
+        };
+        let probe = trigger
+            .spec
+            .host()
+            .into_iter()
+            .fold(Invocation::route(path), Invocation::with_host);
+        match self.cluster.client.router().probe_route(probe).await {
+            Ok(RouteState::Live) => Finding::Live(RouteProof::Probe),
+            Ok(RouteState::Missing) => Finding::NotYet("the router does not know its path".into()),
+            Ok(_) => unverified("the reply to a probe was not the router's"),
+            Err(error) => unverified(error.message()),
+        }
+    }
+}
+
+/// What the router has said about this very generation of the trigger.
+fn condition_of(trigger: &HttpTrigger) -> Option<Finding> {
+    let is_current = |generation| generation >= trigger.metadata.generation;
+    let condition = trigger.conditions().iter().find(|condition| {
+        condition.type_ == "RouteAdmitted" && is_current(condition.observed_generation)
+    })?;
+    let why = format!("{}: {}", condition.reason, condition.message);
+    Some(
+        match (condition.status.as_str(), condition.reason.as_str()) {
+            ("True", _) => Finding::Live(RouteProof::Condition),
+            // The router may hear of the trigger before it hears of the function.
+            ("Unknown", _) | (_, "FunctionNotFound") => Finding::NotYet(why),
+            _ => Finding::Refused(why),
+        },
+    )
+}
+
+fn sample_path(route: &Route) -> Option<String> {
+    let template = route.template().as_str();
+    let filled = |value| {
+        template
+            .split('/')
+            .map(|segment| {
+                if segment.contains('{') {
+                    value
+                } else {
+                    segment
+                }
+            })
+            .collect::<Vec<_>>()
+            .join("/")
+    };
+    ["0", "a"]
+        .into_iter()
+        .map(filled)
+        .find(|path| route.match_path(path).is_some())
+}
+
+fn not_live(trigger: &HttpTrigger, why: &str) -> Error {
+    Error::new(ErrorKind::NotServing, format!("its route {} is not live: {why}", trigger.spec.path()))
+        .with_object(trigger.id())
+        .with_hint("routes are shared by all namespaces: check that no other trigger has this one, and that Fission serves this namespace")
+}

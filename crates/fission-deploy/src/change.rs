@@ -1,0 +1,183 @@
+//! What a plan would do, and what an apply did.
+
+use std::fmt;
+
+use fission_types::ObjectId;
+use serde::Serialize;
+use serde_json::Value;
+
+/// A plan as text lists at most this many files of one package.
+const FILES_SHOWN: usize = 20;
+
+/// What happens to an object or a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Action {
+    /// It is new.
+    Create,
+    /// It changes.
+    Update,
+    /// It goes.
+    Delete,
+    /// It is already as it should be.
+    Unchanged,
+}
+
+impl Action {
+    fn sign(self) -> char {
+        match self {
+            Self::Create => '+',
+            Self::Update => '~',
+            Self::Delete => '-',
+            Self::Unchanged => '=',
+        }
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            Self::Create => "create",
+            Self::Update => "update",
+            Self::Delete => "delete",
+            Self::Unchanged => "unchanged",
+        })
+    }
+}
+
+/// What happens to one object.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Change {
+    /// What happens.
+    pub action: Action,
+    /// To which object.
+    #[serde(flatten)]
+    pub object: ObjectId,
+    /// Whether the update deletes the object and creates it again.
+    pub replaces: bool,
+    /// The fields that an update changes.
+    pub fields: Vec<FieldChange>,
+    /// The files of a package that change.
+    pub files: Vec<FileChange>,
+    /// Why, where fields and files do not say.
+    pub reasons: Vec<String>,
+    /// What can still go wrong for callers while it is applied.
+    pub risks: Vec<String>,
+}
+
+impl Change {
+    pub(crate) fn new(action: Action, object: ObjectId) -> Self {
+        Self {
+            action,
+            object,
+            replaces: false,
+            fields: Vec::new(),
+            files: Vec::new(),
+            reasons: Vec::new(),
+            risks: Vec::new(),
+        }
+    }
+}
+
+/// One line for the object, and an indented one for each detail.
+impl fmt::Display for Change {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let replaced = if self.replaces { " (replaced)" } else { "" };
+        write!(
+            formatter,
+            "{} {:9} {}{replaced}",
+            self.action.sign(),
+            self.action,
+            self.object
+        )?;
+        for field in &self.fields {
+            write!(formatter, "\n    {field}")?;
+        }
+        for file in self.files.iter().take(FILES_SHOWN) {
+            write!(formatter, "\n    {} {}", file.action.sign(), file.path)?;
+        }
+        if self.files.len() > FILES_SHOWN {
+            write!(
+                formatter,
+                "\n    and {} more files",
+                self.files.len() - FILES_SHOWN
+            )?;
+        }
+        for reason in &self.reasons {
+            write!(formatter, "\n    {reason}")?;
+        }
+        self.risks
+            .iter()
+            .try_for_each(|risk| write!(formatter, "\n    risk: {risk}"))
+    }
+}
+
+/// One field of an update. The values of variables are hidden.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct FieldChange {
+    /// Its path, such as `spec.functionTimeout`.
+    pub field: String,
+    /// Its value on the cluster. Null if it is unset or zero.
+    pub before: Value,
+    /// Its new value, likewise.
+    pub after: Value,
+}
+
+impl fmt::Display for FieldChange {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shown = |value: &Value| {
+            if value.is_null() {
+                "(none)".to_owned()
+            } else {
+                value.to_string()
+            }
+        };
+        write!(
+            formatter,
+            "{}: {} -> {}",
+            self.field,
+            shown(&self.before),
+            shown(&self.after)
+        )
+    }
+}
+
+/// One file of a package that is added, edited or removed.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct FileChange {
+    /// What happens to it.
+    pub action: Action,
+    /// Its path in the archive.
+    pub path: String,
+}
+
+/// Each change, then their counts.
+pub(crate) fn write_changes<'a>(
+    formatter: &mut fmt::Formatter<'_>,
+    changes: impl Iterator<Item = &'a Change> + Clone,
+) -> fmt::Result {
+    for change in changes.clone() {
+        writeln!(formatter, "{change}")?;
+    }
+    let count = |action| {
+        changes
+            .clone()
+            .filter(|change| change.action == action)
+            .count()
+    };
+    let [create, update, delete, unchanged] = [
+        Action::Create,
+        Action::Update,
+        Action::Delete,
+        Action::Unchanged,
+    ]
+    .map(count);
+    write!(
+        formatter,
+        "create: {create}, update: {update}, delete: {delete}, unchanged: {unchanged}"
+    )
+}

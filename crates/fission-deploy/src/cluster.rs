@@ -1,0 +1,177 @@
+//! The reads that planning and applying share.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use fission_client::{
+    Client, DownloadOptions, ListOptions, PodInfo, PodSelector, ResourceApi, ResourceApiExt,
+    StoredArchive,
+};
+use fission_package::{Archive, Contents};
+use fission_types::{ErrorKind, Kind, Manifest, ObjectId, PackageArchive, Release, Result};
+
+use crate::DeployOptions;
+use crate::compare::{DEPLOYMENT, SOURCE};
+use crate::objects::is_terminating;
+use crate::tasks::{blocking, run_all};
+
+/// Up to this many objects of a kind are read by name, and more by one list.
+pub(crate) const FEW: usize = 4;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Cluster {
+    pub(crate) client: Client,
+    pub(crate) options: DeployOptions,
+}
+
+impl Cluster {
+    pub(crate) fn api(&self) -> Arc<dyn ResourceApi> {
+        self.client.resource_api()
+    }
+
+    pub(crate) fn namespace(&self) -> &str {
+        self.client.namespace()
+    }
+
+    pub(crate) async fn release(&self) -> Result<Release> {
+        Ok(self.client.server().await?.release())
+    }
+
+    /// An object that is being deleted counts as gone.
+    pub(crate) async fn get(&self, id: &ObjectId) -> Result<Option<Manifest>> {
+        Ok(self
+            .api()
+            .get(id)
+            .await?
+            .filter(|object| !is_terminating(object)))
+    }
+
+    pub(crate) async fn list(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        selector: Option<&str>,
+    ) -> Result<Vec<Manifest>> {
+        let options = selector
+            .into_iter()
+            .fold(ListOptions::default(), ListOptions::with_label_selector);
+        self.api().list_all(kind, namespace.into(), options).await
+    }
+
+    /// Those of `ids` that exist, even if they are being deleted.
+    pub(crate) async fn read(&self, ids: &[ObjectId]) -> Result<BTreeMap<ObjectId, Manifest>> {
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for id in ids {
+            groups
+                .entry((id.kind, id.namespace.as_str()))
+                .or_default()
+                .push(id);
+        }
+        let mut reads = Vec::new();
+        for group in groups.into_values() {
+            match group.first() {
+                Some(first) if group.len() > FEW => reads.push(self.read_one_or_all(first, true)),
+                _ => reads.extend(group.into_iter().map(|id| self.read_one_or_all(id, false))),
+            }
+        }
+        let wanted: BTreeSet<_> = ids.iter().collect();
+        let found = run_all(self.options.concurrency, reads)
+            .await?
+            .into_iter()
+            .flatten();
+        Ok(found
+            .map(|object| (object.id(), object))
+            .filter(|(id, _)| wanted.contains(id))
+            .collect())
+    }
+
+    async fn read_one_or_all(&self, id: &ObjectId, all: bool) -> Result<Vec<Manifest>> {
+        if all {
+            self.list(id.kind, &id.namespace, None).await
+        } else {
+            Ok(Vec::from_iter(self.api().get(id).await?))
+        }
+    }
+
+    pub(crate) async fn fetch(&self, archive: &PackageArchive) -> Result<Archive> {
+        let options = DownloadOptions::default().with_allow_foreign_url(self.options.foreign_urls);
+        self.client.fetch_archive(archive, options).await
+    }
+
+    pub(crate) async fn contents(&self, archive: &PackageArchive) -> Result<Contents> {
+        let archive = self.fetch(archive).await?;
+        blocking(move || archive.contents()).await
+    }
+
+    /// The archives of `packages` that storage no longer has. None, if storage cannot be asked.
+    pub(crate) async fn lost_archives(
+        &self,
+        packages: &[&Manifest],
+    ) -> BTreeSet<(ObjectId, &'static str)> {
+        let mut doubtful = Vec::new();
+        for package in packages {
+            doubtful.extend(
+                [SOURCE, DEPLOYMENT].into_iter().filter_map(|pointer| {
+                    Some((package.id(), pointer, stored_id(package, pointer)?))
+                }),
+            );
+        }
+        let storage = self.client.storage();
+        if doubtful.len() > FEW {
+            let Ok(stored) = storage.list().await else {
+                return BTreeSet::new();
+            };
+            let stored = BTreeSet::from_iter(stored);
+            doubtful.retain(|(_, _, id)| !stored.contains(id));
+        }
+        let mut lost = BTreeSet::new();
+        for (package, pointer, id) in doubtful {
+            match storage.exists(&id).await {
+                Ok(true) => {}
+                Ok(false) => drop(lost.insert((package, pointer))),
+                Err(_) => break,
+            }
+        }
+        lost
+    }
+
+    pub(crate) async fn serves(&self, namespace: &str) -> Result<Option<bool>> {
+        self.client.serves_namespace(namespace).await
+    }
+
+    /// The names of a namespace's `secrets` or `configmaps`, if the account may see them.
+    pub(crate) async fn mountable(
+        &self,
+        list: &str,
+        namespace: &str,
+    ) -> Result<Option<BTreeSet<String>>> {
+        if list == "secrets" {
+            self.client.secret_names(namespace).await
+        } else {
+            self.client.config_map_names(namespace).await
+        }
+    }
+
+    /// The pods that are not on their way out, if the account may see them.
+    pub(crate) async fn pods(&self, selector: &PodSelector) -> Result<Option<Vec<PodInfo>>> {
+        match self.client.pods(selector).await {
+            Ok(pods) => Ok(Some(
+                pods.into_iter().filter(|pod| !pod.is_terminating).collect(),
+            )),
+            Err(error) if matches!(error.kind(), ErrorKind::Forbidden | ErrorKind::Unsupported) => {
+                Ok(None)
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+/// The id under which Fission's storage holds the archive at `pointer`, if it does.
+pub(crate) fn stored_id(package: &Manifest, pointer: &str) -> Option<String> {
+    let is_literal = package.text(&format!("{pointer}/literal")).is_some();
+    StoredArchive::id_in(
+        package
+            .text(&format!("{pointer}/url"))
+            .filter(|_| !is_literal)?,
+    )
+}

@@ -1,0 +1,59 @@
+//! A newer server's fields survive a deploy: the SDK cannot have meant to remove what it does not know.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use fission_types::{Kind, Manifest};
+use serde_json::{Value, json};
+
+/// Copies into `target`'s spec each field of `live`'s that our schema lacks.
+pub(crate) fn keep_unknown_fields(target: &mut Manifest, live: &Manifest) {
+    if let (Some(mut spec), Some(live_spec)) = (target.remove("/spec"), live.get("/spec")) {
+        graft(&mut spec, live_spec, &spec_schema(live.kind()));
+        target.set("/spec", spec);
+    }
+}
+
+fn graft(target: &mut Value, live: &Value, schema: &Value) {
+    match (target, live) {
+        (Value::Object(fields), Value::Object(live_fields)) => {
+            for (key, live_field) in live_fields {
+                let known = schema["properties"]
+                    .get(key)
+                    .or(schema.get("additionalProperties"));
+                match (known, fields.get_mut(key)) {
+                    (Some(schema), Some(field)) => graft(field, live_field, schema),
+                    (None, None) if schema["properties"].is_object() => {
+                        drop(fields.insert(key.clone(), live_field.clone()))
+                    }
+                    _ => {}
+                }
+            }
+        }
+        (Value::Array(items), Value::Array(live_items)) => {
+            let is_aligned = items.len() == live_items.len();
+            for (index, item) in items.iter_mut().enumerate() {
+                let counterpart = match item.get("name") {
+                    Some(name) => live_items
+                        .iter()
+                        .find(|live_item| live_item.get("name") == Some(name)),
+                    None => live_items.get(index).filter(|_| is_aligned),
+                };
+                if let Some(live_item) = counterpart {
+                    graft(item, live_item, &schema["items"]);
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Generating a schema that embeds a pod spec takes milliseconds, so each is made once.
+fn spec_schema(kind: Kind) -> Arc<Value> {
+    static SCHEMAS: Mutex<BTreeMap<Kind, Arc<Value>>> = Mutex::new(BTreeMap::new());
+    let mut schemas = SCHEMAS.lock().unwrap_or_else(PoisonError::into_inner);
+    let generate = || {
+        Arc::new(json!(kind.crd())["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"].take())
+    };
+    Arc::clone(schemas.entry(kind).or_insert_with(generate))
+}

@@ -1,0 +1,286 @@
+use std::time::SystemTime;
+
+use fission_client::{Client, Response};
+use fission_project::{Destination, FunctionDeployment, Owner, Project, marks};
+use fission_types::{Diagnostic, Error, ErrorKind, Kind, ObjectId, Result};
+
+use crate::apply::{apply, refuse_changed};
+use crate::cluster::Cluster;
+use crate::objects::is_terminating;
+use crate::plan::{Goal, plan};
+use crate::tasks::blocking;
+use crate::{Action, DeployOptions, FunctionHandle, Plan, Report};
+
+/// Deploys to one cluster. Cloning it is cheap.
+///
+/// When a deploy returns `Ok`, the new code is checked, built, switched in and routed. When it
+/// returns `Err`, the old code is in place, or [`Error::unrestored`] lists what is not. Dropping the
+/// future undoes nothing; the next deploy finishes the work.
+#[derive(Clone, Debug)]
+pub struct Fission {
+    pub(crate) cluster: Cluster,
+}
+
+impl Fission {
+    /// Connects as `kubectl` and Fission's CLI would, from the environment.
+    ///
+    /// # Errors
+    ///
+    /// As [`Client::connect`].
+    pub async fn connect() -> Result<Self> {
+        Client::connect().await.map(Self::new)
+    }
+
+    /// Deploys through `client`, to its namespace.
+    pub fn new(client: Client) -> Self {
+        Self {
+            cluster: Cluster {
+                client,
+                options: DeployOptions::default(),
+            },
+        }
+    }
+
+    /// The same cluster, with other options.
+    #[must_use]
+    pub fn with_options(&self, options: DeployOptions) -> Self {
+        Self {
+            cluster: Cluster {
+                client: self.cluster.client.clone(),
+                options,
+            },
+        }
+    }
+
+    /// The same cluster, with another namespace for objects that name none.
+    #[must_use]
+    pub fn in_namespace(&self, namespace: impl Into<String>) -> Self {
+        Self {
+            cluster: Cluster {
+                client: self.cluster.client.in_namespace(namespace),
+                options: self.cluster.options.clone(),
+            },
+        }
+    }
+
+    /// The client underneath.
+    pub fn client(&self) -> &Client {
+        &self.cluster.client
+    }
+
+    /// A function that is on the cluster, whichever tool put it there.
+    pub fn function(&self, name: impl Into<String>) -> FunctionHandle {
+        FunctionHandle::new(
+            self.clone(),
+            ObjectId::new(Kind::Function, self.cluster.namespace(), name),
+        )
+    }
+
+    /// Creates or updates one function.
+    ///
+    /// # Errors
+    ///
+    /// As [`Fission::plan_function`] and [`Fission::apply`].
+    pub async fn deploy(&self, function: FunctionDeployment) -> Result<Deployed> {
+        let handle = self.function(function.name());
+        let plan = self.plan_function(function).await?;
+        Ok(Deployed {
+            report: self.apply_fresh(&plan).await?,
+            function: handle,
+        })
+    }
+
+    /// Like [`Fission::deploy`], for a function that must be new.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::AlreadyExists`] if its name is taken, and otherwise as [`Fission::deploy`].
+    pub async fn create(&self, function: FunctionDeployment) -> Result<Deployed> {
+        let handle = self.function(function.name());
+        self.create_project(handle, self.project_of(function).await?)
+            .await
+    }
+
+    /// Plans and applies a project.
+    ///
+    /// # Errors
+    ///
+    /// As [`Fission::plan`] and [`Fission::apply`].
+    pub async fn deploy_project(&self, project: Project) -> Result<Report> {
+        self.apply_fresh(&self.plan(project).await?).await
+    }
+
+    /// Works out what deploying one function would change. It writes nothing.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::NotFound`] if the Environment that it names does not exist, and otherwise as
+    /// [`FunctionDeployment::to_project`] and [`Fission::plan`].
+    pub async fn plan_function(&self, function: FunctionDeployment) -> Result<Plan> {
+        self.plan(self.project_of(function).await?).await
+    }
+
+    /// Checks a project against the cluster, and works out what deploying it would change. It writes nothing.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Validation`] with the diagnostics, [`ErrorKind::NotOwned`] if an object exists
+    /// and is someone else's, [`ErrorKind::NotServing`] for a namespace that Fission ignores, and
+    /// the client's errors.
+    pub async fn plan(&self, project: Project) -> Result<Plan> {
+        Box::pin(plan(
+            &self.cluster,
+            Goal::new(project, self.cluster.options.prune),
+        ))
+        .await
+    }
+
+    /// Works out the removal of everything that a project's owner has in the project's namespaces.
+    /// An environment or package that someone else's function uses stays, with a warning.
+    ///
+    /// For a single function, `Project::new(Owner::function(name))` is enough.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Validation`] if a project that did not load has no owner, and the client's errors.
+    pub async fn plan_destroy(&self, project: Project) -> Result<Plan> {
+        if !matches!(project.owner(), Owner::Function { .. })
+            && !matches!(project.owner(), Owner::Specs { uid, .. } if !uid.is_empty())
+        {
+            Error::refuse_errors(project.diagnostics().to_vec())?;
+        }
+        Box::pin(plan(&self.cluster, Goal::new(project.emptied(), true))).await
+    }
+
+    /// Carries out a plan. If that fails, its writes are undone.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Conflict`] if an object has changed since the plan, [`ErrorKind::BuildFailed`]
+    /// with the log, [`ErrorKind::NotServing`] if pods cannot start, the health check fails or a
+    /// route is refused, [`ErrorKind::Timeout`], and the client's errors.
+    pub async fn apply(&self, plan: Plan) -> Result<Report> {
+        refuse_changed(&self.cluster, plan.steps.values().collect(), |id| {
+            plan.live.get(id).cloned()
+        })
+        .await?;
+        self.apply_fresh(&plan).await
+    }
+
+    /// Checks a function's code for the runtime that it would get, and deploys nothing.
+    ///
+    /// # Errors
+    ///
+    /// Only if the check cannot be made: see [`FunctionDeployment::to_project`]. What it finds is
+    /// in the result.
+    pub async fn check(&self, function: FunctionDeployment) -> Result<Vec<Diagnostic>> {
+        let destination = self.destination_of(&function).await?;
+        let checker = self.cluster.options.checker(self.cluster.release().await?);
+        blocking(move || function.check_code(&destination, &checker)).await
+    }
+
+    /// Deletes each function of the namespace whose expiry time has passed, as
+    /// [`FunctionHandle::delete`] does, and returns which.
+    ///
+    /// # Errors
+    ///
+    /// The first failure, after all have been tried.
+    pub async fn remove_expired(&self) -> Result<Vec<ObjectId>> {
+        let now = SystemTime::now();
+        let (mut removed, mut failure) = (Vec::new(), None);
+        for function in self
+            .cluster
+            .list(Kind::Function, self.cluster.namespace(), None)
+            .await?
+        {
+            let expiry = function
+                .annotation(marks::EXPIRES_AT)
+                .and_then(marks::parse_time);
+            if is_terminating(&function) || expiry.is_none_or(|expiry| expiry > now) {
+                continue;
+            }
+            match self
+                .function(function.name())
+                .delete_as_read(&function)
+                .await
+            {
+                Ok(_) => removed.push(function.id()),
+                Err(error) => drop(failure.get_or_insert(error)),
+            }
+        }
+        failure.map_or(Ok(removed), Err)
+    }
+
+    /// For a plan that was made a moment ago: its preconditions are guard enough.
+    pub(crate) async fn apply_fresh(&self, plan: &Plan) -> Result<Report> {
+        apply(&self.cluster, plan).await
+    }
+
+    pub(crate) async fn create_project(
+        &self,
+        function: FunctionHandle,
+        project: Project,
+    ) -> Result<Deployed> {
+        let taken = || {
+            Error::new(ErrorKind::AlreadyExists, "the name is taken")
+                .with_object(function.id().clone())
+                .with_hint("choose another name")
+        };
+        if self.cluster.get(function.id()).await?.is_some() {
+            return Err(taken());
+        }
+        let plan = Box::pin(plan(&self.cluster, Goal::new(project, false))).await?;
+        if plan
+            .steps
+            .get(function.id())
+            .is_some_and(|step| step.change.action != Action::Create)
+        {
+            return Err(taken());
+        }
+        Ok(Deployed {
+            report: self.apply_fresh(&plan).await?,
+            function,
+        })
+    }
+
+    async fn project_of(&self, function: FunctionDeployment) -> Result<Project> {
+        let destination = self.destination_of(&function).await?;
+        blocking(move || function.to_project(&destination)).await
+    }
+
+    async fn destination_of(&self, function: &FunctionDeployment) -> Result<Destination> {
+        let destination =
+            Destination::new(self.cluster.namespace()).with_release(self.cluster.release().await?);
+        let Some(name) = function.environment_name() else {
+            return Ok(destination);
+        };
+        let id = ObjectId::new(Kind::Environment, self.cluster.namespace(), name);
+        match self.cluster.get(&id).await? {
+            Some(environment) => Ok(destination.with_environment(environment)),
+            None => Err(Error::new(ErrorKind::NotFound, "it does not exist")
+                .with_object(id)
+                .with_hint("create it first, or name no environment, so that the function gets one of its own")),
+        }
+    }
+}
+
+/// A function that was just deployed.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Deployed {
+    /// What the deploy did.
+    pub report: Report,
+    /// The function, for further changes.
+    pub function: FunctionHandle,
+}
+
+impl Deployed {
+    /// Calls the function.
+    ///
+    /// # Errors
+    ///
+    /// As [`FunctionHandle::invoke`].
+    pub async fn invoke(&self) -> Result<Response> {
+        self.function.invoke().await
+    }
+}

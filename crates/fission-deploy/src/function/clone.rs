@@ -1,0 +1,97 @@
+use fission_project::{DesiredObject, FunctionDraft, Owner, derived_name, marks};
+use fission_types::{FunctionReference, HttpTrigger, HttpTriggerSpec, Manifest, Result};
+use serde_json::Value;
+
+use super::FunctionHandle;
+use crate::Deployed;
+use crate::objects::rename_container;
+
+impl FunctionHandle {
+    /// Makes an independent copy called `name`, with its own copy of the code, and the same
+    /// settings and variables.
+    ///
+    /// The copy answers at `route`, by the original's methods. Without one it answers at `/NAME`,
+    /// or has no route if the original has none. Other triggers and an expiry time are not copied.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::AlreadyExists`](fission_types::ErrorKind::AlreadyExists) if the name is taken,
+    /// and as [`FunctionHandle::code`] and [`Fission::deploy`](crate::Fission::deploy).
+    pub async fn clone_to(&self, name: &str, route: Option<&str>) -> Result<Deployed> {
+        let loaded = self.load().await?;
+        let has_own_environment = loaded
+            .environment
+            .as_ref()
+            .is_some_and(|environment| Owner::function(&self.id.name).owns(environment));
+        let mut draft =
+            FunctionDraft::new(copy_of(&loaded.function, name), loaded.environment.clone());
+        if has_own_environment {
+            draft.copy_environment(&derived_name(name, &["environment"]));
+        }
+        if loaded.function.text(crate::objects::PACKAGE_NAME).is_some() {
+            let (role, code) = self.code_of(loaded.package.as_ref()).await?;
+            draft.set_code(role, code, loaded.build_command());
+        }
+        let original = self
+            .triggers::<HttpTrigger>()
+            .await?
+            .into_iter()
+            .next()
+            .map(|trigger| trigger.spec);
+        let trigger = (route.is_some() || original.is_some())
+            .then(|| route_like(original, name, route.unwrap_or(name)));
+        let project = draft
+            .into_project()?
+            .with_objects(trigger.transpose()?)
+            .in_namespace(&self.id.namespace);
+        self.fission
+            .create_project(self.fission.function(name), project)
+            .await
+    }
+}
+
+fn copy_of(function: &Manifest, name: &str) -> Manifest {
+    let mut copy = DesiredObject::new(function.clone()).manifest().clone();
+    copy.set("/metadata/name", name);
+    rename_container(&mut copy, function.name());
+    Owner::Unmarked.mark(&mut copy);
+    // These say who manages the original, and that tool would take the copy for its own.
+    let is_bookkeeping = |key: &str| {
+        [
+            marks::PREFIX,
+            "kubectl.kubernetes.io/",
+            "argocd.argoproj.io/",
+            "meta.helm.sh/",
+            "app.kubernetes.io/managed-by",
+            "app.kubernetes.io/instance",
+        ]
+        .iter()
+        .any(|prefix| key.starts_with(prefix))
+            || key.contains(".toolkit.fluxcd.io/")
+    };
+    for pointer in ["/metadata/labels", "/metadata/annotations"] {
+        if let Some(Value::Object(mut entries)) = copy.remove(pointer) {
+            entries.retain(|key, _| !is_bookkeeping(key));
+            copy.set(pointer, entries);
+        }
+    }
+    // Two tools cannot share a name.
+    copy.remove("/spec/tool/toolName");
+    copy.set_annotation(marks::CLONED_FROM, function.name());
+    copy
+}
+
+fn route_like(original: Option<HttpTriggerSpec>, name: &str, route: &str) -> Result<DesiredObject> {
+    let path = format!("/{}", route.strip_prefix('/').unwrap_or(route));
+    let mut spec = HttpTriggerSpec::new(&path, FunctionReference::named(name));
+    if let Some(original) = original {
+        spec.methods = original.all_methods();
+        if original.prefix().is_some() {
+            (spec.prefix, spec.relative_url, spec.keep_prefix) =
+                (Some(path), None, original.keep_prefix);
+        }
+        (spec.host, spec.cors, spec.invocation_mode) =
+            (original.host, original.cors, original.invocation_mode);
+    }
+    DesiredObject::encode(&HttpTrigger::new(name, spec))
+}

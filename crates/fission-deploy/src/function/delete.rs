@@ -1,0 +1,70 @@
+use std::collections::BTreeSet;
+
+use fission_project::{Owner, Project};
+use fission_types::{Error, ErrorKind, Kind, Manifest, Result};
+
+use super::FunctionHandle;
+use crate::compare::Comparison;
+use crate::objects::{changed_meanwhile, functions_of, package_of};
+use crate::plan::{Goal, plan};
+use crate::{Report, history};
+
+const REFERRERS: [Kind; 5] = [
+    Kind::HttpTrigger,
+    Kind::TimeTrigger,
+    Kind::MessageQueueTrigger,
+    Kind::KubernetesWatchTrigger,
+    Kind::FunctionAlias,
+];
+
+impl FunctionHandle {
+    /// Deletes it with its triggers, and with each of its packages and its own environment unless
+    /// something else uses them.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::NotFound`], [`ErrorKind::Conflict`] if it shares a weighted route, which would
+    /// stop serving the other function too, and the client's errors.
+    pub async fn delete(&self) -> Result<Report> {
+        self.delete_as_read(&self.load().await?.function).await
+    }
+
+    pub(crate) async fn delete_as_read(&self, function: &Manifest) -> Result<Report> {
+        let earlier = history::read(function)
+            .into_iter()
+            .map(|revision| self.id.sibling(Kind::Package, revision.package));
+        let mut removed: BTreeSet<_> = earlier
+            .chain(package_of(function))
+            .chain([self.id.clone()])
+            .collect();
+        for kind in REFERRERS {
+            for referrer in self.referrers(kind).await? {
+                if functions_of(&referrer).len() > 1 {
+                    return Err(Error::new(
+                        ErrorKind::Conflict,
+                        format!("it shares {} with another function", referrer.id()),
+                    )
+                    .with_object(self.id.clone())
+                    .with_hint("take it out of that trigger's weights first"));
+                }
+                removed.insert(referrer.id());
+            }
+        }
+        let project = Project::new(Owner::function(&self.id.name)).in_namespace(&self.id.namespace);
+        let plan = Box::pin(plan(
+            self.cluster(),
+            Goal {
+                project,
+                prune: false,
+                removed,
+            },
+        ))
+        .await?;
+        if !Comparison::of(function, plan.release)
+            .untouched(Some(function), plan.live.get(&self.id))
+        {
+            return Err(changed_meanwhile(self.id.clone()));
+        }
+        self.fission.apply_fresh(&plan).await
+    }
+}

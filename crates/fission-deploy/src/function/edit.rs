@@ -1,0 +1,232 @@
+use std::collections::BTreeMap;
+use std::time::SystemTime;
+
+use fission_package::{ArchiveRole, Code, Contents, Shape};
+use fission_project::{DesiredObject, FunctionDraft, Project, marks};
+use fission_types::{Error, ErrorKind, Kind, Result, Runtime};
+
+use super::{FunctionHandle, Loaded};
+use crate::Report;
+use crate::compare::{SOURCE, has_archive};
+use crate::history::{self, Revision};
+use crate::objects::{ENTRY_POINT, PACKAGE_NAME, environment_of, package_name};
+use crate::plan::{Goal, plan};
+use crate::tasks::blocking;
+
+impl FunctionHandle {
+    /// Gives it other code, and another entry point if one is given. If its package was built from
+    /// source, so is this.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::NotFound`], and as [`Fission::deploy`](crate::Fission::deploy).
+    pub async fn replace_code(&self, code: Code, entry_point: Option<&str>) -> Result<Report> {
+        let loaded = self.load().await?;
+        let is_built = loaded
+            .package
+            .as_ref()
+            .is_some_and(|package| has_archive(package, SOURCE));
+        let (role, code) = if is_built {
+            (ArchiveRole::Source, code.zipped())
+        } else {
+            (ArchiveRole::Deployment, code)
+        };
+        let mut draft = loaded.draft();
+        draft.set_code(
+            role,
+            blocking(move || code.scan()).await?,
+            loaded.build_command(),
+        );
+        if let Some(entry_point) = entry_point {
+            draft.function_mut().set(ENTRY_POINT, entry_point);
+        }
+        self.commit(draft.into_project()?).await
+    }
+
+    /// Replaces or adds one file of its code, and keeps the others.
+    ///
+    /// # Errors
+    ///
+    /// As [`FunctionHandle::code`], [`Contents::with_file`] and [`FunctionHandle::replace_code`].
+    pub async fn replace_file(
+        &self,
+        path: impl Into<String>,
+        bytes: impl Into<Vec<u8>>,
+    ) -> Result<Report> {
+        let (path, bytes) = (path.into(), bytes.into());
+        self.edit_code(move |code, _| code.with_file(&path, bytes))
+            .await
+    }
+
+    /// Replaces the file that [`FunctionHandle::source`] shows, and keeps the others.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidInput`] if its archive holds no text, and as [`FunctionHandle::replace_file`].
+    pub async fn replace_source(&self, text: impl Into<String>) -> Result<Report> {
+        let text = text.into();
+        self.edit_code(move |code, entry_point| {
+            let lone_file = code
+                .entries()
+                .first()
+                .filter(|_| code.shape() == Shape::File)
+                .map(|entry| entry.path().to_owned());
+            let path = lone_file.or_else(|| Some(code.main_source(entry_point)?.path));
+            let no_text = || {
+                Error::new(
+                    ErrorKind::InvalidInput,
+                    "its archive holds no source text to replace",
+                )
+                .with_hint("replace the whole of its code")
+            };
+            code.with_file(&path.ok_or_else(no_text)?, text)
+        })
+        .await
+    }
+
+    /// Replaces the variables that are set for it alone. See [`FunctionDraft::set_variables`].
+    ///
+    /// # Errors
+    ///
+    /// As that, and as [`FunctionHandle::replace_code`].
+    pub async fn set_variables(&self, variables: BTreeMap<String, String>) -> Result<Report> {
+        let loaded = self.load().await?;
+        let mut draft = loaded.draft();
+        draft.set_variables(&variables, loaded.release)?;
+        // A package belongs to one environment, so the code moves too.
+        if draft.environment_name()
+            != loaded
+                .environment
+                .as_ref()
+                .map(|environment| environment.name())
+        {
+            let (role, code) = self.code_of(loaded.package.as_ref()).await?;
+            draft.set_code(role, code, loaded.build_command());
+        }
+        self.commit(draft.into_project()?).await
+    }
+
+    /// Sets or clears the time after which [`Fission::remove_expired`](crate::Fission::remove_expired) deletes it.
+    ///
+    /// # Errors
+    ///
+    /// As [`FunctionHandle::replace_code`].
+    pub async fn set_expiry(&self, time: Option<SystemTime>) -> Result<Report> {
+        let mut draft = self.load().await?.draft();
+        match time {
+            Some(time) => draft
+                .function_mut()
+                .set_annotation(marks::EXPIRES_AT, marks::format_time(time)?),
+            None => draft.function_mut().remove_annotation(marks::EXPIRES_AT),
+        }
+        self.commit(draft.into_project()?).await
+    }
+
+    /// Returns it to its previous code and entry point. Another rollback goes a step further back.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::NotFound`] if no earlier code is kept, [`ErrorKind::Unsupported`] if that ran on
+    /// another runtime, and as [`FunctionHandle::replace_code`].
+    pub async fn rollback(&self) -> Result<Report> {
+        let loaded = self.load().await?;
+        let previous = self.previous_revision(&loaded)?;
+        let id = self.id.sibling(Kind::Package, &previous.package);
+        let gone = || {
+            Error::new(
+                ErrorKind::NotFound,
+                "it held the previous code, and has been deleted",
+            )
+            .with_object(id.clone())
+        };
+        let package = self.cluster().get(&id).await?.ok_or_else(gone)?;
+
+        let mut draft = loaded.draft();
+        let function = draft.function_mut();
+        function.set(PACKAGE_NAME, previous.package.as_str());
+        function.set(ENTRY_POINT, previous.entry_point.as_str());
+        if let Some(left) = Revision::current(&loaded.function, loaded.environment.as_ref()) {
+            history::record(
+                function,
+                Revision {
+                    rolled_back: true,
+                    ..left
+                },
+                self.cluster().options.kept_revisions,
+            );
+        }
+        if environment_of(&package) == environment_of(&loaded.function) {
+            return self
+                .commit(
+                    draft
+                        .into_project()?
+                        .with_object(DesiredObject::edit(package.clone(), package)),
+                )
+                .await;
+        }
+        // The function has moved to another environment since, so it gets a copy of that code.
+        let (role, code) = self.code_of(Some(&package)).await?;
+        draft.set_code(role, code, package.text("/spec/buildcmd"));
+        self.commit(draft.into_project()?).await
+    }
+
+    fn previous_revision(&self, loaded: &Loaded) -> Result<Revision> {
+        let is_previous = |revision: &Revision| {
+            !revision.rolled_back
+                && Some(revision.package.as_str()) != package_name(&loaded.function)
+        };
+        let previous = history::read(&loaded.function).into_iter().find(is_previous).ok_or_else(|| {
+            Error::new(ErrorKind::NotFound, "it has no earlier code to return to")
+                .with_object(self.id.clone())
+                .with_hint("earlier code is kept from the second deploy of a single function on; for a spec project, deploy the older files")
+        })?;
+        let image = loaded
+            .environment
+            .as_ref()
+            .and_then(|environment| environment.text("/spec/runtime/image"));
+        match (
+            Runtime::from_image(&previous.image),
+            image.and_then(Runtime::from_image),
+        ) {
+            (Some(then), Some(now)) if then != now => Err(Error::new(
+                ErrorKind::Unsupported,
+                format!("its previous code ran on {then}, and it is now on {now}"),
+            )
+            .with_object(self.id.clone())
+            .with_hint("deploy that code again instead")),
+            _ => Ok(previous),
+        }
+    }
+
+    async fn edit_code(
+        &self,
+        change: impl FnOnce(Contents, &str) -> Result<Contents> + Send + 'static,
+    ) -> Result<Report> {
+        let loaded = self.load().await?;
+        let (role, code) = self.code_of(loaded.package.as_ref()).await?;
+        let entry_point = loaded
+            .function
+            .text(ENTRY_POINT)
+            .unwrap_or_default()
+            .to_owned();
+        let digest = code.digest();
+        let edited = blocking(move || change(code, &entry_point)).await?;
+        let mut draft = loaded.draft();
+        if edited.digest() != digest {
+            draft.set_code(role, edited, loaded.build_command());
+        }
+        self.commit(draft.into_project()?).await
+    }
+
+    /// The project holds only what is edited, so it is never pruned to.
+    async fn commit(&self, project: Project) -> Result<Report> {
+        let plan = Box::pin(plan(self.cluster(), Goal::new(project, false))).await?;
+        self.fission.apply_fresh(&plan).await
+    }
+}
+
+impl Loaded {
+    fn draft(&self) -> FunctionDraft {
+        FunctionDraft::edit(self.function.clone(), self.environment.clone())
+    }
+}

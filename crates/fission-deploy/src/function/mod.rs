@@ -1,0 +1,204 @@
+//! Operations on a function that is on the cluster.
+
+mod clone;
+mod delete;
+mod describe;
+mod edit;
+
+use fission_client::{Invocation, Response};
+use fission_package::{ArchiveRole, Contents, Digest};
+use fission_types::{
+    Error, ErrorKind, HttpMethod, HttpTrigger, Kind, Manifest, ObjectId, Release, Result,
+};
+
+use crate::Fission;
+use crate::cluster::Cluster;
+use crate::compare::{Comparison, DEPLOYMENT, SOURCE};
+use crate::objects::{archive_at, environment_of, functions_of, is_terminating, package_of};
+
+pub use describe::FunctionInfo;
+
+/// One function on the cluster, whichever tool put it there. See [`Fission::function`].
+///
+/// Its changes take the same road as a deploy: they are checked, waited for, and undone on failure.
+/// New code goes into a new package, so a package that other functions share is never touched.
+#[derive(Clone, Debug)]
+pub struct FunctionHandle {
+    fission: Fission,
+    id: ObjectId,
+    expected_version: Option<String>,
+}
+
+/// A function as read, with what it refers to.
+struct Loaded {
+    function: Manifest,
+    environment: Option<Manifest>,
+    package: Option<Manifest>,
+    release: Release,
+}
+
+impl FunctionHandle {
+    pub(crate) fn new(fission: Fission, id: ObjectId) -> Self {
+        Self {
+            fission,
+            id,
+            expected_version: None,
+        }
+    }
+
+    /// Its namespace and name.
+    pub fn id(&self) -> &ObjectId {
+        &self.id
+    }
+
+    /// Makes each change an [`ErrorKind::Conflict`] unless the function is still at this
+    /// [`FunctionInfo::version`].
+    #[must_use]
+    pub fn if_version(mut self, version: impl Into<String>) -> Self {
+        self.expected_version = Some(version.into());
+        self
+    }
+
+    /// A call that reaches the function: through one of its routes, by `GET` if that is allowed, or
+    /// else by name. Add a body or headers, and give it to the client's router.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::NotFound`], and the client's errors.
+    pub async fn invocation(&self) -> Result<Invocation> {
+        let mut routes = self.triggers::<HttpTrigger>().await?;
+        // A template needs values, and weights may lead elsewhere.
+        routes.retain(|route| {
+            !route.spec.path().contains('{') && route.spec.function.function_names().len() == 1
+        });
+        routes.sort_by_key(|route| !route.spec.all_methods().contains(&HttpMethod::Get));
+        for route in routes {
+            let methods = route.spec.all_methods();
+            if let Some(method) = methods
+                .iter()
+                .find(|method| **method == HttpMethod::Get)
+                .or(methods.first())
+            {
+                let call = Invocation::route(route.spec.path()).with_method(method.as_str());
+                return Ok(route
+                    .spec
+                    .host()
+                    .into_iter()
+                    .fold(call, Invocation::with_host));
+            }
+        }
+        self.read().await?;
+        Ok(Invocation::function(&self.id.name).with_namespace(&self.id.namespace))
+    }
+
+    /// Makes the call of [`FunctionHandle::invocation`]. A reply of any status is `Ok`.
+    ///
+    /// # Errors
+    ///
+    /// As that, and if no reply comes.
+    pub async fn invoke(&self) -> Result<Response> {
+        self.cluster()
+            .client
+            .router()
+            .invoke(self.invocation().await?)
+            .await
+    }
+
+    fn cluster(&self) -> &Cluster {
+        &self.fission.cluster
+    }
+
+    async fn read(&self) -> Result<Manifest> {
+        let missing = || {
+            Error::new(ErrorKind::NotFound, "it does not exist")
+                .with_object(self.id.clone())
+                .with_hint("check the name and the namespace")
+        };
+        self.cluster().get(&self.id).await?.ok_or_else(missing)
+    }
+
+    async fn load(&self) -> Result<Loaded> {
+        let function = self.read().await?;
+        let (environment, package) = (environment_of(&function), package_of(&function));
+        let mut found = self
+            .cluster()
+            .read(
+                &environment
+                    .iter()
+                    .chain(&package)
+                    .cloned()
+                    .collect::<Vec<_>>(),
+            )
+            .await?;
+        let [environment, package] = [environment, package].map(|id| found.remove(&id?));
+        let loaded = Loaded {
+            function,
+            environment,
+            package,
+            release: self.cluster().release().await?,
+        };
+        if self
+            .expected_version
+            .as_ref()
+            .is_some_and(|expected| *expected != loaded.version())
+        {
+            return Err(Error::new(
+                ErrorKind::Conflict,
+                "it has changed since that version was read",
+            )
+            .with_object(self.id.clone())
+            .with_hint("read it again, and redo the edit on what it holds now"));
+        }
+        Ok(loaded)
+    }
+
+    /// The objects of `kind` that lead to this function. None, if the account may not list them.
+    async fn referrers(&self, kind: Kind) -> Result<Vec<Manifest>> {
+        if kind.since() > self.cluster().release().await? {
+            return Ok(Vec::new());
+        }
+        let mut found = match self.cluster().list(kind, &self.id.namespace, None).await {
+            Err(error) if error.kind() == ErrorKind::Forbidden => Vec::new(),
+            found => found?,
+        };
+        found.retain(|object| {
+            !is_terminating(object) && functions_of(object).contains(&self.id.name)
+        });
+        Ok(found)
+    }
+
+    /// What a person would edit: the package's source, else its deployment.
+    async fn code_of(&self, package: Option<&Manifest>) -> Result<(ArchiveRole, Contents)> {
+        let archives = [
+            (ArchiveRole::Source, SOURCE),
+            (ArchiveRole::Deployment, DEPLOYMENT),
+        ];
+        let found = archives
+            .into_iter()
+            .find_map(|(role, pointer)| Some((role, archive_at(package?, pointer)?)));
+        let (role, archive) = found.ok_or_else(|| {
+            Error::new(ErrorKind::NotFound, "it has no package with code")
+                .with_object(self.id.clone())
+        })?;
+        Ok((role, self.cluster().contents(&archive).await?))
+    }
+}
+
+impl Loaded {
+    /// Changes with code, settings and variables, but not with what controllers write.
+    fn version(&self) -> String {
+        let essence = |object: &Manifest| Comparison::of(object, self.release).essence(object);
+        let variables = fission_project::variables_of(&self.function, self.environment.as_ref());
+        let parts = serde_json::json!([
+            self.function.uid(),
+            essence(&self.function),
+            self.package.as_ref().map(essence),
+            variables
+        ]);
+        Digest::of(parts.to_string()).to_string()
+    }
+
+    fn build_command(&self) -> Option<&str> {
+        self.package.as_ref()?.text("/spec/buildcmd")
+    }
+}

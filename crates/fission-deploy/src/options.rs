@@ -1,0 +1,201 @@
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fission_types::{Kind, Release};
+use fission_validate::Checker;
+
+use crate::Event;
+
+/// How [`Fission`](crate::Fission) plans and applies.
+#[derive(Clone)]
+pub struct DeployOptions {
+    pub(crate) prune: bool,
+    pub(crate) adopted: BTreeSet<(Kind, String)>,
+    pub(crate) check: bool,
+    allowed_codes: Vec<String>,
+    pub(crate) health_check: Option<HealthCheck>,
+    pub(crate) foreign_urls: bool,
+    pub(crate) concurrency: usize,
+    pub(crate) kept_revisions: usize,
+    pub(crate) build_timeout: Duration,
+    pub(crate) pod_timeout: Duration,
+    pub(crate) controller_timeout: Duration,
+    progress: Option<Arc<dyn Fn(Event) + Send + Sync>>,
+}
+
+impl Default for DeployOptions {
+    fn default() -> Self {
+        Self {
+            prune: false,
+            adopted: BTreeSet::new(),
+            check: true,
+            allowed_codes: Vec::new(),
+            health_check: None,
+            foreign_urls: false,
+            concurrency: 16,
+            kept_revisions: 3,
+            build_timeout: Duration::from_secs(600),
+            pod_timeout: Duration::from_secs(300),
+            controller_timeout: Duration::from_secs(60),
+            progress: None,
+        }
+    }
+}
+
+impl DeployOptions {
+    /// Also deletes what the project owns in its namespaces and no longer declares. Off by default.
+    #[must_use]
+    pub fn with_prune(mut self, prune: bool) -> Self {
+        self.prune = prune;
+        self
+    }
+
+    /// Takes over an existing object that the project declares but does not own. Pruning is not widened.
+    #[must_use]
+    pub fn with_adopted(mut self, kind: Kind, name: impl Into<String>) -> Self {
+        self.adopted.insert((kind, name.into()));
+        self
+    }
+
+    /// Whether resources, references and code are checked before the first write. On by default.
+    #[must_use]
+    pub fn with_check(mut self, check: bool) -> Self {
+        self.check = check;
+        self
+    }
+
+    /// Silences the diagnostics that have this code.
+    #[must_use]
+    pub fn with_allowed(mut self, code: impl Into<String>) -> Self {
+        self.allowed_codes.push(code.into());
+        self
+    }
+
+    /// Calls each function's new code before it gets traffic, and keeps the old if that fails.
+    #[must_use]
+    pub fn with_health_check(mut self, health_check: HealthCheck) -> Self {
+        self.health_check = Some(health_check);
+        self
+    }
+
+    /// Whether an archive may be downloaded from outside Fission's storage, to compare, check or
+    /// show it. Off by default.
+    #[must_use]
+    pub fn with_foreign_urls(mut self, allowed: bool) -> Self {
+        self.foreign_urls = allowed;
+        self
+    }
+
+    /// The most requests under way at once. 16 by default, and at least 1.
+    #[must_use]
+    pub fn with_concurrency(mut self, requests: usize) -> Self {
+        self.concurrency = requests.max(1);
+        self
+    }
+
+    /// How many earlier packages of a single function are kept for rollback. 3 by default.
+    #[must_use]
+    pub fn with_kept_revisions(mut self, packages: usize) -> Self {
+        self.kept_revisions = packages;
+        self
+    }
+
+    /// How long to wait for the next build to end. 10 minutes by default.
+    #[must_use]
+    pub fn with_build_timeout(mut self, timeout: Duration) -> Self {
+        self.build_timeout = timeout;
+        self
+    }
+
+    /// How long new pods may take to become ready. 5 minutes by default.
+    #[must_use]
+    pub fn with_pod_timeout(mut self, timeout: Duration) -> Self {
+        self.pod_timeout = timeout;
+        self
+    }
+
+    /// How long Fission may take to admit a route or a package, or to finish a deletion. One minute
+    /// by default.
+    #[must_use]
+    pub fn with_controller_timeout(mut self, timeout: Duration) -> Self {
+        self.controller_timeout = timeout;
+        self
+    }
+
+    /// Has `listener` told of each step. It is called from several threads, and should return quickly.
+    #[must_use]
+    pub fn with_progress(mut self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        self.progress = Some(Arc::new(listener));
+        self
+    }
+
+    pub(crate) fn emit(&self, event: Event) {
+        if let Some(listener) = &self.progress {
+            listener(event);
+        }
+    }
+
+    pub(crate) fn checker(&self, release: Release) -> Checker {
+        self.allowed_codes
+            .iter()
+            .fold(Checker::new(release), |checker, code| checker.allow(code))
+    }
+}
+
+impl fmt::Debug for DeployOptions {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("DeployOptions")
+            .field("prune", &self.prune)
+            .field("adopted", &self.adopted)
+            .field("check", &self.check)
+            .field("health_check", &self.health_check)
+            .finish_non_exhaustive()
+    }
+}
+
+/// A call that new code must answer with a 2xx status before it gets traffic.
+///
+/// The call goes by name to a temporary copy of the function, which no route leads to.
+#[derive(Clone, Debug)]
+pub struct HealthCheck {
+    pub(crate) method: String,
+    pub(crate) path: String,
+    pub(crate) body: Vec<u8>,
+}
+
+/// `GET /`.
+impl Default for HealthCheck {
+    fn default() -> Self {
+        Self {
+            method: "GET".into(),
+            path: String::new(),
+            body: Vec::new(),
+        }
+    }
+}
+
+impl HealthCheck {
+    /// The method of the call.
+    #[must_use]
+    pub fn with_method(mut self, method: impl Into<String>) -> Self {
+        self.method = method.into();
+        self
+    }
+
+    /// The path that the function receives.
+    #[must_use]
+    pub fn with_path(mut self, path: impl Into<String>) -> Self {
+        self.path = path.into();
+        self
+    }
+
+    /// The body of the call.
+    #[must_use]
+    pub fn with_body(mut self, body: impl Into<Vec<u8>>) -> Self {
+        self.body = body.into();
+        self
+    }
+}

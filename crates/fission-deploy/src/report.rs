@@ -1,0 +1,88 @@
+use std::collections::BTreeMap;
+use std::fmt;
+
+use fission_types::{Diagnostic, HttpMethod, Manifest, ObjectId};
+use serde::Serialize;
+
+use crate::change::write_changes;
+use crate::{Action, Change};
+
+/// What an apply did, and how much of it is proved.
+#[derive(Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// What happened to each object, the unchanged ones included.
+    pub changes: Vec<Change>,
+    /// The bytes sent to Fission's storage. Literals do not count.
+    pub uploaded_bytes: u64,
+    /// Each route of the project, and how it is known to be live.
+    pub routes: Vec<RouteReport>,
+    /// The functions whose new code answered the health check. No other function was called.
+    pub proved_by_call: Vec<ObjectId>,
+    /// Warnings and notes, among them what could not be checked or verified.
+    pub diagnostics: Vec<Diagnostic>,
+    #[serde(skip)]
+    pub(crate) objects: BTreeMap<ObjectId, Manifest>,
+}
+
+impl Report {
+    /// Whether anything was written.
+    pub fn changed(&self) -> bool {
+        self.changes
+            .iter()
+            .any(|change| change.action != Action::Unchanged)
+    }
+
+    /// An object of the project, or one that it refers to, as the apply left it.
+    pub fn object(&self, id: &ObjectId) -> Option<&Manifest> {
+        self.objects.get(id)
+    }
+}
+
+/// The objects stay out: they hold code and the values of variables.
+impl fmt::Debug for Report {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Report")
+            .field("changes", &self.changes)
+            .field("uploaded_bytes", &self.uploaded_bytes)
+            .field("routes", &self.routes)
+            .field("proved_by_call", &self.proved_by_call)
+            .field("diagnostics", &self.diagnostics)
+            .finish_non_exhaustive()
+    }
+}
+
+/// The changes, as a plan prints them.
+impl fmt::Display for Report {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write_changes(formatter, self.changes.iter())
+    }
+}
+
+/// One route after an apply.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct RouteReport {
+    /// Its HTTP trigger.
+    pub trigger: ObjectId,
+    /// Its path or prefix.
+    pub path: String,
+    /// The methods that it answers.
+    pub methods: Vec<HttpMethod>,
+    /// How it is known to be live.
+    pub proof: RouteProof,
+}
+
+/// How a route is known to be live.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RouteProof {
+    /// The router said so in the trigger's status.
+    Condition,
+    /// The router refused a method that the route does not allow, so it knows the path.
+    Probe,
+    /// It is not known.
+    NotVerified,
+}
