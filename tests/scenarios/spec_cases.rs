@@ -45,6 +45,45 @@ fn every_labelled_spec_directory_gives_its_expected_result() {
     }
 }
 
+#[test]
+fn a_fault_in_a_projects_code_names_the_file_on_disk() {
+    let specs = "
+kind: Environment
+metadata: {name: python}
+spec: {version: 3, runtime: {image: ghcr.io/fission/python-env}}
+---
+{kind: ArchiveUploadSpec, name: code, include: [app/*]}
+---
+kind: Package
+metadata: {name: shop}
+spec: {environment: {name: python}, deployment: {url: 'archive://code'}}
+---
+kind: Function
+metadata: {name: shop}
+spec: {environment: {name: python}, package: {packageref: {name: shop}}}
+";
+    let root = tempfile::tempdir().unwrap();
+    for (path, text) in [
+        ("specs/all.yaml", specs),
+        ("app/main.py", "\ndef main(:\n"),
+        ("app/notes", ""),
+    ] {
+        fs::create_dir_all(root.path().join(path).parent().unwrap()).unwrap();
+        fs::write(root.path().join(path), text).unwrap();
+    }
+    for (given, file) in [("", "app/main.py"), ("specs", "../app/main.py")] {
+        let found = Project::load(root.path().join(given))
+            .unwrap()
+            .check(&Checker::new(Release::V1_27));
+        let error = found.iter().find(|found| found.is_error()).unwrap();
+        assert_eq!(
+            (error.file.as_deref(), error.line),
+            (Some(file), Some(2)),
+            "{error}"
+        );
+    }
+}
+
 fn run_case(case: &Path, given: &Path) {
     let expected: Expected =
         serde_json::from_slice(&fs::read(case.join("expect.json")).unwrap()).unwrap();

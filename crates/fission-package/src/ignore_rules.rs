@@ -27,9 +27,13 @@ impl IgnoreRules {
             // Read as UTF-8, a UTF-16 file would match nothing and so ship everything.
             return Err(bad_line(1, &"this is not UTF-8 text").with_hint("save it as UTF-8"));
         }
-        let text = String::from_utf8_lossy(&bytes);
+        let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
         let mut builder = GitignoreBuilder::new(".");
-        for (index, line) in text.trim_start_matches('\u{feff}').lines().enumerate() {
+        for (index, line) in text
+            .trim_start_matches('\u{feff}')
+            .split(['\n', '\r'])
+            .enumerate()
+        {
             builder
                 .add_line(None, line)
                 .map_err(|problem| bad_line(index + 1, &problem))?;

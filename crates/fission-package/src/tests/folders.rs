@@ -46,7 +46,7 @@ fn ignore_files_follow_gitignore() {
     ]);
     let rules = "\u{feff}*.log\r\n# note\r\n!keep.log\r\n/top\r\ntests/\r\n!fixture.tfstate\r\n";
     write(root.path(), ".fissionignore", rules);
-    write(root.path(), "lib/.fissionignore", "!b.log\n/own\n");
+    write(root.path(), "lib/.fissionignore", "!b.log\r/own\r");
     assert_eq!(
         paths(&scan(&root).unwrap()),
         [

@@ -178,7 +178,7 @@ fn links_may_lead_anywhere_in_the_project_but_not_out_of_it() {
     use std::os::unix::fs::symlink;
 
     let outside = folder(&[("secret", "key")]);
-    for pattern in ["app/*", "app", "app/link"] {
+    for pattern in ["app/*", "app", "app/link, app/main.py"] {
         let root = project_with_archive(
             &format!("include: [{pattern}]"),
             &["app/main.py", "shared.py"],
@@ -190,4 +190,16 @@ fn links_may_lead_anywhere_in_the_project_but_not_out_of_it() {
         symlink(outside.path().join("secret"), &link).unwrap();
         assert_mentions(&load(&root), "leads outside");
     }
+}
+
+/// Build tools such as Bazel leave their result behind a link, and Fission's CLI follows it.
+#[cfg(unix)]
+#[test]
+fn a_lone_file_may_be_a_link_to_anywhere() {
+    let (root, cache) = (
+        project_with_archive("include: [result]", &[]),
+        folder(&[("built", "program")]),
+    );
+    std::os::unix::fs::symlink(cache.path().join("built"), root.path().join("result")).unwrap();
+    assert_eq!(code(&load(&root)).read("result").unwrap(), b"program");
 }

@@ -1,5 +1,5 @@
-use fission_types::{ErrorKind, Release};
-use fission_validate::{Checker, ReadLimits};
+use fission_types::ErrorKind;
+use fission_validate::ReadLimits;
 
 use super::*;
 use crate::{LoadOptions, Owner};
@@ -68,7 +68,7 @@ fn one_run_reports_every_problem_with_file_and_line() {
         ),
         (
             "specs/c.yaml",
-            &format!("kind: Function\n\tname: tab\n---\n{PACKAGE}"),
+            &format!("kind: Function\nname: a: b\n---\n{PACKAGE}"),
         ),
         (
             "specs/d.yaml",
@@ -132,7 +132,7 @@ fn specignore_follows_the_cli_and_warns_where_it_cannot() {
             environment(&path.replace('/', "-")),
         )
     });
-    let rules = "\u{feff}draft-*\r\n# note\r\nold/\r\n!old/wanted.yaml\r\n sub/named.yaml \r\nspecs/via-parent.yaml\r\n/top.yaml\r\n";
+    let rules = "\u{feff}draft-*\r\n# note\rold/\r!old/wanted.yaml\r\n sub/named.yaml \r\nspecs/via-parent.yaml\r\n/top.yaml\r\n";
     let mut files: Vec<_> = files
         .iter()
         .map(|(path, text)| (path.as_str(), text.as_str()))
@@ -148,12 +148,7 @@ fn specignore_follows_the_cli_and_warns_where_it_cannot() {
 
 #[test]
 fn file_names_are_relative_to_the_path_given() {
-    let root = project_with_archive("include: [app/*, missing]", &["app/.env"]);
-    let rest = "kind: Function\nmetadata: {name: f}\nspec:\n  environment: {name: python}\n  \
-                package: {packageref: {name: shop}}\n---\nkind: Environment\nmetadata: {name: python}\n\
-                spec: {version: 3, runtime: {image: ghcr.io/fission/python-env}}";
-    fs::write(root.path().join("specs/rest.yaml"), rest).unwrap();
-    fs::write(root.path().join("app/main.py"), "def main(:\n").unwrap();
+    let root = project_with_archive("include: [app/*, missing]", &["app/.env", "app/main.py"]);
     for (given, specs, app) in [("app/..", "specs/", "app/"), ("specs/", "", "../app/")] {
         let project = Project::load(root.path().join(given)).unwrap();
         let expected = [
@@ -163,14 +158,6 @@ fn file_names_are_relative_to_the_path_given() {
         let mut found = findings(&project);
         found.sort();
         assert_eq!(found, expected);
-        // Without the Python parser there is only a note that the code was not checked.
-        for diagnostic in project
-            .check_code(&Checker::new(Release::V1_27))
-            .iter()
-            .filter(|found| found.is_error())
-        {
-            assert_eq!(diagnostic.file, Some(format!("{app}main.py")));
-        }
     }
 }
 
