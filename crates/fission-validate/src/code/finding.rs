@@ -90,6 +90,11 @@ impl Finding {
         self
     }
 
+    pub(super) fn or_in_file(mut self, path: Option<&str>) -> Self {
+        self.file = self.file.or(path.map(str::to_owned));
+        self
+    }
+
     /// Narrows where it is certain; it never widens.
     pub(super) fn certain(mut self, certain: Certain) -> Self {
         self.certain = self.certain.max(certain);

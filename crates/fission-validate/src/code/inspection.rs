@@ -195,7 +195,8 @@ impl<'a> Inspection<'a> {
     }
 
     pub(super) fn into_diagnostics(self, is_allowed: impl Fn(&str) -> bool) -> Vec<Diagnostic> {
-        let (image, has_unknown_build) = (self.image, self.has_unknown_build());
+        let (image, has_unknown_build, lone_file) =
+            (self.image, self.has_unknown_build(), self.lone_file());
         let mut findings: Vec<_> = self
             .findings
             .into_inner()
@@ -204,7 +205,7 @@ impl<'a> Inspection<'a> {
             .filter(|finding| !is_allowed(finding.problem.code()))
             .map(|finding| {
                 let may_be_mended = has_unknown_build && !finding.survives_build;
-                finding.doubtful_if(may_be_mended)
+                finding.doubtful_if(may_be_mended).or_in_file(lone_file)
             })
             .collect();
         findings.sort_by(|left, right| {
@@ -235,9 +236,10 @@ pub(super) fn first_of_each_line<T>(
     errors: impl IntoIterator<Item = (usize, T)>,
 ) -> Vec<(usize, T)> {
     let mut lines = HashSet::new();
+    let line_of = |offset: usize| source.line_of(offset.min(source.bytes.trim_ascii_end().len()));
     errors
         .into_iter()
-        .filter(|(offset, _)| lines.insert(source.line_of(*offset)))
+        .filter(|(offset, _)| lines.insert(line_of(*offset)))
         .take(MOST_SYNTAX_ERRORS_PER_FILE)
         .collect()
 }

@@ -115,11 +115,7 @@ impl Language {
             ),
             _ => return None,
         };
-        let finding = Finding::new(Problem::PackageShape, message, help);
-        Some(match inspection.lone_file() {
-            Some(path) => finding.in_file(path),
-            None => finding,
-        })
+        Some(Finding::new(Problem::PackageShape, message, help))
     }
 }
 

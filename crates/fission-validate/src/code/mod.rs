@@ -39,6 +39,9 @@ mod ruby;
 mod rust;
 mod shell;
 
+#[cfg(test)]
+mod tests;
+
 use fission_package::Contents;
 use fission_types::Diagnostic;
 

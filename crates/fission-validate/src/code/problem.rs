@@ -9,6 +9,9 @@ macro_rules! problems {
         }
 
         impl Problem {
+            #[cfg(test)]
+            pub(super) const ALL: &[Self] = &[$(Self::$name,)*];
+
             pub(super) fn code(self) -> &'static str {
                 match self {
                     $(Self::$name => $code,)*
@@ -41,6 +44,8 @@ problems! {
     ImportShadowed => "import-shadowed",
     ImportCycle => "import-cycle",
     UndefinedName => "name-undefined",
+    CommandNotFound => "command-not-found",
+    Redeclaration => "redeclaration",
     LoadAborts => "load-aborts",
     LoadHangs => "load-hangs",
     HandlerSignature => "handler-signature",

@@ -1,5 +1,8 @@
 //! Go, whose runtime opens a compiled plugin.
 
+#[cfg(feature = "go")]
+mod plugin;
+
 use fission_types::Runtime;
 
 use super::finding::{Certain, Finding, entry_point_advice};
@@ -81,8 +84,12 @@ fn check_plugin(inspection: &Inspection<'_>) {
     );
 }
 
+#[cfg(feature = "go")]
+use plugin::check as check_source;
+
+#[cfg(not(feature = "go"))]
 fn check_source(inspection: &Inspection<'_>, _: Option<&str>) {
-    inspection.report(Finding::beyond_reach("the code"));
+    inspection.report_parser_off("go");
 }
 
 fn handlers(inspection: &Inspection<'_>) -> Vec<String> {

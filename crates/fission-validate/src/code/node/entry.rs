@@ -2,7 +2,7 @@
 
 use super::loader::Loader;
 use super::manifest::Json;
-use super::outline::{Outline, Value};
+use super::outline::{Format, Outline, Value};
 use super::program::{Found, Program};
 use super::resolver::Resolver;
 use super::syntax::json_error;
@@ -61,7 +61,10 @@ pub(super) fn check(inspection: &Inspection<'_>) {
         }
         // A file that uses `module.exports` as an ES module has been told so already.
         _ if module.misuses_commonjs() => {}
-        found => inspection.report(no_function(&program, module, export, found)),
+        found => inspection.report(
+            compiled_default(module, export)
+                .unwrap_or_else(|| no_function(&program, module, export, found)),
+        ),
     }
 }
 
@@ -154,6 +157,28 @@ fn default_stem<'a>(inspection: &Inspection<'a>) -> &'a str {
         .find_map(|name| scripts.iter().find(|script| **script == name))
         .or(scripts.iter().min());
     chosen.map_or("index", |script| paths::without_extension(script))
+}
+
+/// TypeScript and Babel turn `export default` into `exports.default`, which the server does not unwrap.
+fn compiled_default(module: &Outline, export: &str) -> Option<Finding> {
+    let (Value::Object(exports), Format::CommonJs, "" | "default") =
+        (&module.exports, module.format, export)
+    else {
+        return None;
+    };
+    let (_, offset) = exports.members.get("default")?;
+    let message =
+        "the runtime takes `module.exports` itself as the default export, not `exports.default`";
+    let finding = Finding::new(
+        Problem::EntryPointNotFound,
+        message,
+        "export the function by a name, and put that in the entry point",
+    );
+    Some(
+        finding
+            .at(&module.source, *offset)
+            .certain(Certain::OnCurrentImage),
+    )
 }
 
 fn no_function(program: &Program<'_>, module: &Outline, export: &str, found: Found<'_>) -> Finding {

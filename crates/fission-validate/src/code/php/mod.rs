@@ -1,8 +1,17 @@
 //! PHP.
 
+#[cfg(feature = "php")]
+mod grammar;
+#[cfg(feature = "php")]
+mod loader;
+#[cfg(feature = "php")]
+mod outline;
+#[cfg(feature = "php")]
+mod parser;
+
 use fission_types::Runtime;
 
-use super::infer::{Candidate, candidates_by_pattern, handler_files, most_likely, narrow};
+use super::infer::{handler_files, most_likely, narrow};
 use super::inspection::Inspection;
 use super::language::{Language, Loading};
 
@@ -17,12 +26,17 @@ pub(super) const LANGUAGE: Language = Language {
     entry_points,
 };
 
+#[cfg(feature = "php")]
+use loader::{candidates, check};
+
+#[cfg(not(feature = "php"))]
 fn check(inspection: &Inspection<'_>) {
-    inspection.report(super::finding::Finding::beyond_reach("the code"));
+    inspection.report_parser_off("php");
 }
 
-fn candidates(inspection: &Inspection<'_>) -> Vec<Candidate> {
-    candidates_by_pattern(inspection, "php", r"(?mi)^(?:<\?php\s+)?function\s+(\w+)")
+#[cfg(not(feature = "php"))]
+fn candidates(inspection: &Inspection<'_>) -> Vec<super::infer::Candidate> {
+    super::infer::candidates_by_pattern(inspection, "php", r"(?mi)^(?:<\?php\s+)?function\s+(\w+)")
 }
 
 /// A function where one suits, and else a page.

@@ -1,5 +1,12 @@
 //! Ruby.
 
+#[cfg(feature = "ruby")]
+mod loader;
+#[cfg(feature = "ruby")]
+mod method;
+#[cfg(feature = "ruby")]
+mod outline;
+
 use fission_types::Runtime;
 
 use super::infer::{candidates_by_pattern, most_likely};
@@ -17,8 +24,12 @@ pub(super) const LANGUAGE: Language = Language {
     entry_points,
 };
 
+#[cfg(feature = "ruby")]
+use loader::check;
+
+#[cfg(not(feature = "ruby"))]
 fn check(inspection: &Inspection<'_>) {
-    inspection.report(super::finding::Finding::beyond_reach("the code"));
+    inspection.report_parser_off("ruby");
 }
 
 fn entry_points(inspection: &Inspection<'_>) -> Vec<String> {

@@ -1,11 +1,18 @@
 //! The binary runtime, which runs one file with BusyBox's `sh` on each call.
 
+mod parser;
+mod script;
+mod words;
+
 use fission_types::Runtime;
 
+use super::finding::{Certain, Finding, entry_point_advice};
 use super::infer::{Candidate, handler_files, most_likely, narrow};
 use super::inspection::Inspection;
 use super::language::{Language, Loading};
 use super::native::Artifact;
+use super::paths;
+use super::problem::Problem;
 
 const EXTENSIONS: &str = "sh bash";
 
@@ -21,7 +28,51 @@ pub(super) const LANGUAGE: Language = Language {
 };
 
 fn check(inspection: &Inspection<'_>) {
-    inspection.report(super::finding::Finding::beyond_reach("the code"));
+    if inspection.target.is_source && inspection.has_file("build.sh") {
+        inspection.expect_unknown_build();
+    }
+    let entry_point = inspection.entry_point().unwrap_or_default();
+    let named = || paths::join("", entry_point).filter(|path| inspection.has_file(path));
+    let Some(path) = inspection.lone_file().map(str::to_owned).or_else(named) else {
+        return inspection
+            .report(missing_script(inspection, entry_point).certain(Certain::OnFissionImages));
+    };
+    match Artifact::of(inspection, &path) {
+        artifact @ (Artifact::Linux | Artifact::OtherSystem) => {
+            let message =
+                format!("the runtime runs this file with `/bin/sh`, and it is {artifact}");
+            let help = "ship it in an archive, beside a script that starts it with `exec`, and make the script the entry point";
+            inspection.report(
+                Finding::new(Problem::WrongArtifact, message, help)
+                    .in_file(&path)
+                    .certain(Certain::OnCurrentImage),
+            );
+        }
+        _ => inspection
+            .read_shared(&path)
+            .iter()
+            .for_each(|source| script::check(inspection, source)),
+    }
+}
+
+fn missing_script(inspection: &Inspection<'_>, entry_point: &str) -> Finding {
+    let help = entry_point_advice(
+        &inspection.quietly(entry_points),
+        "set the entry point to the script's path in the archive",
+    );
+    if entry_point.is_empty() {
+        Finding::new(
+            Problem::EntryPointEmpty,
+            "for an archive, the binary runtime has no default entry point",
+            help,
+        )
+    } else {
+        Finding::new(
+            Problem::EntryPointFileMissing,
+            format!("the archive has no file `{entry_point}`"),
+            help,
+        )
+    }
 }
 
 fn entry_points(inspection: &Inspection<'_>) -> Vec<String> {
@@ -45,9 +96,9 @@ fn entry_points(inspection: &Inspection<'_>) -> Vec<String> {
         .filter_map(|path| inspection.read(path))
         .collect();
     let is_helper = |path: &str| {
-        sources.iter().any(|source| {
-            source.path != path && source.text().contains(super::paths::file_name(path))
-        })
+        sources
+            .iter()
+            .any(|source| source.path != path && source.text().contains(paths::file_name(path)))
     };
     let candidates = scripts.iter().map(|path| Candidate {
         path: path.clone(),

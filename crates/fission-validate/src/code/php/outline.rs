@@ -1,0 +1,65 @@
+//! What is kept of a PHP file once its syntax tree is gone.
+
+use std::sync::Arc;
+
+use crate::code::finding::{Finding, Reach};
+use crate::code::source::Source;
+
+pub(super) struct Outline {
+    pub(super) source: Arc<Source>,
+    /// What keeps it from compiling.
+    pub(super) findings: Vec<Finding>,
+    pub(super) has_php_tag: bool,
+    pub(super) declarations: Vec<Declaration>,
+    pub(super) steps: Vec<Step>,
+    /// It may bring in functions that we cannot see.
+    pub(super) may_define_functions: bool,
+    /// The same for classes.
+    pub(super) may_define_classes: bool,
+    pub(super) alters_include_path: bool,
+}
+
+/// A function, class, interface, trait or enum.
+pub(super) struct Declaration {
+    /// With its namespace.
+    pub(super) name: String,
+    pub(super) offset: usize,
+    /// It is declared whenever the file is included.
+    pub(super) is_unconditional: bool,
+    pub(super) function: Option<Function>,
+}
+
+pub(super) struct Function {
+    pub(super) parameters: usize,
+    pub(super) required: usize,
+    /// The type of its first parameter, if that cannot be an array.
+    pub(super) refused_type: Option<String>,
+    /// Its text shows no way in which it could write to the response.
+    pub(super) ignores_response: bool,
+}
+
+pub(super) struct Step {
+    pub(super) action: Action,
+    pub(super) offset: usize,
+    /// The offset of the function that it stands in, if any.
+    pub(super) function: Option<usize>,
+    pub(super) reach: Reach,
+}
+
+pub(super) enum Action {
+    Include {
+        path: IncludePath,
+        is_required: bool,
+    },
+    /// `new`, `extends` or a static call, on a class in a namespace.
+    UseClass(String),
+    Exit,
+    Throw,
+}
+
+pub(super) enum IncludePath {
+    /// From the root of the archive.
+    Anchored(String),
+    /// As written, to be sought on the include path.
+    Searched(String),
+}

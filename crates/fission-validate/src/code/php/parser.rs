@@ -1,0 +1,414 @@
+//! Parses one PHP file, and notes what including it would declare and do.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use bumpalo::Bump;
+use mago_database::file::FileId;
+use mago_span::HasSpan;
+use mago_syntax::ast::{self, Argument, Call, Expression, Literal, MagicConstant, Node};
+use mago_syntax::error::ParseError;
+
+use super::grammar;
+use super::outline::{Action, Declaration, Function, IncludePath, Outline, Step};
+use crate::code::finding::{Finding, Reach};
+use crate::code::inspection::first_of_each_line;
+use crate::code::paths;
+use crate::code::problem::Problem;
+use crate::code::source::Source;
+
+/// Stands for the root of the archive in a path that is being worked out.
+const ROOT: &str = "\0";
+
+/// How many parts of a path are followed.
+const DEEPEST: usize = 16;
+
+pub(super) fn parse(source: Source) -> Outline {
+    let source = Arc::new(source);
+    let arena = Bump::new();
+    let program = mago_syntax::parser::parse_file_content(&arena, FileId::zero(), &source.bytes);
+    let outline = Outline {
+        source: Arc::clone(&source),
+        findings: parse_errors(&source, &program.errors),
+        has_php_tag: program.has_errors() || program.has_script(),
+        declarations: Vec::new(),
+        steps: Vec::new(),
+        may_define_functions: program.has_errors(),
+        may_define_classes: program.has_errors(),
+        alters_include_path: false,
+    };
+    if program.has_errors() {
+        return outline;
+    }
+    let mut walker = Walker {
+        outline,
+        namespace: String::new(),
+        aliases: HashMap::new(),
+        first_returns: HashMap::new(),
+    };
+    walker.outline.findings = grammar::findings(&source, program);
+    let mut waiting = vec![(
+        Node::Program(program),
+        Place {
+            function: None,
+            reach: Reach::Always,
+        },
+    )];
+    while let Some((node, place)) = waiting.pop() {
+        let inner = walker.visit(node, place);
+        waiting.extend(
+            node.children()
+                .into_iter()
+                .rev()
+                .map(|child| (child, inner)),
+        );
+    }
+    walker.outline
+}
+
+fn parse_errors(source: &Arc<Source>, errors: &[ParseError]) -> Vec<Finding> {
+    if errors
+        .iter()
+        .any(|error| matches!(error, ParseError::RecursionLimitExceeded(_)))
+    {
+        return vec![
+            Finding::not_checked("the file", "it nests too deeply", "split the expression")
+                .in_file(&source.path),
+        ];
+    }
+    // After one mistake the parser reports a run of others that are not there.
+    let errors = errors
+        .iter()
+        .take(1)
+        .map(|error| (offset(error), error.to_string()));
+    first_of_each_line(source, errors)
+        .into_iter()
+        .map(|(offset, message)| syntax_error(message).at(source, offset))
+        .collect()
+}
+
+pub(super) fn syntax_error(message: impl Into<String>) -> Finding {
+    Finding::new(
+        Problem::Syntax,
+        message,
+        "correct the syntax; the runtime is PHP 8.3",
+    )
+}
+
+pub(super) fn offset(node: &impl HasSpan) -> usize {
+    node.span().start.offset as usize
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+#[derive(Clone, Copy)]
+struct Place {
+    function: Option<usize>,
+    reach: Reach,
+}
+
+struct Walker {
+    outline: Outline,
+    namespace: String,
+    /// What each `use` imports, by its short name in lower case.
+    aliases: HashMap<String, String>,
+    /// Where the first `return` or `goto` of each function ends; `None` is the top level.
+    first_returns: HashMap<Option<usize>, usize>,
+}
+
+impl Walker {
+    fn source_of(&self, node: &impl HasSpan) -> String {
+        text(
+            self.outline
+                .source
+                .bytes
+                .get(node.span().to_range_usize())
+                .unwrap_or_default(),
+        )
+    }
+
+    /// Takes note of a node, and gives the place of its children.
+    fn visit(&mut self, node: Node<'_, '_>, place: Place) -> Place {
+        let under = |reach| Place {
+            reach: place.reach.max(reach),
+            ..place
+        };
+        match node {
+            Node::Namespace(namespace) => {
+                self.namespace = namespace
+                    .name
+                    .as_ref()
+                    .map(|name| format!("{}\\", text(name.value())))
+                    .unwrap_or_default();
+                self.aliases.clear();
+            }
+            Node::Use(import) => self.import(&self.source_of(&import.items)),
+            Node::Function(function) => {
+                self.declare(&function.name, place, Some(self.describe(function)));
+                return Place {
+                    function: Some(offset(&function.name)),
+                    reach: Reach::Always,
+                };
+            }
+            Node::Class(ast::Class { name, .. })
+            | Node::Interface(ast::Interface { name, .. })
+            | Node::Trait(ast::Trait { name, .. })
+            | Node::Enum(ast::Enum { name, .. }) => self.declare(name, place, None),
+            Node::Method(_) | Node::Closure(_) | Node::ArrowFunction(_) => {
+                return Place {
+                    function: Some(offset(&node)),
+                    reach: Reach::Guarded,
+                };
+            }
+            Node::Try(attempt) if !attempt.catch_clauses.is_empty() => {
+                return under(Reach::Guarded);
+            }
+            Node::If(choice)
+                if self.source_of(&choice.condition).contains("_exists")
+                    || self.source_of(&choice.condition).contains("is_") =>
+            {
+                return under(Reach::Guarded);
+            }
+            Node::If(_)
+            | Node::Switch(_)
+            | Node::Match(_)
+            | Node::Conditional(_)
+            | Node::For(_)
+            | Node::Foreach(_)
+            | Node::While(_)
+            | Node::DoWhile(_)
+            | Node::NullSafeMethodCall(_) => return under(Reach::Sometimes),
+            Node::Binary(binary)
+                if binary.operator.is_logical() || binary.operator.is_null_coalesce() =>
+            {
+                return under(Reach::Sometimes);
+            }
+            Node::Assignment(assignment) if !assignment.operator.is_assign() => {
+                return under(Reach::Sometimes);
+            }
+            Node::Return(_) | Node::Goto(_) => drop(
+                self.first_returns
+                    .entry(place.function)
+                    .or_insert_with(|| node.span().end.offset as usize),
+            ),
+            _ => {
+                if let Some(action) = self.action(node) {
+                    let offset = offset(&node);
+                    let may_have_left = self
+                        .first_returns
+                        .get(&place.function)
+                        .is_some_and(|end| *end <= offset);
+                    let reach = under(if may_have_left {
+                        Reach::Sometimes
+                    } else {
+                        Reach::Always
+                    })
+                    .reach;
+                    self.outline.steps.push(Step {
+                        action,
+                        offset,
+                        function: place.function,
+                        reach,
+                    });
+                }
+            }
+        }
+        place
+    }
+
+    fn action(&mut self, node: Node<'_, '_>) -> Option<Action> {
+        match node {
+            Node::RequireConstruct(ast::RequireConstruct { value, .. })
+            | Node::RequireOnceConstruct(ast::RequireOnceConstruct { value, .. }) => {
+                self.include(value, true)
+            }
+            Node::IncludeConstruct(ast::IncludeConstruct { value, .. })
+            | Node::IncludeOnceConstruct(ast::IncludeOnceConstruct { value, .. }) => {
+                self.include(value, false)
+            }
+            Node::ExitConstruct(_) | Node::DieConstruct(_) => Some(Action::Exit),
+            Node::Throw(_) => Some(Action::Throw),
+            Node::Instantiation(ast::Instantiation {
+                class: Expression::Identifier(name),
+                ..
+            })
+            | Node::StaticMethodCall(ast::StaticMethodCall {
+                class: Expression::Identifier(name),
+                ..
+            }) => self.class(&text(name.value())),
+            Node::Extends(parents) => self.class(&text(parents.types.first()?.value())),
+            Node::EvalConstruct(_) => self.lose_sight(),
+            Node::FunctionCall(call) => {
+                match function_name(call)?.as_str() {
+                    "spl_autoload_register" | "class_alias" => {
+                        self.outline.may_define_classes = true
+                    }
+                    "set_include_path" | "chdir" | "ini_set" => {
+                        self.outline.alters_include_path |=
+                            !self.source_of(call).starts_with("ini_set")
+                                || self.source_of(call).contains("include_path")
+                    }
+                    _ => {}
+                }
+                None
+            }
+            _ => None,
+        }
+    }
+
+    fn lose_sight(&mut self) -> Option<Action> {
+        self.outline.may_define_functions = true;
+        self.outline.may_define_classes = true;
+        None
+    }
+
+    fn declare(
+        &mut self,
+        name: &ast::LocalIdentifier<'_>,
+        place: Place,
+        function: Option<Function>,
+    ) {
+        let may_have_left = function.is_none() && self.first_returns.contains_key(&None);
+        self.outline.declarations.push(Declaration {
+            name: format!("{}{}", self.namespace, text(name.value)),
+            offset: offset(name),
+            is_unconditional: place.function.is_none()
+                && place.reach == Reach::Always
+                && !may_have_left,
+            function,
+        });
+    }
+
+    fn describe(&self, function: &ast::Function<'_>) -> Function {
+        let parameters = function.parameter_list.parameters.as_slice();
+        let is_required = |parameter: &ast::FunctionLikeParameter<'_>| {
+            parameter.default_value.is_none() && parameter.ellipsis.is_none()
+        };
+        let takes_arrays = |hint: &String| {
+            ["array", "iterable", "mixed"].iter().any(|kind| {
+                hint.to_lowercase()
+                    .split(['|', '?', ' '])
+                    .any(|part| part == *kind)
+            })
+        };
+        let body = self.source_of(&function.body);
+        let passes_context_on = |context: &ast::FunctionLikeParameter<'_>| {
+            body.split(&text(context.variable.name))
+                .skip(1)
+                .any(|after| !after.starts_with(['[', '_']) || after.starts_with("[$"))
+        };
+        Function {
+            parameters: parameters.len(),
+            required: parameters
+                .iter()
+                .rposition(is_required)
+                .map_or(0, |last| last + 1),
+            refused_type: parameters
+                .first()
+                .and_then(|first| first.hint.as_ref())
+                .map(|hint| self.source_of(hint))
+                .filter(|hint| !takes_arrays(hint)),
+            ignores_response: !body.contains("response")
+                && !body.contains("func_get_arg")
+                && !parameters.first().is_some_and(passes_context_on),
+        }
+    }
+
+    /// Reads the `A\B as C, D` or `A\{B, C}` of a `use`.
+    fn import(&mut self, items: &str) {
+        let (prefix, list) = items.split_once('{').unwrap_or(("", items));
+        for item in list.trim_end_matches('}').split(',') {
+            let (name, alias) = match item.split_whitespace().collect::<Vec<_>>().as_slice() {
+                [name] => (*name, name.rsplit('\\').next().unwrap_or_default()),
+                [name, _, alias] => (*name, *alias),
+                _ => continue,
+            };
+            self.aliases.insert(
+                alias.to_lowercase(),
+                format!("{}{name}", prefix.trim())
+                    .trim_start_matches('\\')
+                    .to_owned(),
+            );
+        }
+        // A comment in the list would hide a name from this reading.
+        self.outline.may_define_classes |= items.contains(['/', '#']);
+    }
+
+    fn class(&self, written: &str) -> Option<Action> {
+        let (first, rest) =
+            written.split_at_checked(written.find('\\').unwrap_or(written.len()))?;
+        let name = match (
+            first.to_lowercase().as_str(),
+            self.aliases.get(&first.to_lowercase()),
+        ) {
+            ("", _) => rest.trim_start_matches('\\').to_owned(),
+            ("namespace", _) => return None,
+            (_, Some(imported)) => format!("{imported}{rest}"),
+            (_, None) => format!("{}{written}", self.namespace),
+        };
+        name.contains('\\').then_some(Action::UseClass(name))
+    }
+
+    fn include(&mut self, value: &Expression<'_>, is_required: bool) -> Option<Action> {
+        let path = match self.path(value, 0) {
+            Some(path) => match path.strip_prefix(ROOT) {
+                Some(rest) if rest.is_empty() || rest.starts_with('/') => {
+                    paths::join("", rest).map(IncludePath::Anchored)
+                }
+                Some(_) => None,
+                None => (!path.starts_with('/') && !path.contains([':', '\0']))
+                    .then_some(IncludePath::Searched(path)),
+            },
+            None => None,
+        };
+        path.map(|path| Action::Include { path, is_required })
+            .or_else(|| self.lose_sight())
+    }
+
+    /// The value of an expression made of literals, `__DIR__`, `__FILE__` and `dirname`.
+    fn path(&self, expression: &Expression<'_>, depth: usize) -> Option<String> {
+        let inner = |inner| {
+            if depth < DEEPEST {
+                self.path(inner, depth + 1)
+            } else {
+                None
+            }
+        };
+        let dirname = |path: String| {
+            path.rsplit_once('/')
+                .filter(|(_, name)| !name.starts_with('.') && !name.is_empty())
+                .map(|(folder, _)| folder.to_owned())
+        };
+        let file = || format!("{ROOT}/{}", self.outline.source.path);
+        match expression {
+            Expression::Literal(Literal::String(string)) => string.value.map(text),
+            Expression::Parenthesized(group) => inner(group.expression),
+            Expression::MagicConstant(MagicConstant::File(_)) => Some(file()),
+            Expression::MagicConstant(MagicConstant::Directory(_)) => dirname(file()),
+            Expression::ConstantAccess(constant)
+                if constant.name.last_segment() == b"DIRECTORY_SEPARATOR" =>
+            {
+                Some("/".to_owned())
+            }
+            Expression::Binary(binary) if binary.operator.is_concatenation() => {
+                Some(inner(binary.lhs)? + &inner(binary.rhs)?)
+            }
+            Expression::Call(Call::Function(call)) if function_name(call)? == "dirname" => {
+                match call.argument_list.arguments.as_slice() {
+                    [Argument::Positional(only)] => dirname(inner(only.value)?),
+                    _ => None,
+                }
+            }
+            _ => None,
+        }
+    }
+}
+
+fn function_name(call: &ast::FunctionCall<'_>) -> Option<String> {
+    let Expression::Identifier(name) = call.function else {
+        return None;
+    };
+    Some(text(name.last_segment()).to_lowercase())
+}

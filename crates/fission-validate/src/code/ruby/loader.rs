@@ -1,0 +1,337 @@
+//! Loads the files as the server does, and finds the handler among their methods.
+
+use std::collections::{HashMap, HashSet};
+
+use super::method::Method;
+use super::outline::{self, Action, Outline, Step};
+use crate::code::crawl::{Parser, crawl};
+use crate::code::finding::{Certain, Finding, Reach, entry_point_advice, nearest};
+use crate::code::inspection::Inspection;
+use crate::code::nesting::Comments;
+use crate::code::paths;
+use crate::code::problem::Problem;
+use crate::code::source::{Source, is_listed};
+
+/// What can be required with nothing shipped: the standard library, its bundled gems and the server's.
+const LIBRARIES: &str = include_str!("libraries.txt");
+
+/// The server looks the name up on its own module, where these are found first.
+const TAKEN_NAMES: &str = "call load_vendor name";
+
+struct Ruby;
+
+impl Parser for Ruby {
+    type Outline = Outline;
+    const COMMENTS: Comments = Comments::Hash;
+
+    fn parse(&self, source: Source) -> Outline {
+        outline::parse(source)
+    }
+}
+
+struct Program<'a> {
+    inspection: &'a Inspection<'a>,
+    files: Vec<Outline>,
+    /// What the gems under `vendor/bundle` offer to `require`.
+    vendored: HashSet<&'a str>,
+    /// The gems that the builder installs, spelt without separators.
+    locked_gems: Option<String>,
+    alters_load_path: bool,
+}
+
+pub(super) fn check(inspection: &Inspection<'_>) {
+    let is_loaded = |path: &&str| {
+        path.ends_with(".rb")
+            && !path.starts_with("vendor")
+            && !path.split('/').any(|part| part.starts_with('.'))
+    };
+    let paths: Vec<_> = match inspection.lone_file() {
+        Some(path) => vec![path.to_owned()],
+        None => inspection
+            .paths()
+            .filter(is_loaded)
+            .map(str::to_owned)
+            .collect(),
+    };
+    let mut parsed: HashMap<_, _> = crawl(inspection, &Ruby, paths.clone());
+    let files: Vec<_> = paths
+        .iter()
+        .filter_map(|path| parsed.remove(path))
+        .collect();
+    let lock = inspection
+        .target
+        .is_source
+        .then(|| inspection.read("Gemfile.lock"))
+        .flatten();
+    let program = Program {
+        inspection,
+        vendored: inspection.paths().filter_map(vendored_feature).collect(),
+        locked_gems: lock.map(|lock| squeeze(&lock.text())),
+        alters_load_path: files.iter().any(|file| file.alters_load_path),
+        files,
+    };
+    for file in &program.files {
+        file.findings
+            .iter()
+            .for_each(|finding| inspection.report(finding.clone()));
+        program.run(file, None);
+    }
+    if program.files.len() == paths.len() {
+        program.check_handler(inspection.entry_point().unwrap_or("handler"));
+    }
+}
+
+/// The name under which a file in `vendor/bundle/ruby/*/gems/*/lib` or `.../extensions/*/*/*` is required.
+fn vendored_feature(path: &str) -> Option<&str> {
+    let (_, rest) = path.strip_prefix("vendor/bundle/ruby/")?.split_once('/')?;
+    let feature = match rest.split_once('/')? {
+        ("gems", gem) => gem.split_once('/')?.1.strip_prefix("lib/")?,
+        ("extensions", extension) => extension.splitn(4, '/').nth(3)?,
+        _ => return None,
+    };
+    Some(paths::without_extension(feature))
+}
+
+fn squeeze(name: &str) -> String {
+    name.to_lowercase().replace(['-', '_'], "")
+}
+
+fn bare_feature(feature: &str) -> &str {
+    feature
+        .strip_suffix(".rb")
+        .or(feature.strip_suffix(".so"))
+        .unwrap_or(feature)
+}
+
+fn is_in_image(feature: &str) -> bool {
+    let parts = if feature.starts_with("net/") { 2 } else { 1 };
+    is_listed(
+        LIBRARIES,
+        &feature.split('/').take(parts).collect::<Vec<_>>().join("/"),
+    )
+}
+
+impl Program<'_> {
+    fn run(&self, file: &Outline, method: Option<usize>) {
+        for step in file
+            .steps
+            .iter()
+            .filter(|step| step.method == method && step.reach != Reach::Guarded)
+        {
+            if let Some(finding) = self.problem(file, step) {
+                self.inspection
+                    .report(finding.at(&file.source, step.offset).reached(step.reach));
+            }
+        }
+    }
+
+    fn problem(&self, file: &Outline, step: &Step) -> Option<Finding> {
+        match &step.action {
+            Action::Require(feature) => {
+                self.missing_feature(&file.source.path, bare_feature(feature))
+            }
+            Action::RequireRelative(relative) => {
+                let path = paths::join(paths::parent(&file.source.path), bare_feature(relative))
+                    .filter(|_| !relative.starts_with('/'))?;
+                let exists = ["rb", "so"]
+                    .iter()
+                    .any(|extension| self.inspection.has_file(&format!("{path}.{extension}")));
+                let finding = || {
+                    Finding::new(
+                        Problem::ImportNotFound,
+                        format!("`{relative}` names no file in the code"),
+                        self.inspection.missing_file_advice(&format!("{path}.rb")),
+                    )
+                };
+                (!exists).then(|| {
+                    finding().doubtful_if(self.locked_gems.is_some() && path.starts_with("vendor/"))
+                })
+            }
+            Action::Stop if step.reach == Reach::Always => Some(match step.method {
+                None => Finding::new(
+                    Problem::LoadAborts,
+                    "this stops the loading of the code",
+                    "move it under `if __FILE__ == $0`, or leave the file out of the archive",
+                ),
+                Some(_) => Finding::new(
+                    Problem::HandlerAborts,
+                    "this fails every call",
+                    "remove it, or make it conditional",
+                ),
+            }),
+            Action::Stop => None,
+        }
+    }
+
+    fn missing_feature(&self, path: &str, feature: &str) -> Option<Finding> {
+        let inspection = self.inspection;
+        let gem = squeeze(feature.split('/').next().unwrap_or_default());
+        let is_installed = self
+            .locked_gems
+            .as_ref()
+            .is_some_and(|gems| gems.contains(&gem))
+            || inspection.has_unknown_build();
+        if is_in_image(feature)
+            || self.vendored.contains(feature)
+            || is_installed
+            || feature.starts_with('/')
+        {
+            return None;
+        }
+        let file_name = format!("{}.rb", paths::file_name(feature));
+        let own = inspection
+            .paths()
+            .find(|path| paths::file_name(path) == file_name)
+            .filter(|_| inspection.lone_file().is_none());
+        let help = match own {
+            Some(_) if self.alters_load_path => return None,
+            Some(own) => format!("the archive is not on the load path: load `{own}` with `require_relative`"),
+            None if path.contains("spec") || path.contains("test") => "the runtime loads every .rb file in the archive: leave tests out, with `.fissionignore`".to_owned(),
+            None if inspection.has_file("Gemfile") && !inspection.has_file("Gemfile.lock") => "the builder installs nothing without a Gemfile.lock: run `bundle lock`".to_owned(),
+            None => "list the gem in a Gemfile with its Gemfile.lock, and deploy the folder as source (--source)".to_owned(),
+        };
+        let finding = Finding::new(
+            Problem::ImportNotFound,
+            format!("`{feature}` is neither on the load path nor in Fission's image"),
+            help,
+        );
+        Some(
+            finding.certain(Certain::OnCurrentImage).doubtful_if(
+                self.alters_load_path || (self.locked_gems.is_some() && own.is_none()),
+            ),
+        )
+    }
+
+    fn methods(&self) -> impl Iterator<Item = (&Outline, &Method)> {
+        self.files
+            .iter()
+            .flat_map(|file| file.methods.iter().map(move |method| (file, method)))
+    }
+
+    fn check_handler(&self, name: &str) {
+        let mixes_in = self.files.iter().any(|file| file.includes_mixin);
+        let may_be_elsewhere = self.files.iter().any(|file| {
+            file.other_names.contains(name) || (mixes_in && file.mixin_names.contains(name))
+        });
+        let definitions: Vec<_> = self
+            .methods()
+            .filter(|(_, method)| method.name == name)
+            .collect();
+        match definitions.as_slice() {
+            [(file, method), ..] if is_listed(TAKEN_NAMES, name) => {
+                let finding = Finding::new(
+                    Problem::EntryPointShadowed,
+                    format!("the runtime finds its own method `{name}` before yours"),
+                    "rename the method, and the entry point with it",
+                );
+                self.inspection.report(
+                    finding
+                        .at(&file.source, method.offset)
+                        .certain(Certain::OnCurrentImage),
+                );
+            }
+            _ if may_be_elsewhere => {}
+            [] => self
+                .missing_handler(name)
+                .into_iter()
+                .for_each(|finding| self.inspection.report(finding)),
+            // Of several definitions the last to load wins, and only within one file is that sure.
+            [(first, _), ..] => {
+                let Some((file, method)) = definitions
+                    .last()
+                    .filter(|(last, _)| last.source.path == first.source.path)
+                else {
+                    return;
+                };
+                self.run(file, Some(method.offset));
+                method.findings.iter().for_each(|(finding, offset)| {
+                    self.inspection
+                        .report(finding.clone().at(&file.source, *offset))
+                });
+            }
+        }
+    }
+
+    fn missing_handler(&self, name: &str) -> Option<Finding> {
+        let is_possible_name = !name.is_empty() && !name.contains(['.', ':', '#']);
+        if is_possible_name && self.files.iter().any(|file| file.defines_dynamically) {
+            return None;
+        }
+        let mut callable: Vec<_> = self
+            .methods()
+            .filter(|(_, method)| method.is_callable)
+            .collect();
+        let last_part = name.rsplit(['.', ':', '#']).next().unwrap_or_default();
+        if let Some(similar) = nearest(
+            last_part,
+            callable.iter().map(|(_, method)| method.name.as_str()),
+        ) {
+            callable.retain(|(_, method)| method.name == similar);
+        }
+        let working: Vec<_> = callable
+            .iter()
+            .map(|(_, method)| method.name.clone())
+            .collect();
+        let help = match self.inspection.entry_point() {
+            Some(_) => entry_point_advice(&working, "define it with a plain `def`, outside any class or module"),
+            None => "a version 1 environment always calls `handler`: define that, outside any class or module".to_owned(),
+        };
+        let finding = match name {
+            "" => Finding::new(
+                Problem::EntryPointEmpty,
+                "the Ruby runtime has no default entry point",
+                help,
+            )
+            .certain(Certain::OnFissionImages),
+            _ => Finding::new(
+                Problem::EntryPointNotFound,
+                format!("no top-level method is named `{name}`"),
+                help,
+            ),
+        };
+        let hidden = self.files.iter().find_map(|file| {
+            Some((
+                file,
+                file.hidden.iter().find(|(found, _)| found == last_part)?.1,
+            ))
+        });
+        let place = hidden
+            .or(callable
+                .first()
+                .map(|(file, method)| (*file, method.offset)))
+            .or(self.files.first().map(|file| (file, 0)));
+        let finding = finding.doubtful_if(is_possible_name && self.may_be_vendored(name));
+        Some(match place {
+            Some((file, offset)) => finding.at(&file.source, offset),
+            None => finding,
+        })
+    }
+
+    /// Whether code that is required, but not loaded with the rest, could define the method.
+    fn may_be_vendored(&self, name: &str) -> bool {
+        let requires_unseen = |step: &Step| match &step.action {
+            Action::Require(feature) => !is_in_image(bare_feature(feature)),
+            Action::RequireRelative(path) => {
+                path.contains("vendor")
+                    || path
+                        .split('/')
+                        .any(|part| part.starts_with('.') && part.len() > 2)
+            }
+            Action::Stop => false,
+        };
+        let mentions_it = |path: &str| {
+            self.inspection
+                .quietly(|inspection| inspection.read(path))
+                .is_none_or(|source| source.text().contains(&format!("def {name}")))
+        };
+        let mut unloaded = self.inspection.paths().filter(|path| {
+            path.ends_with(".rb") && (path.starts_with("vendor") || path.starts_with('.'))
+        });
+        self.files
+            .iter()
+            .flat_map(|file| &file.steps)
+            .any(requires_unseen)
+            && (self.locked_gems.is_some() && self.methods().next().is_none()
+                || unloaded.any(mentions_it))
+    }
+}

@@ -1,0 +1,264 @@
+//! Finds the commands of a script that the runtime could not start, and whether that fails the call.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::parser::{Node, Stop, parse};
+use super::words::Word;
+use crate::code::finding::{Certain, Finding};
+use crate::code::inspection::Inspection;
+use crate::code::paths;
+use crate::code::problem::Problem;
+use crate::code::source::{Source, is_listed};
+
+const BUILTINS: &str = ". : [ [[ alias bg break cd chdir command continue echo eval exec exit export false fg getopts hash help \
+    history jobs kill let local printf pwd read readonly return set shift source test times trap true type ulimit umask \
+    unalias unset wait";
+
+/// Programs that scripts often expect, and that the image has in no folder.
+const ABSENT_PROGRAMS: &str = "bash curl jq node perl php python python3 ruby";
+
+pub(super) fn check(inspection: &Inspection<'_>, source: &Arc<Source>) {
+    let (statements, stop) = parse(&source.bytes);
+    let script = Script::new(inspection, source, &statements);
+    let fatal = script.fatal_command(&statements, stop.is_none());
+    let may_leave = statements.iter().any(may_leave);
+    match stop {
+        Some(Stop::TooDeep) => inspection.report(
+            Finding::not_checked("the script", "it nests too deeply", "flatten it")
+                .in_file(&source.path),
+        ),
+        // The shell reads a command at a time, so it may have left before it meets the mistake.
+        Some(Stop::Syntax { offset, message }) => {
+            let finding = Finding::new(Problem::Syntax, message, script.syntax_advice())
+                .certain(Certain::OnCurrentImage);
+            inspection.report(
+                finding
+                    .at(source, offset)
+                    .doubtful_if(may_leave || script.uses("alias")),
+            );
+        }
+        None => {}
+    }
+    // In another language every line would be reported.
+    let is_foreign = script.foreign_interpreter().is_some();
+    for command in &script.commands {
+        let is_fatal = fatal.is_some_and(|fatal| fatal.offset == command.offset);
+        if let Some(finding) = script
+            .not_found(command)
+            .filter(|_| is_fatal || !is_foreign)
+        {
+            inspection.report(
+                finding
+                    .at(source, command.offset)
+                    .certain(Certain::OnCurrentImage)
+                    .doubtful_if(!is_fatal),
+            );
+        } else if is_fatal {
+            let finding = Finding::new(
+                Problem::HandlerAborts,
+                "the script always ends in failure here, which the runtime answers with 500",
+                "end it with status 0",
+            );
+            inspection.report(finding.at(source, command.offset));
+        }
+    }
+}
+
+fn children(node: &Node) -> Vec<&Node> {
+    match node {
+        Node::Simple(words) => words.iter().flat_map(|word| &word.substitutions).collect(),
+        Node::Sequence(nodes) | Node::All(nodes) | Node::Optional(nodes) => nodes.iter().collect(),
+        Node::Function(_, body) => vec![body],
+    }
+}
+
+fn descendants<'a>(roots: impl IntoIterator<Item = &'a Node>) -> impl Iterator<Item = &'a Node> {
+    let mut waiting: Vec<_> = roots.into_iter().collect();
+    std::iter::from_fn(move || waiting.pop().inspect(|node| waiting.extend(children(node))))
+}
+
+/// The words of a simple command, past its assignments.
+fn arguments(node: &Node) -> &[Word] {
+    let Node::Simple(words) = node else {
+        return &[];
+    };
+    words
+        .get(words.iter().take_while(|word| word.is_assignment()).count()..)
+        .unwrap_or_default()
+}
+
+/// The word that names what a simple command runs.
+fn program(node: &Node) -> Option<&Word> {
+    match arguments(node) {
+        [first, second, ..] if first.raw == "exec" && !second.raw.starts_with('-') => Some(second),
+        words => words.first(),
+    }
+}
+
+fn may_leave(statement: &Node) -> bool {
+    descendants([statement]).any(|node| match arguments(node) {
+        [first, status] if first.raw == "exit" => !is_failure(status),
+        [only] if only.raw == "exec" => false,
+        [first, ..] => first
+            .value
+            .as_deref()
+            .is_none_or(|name| is_listed("exit exec return trap eval . source", name)),
+        [] => false,
+    })
+}
+
+fn is_failure(status: &Word) -> bool {
+    status.raw.parse::<u8>().is_ok_and(|status| status != 0)
+}
+
+struct Script<'a> {
+    inspection: &'a Inspection<'a>,
+    source: &'a Source,
+    commands: Vec<&'a Word>,
+    functions: HashSet<&'a str>,
+    sets_path: bool,
+    changes_folder: bool,
+    /// It may install programs, or define commands out of our sight.
+    is_open: bool,
+}
+
+impl<'a> Script<'a> {
+    fn new(inspection: &'a Inspection<'a>, source: &'a Source, statements: &'a [Node]) -> Self {
+        let functions = descendants(statements).filter_map(|node| {
+            if let Node::Function(name, _) = node {
+                Some(name.as_str())
+            } else {
+                None
+            }
+        });
+        let text = source.text();
+        let mut script = Self {
+            inspection,
+            source,
+            commands: descendants(statements).filter_map(program).collect(),
+            functions: functions.collect(),
+            sets_path: text.contains("PATH=") || text.contains("unset PATH"),
+            changes_folder: false,
+            is_open: false,
+        };
+        script.changes_folder = script.uses("cd");
+        script.is_open = [".", "source", "eval", "alias", "apk"]
+            .iter()
+            .any(|name| script.uses(name));
+        script
+    }
+
+    fn uses(&self, name: &str) -> bool {
+        self.commands
+            .iter()
+            .any(|command| paths::file_name(&command.raw) == name)
+    }
+
+    fn foreign_interpreter(&self) -> Option<&str> {
+        self.source
+            .interpreter()
+            .filter(|name| !name.ends_with("sh"))
+    }
+
+    fn syntax_advice(&self) -> String {
+        match self.foreign_interpreter() {
+            Some(name) => format!("the runtime ignores the `#!` line and runs `/bin/sh`: use an environment for {name}"),
+            None if self.source.bytes.contains(&b'\r') => "save the file with LF line endings".to_owned(),
+            None => "correct the syntax; the runtime runs BusyBox's `sh`, which has no arrays, `<<<` or `for ((`".to_owned(),
+        }
+    }
+
+    /// The command with which the script is sure to fail.
+    fn fatal_command(&self, statements: &'a [Node], is_whole: bool) -> Option<&'a Word> {
+        let mut stops_on_error = false;
+        for (index, statement) in statements.iter().enumerate() {
+            let words = arguments(statement);
+            let ends_script = words
+                .first()
+                .is_some_and(|first| first.raw == "exec" || first.raw == "exit")
+                || (is_whole && index + 1 == statements.len())
+                || (stops_on_error && matches!(statement, Node::Simple(_) | Node::Sequence(_)));
+            match self.failing(statement) {
+                Some(command)
+                    if ends_script
+                        && (matches!(statement, Node::Simple(_)) || !may_leave(statement)) =>
+                {
+                    return Some(command);
+                }
+                _ if may_leave(statement) => return None,
+                _ => {}
+            }
+            for options in descendants([statement])
+                .filter_map(|node| arguments(node).split_first())
+                .filter(|(name, _)| name.raw == "set")
+                .map(|(_, options)| options)
+            {
+                let has = |sign| {
+                    options.iter().any(|option| {
+                        option.raw.starts_with(sign)
+                            && (option.raw.contains('e') || option.raw.ends_with('o'))
+                    })
+                };
+                let turns_on = !words.is_empty()
+                    && options
+                        .first()
+                        .is_some_and(|first| first.raw.starts_with('-') && first.raw.contains('e'));
+                stops_on_error = (stops_on_error || turns_on) && !has('+');
+            }
+        }
+        None
+    }
+
+    /// The command that is sure to give `node` a failing status.
+    fn failing(&self, node: &'a Node) -> Option<&'a Word> {
+        match (node, arguments(node)) {
+            (Node::Simple(_), [first, status]) if first.raw == "exit" => {
+                is_failure(status).then_some(first)
+            }
+            (Node::Simple(words), []) => self.failing(
+                words
+                    .last()
+                    .filter(|word| !word.raw.contains("${"))?
+                    .substitutions
+                    .last()?,
+            ),
+            (Node::Simple(_), _) => {
+                program(node).filter(|command| self.not_found(command).is_some())
+            }
+            (Node::Sequence(nodes), _) => self.failing(nodes.last()?),
+            (Node::All(nodes), _) => nodes.iter().find_map(|node| self.failing(node)),
+            (Node::Optional(_) | Node::Function(..), _) => None,
+        }
+    }
+
+    fn not_found(&self, command: &Word) -> Option<Finding> {
+        let name = command.value.as_deref().filter(|name| {
+            !self.is_open && !is_listed(BUILTINS, name) && !self.functions.contains(name)
+        })?;
+        let shipped = self
+            .inspection
+            .contents
+            .entry(name)
+            .filter(|_| self.inspection.has_file(name));
+        let is_shipped_anywhere = || {
+            self.inspection
+                .paths()
+                .any(|path| paths::file_name(path) == paths::file_name(name))
+        };
+        let help = match shipped {
+            _ if self.foreign_interpreter().is_some() || name.ends_with('\r') && !name.contains("#!") => self.syntax_advice(),
+            _ if is_listed(ABSENT_PROGRAMS, paths::file_name(name)) && !is_shipped_anywhere() => "the image does not have it: ship a static build in the archive, or use an image of your own".to_owned(),
+            _ if name.starts_with("./") && !self.changes_folder && is_shipped_anywhere() => "the script does not start in its own folder: begin it with `cd \"${0%/*}\"`".to_owned(),
+            _ if name.contains('/') || self.sets_path => return None,
+            Some(entry) if entry.is_executable() => return None,
+            Some(_) => format!("make it executable: `chmod +x {name}`"),
+            None => "the runtime's PATH holds no system folder: begin the script with `PATH=/usr/bin:/bin:$PATH`".to_owned(),
+        };
+        Some(Finding::new(
+            Problem::CommandNotFound,
+            format!("the shell cannot run `{}`", name.escape_debug()),
+            help,
+        ))
+    }
+}

@@ -1,0 +1,300 @@
+use super::*;
+
+const HANDLER: &str = "module.exports = async () => ({ status: 200 });";
+
+#[test]
+fn syntax_and_format_are_those_of_node_22() {
+    assert_files(
+        &target("node", ""),
+        &[
+            (
+                "#!/usr/bin/env node\nwith (Math) { var mode = 0777; }\nmodule.exports = () => ({ status: 200 });\nreturn;",
+                "",
+            ),
+            (
+                "const os = await import('os');\nexport default () => ({ status: 200 });",
+                "",
+            ),
+            (
+                "import os from 'os';\nmodule.exports = () => ({ status: 200 });",
+                "E module-system-mismatch:2",
+            ),
+            (
+                "import { createRequire } from 'module';\nconst require = createRequire(import.meta.url);\nrequire('os');\nexport default () => ({ status: 200 });",
+                "",
+            ),
+            (
+                "import os from 'os';\nexport default () => ({ status: 200 ;",
+                "E syntax-error:2",
+            ),
+            (
+                "module.exports = () => { using file = null; return { status: 200 }; };",
+                "E syntax-unsupported:1",
+            ),
+            (
+                "module.exports = () => ({ status: 200, body: /(/ });",
+                "E syntax-error:1",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn the_export_is_found_as_the_server_finds_it() {
+    assert_files(
+        &target("node", "index.get"),
+        &[
+            (
+                "const get = () => ({ status: 200 });\nmodule.exports = { get };",
+                "",
+            ),
+            (
+                "Object.assign(exports, { get() { return { status: 200 }; } });",
+                "",
+            ),
+            (
+                "const api = {};\napi.get = () => ({ status: 200 });\nmodule.exports = api;",
+                "",
+            ),
+            (
+                "exports = module.exports = {};\nexports.get = () => ({ status: 200 });",
+                "",
+            ),
+            ("this.get = () => ({ status: 200 });", ""),
+            (
+                "export default class { static get() { return { status: 200 }; } }",
+                "",
+            ),
+            ("exports = { get() {} };", "E entry-point-not-found:1"),
+            (
+                "module.exports = {};\nexports.get = () => ({ status: 200 });",
+                "E entry-point-not-found:1",
+            ),
+            ("exports.get = 'ok';", "E entry-point-not-callable:1"),
+            ("export class get {}", "E entry-point-not-callable:1"),
+        ],
+    );
+    assert_files(
+        &target("node", ""),
+        &[
+            (
+                "Object.defineProperty(exports, '__esModule', { value: true });\nexports.default = () => ({ status: 200 });",
+                "E entry-point-not-found:2",
+            ),
+            ("module.exports = handlr;", "E name-undefined:1"),
+            (
+                "if (typeof module === 'object') module.exports = () => ({ status: 200 });",
+                "",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn a_handler_must_answer_with_a_status() {
+    assert_files(
+        &target("node", ""),
+        &[
+            (
+                "module.exports = async () => ({ statusCode: 200 });",
+                "E handler-hangs:1",
+            ),
+            (
+                "module.exports = async () => ({ status: '200' });",
+                "E handler-result:1",
+            ),
+            (
+                "module.exports = async (context) => { console.log(context.request.body); };",
+                "E handler-result:1",
+            ),
+            (
+                "module.exports = async ({ response }) => { response.send('ok'); };",
+                "",
+            ),
+            (
+                "module.exports = (context) => { context.request.res.end(); return {}; };",
+                "",
+            ),
+            (
+                "module.exports = (context) => {\nif (context.request.body) return 'ok';\nreturn { status: 400 }; };",
+                "W handler-hangs:2",
+            ),
+            (
+                "module.exports = () => { const reply = { body: '' }; reply.status = 200; return reply; };",
+                "",
+            ),
+            (
+                "const text = () => 'ok';\nmodule.exports = async () => text();",
+                "E handler-hangs:2",
+            ),
+            (
+                "module.exports = (context, options = {}) => ({ status: 200 });",
+                "",
+            ),
+            (
+                "module.exports = (context, done) => done(null, 'ok');",
+                "E handler-hangs:1",
+            ),
+            (
+                "module.exports = (context, done) => setTimeout(done, 1, 200);",
+                "",
+            ),
+            (
+                "module.exports = (context, done) => context.response.send('ok');",
+                "",
+            ),
+            ("module.exports = (ws, clients) => ws.send('hello');", ""),
+            (
+                "module.exports = () => { throw new Error('later'); };",
+                "E handler-aborts:1",
+            ),
+            (
+                "module.exports = () => ({ status: 200, body: require('axios') });",
+                "E import-not-found:1",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn specifiers_resolve_as_in_node() {
+    let dual = r#"{"exports": {".": {"import": "./main.mjs", "default": "./absent.js"}, "./parts/*": "./lib/*.js"}}"#;
+    let vendored = |entry| {
+        [
+            ("index.mjs", entry),
+            ("node_modules/dual/package.json", dual),
+            (
+                "node_modules/dual/main.mjs",
+                "export default () => ({ status: 200 });",
+            ),
+            ("node_modules/dual/lib/one.js", HANDLER),
+        ]
+    };
+    assert_archives(
+        &target("node", "index"),
+        &[
+            (&vendored("export { default } from 'dual';"), ""),
+            (&vendored("export { default } from 'dual/parts/one';"), ""),
+            (
+                &vendored("export { default } from 'dual/lib/one.js';"),
+                "E import-not-found:1",
+            ),
+            (
+                &vendored("export { other as default } from 'dual';"),
+                "E import-name-not-found:1",
+            ),
+            (
+                &[
+                    ("index.js", "module.exports = require('one');"),
+                    (
+                        "node_modules/one/index.js",
+                        "module.exports = require('two');",
+                    ),
+                ],
+                "E import-not-found:1",
+            ),
+            (
+                &[
+                    ("index.js", "module.exports = require('./lib');"),
+                    ("lib/index.js", "module.exports = () => 'ok';"),
+                ],
+                "E handler-hangs:1",
+            ),
+            (
+                &[
+                    (
+                        "index.mjs",
+                        "import data from './data.json';\nexport default () => data;",
+                    ),
+                    ("data.json", "{}"),
+                ],
+                "E module-system-mismatch:1",
+            ),
+            (
+                &[
+                    ("index.js", HANDLER),
+                    ("package.json", "{\n\"name\": \"x\",\n}"),
+                ],
+                "E syntax-error:3",
+            ),
+            (
+                &[("index.cjs", "export default () => ({ status: 200 });")],
+                "E module-system-mismatch:1",
+            ),
+            (&[("index/index.js", HANDLER)], "E entry-point-file-missing"),
+            (
+                &[("index.js", HANDLER), ("unused.js", "not javascript")],
+                "",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn an_empty_entry_point_picks_the_file_that_the_server_would() {
+    assert_archives(
+        &target("node", ""),
+        &[
+            (
+                &[
+                    ("a.js", "1"),
+                    ("b.js", HANDLER),
+                    ("package.json", r#"{"main": "b.js"}"#),
+                ],
+                "",
+            ),
+            (
+                &[
+                    ("a.js", "1"),
+                    ("b.js", HANDLER),
+                    ("package.json", r#"{"main": "./b.js"}"#),
+                ],
+                "E entry-point-not-found:1",
+            ),
+            (
+                &[
+                    ("src/index.js", HANDLER),
+                    ("package.json", r#"{"main": "src/index.js"}"#),
+                ],
+                "E entry-point-file-missing",
+            ),
+            (&[("my.function.js", HANDLER)], "E entry-point-file-missing"),
+        ],
+    );
+}
+
+#[test]
+fn the_builder_installs_what_package_json_lists() {
+    let code = "require('axios');\nmodule.exports = () => ({ status: 200 });";
+    assert_archives(
+        &target("node", "index").with_source(true),
+        &[
+            (
+                &[
+                    ("index.js", code),
+                    ("package.json", r#"{"dependencies": {"axios": "1"}}"#),
+                ],
+                "",
+            ),
+            (
+                &[
+                    ("index.js", code),
+                    ("package.json", r#"{"dependencies": {"other": "1"}}"#),
+                ],
+                "W import-not-found:1",
+            ),
+            (
+                &[("index.js", code), ("package.json", "{}")],
+                "E import-not-found:1",
+            ),
+            (&[("index.js", HANDLER)], "E build-fails"),
+            (
+                &[
+                    ("index.ts", "1"),
+                    ("package.json", r#"{"scripts": {"postinstall": "tsc"}}"#),
+                ],
+                "W entry-point-file-missing",
+            ),
+        ],
+    );
+}

@@ -1,0 +1,351 @@
+use super::*;
+
+const MAIN: &str = "def main():\n    return 'ok'\n";
+
+fn flask() -> CodeTarget {
+    target("python", "main.main")
+}
+
+/// Checks each piece of code with a working handler after it.
+#[track_caller]
+fn assert_preambles(cases: &[(&str, &'static str)]) {
+    assert_verdicts(cases.iter().map(|(text, expected)| {
+        (
+            format!("{text:?}"),
+            diagnose(&lone(format!("{text}\n{MAIN}")), &flask()),
+            *expected,
+        )
+    }));
+}
+
+#[test]
+fn syntax_is_that_of_python_3_13() {
+    assert_preambles(&[
+        ("type Row[T = int] = list[T]", ""),
+        ("text = t'{1}'", "E syntax-unsupported:1"),
+        ("return 1", "E syntax-error:1"),
+        (
+            "for row in []:\n    pass\nelse:\n    break",
+            "E syntax-error:4",
+        ),
+        (
+            "def count():\n    total = 1\n    global total",
+            "E syntax-error:2",
+        ),
+        (
+            "def outer():\n    def inner():\n        nonlocal later\n    later = 1",
+            "",
+        ),
+        ("def lonely():\n    nonlocal nothing", "E syntax-error:2"),
+        (
+            "async def rows(feed):\n    return [await row async for row in feed]",
+            "",
+        ),
+        (
+            "try:\n    pass\nexcept:\n    pass\nexcept OSError:\n    pass",
+            "E syntax-error:3",
+        ),
+        ("if True:\n\tif True:\n        pass", "E syntax-error:3"),
+        ("if True:\n\tif True:\n\t    pass", ""),
+    ]);
+}
+
+#[test]
+fn bytes_are_decoded_as_python_does() {
+    let with = |start: &[u8]| verdict(&lone([start, b"\n", MAIN.as_bytes()].concat()), &flask());
+    assert_eq!(with(b"\xEF\xBB\xBFcaf\xC3\xA9 = 1\r"), "");
+    assert_eq!(
+        with(b"#!/usr/bin/python\n# -*- coding: cp1252 -*-\nprice = '\x80'"),
+        ""
+    );
+    assert_eq!(with(b"# coding: shift_jis\nword = '\x95\x5C'"), "");
+    assert_eq!(
+        with(b"import os\n# coding: latin-1\nword = '\xE9'"),
+        "E source-encoding:3"
+    );
+    assert_eq!(
+        with(b"\xEF\xBB\xBF# coding: latin-1"),
+        "E source-encoding:1"
+    );
+    assert_eq!(with(b"# caf\xE9"), "W source-encoding:1");
+    assert_eq!(with(b"\xFF\xFEx\0"), "E source-encoding:1");
+}
+
+#[test]
+fn an_import_is_an_error_only_where_it_must_run() {
+    assert_preambles(&[
+        (
+            "import os, numpy\nimport cgi",
+            "E import-not-found:1, E import-not-found:2",
+        ),
+        (
+            "try:\n    import numpy\nexcept KeyError:\n    pass",
+            "E import-not-found:2",
+        ),
+        (
+            "try:\n    import ujson\nexcept ImportError:\n    import simplejson",
+            "E import-not-found:4",
+        ),
+        (
+            "try:\n    import json\nexcept ImportError:\n    import simplejson",
+            "",
+        ),
+        (
+            "import contextlib\nwith contextlib.suppress(ImportError):\n    import numpy",
+            "",
+        ),
+        (
+            "import typing\nif typing.TYPE_CHECKING:\n    import numpy",
+            "",
+        ),
+        ("if __name__ == '__main__':\n    import pytest", ""),
+        (
+            "import os\nif os.getenv('DEBUG'):\n    import debugpy",
+            "W import-not-found:3",
+        ),
+        ("def later():\n    import numpy", ""),
+        (
+            "def setup():\n    import numpy\nsetup()",
+            "E import-not-found:2",
+        ),
+        (
+            "from collections import Mapping",
+            "E import-name-not-found:1",
+        ),
+        (
+            "import sys\nsys.path.append('/mnt/lib')\nimport numpy",
+            "W import-not-found:3",
+        ),
+    ]);
+}
+
+#[test]
+fn a_load_that_cannot_finish_is_an_error() {
+    assert_preambles(&[
+        ("import sys\nsys.exit(0)", "E load-aborts:2"),
+        (
+            "import os\nif not os.getenv('KEY'):\n    raise SystemExit(1)",
+            "",
+        ),
+        ("while True:\n    pass", "E load-hangs:1"),
+        ("while True:\n    break", ""),
+        (
+            "from flask import Flask\napp = Flask(__name__)\napp.run()",
+            "E load-hangs:3",
+        ),
+        ("KEY = os.environ['KEY']", "E name-undefined:1"),
+        (
+            "def helper(row: Row): pass\nclass Row: pass",
+            "E name-undefined:1",
+        ),
+        (
+            "from __future__ import annotations\ndef helper(row: Row): pass",
+            "",
+        ),
+        ("from os.path import *\nHERE = dirname(__file__)", ""),
+    ]);
+}
+
+#[test]
+fn flask_calls_a_plain_function_with_nothing() {
+    assert_files(
+        &flask(),
+        &[
+            (
+                "def main(context=None, *more, **options):\n    return 'ok'",
+                "",
+            ),
+            (
+                "def main(*, name):\n    return name",
+                "E handler-signature:1",
+            ),
+            ("main = lambda event: 'ok'", "E handler-signature:1"),
+            (
+                "def inject(inner):\n    return lambda: inner(1)\n@inject\ndef main(number):\n    return str(number)",
+                "",
+            ),
+            (
+                "async def main():\n    return 'old'\ndef main():\n    return 'new'",
+                "",
+            ),
+            ("def main():\n    print('done')", "E handler-result:1"),
+            ("def main():\n    return None, 204", "E handler-result:2"),
+            ("def main():\n    yield 'ok'", ""),
+            (
+                "import os\ndef main():\n    if os.getenv('A'):\n        return 'ok'",
+                "W handler-result:2",
+            ),
+            ("def main():\n    return request.args", "E name-undefined:2"),
+            (
+                "from flask import Flask\nmain = Flask(__name__)",
+                "E entry-point-not-callable:2",
+            ),
+            ("main = 'ok'", "E entry-point-not-callable:1"),
+            (
+                "if __name__ == '__main__':\n    def main(): return 'ok'",
+                "E entry-point-not-found:1",
+            ),
+            (
+                "def setup():\n    global main\n    main = lambda: 'ok'\nsetup()",
+                "",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn fastapi_passes_the_request() {
+    assert_files(
+        &target("python-fastapi", ""),
+        &[
+            ("async def main(request, limit=10):\n    return None", ""),
+            (
+                "def main(request, context):\n    return 1",
+                "E handler-signature:1",
+            ),
+            (
+                "class Api:\n    async def __call__(self, request):\n        return 1\nmain = Api()",
+                "E handler-async:2",
+            ),
+            (
+                "import requests\ndef main(request):\n    return 1",
+                "E import-not-found:1",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn modules_are_followed_through_the_archive() {
+    assert_archives(
+        &flask(),
+        &[
+            (
+                &[
+                    ("main.py", "from api import main"),
+                    ("api/__init__.py", "from .views import main"),
+                    ("api/views.py", "def main(event): return 'ok'"),
+                ],
+                "E handler-signature:1",
+            ),
+            (
+                &[
+                    ("main.py", "from api import views\nmain = views.main"),
+                    ("api/views.py", "def main(:"),
+                ],
+                "E syntax-error:1",
+            ),
+            (
+                &[
+                    ("main.py", "from routes import *"),
+                    ("routes.py", "__all__ = ['other']\nother = main = str"),
+                ],
+                "E entry-point-not-found:1",
+            ),
+            (
+                &[
+                    ("main.py", "import db\nURL = ''\nmain = str"),
+                    ("db.py", "from main import URL"),
+                ],
+                "E import-cycle:1",
+            ),
+            (
+                &[
+                    ("main.py", "URL = ''\nimport db\nmain = str"),
+                    ("db.py", "from main import URL"),
+                ],
+                "",
+            ),
+            (
+                &[
+                    ("main.py", "from secrets import KEY\nmain = str"),
+                    ("secrets.py", "KEY = 1"),
+                ],
+                "E import-shadowed:1",
+            ),
+            (
+                &[
+                    (
+                        "main.py",
+                        "import sys\nsys.path.insert(0, 'lib')\nimport tool\nmain = str",
+                    ),
+                    ("lib/tool.py", "pass"),
+                ],
+                "",
+            ),
+            (
+                &[
+                    ("main.py", "import fast\nmain = str"),
+                    ("fast.cpython-313-x86_64-linux-musl.so", "x"),
+                ],
+                "",
+            ),
+            (
+                &[
+                    ("main.py", "import fast\nmain = str"),
+                    ("fast.cpython-311-darwin.so", "x"),
+                ],
+                "E import-not-found:1",
+            ),
+            (
+                &[("main.py", "from größe import main"), ("größe.py", MAIN)],
+                "",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn a_builder_or_another_image_puts_imports_in_doubt() {
+    let code = |requirements| {
+        archive(&[
+            ("main.py", "import yaml\nmain = str"),
+            ("requirements.txt", requirements),
+        ])
+    };
+    assert_eq!(verdict(&code("PyYAML"), &flask()), "E import-not-found:1");
+    assert_eq!(verdict(&code("PyYAML"), &flask().with_source(true)), "");
+    assert_eq!(
+        verdict(&code("kubernetes"), &flask().with_source(true)),
+        "W import-not-found:1"
+    );
+    assert_eq!(
+        verdict(&code("# none"), &flask().with_source(true)),
+        "E import-not-found:1"
+    );
+    assert_eq!(
+        verdict(
+            &code("# none"),
+            &flask().with_source(true).with_build_command("./build.sh")
+        ),
+        ""
+    );
+    assert_eq!(
+        verdict(
+            &code("# none"),
+            &CodeTarget::new("registry.example/python-env")
+        ),
+        "W import-not-found:1"
+    );
+}
+
+#[test]
+fn a_diagnostic_points_at_the_place_and_names_the_fix() {
+    let code = Code::bytes("café.py", "\u{FEFF}é = 1; handle = lambda: 'ok'\r\n");
+    let [found] = &diagnose(&code, &target("python", "api.handler"))[..] else {
+        panic!()
+    };
+    assert_eq!(
+        (found.file.as_deref(), found.line, found.column),
+        (Some("café.py"), Some(1), Some(8))
+    );
+    assert_eq!(
+        found.excerpt.as_deref(),
+        Some("é = 1; handle = lambda: 'ok'")
+    );
+    assert_eq!(found.field.as_deref(), Some("spec.package.functionName"));
+    assert_eq!(
+        found.help.as_deref(),
+        Some("set the entry point to `api.handle`")
+    );
+}
