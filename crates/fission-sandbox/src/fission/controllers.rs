@@ -1,6 +1,6 @@
 //! The watches, and which part acts on which change.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,9 +19,11 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(10);
 /// Keeps a burst of changes from crowding outside callers off the API server.
 const CONCURRENT_RECONCILES: usize = 8;
 
-/// The objects being reconciled, and for each whether it has changed again meanwhile.
 pub(super) struct Queue {
+    /// The objects being reconciled, and for each whether it has changed again meanwhile.
     active: Shared<HashMap<(Kind, Key), bool>>,
+    /// The objects that wait for a change to any object of some kind.
+    waiting: Shared<HashMap<Kind, HashSet<(Kind, Key)>>>,
     permits: Semaphore,
 }
 
@@ -29,6 +31,7 @@ impl Default for Queue {
     fn default() -> Self {
         Self {
             active: Shared::default(),
+            waiting: Shared::default(),
             permits: Semaphore::new(CONCURRENT_RECONCILES),
         }
     }
@@ -73,15 +76,9 @@ impl Fission {
         let generation =
             |object: &Option<Arc<Value>>| object.as_ref().map(|object| object.generation());
         let is_spec_change = generation(&change.old) != generation(&change.new);
-        match kind {
-            Kind::Environment => self.enqueue_where(Kind::Package, namespace, |package| {
-                package.text("/status/buildstatus") == "pending"
-            }),
-            Kind::Package if self.is_from(Release::Main) => {
-                versions::follow_package(self, &change.key)
-            }
-            Kind::FunctionVersion => self.enqueue_where(Kind::FunctionAlias, namespace, |_| true),
-            _ => {}
+        let woken = self.queue.waiting.lock().remove(&kind).unwrap_or_default();
+        for (kind, key) in woken {
+            self.enqueue(kind, key);
         }
         if is_spec_change && !matches!(kind, Kind::Environment | Kind::Package) {
             self.router.invalidate();
@@ -89,20 +86,15 @@ impl Fission {
         self.enqueue(kind, change.key.clone());
     }
 
-    pub(super) fn enqueue_where(
-        self: &Arc<Self>,
-        kind: Kind,
-        namespace: &str,
-        wanted: impl Fn(&Value) -> bool,
-    ) {
-        for object in self
-            .cache
-            .within(kind, namespace)
-            .iter()
-            .filter(|object| wanted(object))
-        {
-            self.enqueue(kind, object.key());
-        }
+    /// Reconciles an object again at the next change to any object of the kind `awaited`.
+    ///
+    /// Call it before looking at that kind, or a change can slip in between.
+    pub(super) fn revisit(&self, kind: Kind, object: &Value, awaited: Kind) {
+        let mut waiting = self.queue.waiting.lock();
+        waiting
+            .entry(awaited)
+            .or_default()
+            .insert((kind, object.key()));
     }
 
     /// Reconciles an object soon, and never twice at once.

@@ -45,17 +45,6 @@ pub(super) fn resolve(fission: &Fission, function: Key, selector: &str) -> Calle
     }
 }
 
-fn publishes_itself(function: &Value) -> bool {
-    function.text("/spec/versioning/mode") == "auto"
-}
-
-/// A function whose package was not ready is published once it is.
-pub(super) fn follow_package(fission: &Arc<Fission>, package: &Key) {
-    fission.enqueue_where(Kind::Function, &package.0, |function| {
-        publishes_itself(function) && function.reference("/spec/package/packageref") == *package
-    });
-}
-
 fn versions_of(fission: &Fission, (namespace, function): &Key) -> impl Iterator<Item = Arc<Value>> {
     let versions = fission
         .cache
@@ -66,13 +55,15 @@ fn versions_of(fission: &Fission, (namespace, function): &Key) -> impl Iterator<
 
 /// Publishes a version of each generation, with its own copy of the package.
 pub(super) async fn reconcile_function(fission: &Fission, function: &Value) -> Result<(), Refusal> {
+    if function.text("/spec/versioning/mode") != "auto" {
+        return Ok(());
+    }
+    fission.revisit(Kind::Function, function, Kind::Package);
     let package = fission.cache.get(
         Kind::Package,
         &function.reference("/spec/package/packageref"),
     );
-    let Some(package) =
-        package.filter(|package| publishes_itself(function) && builds::is_ready(package))
-    else {
+    let Some(package) = package.filter(|package| builds::is_ready(package)) else {
         return Ok(());
     };
     let newest = versions_of(fission, &function.key())
@@ -113,6 +104,7 @@ pub(super) async fn reconcile_function(fission: &Fission, function: &Value) -> R
 }
 
 pub(super) async fn reconcile_alias(fission: &Fission, alias: &Value) -> Result<(), Refusal> {
+    fission.revisit(Kind::FunctionAlias, alias, Kind::FunctionVersion);
     let is_meant = |version: &Arc<Value>| match alias.text("/spec/version") {
         "" => version.text("/spec/packageDigest") == alias.text("/spec/packageDigest"),
         name => version.name() == name,

@@ -160,6 +160,10 @@ fn own_manifest(kind: Kind, release: Release) -> Value {
         json!(["namespace"])
     };
     set("spec.environment", "/required", reference);
+    if kind == Kind::CanaryConfig && release < Release::V1_24 {
+        set("status", "/required", json!(["status"]));
+        schema.put("/required", json!(["spec", "status"]));
+    }
     manifest
 }
 

@@ -110,6 +110,7 @@ async fn follow_content(fission: &Fission, package: &Value) -> Result<(), Refusa
 }
 
 async fn build(fission: &Fission, package: &Value) -> Result<(), Refusal> {
+    fission.revisit(Kind::Package, package, Kind::Environment);
     let environment = fission
         .cluster
         .get(Kind::Environment, &package.reference("/spec/environment"))

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use fission_types::{HttpTriggerSpec, Kind, Release, Route};
 use http::request::Parts;
@@ -20,6 +21,7 @@ use crate::wire::header_text;
 
 const ADMITTED: &str = "RouteAdmitted";
 const CONFLICT: &str = "RouteConflict";
+const LONGEST_REST: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 pub(in crate::fission) struct Router {
@@ -232,12 +234,15 @@ impl Table {
 
 /// Rebuilds the table a moment after each change.
 pub(in crate::fission) async fn keep_routes(fission: Arc<Fission>) {
+    let mut rest = Duration::ZERO;
     loop {
         fission.router.outdated.notified().await;
-        tokio::time::sleep(fission.settings.route_delay).await;
-        let before = Arc::clone(&fission.router.table.lock());
+        tokio::time::sleep(fission.settings.route_delay.max(rest)).await;
+        let (start, before) = (Instant::now(), Arc::clone(&fission.router.table.lock()));
         let after = Arc::new(before.rebuilt(&fission));
         *fission.router.table.lock() = Arc::clone(&after);
+        // With thousands of triggers, rebuilding must not take over a core.
+        rest = (start.elapsed() * 4).min(LONGEST_REST);
         for (uid, (entry, reason)) in &after.verdicts {
             let is_known = before
                 .verdicts

@@ -9,7 +9,14 @@ use super::catalog::Resource;
 use crate::json::Fields as _;
 use crate::wire::{Response, json_reply, page_not_found, text_reply};
 
-const OPENAPI_PATH: &str = "/openapi/v3/apis/fission.io/v1";
+const SHORT_NAMES: [(&str, &str); 6] = [
+    ("configmaps", "cm"),
+    ("functions", "fn"),
+    ("namespaces", "ns"),
+    ("packages", "pkg"),
+    ("pods", "po"),
+    ("services", "svc"),
+];
 
 pub(super) fn answer(resources: &[Arc<Resource>], path: &str) -> Response {
     let groups = resources.iter().map(|resource| resource.group);
@@ -34,9 +41,16 @@ pub(super) fn answer(resources: &[Arc<Resource>], path: &str) -> Response {
             resource_list(resources, group, &format!("{group}/v1"))
         }
         ["openapi", "v3"] => {
-            json!({"paths": {"apis/fission.io/v1": {"serverRelativeURL": OPENAPI_PATH}}})
+            let paths = ["api/v1", "apis/fission.io/v1"].map(|path| {
+                (
+                    path,
+                    json!({"serverRelativeURL": format!("/openapi/v3/{path}")}),
+                )
+            });
+            json!({"paths": Value::from_iter(paths)})
         }
-        _ if path == OPENAPI_PATH => openapi(resources),
+        ["openapi", "v3", "api", "v1"] => openapi(resources, ""),
+        ["openapi", "v3", "apis", "fission.io", "v1"] => openapi(resources, "fission.io"),
         _ => return page_not_found(),
     };
     json_reply(200, &document)
@@ -66,11 +80,15 @@ fn resource_list(resources: &[Arc<Resource>], group: &str, group_version: &str) 
         let verbs = [
             "create", "delete", "get", "list", "patch", "update", "watch",
         ];
-        entries.push(entry(
-            &resource.plural,
-            &resource.kind.to_lowercase(),
-            &verbs,
-        ));
+        let mut main = entry(&resource.plural, &resource.kind.to_lowercase(), &verbs);
+        let short_name = SHORT_NAMES
+            .iter()
+            .find(|(plural, _)| *plural == resource.plural);
+        main.put(
+            "/shortNames",
+            Value::from_iter(short_name.map(|(_, name)| *name)),
+        );
+        entries.push(main);
         if resource.has_status {
             entries.push(entry(
                 &format!("{}/status", resource.plural),
@@ -83,27 +101,20 @@ fn resource_list(resources: &[Arc<Resource>], group: &str, group_version: &str) 
 }
 
 /// The schemas, and the one operation from which kubectl learns that the server validates fields.
-fn openapi(resources: &[Arc<Resource>]) -> Value {
+fn openapi(resources: &[Arc<Resource>], group: &str) -> Value {
     let (mut schemas, mut paths) = (Map::new(), Map::new());
-    for resource in resources {
-        let Some(definition) = &resource.definition else {
-            continue;
-        };
-        let kind = json!({"group": resource.group, "version": "v1", "kind": resource.kind});
-        let mut schema = definition.schema().clone();
-        schema.put("/x-kubernetes-group-version-kind", json!([kind]));
-        schemas.insert(format!("io.fission.v1.{}", resource.kind), schema);
+    for resource in resources.iter().filter(|resource| resource.group == group) {
+        let kind = json!({"group": group, "version": "v1", "kind": resource.kind});
+        if let Some(definition) = &resource.definition {
+            let mut schema = definition.schema().clone();
+            schema.put("/x-kubernetes-group-version-kind", json!([kind]));
+            schemas.insert(format!("io.fission.v1.{}", resource.kind), schema);
+        }
         let patch = json!({"patch": {
             "x-kubernetes-group-version-kind": kind,
             "parameters": [{"name": "fieldValidation", "in": "query", "schema": {"type": "string"}}],
         }});
-        paths.insert(
-            format!(
-                "/apis/fission.io/v1/namespaces/{{namespace}}/{}/{{name}}",
-                resource.plural
-            ),
-            patch,
-        );
+        paths.insert(format!("/{}/{{name}}", resource.plural), patch);
     }
     json!({
         "openapi": "3.0.0",

@@ -58,6 +58,12 @@ impl Call<'_> {
     }
 
     fn body(&self) -> Result<Value, Refusal> {
+        if self.header("content-type").contains("protobuf") {
+            return Err(Refusal::new(
+                415,
+                "the sandbox's in-memory API takes only JSON; use `kubectl create -f`",
+            ));
+        }
         let body = serde_json::from_slice(self.request.body());
         body.map_err(|error| Refusal::new(400, format!("the request body is not JSON: {error}")))
     }

@@ -80,7 +80,7 @@ impl MemoryApi {
             let revision = token.at("/rv").as_u64().unwrap_or(store.revision());
             (
                 revision,
-                store.snapshot(&call.resource.plural, &call.target.namespace, revision),
+                store.snapshot(&call.resource.plural, &selector, revision),
             )
         };
         let objects = objects.ok_or_else(page_expired)?;
@@ -88,9 +88,7 @@ impl MemoryApi {
             token.text("/start/0").to_owned(),
             token.text("/start/1").to_owned(),
         );
-        let mut remaining = objects
-            .range(start..)
-            .filter(|(_, object)| selector.matches(object));
+        let mut remaining = objects.range(start..);
         let limit = call
             .query
             .text("limit")
@@ -135,12 +133,9 @@ impl MemoryApi {
         let revision = resumed.unwrap_or(store.revision());
         let present = match resumed {
             Some(_) => None,
-            None => store.snapshot(&plural, &call.target.namespace, revision),
+            None => store.snapshot(&plural, &selector, revision),
         };
-        let present = present
-            .into_iter()
-            .flatten()
-            .filter(|(_, object)| selector.matches(object));
+        let present = present.into_iter().flatten();
         let opening: String = present
             .map(|(_, object)| view.event("ADDED", &object))
             .collect();

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::json::Fields as _;
+use crate::json::{Fields as _, Key};
 use crate::kubernetes::Refusal;
 use crate::kubernetes::target::Target;
 use crate::wire::Query;
@@ -13,6 +13,7 @@ pub(super) struct Selector {
     labels: Vec<Requirement>,
     /// Keyed by JSON pointer.
     fields: Vec<Requirement>,
+    scope: Key,
 }
 
 #[derive(Debug)]
@@ -49,7 +50,21 @@ impl Selector {
             }
             field.key = format!("/{}", field.key.replace('.', "/"));
         }
-        Ok(Self { labels, fields })
+        let named = fields
+            .iter()
+            .find(|field| field.key == "/metadata/name" && !field.is_negated);
+        let name = named.and_then(|field| field.values.as_ref()?.first().cloned());
+        let scope = (target.namespace.clone(), name.unwrap_or_default());
+        Ok(Self {
+            labels,
+            fields,
+            scope,
+        })
+    }
+
+    /// The namespace and the name that every match has. Either may be empty, for any.
+    pub(super) fn scope(&self) -> &Key {
+        &self.scope
     }
 
     pub(super) fn matches(&self, object: &Value) -> bool {

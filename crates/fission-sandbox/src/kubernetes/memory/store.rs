@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use tokio::sync::watch;
 
+use super::selector::Selector;
 use crate::json::{Fields as _, Key};
 
 /// Watches and page tokens expire when they fall this many writes behind.
@@ -63,12 +64,25 @@ impl Store {
         Some(self.history.range(self.history.len().checked_sub(count)?..))
     }
 
-    /// The objects of a kind as they were at a revision, in one namespace or, if it is empty, in all.
-    pub(super) fn snapshot(&self, plural: &str, namespace: &str, revision: u64) -> Option<Objects> {
-        let is_inside = |key: &Key| namespace.is_empty() || key.0 == namespace;
-        let present = self.objects.get(plural).into_iter().flatten();
-        let present = present.filter(|(key, _)| is_inside(key));
+    /// The selected objects of a kind as they were at a revision, or `None` if that is forgotten.
+    pub(super) fn snapshot(
+        &self,
+        plural: &str,
+        selector: &Selector,
+        revision: u64,
+    ) -> Option<Objects> {
+        let (namespace, name) = selector.scope();
+        let is_inside = |key: &Key| {
+            namespace.is_empty() || (key.0 == *namespace && (name.is_empty() || key.1 == *name))
+        };
+        let present = self
+            .objects
+            .get(plural)
+            .into_iter()
+            .flat_map(|objects| objects.range(selector.scope()..));
         let mut objects: Objects = present
+            .take_while(|(key, _)| is_inside(key))
+            .filter(|(_, object)| selector.matches(object))
             .map(|(key, object)| (key.clone(), Arc::clone(object)))
             .collect();
         for write in self
@@ -76,21 +90,17 @@ impl Store {
             .rev()
             .filter(|write| write.plural == plural)
         {
-            let key = write.object.key();
             match &write.old {
-                Some(old) if is_inside(&key) => objects.insert(key, Arc::clone(old)),
-                _ => objects.remove(&key),
+                Some(old) if selector.matches(old) => objects.insert(old.key(), Arc::clone(old)),
+                _ => objects.remove(&write.object.key()),
             };
         }
         Some(objects)
     }
 
     fn empty_namespace(&mut self, namespace: &str) {
-        for plural in self.objects.keys().cloned().collect::<Vec<_>>() {
-            let contents = self
-                .snapshot(&plural, namespace, self.revision())
-                .unwrap_or_default();
-            for object in contents.into_values() {
+        for (plural, objects) in self.objects.clone() {
+            for (_, object) in objects.into_iter().filter(|(key, _)| key.0 == namespace) {
                 self.record(&plural, Arc::unwrap_or_clone(object), true);
             }
         }

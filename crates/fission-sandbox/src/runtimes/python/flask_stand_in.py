@@ -35,7 +35,9 @@ class Headers(dict[str, str]):
         """Return a header, or the default."""
         return super().get(name.title(), default)
 
-    def extend(self, headers: Mapping[str, object] | Iterable[tuple[str, object]]) -> None:
+    def extend(
+        self, headers: Mapping[str, object] | Iterable[tuple[str, object]]
+    ) -> None:
         """Set several headers."""
         for name, value in dict(headers).items():
             self[name] = value
@@ -48,7 +50,9 @@ class Parameters(dict[str, str]):
         self.pairs = parse_qsl(text, keep_blank_values=True)
         super().__init__(reversed(self.pairs))
 
-    def get(self, name: str, default: Any = None, type: Callable[[str], Any] = str) -> Any:
+    def get(
+        self, name: str, default: Any = None, type: Callable[[str], Any] = str
+    ) -> Any:
         """Return a parameter converted by `type`, or the default."""
         try:
             return type(self[name])
@@ -70,12 +74,16 @@ class Request(threading.local):
     def begin(self, environment: dict[str, Any]) -> None:
         """Take on a new request."""
         self.method: str = environment["REQUEST_METHOD"]
-        self.path: str = environment["PATH_INFO"].encode("latin-1").decode(errors="replace")
+        self.path: str = (
+            environment["PATH_INFO"].encode("latin-1").decode(errors="replace")
+        )
         self.query_string: bytes = environment["QUERY_STRING"].encode("latin-1")
         self.full_path = f"{self.path}?{environment['QUERY_STRING']}"
         self.data: bytes = environment["wsgi.input"].read()
         self.content_type: str = environment.get("CONTENT_TYPE", "")
-        self.is_json = self.content_type.partition(";")[0].strip().endswith(("/json", "+json"))
+        self.is_json = (
+            self.content_type.partition(";")[0].strip().endswith(("/json", "+json"))
+        )
         self.headers = Headers()
         for key, value in environment.items():
             if key.startswith(("HTTP_", "CONTENT_")):
@@ -128,7 +136,9 @@ class Flask:
         self.logger = logging.getLogger(name)
         self.rules: dict[str, tuple[Callable[[], object], list[str]]] = {}
 
-    def add_url_rule(self, rule: str, _: str, view: Callable[[], object], methods: list[str]) -> None:
+    def add_url_rule(
+        self, rule: str, _: str, view: Callable[[], object], methods: list[str]
+    ) -> None:
         """Route a path to a view."""
         self.rules[rule] = (view, methods)
 
@@ -143,7 +153,9 @@ class Flask:
             self.logger.exception("Exception on %s [%s]", request.path, request.method)
             return Response("Internal Server Error", 500)
 
-    def __call__(self, environment: dict[str, Any], start: Callable[..., None]) -> Iterable[bytes]:
+    def __call__(
+        self, environment: dict[str, Any], start: Callable[..., None]
+    ) -> Iterable[bytes]:
         request.begin(environment)
         response = self.dispatch()
         body = response.body
@@ -174,7 +186,9 @@ def jsonify(*values: object, **members: object) -> Response:
 
 def make_response(*parts: Any) -> Response:
     """Turn what a view may return into a reply: a body, then perhaps a status and headers."""
-    body, *extras = parts[0] if len(parts) == 1 and isinstance(parts[0], tuple) else parts or [""]
+    body, *extras = (
+        parts[0] if len(parts) == 1 and isinstance(parts[0], tuple) else parts or [""]
+    )
     if isinstance(body, Response):
         response = body
     elif isinstance(body, (dict, list)):
@@ -182,7 +196,9 @@ def make_response(*parts: Any) -> Response:
     elif isinstance(body, (str, bytes, Iterator)):
         response = Response(body)
     else:
-        raise TypeError(f"the function did not return a valid response, but {type(body).__name__}")
+        raise TypeError(
+            f"the function did not return a valid response, but {type(body).__name__}"
+        )
     for extra in extras:
         if isinstance(extra, (int, str)):
             response.status_code = Response(status=extra).status_code

@@ -25,7 +25,9 @@ Application = Callable[[dict[str, Any], Callable[..., None]], Iterable[bytes]]
 
 def import_flask() -> ModuleType:
     """Return Flask if it is installed, else a stand-in that functions import under its name."""
-    if "FISSION_SANDBOX_WITHOUT_FLASK" in os.environ or not importlib.util.find_spec("flask"):
+    if "FISSION_SANDBOX_WITHOUT_FLASK" in os.environ or not importlib.util.find_spec(
+        "flask"
+    ):
         sys.modules["flask"] = importlib.import_module("flask_stand_in")
     return importlib.import_module("flask")
 
@@ -107,14 +109,18 @@ class Connection(BaseHTTPRequestHandler):
             environment[prefix + key] = ",".join(self.headers.get_all(name, []))
         return environment
 
-    def start_response(self, status: str, headers: list[tuple[str, str]], *_: object) -> None:
+    def start_response(
+        self, status: str, headers: list[tuple[str, str]], *_: object
+    ) -> None:
         """Send the head of the reply."""
         code = int(status.split()[0])
         self.send_response_only(code)
         for name, value in headers:
             self.send_header(name, value)
         has_length = any(name.lower() == "content-length" for name, _ in headers)
-        self.is_chunked = not has_length and self.command != "HEAD" and code not in (204, 304)
+        self.is_chunked = (
+            not has_length and self.command != "HEAD" and code not in (204, 304)
+        )
         if self.is_chunked:
             self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
@@ -123,7 +129,9 @@ class Connection(BaseHTTPRequestHandler):
         """Run the application for one request."""
         for piece in self.server.application(self.environment(), self.start_response):
             if piece:
-                self.wfile.write(b"%x\r\n%s\r\n" % (len(piece), piece) if self.is_chunked else piece)
+                self.wfile.write(
+                    b"%x\r\n%s\r\n" % (len(piece), piece) if self.is_chunked else piece
+                )
                 self.wfile.flush()
         if self.is_chunked:
             self.wfile.write(b"0\r\n\r\n")
