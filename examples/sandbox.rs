@@ -27,6 +27,9 @@ struct Arguments {
     /// A folder with that release's CRDs [default: the SDK's own]
     #[arg(long, value_name = "DIR")]
     crds: Option<PathBuf>,
+    /// A namespace to create and serve beside `default`; repeatable
+    #[arg(long, value_name = "NAME")]
+    namespace: Vec<String>,
     /// Report a failure as JSON too
     #[arg(long)]
     json: bool,
@@ -61,6 +64,9 @@ async fn serve(arguments: &Arguments) -> Result<()> {
         builder = builder.with_crds(folder);
     }
     let sandbox = builder.start().await?;
+    for namespace in &arguments.namespace {
+        sandbox.add_namespace(namespace, true).await?;
+    }
     outcome::print_json(&json!({
         "kubeconfig": sandbox.kubeconfig().to_string_lossy(),
         "router_url": sandbox.router_url(),

@@ -77,12 +77,10 @@ async fn a_signature_must_be_current_and_cover_the_body() {
 
 #[test]
 fn signatures_match_the_recorded_vectors() {
-    let Some(folder) = std::env::var_os("FISSION_CONFORMANCE_DIR") else {
-        return eprintln!("skipped: FISSION_CONFORMANCE_DIR is not set");
+    let Some(file) = conformance_file("reference/hmac-vectors.json") else {
+        return;
     };
-    let file =
-        std::fs::read(std::path::Path::new(&folder).join("reference/hmac-vectors.json")).unwrap();
-    let recorded: Value = serde_json::from_slice(&file).unwrap();
+    let recorded: Value = serde_json::from_str(&file).unwrap();
     assert!(!recorded.items("/vectors").is_empty());
     for vector in recorded.items("/vectors") {
         let scope = format!("{}:{}", vector.text("/service"), vector.text("/namespace"));

@@ -374,7 +374,7 @@ pub(super) fn trigger(name: &str, url: &str, function: &str) -> Value {
 }
 
 /// Every file is executable.
-pub(super) fn zipped(files: &[(&str, &str)]) -> Vec<u8> {
+pub(super) fn zipped(files: &[(&str, impl AsRef<[u8]>)]) -> Vec<u8> {
     let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
     for (name, text) in files {
         zip.start_file(
@@ -382,7 +382,7 @@ pub(super) fn zipped(files: &[(&str, &str)]) -> Vec<u8> {
             zip::write::SimpleFileOptions::default().unix_permissions(0o755),
         )
         .unwrap();
-        zip.write_all(text.as_bytes()).unwrap();
+        zip.write_all(text.as_ref()).unwrap();
     }
     zip.finish().unwrap().into_inner()
 }
@@ -396,4 +396,13 @@ pub(super) fn is_installed(program: &str) -> bool {
         eprintln!("skipped: {program} is not installed");
     }
     is_found
+}
+
+/// A file of recorded cases, in the full tier.
+pub(super) fn conformance_file(name: &str) -> Option<String> {
+    let Some(folder) = std::env::var_os("FISSION_CONFORMANCE_DIR") else {
+        eprintln!("skipped: FISSION_CONFORMANCE_DIR is not set");
+        return None;
+    };
+    Some(std::fs::read_to_string(Path::new(&folder).join(name)).unwrap())
 }
