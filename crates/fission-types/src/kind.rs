@@ -82,6 +82,11 @@ macro_rules! kinds {
                 match self { $(Self::$type => crate::$type::crd(),)+ }
             }
 
+            /// The same as a JSON Schema, with shared types under `$defs`. Many times quicker to build than the CRD.
+            pub fn json_schema(self) -> serde_json::Value {
+                match self { $(Self::$type => schemars::schema_for!(crate::$type).to_value(),)+ }
+            }
+
             pub(crate) fn reencode(self, manifest: &Manifest) -> Result<Manifest> {
                 match self { $(Self::$type => Manifest::encode(&manifest.decode::<crate::$type>()?),)+ }
             }

@@ -4,6 +4,8 @@ use serde_json::json;
 
 use crate::{Kind, Manifest, Release};
 
+const CONTAINER_GRACE_SECONDS: i64 = 360;
+
 impl Manifest {
     /// Rewrites blank and absent values into the form that `release` admits. The meaning stays.
     ///
@@ -53,6 +55,15 @@ impl Manifest {
         }
         if self.get("/spec/InvokeStrategy/ExecutionStrategy").is_some() {
             self.require("/spec/InvokeStrategy/ExecutionStrategy/ExecutorType");
+        }
+        // Up to v1.27 the container executor crashes on the way to its own default.
+        let grace_period = "/spec/podspec/terminationGracePeriodSeconds";
+        if release < Release::Main
+            && self.text("/spec/InvokeStrategy/ExecutionStrategy/ExecutorType") == Some("container")
+            && self.get("/spec/podspec").is_some()
+            && self.get(grace_period).is_none()
+        {
+            self.set(grace_period, CONTAINER_GRACE_SECONDS);
         }
     }
 

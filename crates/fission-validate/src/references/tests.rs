@@ -60,7 +60,10 @@ fn spelling_is_no_error_in_a_project_but_a_sure_failure_is() {
             Kind::Package,
             "spec: {deployment: {literal: null, url: 'archive://code'}}",
         ),
-        (Kind::TimeTrigger, "spec: {cron: 0 25 * * *}"),
+        (Kind::Function, "{metadata: {name: app}, spec: {environment: null, package: null,
+                InvokeStrategy: {StrategyType: execution, ExecutionStrategy: {ExecutorType: container, MaxScale: 1}},
+                podspec: {containers: [{name: app, image: app, ports: [{containerPort: 80}]}]}}}"),
+(Kind::TimeTrigger, "spec: {cron: 0 25 * * *}"),
     ]);
     for &release in Release::all() {
         assert_eq!(
