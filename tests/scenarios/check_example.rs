@@ -111,6 +111,27 @@ fn a_project_is_judged_as_a_deploy() {
 }
 
 #[test]
+fn objects_without_a_namespace_are_judged_in_that_of_the_others() {
+    let timer = TIMER.replace("default", "shop").replace("25", "5");
+    let function = "kind: Function\nmetadata: {name: report}\nspec: {environment: {name: a}, package: {packageref: {name: b}}}";
+    let Some(outcome) = check(
+        &[
+            ("specs/timer.yaml", &timer),
+            ("specs/function.yaml", function),
+        ],
+        &["."],
+    ) else {
+        return;
+    };
+    assert!(
+        outcome.stderr.contains("Function shop/report")
+            && !outcome.stderr.contains("missing-function"),
+        "{}",
+        outcome.stderr
+    );
+}
+
+#[test]
 fn code_is_judged_by_its_runtime() {
     let Some(sound) = check(
         &[("hello.py", "def main():\n    return 'hi'\n")],

@@ -10,9 +10,15 @@ use crate::{DesiredObject, Project};
 
 impl Project {
     /// Everything that can be said with no cluster: what reading it found, and its resources,
-    /// references and code. Objects without a namespace are judged as if in `default`.
+    /// references and code. Objects without a namespace are judged as if in the one namespace that
+    /// the others name, or else in `default`.
     pub fn check(&self, checker: &Checker) -> Vec<Diagnostic> {
-        let placed = self.clone().with_default_namespace("default");
+        let named = self.namespaces();
+        let namespace = named
+            .first()
+            .filter(|_| named.len() == 1)
+            .unwrap_or(&"default");
+        let placed = self.clone().with_default_namespace(namespace);
         let mut found = self.diagnostics().to_vec();
         found.extend(placed.check_resources(checker, Surroundings::offline()));
         found.extend(placed.check_code(checker));
