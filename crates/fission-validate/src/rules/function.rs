@@ -147,9 +147,9 @@ fn check_code_is_named(report: &mut Report<'_>, spec: &Field<'_>, executor: &str
 fn check_container(report: &mut Report<'_>, pod: &Field<'_>) {
     let grace_period = pod.at("terminationGracePeriodSeconds");
     if report.release < Release::Main && !grace_period.is_present() {
-        let problem = grace_period.must(
+        let problem = grace_period.problem(
             codes::CONTAINER_FUNCTION,
-            "be given, or the executor crashes",
+            "without a grace period this release's container executor crashes",
         );
         report.broken(problem.with_help("add `terminationGracePeriodSeconds: 360`"));
     }

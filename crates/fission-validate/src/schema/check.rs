@@ -46,6 +46,7 @@ fn check_value(report: &mut Report<'_>, field: &Field<'_>, shape: &Shape, scruti
             }
         }
         _ if scrutiny == Scrutiny::Keys => {}
+        (_, Value::Null) if scrutiny == Scrutiny::KeysAndTypes => {}
         _ => check_scalar(report, field, shape),
     }
 }

@@ -120,11 +120,7 @@ fn ends_with_any(path: &str, endings: &[&str]) -> bool {
 
 /// The schema of a whole object of the kind.
 pub(super) fn schema_of(kind: Kind) -> Value {
-    let mut crd = serde_json::to_value(kind.crd()).unwrap_or_default();
-    let mut schema = crd
-        .pointer_mut("/spec/versions/0/schema/openAPIV3Schema")
-        .map(Value::take)
-        .unwrap_or_default();
+    let mut schema = kind.json_schema();
     let text = json!({"type": "string"});
     schema["properties"]["apiVersion"] = text.clone();
     schema["properties"]["kind"] = text.clone();
@@ -133,12 +129,13 @@ pub(super) fn schema_of(kind: Kind) -> Value {
     // Kubernetes withdrew this field, so our pod type lacks it.
     let workload = json!({"type": "object", "required": ["name", "podGroup"],
         "properties": {"name": text, "podGroup": text, "podGroupReplicaKey": text}});
-    for parent in ["", "/properties/runtime", "/properties/builder"] {
-        if let Some(pod) = schema.pointer_mut(&format!(
-            "/properties/spec{parent}/properties/podspec/properties"
-        )) {
-            pod["workloadRef"] = workload.clone();
-        }
+    let types = schema
+        .get_mut("$defs")
+        .and_then(Value::as_object_mut)
+        .into_iter()
+        .flatten();
+    for (_, pod) in types.filter(|(name, _)| name.ends_with("PodSpec")) {
+        pod["properties"]["workloadRef"] = workload.clone();
     }
     schema
 }
@@ -173,11 +170,6 @@ pub(super) fn releases(kind: Kind, path: &str) -> Option<(Release, Release)> {
         Some((V1_23, V1_24))
     } else if ends_with_any(path, &["podCertificate.userAnnotations"]) {
         Some((V1_23, Main))
-    } else if path.contains(".podspec.") && !path.ends_with(".schedulingGroup")
-        || path.contains(".container.")
-    {
-        // These are thousands, and asking about each would double the time to build a shape.
-        Some((V1_22, Main))
     } else {
         Some((kind.field_since(path), Main))
     }

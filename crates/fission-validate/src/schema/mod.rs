@@ -1,5 +1,6 @@
 //! The shape of each kind: its keys, their types, and the releases that have or require them.
 
+mod build;
 mod check;
 mod facts;
 #[cfg(test)]
@@ -12,7 +13,7 @@ use fission_types::{Kind, Release};
 use serde_json::{Map, Value, json};
 
 pub(crate) use self::check::check;
-use crate::field::{child_path, suggestion};
+use crate::field::suggestion;
 
 #[derive(Debug)]
 pub(crate) enum Shape {
@@ -60,12 +61,12 @@ impl Shape {
                 .collect()
         });
         SHAPES.get(&kind).map_or(&Self::Any, |shape| {
-            shape.get_or_init(|| Self::build(&facts::schema_of(kind), Some(kind), ""))
+            shape.get_or_init(|| build::shape(&facts::schema_of(kind), Some(kind)))
         })
     }
 
     pub(crate) fn from_schema(schema: &Value) -> Self {
-        Self::build(schema, None, "")
+        build::shape(schema, None)
     }
 
     /// What Go holds for a value that was never set.
@@ -84,58 +85,9 @@ impl Shape {
             _ => Value::Null,
         }
     }
-
-    /// `path` holds keys only: lists and maps add nothing to it.
-    fn build(schema: &Value, kind: Option<Kind>, path: &str) -> Self {
-        let inner = |key: &str| Box::new(Self::build(&schema[key], kind, path));
-        match (schema["type"].as_str(), schema["format"].as_str()) {
-            _ if schema["x-kubernetes-int-or-string"] == true && path.ends_with(".port") => {
-                Self::IntegerOrText
-            }
-            _ if schema["x-kubernetes-int-or-string"] == true => Self::Quantity,
-            (Some("boolean"), _) => Self::Boolean,
-            (Some("integer"), Some("int32")) => Self::Integer32,
-            (Some("integer"), _) => Self::Integer,
-            (Some("string"), Some("byte")) => Self::Base64,
-            (Some("string"), Some("date-time")) => Self::Time,
-            (Some("string"), _) if kind.is_some_and(|kind| facts::is_duration(kind, path)) => {
-                Self::Duration
-            }
-            (Some("string"), _) => Self::Text,
-            (Some("array"), _) => Self::List(inner("items"), facts::distinct(path)),
-            (Some("object"), _) if schema["additionalProperties"].is_object() => {
-                Self::Map(inner("additionalProperties"))
-            }
-            (Some("object"), _) => Self::Object(Members::build(schema, kind, path)),
-            _ => Self::Any,
-        }
-    }
 }
 
 impl Members {
-    fn build(schema: &Value, kind: Option<Kind>, parent: &str) -> Self {
-        let member = |(key, property): (&String, &Value)| {
-            let path = child_path(parent, key);
-            let is_listed = schema["required"]
-                .as_array()
-                .is_some_and(|keys| keys.iter().any(|listed| listed == key));
-            let member = Member {
-                shape: Shape::build(property, kind, &path),
-                releases: kind.and_then(|kind| facts::releases(kind, &path)),
-                required_until: facts::required_until(kind, &path, is_listed),
-            };
-            (key.clone(), member)
-        };
-        Self(
-            schema["properties"]
-                .as_object()
-                .into_iter()
-                .flatten()
-                .map(member)
-                .collect(),
-        )
-    }
-
     pub(crate) fn find_in_any_case(&self, key: &str) -> Option<(&str, &Member)> {
         let found = self.0.get_key_value(key).or_else(|| {
             self.0

@@ -33,6 +33,7 @@ fn compare(
         }
         Shape::Map(entry) => compare(entry, &schema["additionalProperties"], release, path, found),
         Shape::Object(members) => compare_members(members, schema, release, path, found),
+        Shape::Any if schema["x-kubernetes-preserve-unknown-fields"] != true => differ("untyped"),
         Shape::Quantity if schema["pattern"].is_null() => differ("not a quantity"),
         Shape::IntegerOrText if !schema["pattern"].is_null() => differ("a quantity"),
         _ => {}

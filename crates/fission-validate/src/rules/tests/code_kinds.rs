@@ -53,6 +53,7 @@ fn packages() {
         WWWWWWW invalid-archive spec.deployment.url <- spec: {deployment: {literal: null, url: "archive://code"}}
         WWWWWWW invalid-archive spec.deployment.checksum.sum <- spec: {deployment: {literal: null, url: "https://a.example/b", checksum: {type: sha256, sum: AB}}}
         WWWWWWW build-command-invalid spec.buildcmd <- spec: {deployment: null, source: {literal: aGk=}, buildcmd: "a && b"}
+        --E.... wrong-type status.conditions[0] <- status: {conditions: [null]}
         EEE.... invalid-value status.buildstatus <- status: {buildstatus: done}
         EEEE... field-unavailable spec.deployment.oci <- spec: {deployment: {literal: null, oci: {image: a}}}
         ----EEE conflicting-fields spec.deployment.oci <- spec: {deployment: {literal: null, url: "https://a.example", oci: {image: a}}}
