@@ -6,3 +6,4 @@ mod admission_cases;
 mod built_examples;
 mod check_example;
 mod spec_cases;
+mod support;

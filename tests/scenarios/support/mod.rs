@@ -1,0 +1,204 @@
+//! Gives a scenario its cluster. The environment decides which:
+//!
+//! | Variable | Cluster |
+//! |---|---|
+//! | none | A sandbox in memory for each scenario |
+//! | `FISSION_TEST_KUBE_BIN` | One sandbox on a real API server, with a namespace for each scenario |
+//! | `FISSION_TEST_KUBECONFIG` | The user's own, for the scenarios that need no sandbox's controls |
+//!
+//! `FISSION_TEST_RELEASE` and `FISSION_TEST_CRDS` set the sandbox's release and CRDs.
+//! `FISSION_TEST_ACCOUNT=namespace` connects with rights in one namespace only.
+
+mod acceptance;
+
+use std::env;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::Arc;
+
+use fission_sdk::Fission;
+use fission_sdk::client::{Client, ClientBuilder, Invocation};
+use fission_sdk::sandbox::Sandbox;
+use fission_sdk::types::{Kind, Manifest, ObjectId, Release};
+use tokio::sync::{OnceCell, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+static REAL_SERVER: OnceCell<Arc<Sandbox>> = OnceCell::const_new();
+/// Faults and the request log belong to a whole sandbox, so their users take the shared one alone.
+static TURN: RwLock<()> = RwLock::const_new(());
+
+pub(crate) struct TestCluster {
+    pub(crate) fission: Fission,
+    pub(crate) release: Release,
+    pub(crate) kubeconfig: PathBuf,
+    sandbox: Option<Arc<Sandbox>>,
+    suffix: String,
+    _turn: (
+        Option<RwLockReadGuard<'static, ()>>,
+        Option<RwLockWriteGuard<'static, ()>>,
+    ),
+}
+
+/// The releases that a scenario about their differences runs on.
+pub(crate) fn releases() -> Vec<Release> {
+    let is_fixed = [
+        "FISSION_TEST_KUBE_BIN",
+        "FISSION_TEST_KUBECONFIG",
+        "FISSION_TEST_RELEASE",
+    ]
+    .iter()
+    .any(|name| env::var_os(name).is_some());
+    if is_fixed {
+        vec![chosen_release()]
+    } else {
+        vec![
+            Release::V1_22,
+            Release::V1_23,
+            Release::V1_27,
+            Release::Main,
+        ]
+    }
+}
+
+pub(crate) fn chosen_release() -> Release {
+    env::var("FISSION_TEST_RELEASE")
+        .map_or_else(|_| Release::default(), |release| release.parse().unwrap())
+}
+
+/// Whether `program` runs. If not, the scenario is skipped, except in the full tier.
+pub(crate) fn has_program(program: &str) -> bool {
+    let runs = Command::new(program)
+        .arg("--version")
+        .output()
+        .is_ok_and(|run| run.status.success());
+    assert!(
+        runs || env::var_os("FISSION_TEST_TOOLS").is_none(),
+        "{program} is not installed"
+    );
+    if !runs {
+        eprintln!("skipped: {program} is not installed");
+    }
+    runs
+}
+
+impl TestCluster {
+    /// Any cluster, the user's own included. Name objects and routes with [`TestCluster::name`].
+    pub(crate) async fn any(release: Release) -> Self {
+        match env::var_os("FISSION_TEST_KUBECONFIG") {
+            Some(kubeconfig) => Self::users_own(kubeconfig.into()).await,
+            None => Self::on_sandbox(release, false).await,
+        }
+    }
+
+    /// A sandbox that no other scenario uses meanwhile, for faults and for counting requests.
+    pub(crate) async fn alone(release: Release) -> Self {
+        Self::on_sandbox(release, true).await
+    }
+
+    async fn on_sandbox(release: Release, is_alone: bool) -> Self {
+        let builder = Sandbox::builder().with_release(release).with_flask(false);
+        let (sandbox, turn) = match env::var_os("FISSION_TEST_KUBE_BIN") {
+            None => (Arc::new(builder.start().await.unwrap()), (None, None)),
+            Some(folder) => {
+                let builder = env::var_os("FISSION_TEST_CRDS")
+                    .into_iter()
+                    .fold(builder.with_kube_bin(folder), |builder, crds| {
+                        builder.with_crds(crds)
+                    });
+                let sandbox = REAL_SERVER
+                    .get_or_init(async || Arc::new(builder.start().await.unwrap()))
+                    .await;
+                assert_eq!(
+                    sandbox.release(),
+                    release,
+                    "the shared API server has one release"
+                );
+                let turn = if is_alone {
+                    (None, Some(TURN.write().await))
+                } else {
+                    (Some(TURN.read().await), None)
+                };
+                sandbox.clear_faults();
+                (Arc::clone(sandbox), turn)
+            }
+        };
+        let suffix = unique_suffix();
+        let namespace = format!("test-{suffix}");
+        sandbox.add_namespace(&namespace, true).await.unwrap();
+        let kubeconfig = match env::var("FISSION_TEST_ACCOUNT").as_deref() {
+            Ok("namespace") => sandbox.namespace_account(&namespace).await.unwrap(),
+            _ => sandbox.kubeconfig().to_owned(),
+        };
+        let client = Client::builder()
+            .with_kubeconfig(&kubeconfig)
+            .with_env(sandbox.env())
+            .with_namespace(namespace);
+        let fission = Fission::new(client.connect().await.unwrap());
+        Self {
+            fission,
+            release,
+            kubeconfig,
+            sandbox: Some(sandbox),
+            suffix,
+            _turn: turn,
+        }
+    }
+
+    /// Only for a cluster from [`TestCluster::alone`].
+    pub(crate) fn sandbox(&self) -> &Sandbox {
+        self.sandbox
+            .as_ref()
+            .expect("this scenario needs a sandbox")
+    }
+
+    pub(crate) fn client(&self) -> &Client {
+        self.fission.client()
+    }
+
+    /// For another client with other settings.
+    pub(crate) fn builder(&self) -> ClientBuilder {
+        let builder = Client::builder()
+            .with_kubeconfig(&self.kubeconfig)
+            .with_namespace(self.namespace());
+        match &self.sandbox {
+            Some(sandbox) => builder.with_env(sandbox.env()),
+            None => builder.with_process_env(),
+        }
+    }
+
+    pub(crate) fn namespace(&self) -> &str {
+        self.client().namespace()
+    }
+
+    /// A name that no other scenario has. Routes are shared by all namespaces, so they need one too.
+    pub(crate) fn name(&self, base: &str) -> String {
+        format!("{base}-{}", self.suffix)
+    }
+
+    pub(crate) fn id(&self, kind: Kind, name: &str) -> ObjectId {
+        ObjectId::new(kind, self.namespace(), name)
+    }
+
+    /// This scenario's objects of `kind`.
+    pub(crate) async fn objects(&self, kind: Kind) -> Vec<Manifest> {
+        acceptance::marked(self.client(), kind, &self.suffix)
+            .await
+            .unwrap()
+    }
+
+    /// The trimmed body of a successful `GET /NAME`.
+    pub(crate) async fn answer(&self, name: &str) -> String {
+        let reply = self
+            .client()
+            .router()
+            .invoke(Invocation::route(format!("/{name}")))
+            .await
+            .unwrap();
+        reply.error_for_status().unwrap().text().trim().to_owned()
+    }
+}
+
+fn unique_suffix() -> String {
+    std::iter::repeat_with(fastrand::lowercase)
+        .take(8)
+        .collect()
+}
