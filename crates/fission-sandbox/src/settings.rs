@@ -88,7 +88,7 @@ impl SandboxBuilder {
 
     /// Installs the CRDs in this folder's YAML and JSON files, in place of the SDK's own.
     ///
-    /// They should be those of the [release](Self::with_release).
+    /// They must be those of the [release](Self::with_release), though they may add fields.
     pub fn with_crds(mut self, folder: impl Into<PathBuf>) -> Self {
         self.0.crds = Some(folder.into());
         self
@@ -155,8 +155,8 @@ impl SandboxBuilder {
     /// Starts the sandbox.
     ///
     /// # Errors
-    /// If a folder lacks its programs or CRDs, the API server does not come up in time, or the
-    /// system refuses a port, a thread or a temporary folder.
+    /// If a folder lacks its programs or holds the wrong CRDs, the API server does not come up in
+    /// time, or the system refuses a port, a thread or a temporary folder.
     pub async fn start(self) -> Result<Sandbox> {
         Sandbox::launch(self.0).await
     }

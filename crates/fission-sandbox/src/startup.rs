@@ -28,7 +28,7 @@ impl Servers {
     pub(crate) async fn start(settings: Settings, workspace: Arc<Workspace>) -> Result<Self> {
         let identity = Identity::generate()?;
         let definitions = match &settings.crds {
-            Some(folder) => Definitions::read(folder)?,
+            Some(folder) => Definitions::read(folder, settings.release)?,
             None => Definitions::own(settings.release),
         };
         let server: Arc<dyn ApiServer> = match &settings.kube_bin {

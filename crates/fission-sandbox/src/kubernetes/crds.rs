@@ -89,7 +89,7 @@ impl Definitions {
     }
 
     /// Reads the `fission.io` CRDs in a folder's YAML and JSON files.
-    pub(crate) fn read(folder: &Path) -> Result<Self> {
+    pub(crate) fn read(folder: &Path, release: Release) -> Result<Self> {
         let unreadable = |path: &Path| cannot(format!("read CRDs from {}", path.display()));
         let mut definitions = Vec::new();
         for entry in std::fs::read_dir(folder).map_err(unreadable(folder))? {
@@ -114,17 +114,41 @@ impl Definitions {
                 definitions.extend(ours.map(Definition::given).map(Arc::new));
             }
         }
-        if definitions.is_empty() {
-            let message = format!("{} holds no CRD of the group fission.io", folder.display());
-            return Err(Error::new(ErrorKind::InvalidInput, message)
-                .with_hint("name Fission's crds/v1 folder"));
+        let definitions = Self(definitions);
+        match definitions.misfit(release) {
+            None => Ok(definitions),
+            Some(misfit) => Err(Error::new(
+                ErrorKind::InvalidInput,
+                format!("the CRDs in {} {misfit}", folder.display()),
+            )
+            .with_hint("name Fission's crds/v1 folder, and the release that it is from")),
         }
-        Ok(Self(definitions))
+    }
+
+    /// Why Fission's parts could not work on these CRDs, which would otherwise show only as hangs.
+    fn misfit(&self, release: Release) -> Option<String> {
+        let essential = [
+            Kind::Environment,
+            Kind::Package,
+            Kind::Function,
+            Kind::HttpTrigger,
+        ];
+        essential.into_iter().find_map(|kind| match self.of(kind) {
+            None => Some(format!("lack {kind}")),
+            Some(found) if found.has_status != kind.has_status_subresource(release) => Some(
+                format!("are not those of {release}: they differ on the status of a {kind}"),
+            ),
+            Some(_) => None,
+        })
+    }
+
+    fn of(&self, kind: Kind) -> Option<&Arc<Definition>> {
+        self.iter()
+            .find(|definition| definition.kind == kind.as_str())
     }
 
     pub(crate) fn has(&self, kind: Kind) -> bool {
-        self.iter()
-            .any(|definition| definition.kind == kind.as_str())
+        self.of(kind).is_some()
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &Arc<Definition>> {

@@ -163,6 +163,12 @@ async fn an_edit_during_a_build_loses_the_result_or_mislabels_it() {
             .await;
         let package = bench.api.until("packages/app", STATUS, status).await;
         assert_eq!(package.has("/spec/deployment/url"), status == "succeeded");
+        if status == "running" {
+            request_build(&bench, "app").await;
+            let rebuilt = bench.api.until("packages/app", STATUS, "succeeded").await;
+            // The edit, `pending`, `running` and the second result: the first result never landed.
+            assert_eq!(rebuilt.generation(), running.generation() + 4);
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use fission_types::{ErrorKind, Release};
+use fission_types::{ErrorKind, Kind, Release};
 use reqwest::Method;
 
 use super::support::*;
@@ -145,4 +145,29 @@ async fn a_wrong_folder_is_named() {
             "{error}"
         );
     }
+}
+
+#[tokio::test]
+async fn crds_must_be_those_of_the_release() {
+    let folder = tempfile::tempdir().unwrap();
+    for kind in [
+        Kind::Environment,
+        Kind::Package,
+        Kind::Function,
+        Kind::HttpTrigger,
+    ] {
+        let manifest = serde_json::to_string(&kind.crd_for(Release::V1_22)).unwrap();
+        std::fs::write(folder.path().join(format!("{kind}.json")), manifest).unwrap();
+    }
+    let builder = Sandbox::builder().with_crds(folder.path());
+    let error = builder.clone().start().await.unwrap_err();
+    assert!(error.message().contains("not those of v1.27.0"), "{error}");
+    let bench = Bench::start(builder.with_release(Release::V1_22)).await;
+    assert_eq!(
+        [
+            bench.api.get("packages").await.status,
+            bench.api.get("timetriggers").await.status
+        ],
+        [200, 404]
+    );
 }
