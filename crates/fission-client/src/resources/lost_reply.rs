@@ -12,13 +12,16 @@ use super::kubernetes::{KubernetesResources, call_on, patch_call, put_call};
 use super::{DeleteOptions, Patch, ResourceApi, WriteOptions};
 use crate::cluster::{Call, Verb, unless};
 
+const SPEC: &str = "/spec";
+const FINALIZERS: &str = "/metadata/finalizers";
+
 /// The parts of an object that its writer decides.
 const CONTENT: [&str; 6] = [
-    "/spec",
+    SPEC,
     "/status",
     "/metadata/labels",
     "/metadata/annotations",
-    "/metadata/finalizers",
+    FINALIZERS,
     "/metadata/ownerReferences",
 ];
 
@@ -118,16 +121,14 @@ impl KubernetesResources {
         let mut again = sent.clone();
         again.set("/metadata/resourceVersion", live.resource_version());
         let rehearsal = put_call(&again, part, &dry_run())?;
-        if self.would_change_nothing(&rehearsal, &live).await? {
-            return Ok(Verdict::Applied(live));
-        }
-        // With two or more changes since the version we sent, ours may have been the first.
+        let differences = self.differences(&rehearsal, &live).await?;
         let generation = |manifest: &Manifest| manifest.get("/metadata/generation")?.as_i64();
-        let changes = generation(&live)
-            .zip(generation(sent))
-            .map(|(now, then)| now - then);
-        Ok(match changes {
-            Some(..=1) => Verdict::NotApplied,
+        let changes = generation(&live).zip(generation(sent)).map(|(now, then)| now - then);
+        Ok(match (changes, differences.as_slice()) {
+            // A controller may add its finalizer at any moment.
+            (_, []) | (Some(1..), [FINALIZERS]) => Verdict::Applied(live),
+            (Some(0), _) | (Some(1), [SPEC, ..]) => Verdict::NotApplied,
+            // Ours may have been the first of several changes.
             _ => Verdict::Unknown,
         })
     }
@@ -141,18 +142,18 @@ impl KubernetesResources {
             *version = live.resource_version().into();
         }
         let rehearsal = patch_call(id, &Patch::Merge(again), &dry_run())?;
-        Ok(match self.would_change_nothing(&rehearsal, &live).await? {
+        Ok(match self.differences(&rehearsal, &live).await?.is_empty() {
             true => Verdict::Applied(live),
             false => Verdict::NotApplied,
         })
     }
 
-    /// A dry run brings the server's defaults and webhooks into the comparison.
-    async fn would_change_nothing(&self, rehearsal: &Call, live: &Manifest) -> Result<bool> {
+    /// The parts that the write would still change. A dry run brings the server's defaults and
+    /// webhooks into the comparison.
+    async fn differences(&self, rehearsal: &Call, live: &Manifest) -> Result<Vec<&'static str>> {
         let result = Manifest::of_kind(live.kind(), self.cluster.api.json(rehearsal).await?);
-        Ok(CONTENT
-            .iter()
-            .all(|part| result.get(part) == live.get(part)))
+        let differs = |part: &&str| result.get(part) != live.get(part);
+        Ok(CONTENT.into_iter().filter(differs).collect())
     }
 }
 

@@ -55,16 +55,17 @@ impl<'a> Access<'a> {
     /// Whether the router made this 401. A function's own can have the same bytes, so when a
     /// second run would matter, a request that runs no function settles it.
     async fn was_refused(&self, reply: &Refusal<'_>, is_idempotent: bool) -> Result<bool> {
-        let start = reply
-            .body
-            .filter(|_| !reply.headers.contains_key(REQUEST_ID_HEADER));
+        let start = reply.body;
+        // The internal listener adds a request id only once the signature has passed. The public
+        // one adds it to its own refusals too.
+        let has_request_id = reply.headers.contains_key(REQUEST_ID_HEADER);
         match self {
             Self::Token(router, session)
                 if start.is_some_and(|body| body.starts_with(b"unauthorized: ")) =>
             {
                 Ok(is_idempotent || !router.check(session).await?.status.is_success())
             }
-            Self::Signature(service, signer) if start.is_some_and(<[u8]>::is_empty) => {
+            Self::Signature(service, signer) if !has_request_id && start.is_some_and(<[u8]>::is_empty) => {
                 let mut probe = Request::new(Method::GET, BY_NAME_PREFIX);
                 signer.sign(&mut probe, &sha256_hex(b""))?;
                 let reply = service.send(probe, &service.deadline()).await?;
