@@ -1,0 +1,215 @@
+//! An API server that throttles, fails, restarts, forgets and loses replies.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use fission_sdk::client::{ClientBuilder, DeleteOptions, ListOptions, Patch, Resources, Retries, WatchEvent, WatchOptions};
+use fission_sdk::sandbox::{Fault, Service};
+use fission_sdk::types::Environment;
+use fission_sdk::{ErrorKind, Result};
+use futures::TryStreamExt;
+use futures::stream::BoxStream;
+use serde_json::json;
+
+use super::scene::{BRIEF, PATIENCE, assert_error, count, discovering, environment};
+use crate::support::{TestCluster, chosen_release};
+
+/// A client in a namespace that Fission does not serve, so that nothing else writes there.
+fn builder(cluster: &TestCluster) -> ClientBuilder {
+    discovering(cluster.sandbox()).with_namespace(cluster.name("quiet"))
+}
+
+async fn start() -> (TestCluster, Resources<Environment>) {
+    let cluster = TestCluster::alone(chosen_release()).await;
+    cluster.sandbox().add_namespace(&cluster.name("quiet"), false).await.unwrap();
+    let environments = builder(&cluster).connect().await.unwrap().resources();
+    environments.create(&environment("one")).await.unwrap();
+    cluster.sandbox().clear_requests();
+    (cluster, environments)
+}
+
+fn add_a_second(found: &mut Environment) {
+    *found.spec.termination_grace_period.as_mut().unwrap() += 1;
+}
+
+async fn next(events: &mut BoxStream<'static, Result<WatchEvent<Environment>>>) -> String {
+    let event = tokio::time::timeout(PATIENCE, events.try_next()).await;
+    match event.unwrap().unwrap().unwrap() {
+        WatchEvent::Applied(found) => format!("applied {}", found.metadata.name.unwrap()),
+        WatchEvent::Deleted(id) => format!("deleted {}", id.name),
+        other => format!("{other:?}"),
+    }
+}
+
+#[tokio::test]
+async fn throttling_and_server_errors_are_ridden_out() {
+    let (cluster, environments) = start().await;
+    for status in [429, 500, 502, 503, 504] {
+        let fault = cluster.sandbox().inject(Fault::status(status).on_writes().times(3));
+        environments.create(&environment(&format!("after-{status}"))).await.unwrap();
+        assert_eq!(fault.hits(), 3);
+    }
+}
+
+#[tokio::test]
+async fn retries_end_and_a_long_retry_after_is_not_waited_for() {
+    let (cluster, environments) = start().await;
+    let failing = cluster.sandbox().inject(Fault::status(503).on_writes().always());
+    assert_error(environments.create(&environment("two")).await, ErrorKind::Unavailable, &["503", "two"]);
+    assert_eq!(failing.hits(), 10);
+    failing.release();
+
+    let throttled = cluster.sandbox().inject(Fault::status(429).with_header("Retry-After", "3600").always());
+    assert_error(environments.get("one").await, ErrorKind::Unavailable, &["429"]);
+    assert_eq!(throttled.hits(), 1);
+}
+
+#[tokio::test]
+async fn a_server_that_never_answers_or_never_finishes_times_out() {
+    let (cluster, _) = start().await;
+    let client = builder(&cluster).with_request_timeout(BRIEF).connect().await.unwrap();
+    for fault in [Fault::hold(), Fault::hold_reply_body(10)] {
+        cluster.sandbox().inject(fault);
+        assert_error(client.server().await, ErrorKind::Timeout, &["Kubernetes API"]);
+    }
+}
+
+#[tokio::test]
+async fn a_write_whose_reply_was_lost_counts_once() {
+    for retries in [Retries::default(), Retries::none()] {
+        let (cluster, _) = start().await;
+        let client = builder(&cluster).with_retries(retries).connect().await.unwrap();
+        let environments = client.resources::<Environment>();
+        let lose_a_reply = || cluster.sandbox().inject(Fault::cut_reply().on_writes());
+
+        let mut faults = vec![lose_a_reply()];
+        let created = environments.create(&environment("two")).await.unwrap();
+        faults.push(lose_a_reply());
+        let edited = environments.edit("two", add_a_second).await.unwrap();
+        assert_eq!(edited.spec.termination_grace_period, Some(361));
+
+        faults.push(lose_a_reply());
+        let version = json!({"resourceVersion": edited.metadata.resource_version});
+        let patch = Patch::Merge(json!({"metadata": version, "spec": {"keeparchive": true}}));
+        let patched = environments.patch("two", patch).await.unwrap();
+        assert_eq!(patched, environments.get("two").await.unwrap());
+        assert_eq!(patched.metadata.generation, Some(3));
+
+        faults.push(lose_a_reply());
+        let only_ours = DeleteOptions::default().with_uid(created.metadata.uid.unwrap());
+        assert!(client.resource_api().delete(&environments.id("two"), only_ours).await.unwrap());
+        assert!(faults.iter().all(|fault| fault.hits() == 1));
+    }
+}
+
+#[tokio::test]
+async fn someone_elses_write_is_not_taken_for_ours() {
+    let (cluster, environments) = start().await;
+    let mut ours = environment("one");
+    ours.spec.keep_archive = Some(true);
+    cluster.sandbox().inject(Fault::cut().on_writes());
+    assert_error(environments.create(&ours).await, ErrorKind::AlreadyExists, &[]);
+
+    // Ours only removes a field, so the other write holds everything that ours says.
+    let mut stale = environments.get("one").await.unwrap();
+    stale.spec.termination_grace_period = None;
+    environments.edit("one", add_a_second).await.unwrap();
+    cluster.sandbox().inject(Fault::cut().on_writes());
+    assert_error(environments.update(&stale).await, ErrorKind::Conflict, &[]);
+}
+
+#[tokio::test]
+async fn a_write_that_cannot_be_settled_says_so_and_is_not_repeated() {
+    let (cluster, environments) = start().await;
+    cluster.sandbox().inject(Fault::cut_reply().on_writes());
+    let patch = Patch::Json(json!([{"op": "add", "path": "/spec/keeparchive", "value": true}]));
+    assert_error(environments.patch("one", patch).await, ErrorKind::OutcomeUnknown, &["one"]);
+    assert_eq!(count(cluster.sandbox(), |request| request.is_write()), 1);
+
+    // The edit lands, its reply is lost, and another edit follows before the client looks.
+    cluster.sandbox().inject(Fault::cut_reply().on_writes());
+    let repeat = cluster.sandbox().inject(Fault::hold().on_writes());
+    let meanwhile = async {
+        repeat.reached().await;
+        environments.edit("one", add_a_second).await.unwrap();
+        repeat.release();
+    };
+    let (outcome, ()) = tokio::join!(environments.edit("one", add_a_second), meanwhile);
+    assert_error(outcome, ErrorKind::OutcomeUnknown, &[]);
+    assert_eq!(environments.get("one").await.unwrap().spec.termination_grace_period, Some(362));
+}
+
+#[tokio::test]
+async fn a_restart_loses_no_write_and_no_event() {
+    let (cluster, _) = start().await;
+    let patient = builder(&cluster).with_retries(Retries::default());
+    let environments = patient.connect().await.unwrap().resources::<Environment>();
+    let mut events = environments.watch(WatchOptions::default());
+    assert_eq!([next(&mut events).await, next(&mut events).await], ["applied one", "Synced"]);
+    environments.create(&environment("two")).await.unwrap();
+    assert_eq!(next(&mut events).await, "applied two");
+
+    cluster.sandbox().restart(Service::Kubernetes, Duration::from_millis(300));
+    let three = environment("three");
+    let (created, event) = tokio::join!(environments.create(&three), next(&mut events));
+    created.unwrap();
+    assert_eq!(event, "applied three");
+}
+
+#[tokio::test]
+async fn an_expired_watch_reports_exactly_what_changed_meanwhile() {
+    let (cluster, environments) = start().await;
+    for name in ["edited", "removed"] {
+        environments.create(&environment(name)).await.unwrap();
+    }
+    let mut events = environments.watch(WatchOptions::default());
+    while next(&mut events).await != "Synced" {}
+
+    environments.edit("edited", add_a_second).await.unwrap();
+    environments.delete("removed").await.unwrap();
+    environments.create(&environment("added")).await.unwrap();
+    cluster.sandbox().expire_watches().await.unwrap();
+    let mut seen = BTreeSet::new();
+    while seen.insert(next(&mut events).await) && !seen.contains("Synced") {}
+    assert_eq!(Vec::from_iter(seen), ["Synced", "applied added", "applied edited", "deleted removed"]);
+}
+
+#[tokio::test]
+async fn a_watch_that_keeps_failing_ends_in_its_error() {
+    let (cluster, environments) = start().await;
+    let fault = cluster.sandbox().inject(Fault::status(500).on_path("watch=true").always());
+    let outcome = environments.watch(WatchOptions::default()).try_collect::<Vec<_>>().await;
+    assert_error(outcome, ErrorKind::Unavailable, &["watch environments"]);
+    assert_eq!(fault.hits(), 10);
+}
+
+#[tokio::test]
+async fn a_wait_polls_where_it_may_not_watch() {
+    let (cluster, environments) = start().await;
+    let refusal = cluster.sandbox().inject(Fault::status(403).on_path("watch=true").always());
+    let change = async {
+        refusal.reached().await;
+        environments.edit("one", add_a_second).await
+    };
+    let is_changed = |found: &Environment| found.spec.termination_grace_period == Some(361);
+    tokio::try_join!(environments.wait_until("one", PATIENCE, is_changed), change).unwrap();
+    assert_eq!(refusal.hits(), 1);
+}
+
+#[tokio::test]
+async fn a_list_starts_over_when_its_page_token_expires() {
+    let (cluster, environments) = start().await;
+    for name in ["three", "two"] {
+        environments.create(&environment(name)).await.unwrap();
+    }
+    let second_page = cluster.sandbox().inject(Fault::hold().on_path("continue="));
+    let expire = async {
+        second_page.reached().await;
+        cluster.sandbox().expire_watches().await.unwrap();
+        second_page.release();
+    };
+    let (listed, ()) = tokio::join!(environments.list(ListOptions::default().with_page_size(1)), expire);
+    let names: Vec<_> = listed.unwrap().into_iter().filter_map(|found| found.metadata.name).collect();
+    assert_eq!(names, ["one", "three", "two"]);
+    assert_eq!(count(cluster.sandbox(), |request| request.status() == Some(410)), 1);
+}

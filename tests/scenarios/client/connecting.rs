@@ -1,0 +1,195 @@
+//! Configuration, discovery, release detection and permissions.
+
+use axum::http::StatusCode;
+use fission_sdk::ErrorKind;
+use fission_sdk::client::{Client, ClientBuilder, Invocation, ListOptions, UploadOptions};
+use fission_sdk::kube;
+use fission_sdk::sandbox::{Sandbox, Service};
+use fission_sdk::types::{Environment, Function, Release};
+use serde_json::json;
+
+use super::ingress::serve;
+use super::scene::{IMAGE, Scene, assert_error, deploy, environment, noise, text_of};
+use crate::support::releases;
+
+fn client_of(server: &str) -> ClientBuilder {
+    let mut config = kube::Config::new(server.parse().unwrap());
+    config.default_retry = false;
+    Client::builder().with_kube_client(config.try_into().unwrap())
+}
+
+#[tokio::test]
+async fn connecting_sends_nothing_and_the_release_is_asked_for_once() {
+    let scene = Scene::of(Release::V1_27).await;
+    let client = scene.discovering().connect().await.unwrap();
+    assert_eq!(scene.sandbox.requests().len(), 0);
+    let answers = futures::future::join_all((0..20).map(|_| client.server())).await;
+    assert!(answers.iter().all(Result::is_ok));
+    assert_eq!(scene.sandbox.requests().len(), 1);
+}
+
+#[tokio::test]
+async fn every_release_is_detected() {
+    for release in Release::all().iter().copied() {
+        let scene = Scene::of(release).await;
+        let tenant = scene.sandbox.namespace_account("default").await.unwrap();
+        let restricted = scene.configured().with_kubeconfig(tenant);
+        for builder in [scene.discovering(), restricted] {
+            let client = builder.connect().await.unwrap();
+            assert_eq!(client.server().await.unwrap().release(), release);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_kubeconfig_alone_reaches_storage_and_router() {
+    for release in releases() {
+        let scene = Scene::of(release).await.with_echo().await;
+        let client = scene.discovering().connect().await.unwrap();
+        assert_eq!(text_of(&client, Invocation::route("/echo")).await, "GET / 0");
+        assert_eq!(text_of(&client, Invocation::function("echo")).await, "GET / 0");
+        let archive = noise(3_000_000);
+        let stored = client.storage().upload(&archive, UploadOptions::default()).await.unwrap();
+        assert!(stored.url.starts_with("http://storagesvc.fission/v1/archive?id="));
+        let read = client.storage().download(&stored.id, Default::default()).await;
+        assert_eq!(read.unwrap(), archive);
+        assert!(scene.count(|request| request.path().ends_with("/portforward")) >= 2);
+    }
+}
+
+#[tokio::test]
+async fn urls_and_credentials_need_nothing_outside_the_namespace() {
+    for release in [Release::V1_23, Release::V1_27, Release::Main] {
+        let scene = Scene::of(release).await;
+        scene.sandbox.add_namespace("team", true).await.unwrap();
+        let account = scene.sandbox.namespace_account("team").await.unwrap();
+        let client = scene.configured().with_kubeconfig(account).connect().await.unwrap();
+        deploy(&client, "echo", json!({"image": IMAGE})).await;
+        assert_eq!(text_of(&client, Invocation::function("echo")).await, "GET / 0");
+        client.storage().upload(&noise(10), UploadOptions::default()).await.unwrap();
+        assert_eq!(scene.count(|request| request.status() == Some(403)), 0);
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_names_the_permission_and_the_setting_that_avoids_it() {
+    let scene = Scene::of(Release::V1_27).await;
+    scene.sandbox.add_namespace("unserved", false).await.unwrap();
+    let account = scene.sandbox.namespace_account("unserved").await.unwrap();
+    let restricted = || scene.discovering().with_kubeconfig(&account);
+
+    let client = restricted().connect().await.unwrap();
+    let words = ["list pods in namespace fission", "FISSION_ROUTER_URL"];
+    assert_error(client.router().invoke(Invocation::route("/a")).await, ErrorKind::Forbidden, &words);
+    let elsewhere = client.in_namespace("default").resources::<Function>();
+    let words = ["list functions.fission.io in namespace default"];
+    assert_error(elsewhere.list(ListOptions::default()).await, ErrorKind::Forbidden, &words);
+
+    let client = restricted()
+        .with_router_url(scene.sandbox.router_url())
+        .with_storage_url(scene.sandbox.storage_url());
+    let client = client.connect().await.unwrap();
+    let words = ["get secrets in namespace fission", "FISSION_AUTH_PASSWORD"];
+    assert_error(client.router().invoke(Invocation::route("/a")).await, ErrorKind::Forbidden, &words);
+    let words = ["get secrets in namespace fission", "FISSION_INTERNAL_AUTH_SECRET"];
+    assert_error(client.storage().list().await, ErrorKind::Forbidden, &words);
+}
+
+#[tokio::test]
+async fn a_router_without_login_never_gets_the_password() {
+    let open = Sandbox::builder().with_router_login(false).with_signatures(false);
+    let scene = Scene::with(open).await.with_echo().await;
+    let client = scene.discovering().with_password("hunter2").connect().await.unwrap();
+    assert_eq!(text_of(&client, Invocation::route("/echo")).await, "GET / 0");
+    assert_eq!(text_of(&client, Invocation::function("echo")).await, "GET / 0");
+    assert_eq!(scene.logins(), 0);
+}
+
+#[tokio::test]
+async fn an_unreachable_cluster_is_reported_without_retries() {
+    // A socket that is bound and does not listen refuses connections, and nobody else can take it.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let builder = client_of(&format!("http://{}", socket.local_addr().unwrap()));
+    let never = fission_sdk::client::Retries::default()
+        .with_first_pause(std::time::Duration::from_secs(3600))
+        .with_max_pause(std::time::Duration::from_secs(3600));
+    let builder = builder.with_retries(never).with_request_timeout(std::time::Duration::MAX);
+    let client = builder.connect().await.unwrap();
+    let outcome = tokio::time::timeout(super::scene::PATIENCE, client.server()).await;
+    assert_error(outcome.unwrap(), ErrorKind::Unavailable, &["cannot reach the Kubernetes API"]);
+}
+
+#[tokio::test]
+async fn a_cluster_without_fission_says_so() {
+    let bare = axum::Router::new().fallback(async || (StatusCode::NOT_FOUND, "404 page not found\n"));
+    let client = client_of(&serve(bare).await).connect().await.unwrap();
+    let environments = client.resources::<Environment>();
+    let words = ["Fission is not installed"];
+    assert_error(client.server().await, ErrorKind::NotInstalled, &words);
+    assert_error(environments.get_optional("a").await, ErrorKind::NotInstalled, &words);
+    assert_error(environments.create(&environment("a")).await, ErrorKind::NotInstalled, &words);
+    assert_error(environments.delete("a").await, ErrorKind::NotInstalled, &words);
+}
+
+#[tokio::test]
+async fn a_wrong_install_namespace_is_explained() {
+    let scene = Scene::start().await;
+    let client = scene.discovering().with_install_namespace("default").connect().await.unwrap();
+    let words = ["storagesvc", "FISSION_NAMESPACE"];
+    assert_error(client.storage().list().await, ErrorKind::NotInstalled, &words);
+    assert_eq!(scene.requests_to(Service::Storage), 0);
+}
+
+#[tokio::test]
+async fn bad_settings_are_refused_at_once() {
+    let scene = Scene::start().await;
+    let folder = tempfile::tempdir().unwrap();
+    for (builder, word) in [
+        (scene.discovering().with_kubeconfig(folder.path().join("absent")), "absent"),
+        (scene.discovering().with_context("staging"), "staging"),
+        (scene.discovering().with_namespace("Not/Valid"), "Not/Valid"),
+        (scene.discovering().with_router_url("ftp://host"), "FISSION_ROUTER_URL"),
+        (scene.discovering().with_env([("FISSION_HTTP_TIMEOUT", "30")]), "FISSION_HTTP_TIMEOUT"),
+        (scene.discovering().with_root_certificate("not PEM"), "PEM"),
+    ] {
+        assert_error(builder.connect().await, ErrorKind::InvalidInput, &[word]);
+    }
+}
+
+#[tokio::test]
+async fn no_secret_shows_in_debug_or_errors() {
+    let scene = Scene::of(Release::V1_27).await.with_echo().await;
+    let kubeconfig = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&kubeconfig, "users:\n- name: me\n  user: {token: hunter2, ]\n").unwrap();
+    let builder = scene.configured().with_password("hunter2").with_signing_secret("hunter2");
+    let builder = builder.with_env([("FISSION_AUTH_TOKEN", "hunter2")]);
+    let client = builder.clone().connect().await.unwrap();
+    let call = || Invocation::route("/echo?key=hunter2").with_header("x-key", "hunter2");
+    let shown = format!(
+        "{builder:?} {client:?} {:?} {:?} {:?} {:?}",
+        call(),
+        client.router().invoke(call()).await.unwrap_err(),
+        client.storage().list().await.unwrap_err(),
+        builder.clone().with_kubeconfig(kubeconfig.path()).connect().await.unwrap_err(),
+    );
+    assert!(!shown.contains("hunter2"), "{shown}");
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn the_futures_can_be_spawned() {
+    let scene = Scene::start().await.with_echo().await;
+    let builder = scene.configured();
+    let work = tokio::spawn(async move {
+        let client = builder.connect().await?;
+        let environments = client.resources::<Environment>();
+        let created = environments.create(&environment("spare")).await?;
+        environments.wait_until("spare", super::scene::PATIENCE, |_| true).await?;
+        environments.edit("spare", |found| found.spec.keep_archive = Some(true)).await?;
+        environments.list(ListOptions::default()).await?;
+        environments.dry_run().update(&created).await.unwrap_err();
+        client.diagnose(&client.resources::<Function>().id("echo")).await?;
+        client.health().await
+    });
+    assert!(work.await.unwrap().unwrap().is_healthy());
+}

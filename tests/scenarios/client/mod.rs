@@ -1,0 +1,12 @@
+//! The client against the sandbox, and against small servers that play an ingress.
+
+mod api_faults;
+mod connecting;
+mod ingress;
+mod inspecting;
+mod invoking;
+mod real_server;
+mod resources;
+mod router_faults;
+mod scene;
+mod storage;
