@@ -194,7 +194,8 @@ async fn upload(
     Ok(match declared.parse::<u64>() {
         _ if declared.is_empty() => error_reply(400, "missing X-File-Size header"),
         Err(_) => error_reply(400, "missing or bad X-File-Size header"),
-        Ok(size) if size != file.metadata()?.len() => {
+        // From v1.25 the size is no longer compared.
+        Ok(size) if !fission.is_from(Release::V1_25) && size != file.metadata()?.len() => {
             error_reply(500, "Error saving uploaded file")
         }
         Ok(_) => text_reply(

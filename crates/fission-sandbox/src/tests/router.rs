@@ -307,3 +307,18 @@ async fn only_main_queues_an_asynchronous_call() {
         }
     }
 }
+
+#[tokio::test]
+async fn the_routers_own_replies_have_a_request_id_from_v1_27() {
+    for release in [Release::V1_22, Release::V1_27] {
+        let bench = Bench::start(Sandbox::builder().with_release(release)).await;
+        for path in ["/_version", "/absent", "/router-healthz"] {
+            let has_id = bench
+                .get(path)
+                .await
+                .headers
+                .contains_key("x-fission-request-id");
+            assert_eq!(has_id, release == Release::V1_27, "{path}");
+        }
+    }
+}

@@ -141,3 +141,15 @@ async fn pods_fetch_by_the_cluster_address_and_the_pruner_spares_what_is_used() 
     );
     assert_eq!(ask(&bench, Method::GET, &used).await.status, 200);
 }
+
+#[tokio::test]
+async fn a_false_size_is_refused_only_before_v1_25() {
+    for (release, status) in [(Release::V1_22, 500), (Release::V1_27, 200)] {
+        let bench = Bench::new(release).await;
+        let false_size = [("x-file-size".parse().unwrap(), 4.into())];
+        let request = bench
+            .upload_request(b"bytes")
+            .headers(false_size.into_iter().collect());
+        assert_eq!(send(request).await.status, status);
+    }
+}

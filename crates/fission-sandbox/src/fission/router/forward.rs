@@ -89,6 +89,18 @@ pub(super) async fn forward(
     response
 }
 
+/// From v1.27 the router's own replies carry a request id too, refusals of a token included.
+pub(super) fn own_reply(fission: &Fission, request: &Parts, mut response: Response) -> Response {
+    if fission.is_from(Release::V1_27) {
+        set_header(
+            response.headers_mut(),
+            REQUEST_ID,
+            &request_id(&request.headers),
+        );
+    }
+    response
+}
+
 fn request_id(headers: &HeaderMap) -> String {
     let offered = header_text(headers, REQUEST_ID);
     let is_usable =

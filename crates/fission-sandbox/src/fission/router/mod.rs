@@ -11,7 +11,7 @@ use http::request::Parts;
 use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
 
-use self::forward::{Destination, forward};
+use self::forward::{Destination, forward, own_reply};
 use self::table::Lookup;
 pub(super) use self::table::{Router, keep_routes, report_admission};
 use super::{Fission, versions};
@@ -61,10 +61,16 @@ pub(super) async fn handle_public(fission: &Arc<Fission>, request: Request) -> R
             .credentials
             .check_token(bearer_token(&request.headers).unwrap_or_default())
     {
-        return error_reply(401, &format!("unauthorized: {reason}"));
+        return own_reply(
+            fission,
+            &request,
+            error_reply(401, &format!("unauthorized: {reason}")),
+        );
     }
-    match endpoint {
-        Endpoint::Function(destination) => forward(fission, destination, request, body).await,
+    let response = match endpoint {
+        Endpoint::Function(destination) => {
+            return forward(fission, destination, request, body).await;
+        }
         Endpoint::Login => log_in(fission, &body),
         Endpoint::Health | Endpoint::Home => reply(200, ""),
         Endpoint::Version => version(fission),
@@ -73,7 +79,8 @@ pub(super) async fn handle_public(fission: &Arc<Fission>, request: Request) -> R
         }
         Endpoint::WrongMethod => reply(405, ""),
         Endpoint::Unknown => page_not_found(),
-    }
+    };
+    own_reply(fission, &request, response)
 }
 
 fn public_endpoint(fission: &Fission, request: &Parts) -> Endpoint {
@@ -119,7 +126,7 @@ pub(super) async fn handle_internal(fission: &Arc<Fission>, request: Request) ->
     if fission.is_from(Release::Main) {
         set_header(response.headers_mut(), "x-fission-route-miss", "1");
     }
-    response
+    own_reply(fission, &request, response)
 }
 
 /// Reads `/fission-function/[NAMESPACE/]NAME[:SELECTOR][/PATH]`. Only a selector allows `default/`.
@@ -181,8 +188,9 @@ fn redirect_to_clean_path(fission: &Fission, request: &Parts) -> Option<Response
 }
 
 fn log_in(fission: &Fission, body: &[u8]) -> Response {
-    let Ok(login) = serde_json::from_slice::<Value>(body) else {
-        return error_reply(400, "Error while reading request body");
+    let login = match serde_json::from_slice::<Value>(body) {
+        Ok(login) => login,
+        Err(error) => return error_reply(400, &error.to_string()),
     };
     match fission
         .credentials
