@@ -2,6 +2,7 @@
 
 mod api_faults;
 mod connecting;
+mod examples;
 mod ingress;
 mod inspecting;
 mod invoking;
