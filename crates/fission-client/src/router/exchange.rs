@@ -68,7 +68,7 @@ impl<'a> Access<'a> {
             Self::Signature(service, signer) if !has_request_id && start.is_some_and(<[u8]>::is_empty) => {
                 let mut probe = Request::new(Method::GET, BY_NAME_PREFIX);
                 signer.sign(&mut probe, &sha256_hex(b""))?;
-                let reply = service.send(probe, &service.deadline()).await?;
+                let reply = service.send(probe).await?;
                 Ok(reply.status == StatusCode::UNAUTHORIZED)
             }
             _ => Ok(false),
@@ -225,10 +225,7 @@ impl<'a> Exchange<'a> {
                         headers: &response.headers,
                         body: start.as_deref(),
                     };
-                    if !self
-                        .access
-                        .was_refused(&refusal, self.is_idempotent)
-                        .await?
+                    if !Box::pin(self.access.was_refused(&refusal, self.is_idempotent)).await?
                     {
                         return finish(response).await;
                     }
@@ -283,7 +280,7 @@ impl<'a> Exchange<'a> {
             }
         }
         request.body = self.source.payload();
-        Seen::of(self.access.service().send(request, deadline).await?).await
+        Seen::of(self.access.service().send_under(request, deadline).await?).await
     }
 }
 

@@ -198,7 +198,7 @@ impl PublicRouter {
         let api = &self.service.cluster.api;
         let (mut retries, end) = (api.retry.start(), after(api.timeout));
         loop {
-            let outcome = self.service.send(request(), &self.service.deadline()).await;
+            let outcome = self.service.send(request()).await;
             let (may_pass, pause) = match &outcome {
                 Ok(reply) => (
                     matches!(reply.status.as_u16(), 429 | 502..=504),

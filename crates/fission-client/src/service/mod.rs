@@ -103,16 +103,21 @@ impl Service {
         Deadline::new(self.cluster.api.timeout, REQUEST_TIMEOUT)
     }
 
-    /// Sends a request once.
-    pub(crate) async fn send(&self, request: Request, deadline: &Deadline) -> Result<Reply> {
-        let name = self.component.name;
+    /// Sends a request that runs no function, once.
+    pub(crate) async fn send(&self, request: Request) -> Result<Reply> {
+        let deadline = self.deadline();
+        let sending = self.send_under(request, &deadline);
+        deadline.bound(self.component.name, sending).await
+    }
+
+    /// Sends a request once, for a caller that enforces `deadline` itself.
+    pub(crate) async fn send_under(&self, request: Request, deadline: &Deadline) -> Result<Reply> {
         let route = self.route.get(|| self.find_route()).await?;
-        let exchange = self.exchange(&route, request, deadline);
-        let outcome = deadline.bound(name, exchange).await;
+        let outcome = self.exchange(&route, request, deadline).await;
         if let (Err(_), Transport::Forward(_, forwarder)) = (&outcome, &route.transport) {
             forwarder.forget_pod();
         }
-        let reply = Reply::new(outcome?, name, deadline);
+        let reply = Reply::new(outcome?, self.component.name, deadline);
         self.contact.record_answer();
         Ok(reply)
     }

@@ -175,7 +175,7 @@ impl StorageService {
                 body_sha256 = Some(operation.body_sha256().await?);
             }
             signer.sign(&mut request, body_sha256.as_deref().unwrap_or_default())?;
-            let (outcome, pause) = match service.send(request, &service.deadline()).await {
+            let (outcome, pause) = match service.send(request).await {
                 Ok(reply) if reply.status == StatusCode::UNAUTHORIZED => {
                     if std::mem::take(&mut may_renew) && signer.renew(cluster).await? {
                         continue;
