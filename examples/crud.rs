@@ -26,7 +26,10 @@ struct Arguments {
 #[tokio::main]
 async fn main() -> ExitCode {
     let result = run(outcome::parse()).await;
-    result.map_or_else(|error| outcome::failure(&error, false), |()| ExitCode::SUCCESS)
+    result.map_or_else(
+        |error| outcome::failure(&error, false),
+        |()| ExitCode::SUCCESS,
+    )
 }
 
 async fn run(Arguments { name, target }: Arguments) -> Result<()> {
@@ -38,16 +41,26 @@ async fn run(Arguments { name, target }: Arguments) -> Result<()> {
     println!("created {}", created.id());
 
     // After a conflict this reads and edits again. Fields that the SDK does not know are kept.
-    let shorten = |environment: &mut Environment| environment.spec.termination_grace_period = Some(30);
+    let shorten =
+        |environment: &mut Environment| environment.spec.termination_grace_period = Some(30);
     environments.edit(&name, shorten).await?;
     let grace_period = environments.get(&name).await?.spec.termination_grace_period;
-    println!("its grace period is now {} s", grace_period.unwrap_or_default());
+    println!(
+        "its grace period is now {} s",
+        grace_period.unwrap_or_default()
+    );
 
     for environment in environments.list(ListOptions::default()).await? {
-        println!("listed {} with {}", environment.id(), environment.spec.runtime.image);
+        println!(
+            "listed {} with {}",
+            environment.id(),
+            environment.spec.runtime.image
+        );
     }
 
-    environments.delete_and_wait(&name, Duration::from_secs(60)).await?;
+    environments
+        .delete_and_wait(&name, Duration::from_secs(60))
+        .await?;
     println!("deleted {}", created.id());
     Ok(())
 }

@@ -26,7 +26,10 @@ struct Arguments {
 #[tokio::main]
 async fn main() -> ExitCode {
     let result = run(outcome::parse()).await;
-    result.map_or_else(|error| outcome::failure(&error, false), |()| ExitCode::SUCCESS)
+    result.map_or_else(
+        |error| outcome::failure(&error, false),
+        |()| ExitCode::SUCCESS,
+    )
 }
 
 async fn run(Arguments { path, target }: Arguments) -> Result<()> {
@@ -35,18 +38,27 @@ async fn run(Arguments { path, target }: Arguments) -> Result<()> {
         Some(path) => Code::path(path).scan()?.pack(),
         None => Ok(Archive::from_bytes(vec![b'#'; 20_000_000])),
     });
-    let archive = packing.await.map_err(|error| Error::new(ErrorKind::Other, error.to_string()))??;
+    let archive = packing
+        .await
+        .map_err(|error| Error::new(ErrorKind::Other, error.to_string()))??;
 
     let (client, _sandbox) = target.connect().await?;
     let (storage, progress) = (client.storage(), Progress::default());
-    let options = UploadOptions::default().with_progress(move |sent, total| progress.bytes("uploading", sent, total));
+    let options = UploadOptions::default()
+        .with_progress(move |sent, total| progress.bytes("uploading", sent, total));
     let stored = storage.upload(&archive, options).await?;
     println!("uploaded {} bytes to {}", archive.size(), stored.url);
 
     // This is what a Package's source or deployment would hold. Without one, Fission prunes the upload.
     let reference = stored.to_package_archive();
-    let copy = client.fetch_archive(&reference, DownloadOptions::default()).await?;
-    println!("downloaded {} bytes with the SHA-256 {}", copy.size(), copy.sha256());
+    let copy = client
+        .fetch_archive(&reference, DownloadOptions::default())
+        .await?;
+    println!(
+        "downloaded {} bytes with the SHA-256 {}",
+        copy.size(),
+        copy.sha256()
+    );
 
     storage.delete(&stored.id).await?;
     println!("deleted it");

@@ -10,7 +10,9 @@ use common::outcome;
 use common::target::TargetFlags;
 use fission_sdk::Result;
 use fission_sdk::client::{Resources, WatchEvent, WatchOptions};
-use fission_sdk::types::{BuildStatus, EnvironmentReference, FissionKind, Package, PackageArchive, PackageSpec};
+use fission_sdk::types::{
+    BuildStatus, EnvironmentReference, FissionKind, Package, PackageArchive, PackageSpec,
+};
 use futures::TryStreamExt;
 
 /// Prints what happens to Packages: on a cluster until Ctrl-C, or to one sample in a throwaway sandbox.
@@ -24,7 +26,10 @@ struct Arguments {
 #[tokio::main]
 async fn main() -> ExitCode {
     let result = run(outcome::parse()).await;
-    result.map_or_else(|error| outcome::failure(&error, false), |()| ExitCode::SUCCESS)
+    result.map_or_else(
+        |error| outcome::failure(&error, false),
+        |()| ExitCode::SUCCESS,
+    )
 }
 
 async fn run(arguments: Arguments) -> Result<()> {
@@ -36,7 +41,9 @@ async fn run(arguments: Arguments) -> Result<()> {
     while let Some(event) = events.try_next().await? {
         match event {
             WatchEvent::Applied(package) => {
-                let status = package.build_status().map_or("not set", BuildStatus::as_str);
+                let status = package
+                    .build_status()
+                    .map_or("not set", BuildStatus::as_str);
                 outcome::print(format!("{}: build status {status}\n", package.id()));
             }
             WatchEvent::Deleted(id) => {
@@ -58,7 +65,9 @@ async fn add_and_remove_a_sample(packages: &Resources<Package>) -> Result<()> {
         .with_deployment(PackageArchive::from_literal("echo hello"));
     packages.create(&Package::new("sample", spec)).await?;
     let is_ready = |package: &Package| package.build_status().is_some_and(BuildStatus::is_ready);
-    packages.wait_until("sample", Duration::from_secs(30), is_ready).await?;
+    packages
+        .wait_until("sample", Duration::from_secs(30), is_ready)
+        .await?;
     packages.delete("sample").await?;
     Ok(())
 }

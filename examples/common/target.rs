@@ -37,6 +37,15 @@ impl TargetFlags {
                 .fold(builder, ClientBuilder::with_context),
         )
     }
+
+    /// Connects to the chosen cluster, or else to a new sandbox, which lasts as long as it is kept.
+    pub(crate) async fn connect(&self) -> fission_sdk::Result<(Client, Option<Sandbox>)> {
+        if let Some(builder) = self.client() {
+            return Ok((builder.connect().await?, None));
+        }
+        let sandbox = Sandbox::start().await?;
+        Ok((sandbox_client(&sandbox).connect().await?, Some(sandbox)))
+    }
 }
 
 /// A client for a sandbox, which reads nothing from this process's environment.

@@ -5,5 +5,6 @@
 mod admission_cases;
 mod built_examples;
 mod check_example;
+mod client;
 mod spec_cases;
 mod support;

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use fission_sdk::client::{ClientBuilder, DeleteOptions, ListOptions, Patch, Resources, Retries, WatchEvent, WatchOptions};
+use fission_sdk::client::{
+    ClientBuilder, DeleteOptions, ListOptions, Patch, Resources, Retries, WatchEvent, WatchOptions,
+};
 use fission_sdk::sandbox::{Fault, Service};
 use fission_sdk::types::Environment;
 use fission_sdk::{ErrorKind, Result};
@@ -21,7 +23,11 @@ fn builder(cluster: &TestCluster) -> ClientBuilder {
 
 async fn start() -> (TestCluster, Resources<Environment>) {
     let cluster = TestCluster::alone(chosen_release()).await;
-    cluster.sandbox().add_namespace(&cluster.name("quiet"), false).await.unwrap();
+    cluster
+        .sandbox()
+        .add_namespace(&cluster.name("quiet"), false)
+        .await
+        .unwrap();
     let environments = builder(&cluster).connect().await.unwrap().resources();
     environments.create(&environment("one")).await.unwrap();
     cluster.sandbox().clear_requests();
@@ -45,8 +51,13 @@ async fn next(events: &mut BoxStream<'static, Result<WatchEvent<Environment>>>) 
 async fn throttling_and_server_errors_are_ridden_out() {
     let (cluster, environments) = start().await;
     for status in [429, 500, 502, 503, 504] {
-        let fault = cluster.sandbox().inject(Fault::status(status).on_writes().times(3));
-        environments.create(&environment(&format!("after-{status}"))).await.unwrap();
+        let fault = cluster
+            .sandbox()
+            .inject(Fault::status(status).on_writes().times(3));
+        environments
+            .create(&environment(&format!("after-{status}")))
+            .await
+            .unwrap();
         assert_eq!(fault.hits(), 3);
     }
 }
@@ -54,23 +65,45 @@ async fn throttling_and_server_errors_are_ridden_out() {
 #[tokio::test]
 async fn retries_end_and_a_long_retry_after_is_not_waited_for() {
     let (cluster, environments) = start().await;
-    let failing = cluster.sandbox().inject(Fault::status(503).on_writes().always());
-    assert_error(environments.create(&environment("two")).await, ErrorKind::Unavailable, &["503", "two"]);
+    let failing = cluster
+        .sandbox()
+        .inject(Fault::status(503).on_writes().always());
+    assert_error(
+        environments.create(&environment("two")).await,
+        ErrorKind::Unavailable,
+        &["503", "two"],
+    );
     assert_eq!(failing.hits(), 10);
     failing.release();
 
-    let throttled = cluster.sandbox().inject(Fault::status(429).with_header("Retry-After", "3600").always());
-    assert_error(environments.get("one").await, ErrorKind::Unavailable, &["429"]);
+    let throttled = cluster.sandbox().inject(
+        Fault::status(429)
+            .with_header("Retry-After", "3600")
+            .always(),
+    );
+    assert_error(
+        environments.get("one").await,
+        ErrorKind::Unavailable,
+        &["429"],
+    );
     assert_eq!(throttled.hits(), 1);
 }
 
 #[tokio::test]
 async fn a_server_that_never_answers_or_never_finishes_times_out() {
     let (cluster, _) = start().await;
-    let client = builder(&cluster).with_request_timeout(BRIEF).connect().await.unwrap();
+    let client = builder(&cluster)
+        .with_request_timeout(BRIEF)
+        .connect()
+        .await
+        .unwrap();
     for fault in [Fault::hold(), Fault::hold_reply_body(10)] {
         cluster.sandbox().inject(fault);
-        assert_error(client.server().await, ErrorKind::Timeout, &["Kubernetes API"]);
+        assert_error(
+            client.server().await,
+            ErrorKind::Timeout,
+            &["Kubernetes API"],
+        );
     }
 }
 
@@ -78,7 +111,11 @@ async fn a_server_that_never_answers_or_never_finishes_times_out() {
 async fn a_write_whose_reply_was_lost_counts_once() {
     for retries in [Retries::default(), Retries::none()] {
         let (cluster, _) = start().await;
-        let client = builder(&cluster).with_retries(retries).connect().await.unwrap();
+        let client = builder(&cluster)
+            .with_retries(retries)
+            .connect()
+            .await
+            .unwrap();
         let environments = client.resources::<Environment>();
         let lose_a_reply = || cluster.sandbox().inject(Fault::cut_reply().on_writes());
 
@@ -97,7 +134,13 @@ async fn a_write_whose_reply_was_lost_counts_once() {
 
         faults.push(lose_a_reply());
         let only_ours = DeleteOptions::default().with_uid(created.metadata.uid.unwrap());
-        assert!(client.resource_api().delete(&environments.id("two"), only_ours).await.unwrap());
+        assert!(
+            client
+                .resource_api()
+                .delete(&environments.id("two"), only_ours)
+                .await
+                .unwrap()
+        );
         assert!(faults.iter().all(|fault| fault.hits() == 1));
     }
 }
@@ -108,7 +151,11 @@ async fn someone_elses_write_is_not_taken_for_ours() {
     let mut ours = environment("one");
     ours.spec.keep_archive = Some(true);
     cluster.sandbox().inject(Fault::cut().on_writes());
-    assert_error(environments.create(&ours).await, ErrorKind::AlreadyExists, &[]);
+    assert_error(
+        environments.create(&ours).await,
+        ErrorKind::AlreadyExists,
+        &[],
+    );
 
     // Ours only removes a field, so the other write holds everything that ours says.
     let mut stale = environments.get("one").await.unwrap();
@@ -123,7 +170,11 @@ async fn a_write_that_cannot_be_settled_says_so_and_is_not_repeated() {
     let (cluster, environments) = start().await;
     cluster.sandbox().inject(Fault::cut_reply().on_writes());
     let patch = Patch::Json(json!([{"op": "add", "path": "/spec/keeparchive", "value": true}]));
-    assert_error(environments.patch("one", patch).await, ErrorKind::OutcomeUnknown, &["one"]);
+    assert_error(
+        environments.patch("one", patch).await,
+        ErrorKind::OutcomeUnknown,
+        &["one"],
+    );
     assert_eq!(count(cluster.sandbox(), |request| request.is_write()), 1);
 
     // The edit lands, its reply is lost, and another edit follows before the client looks.
@@ -136,7 +187,15 @@ async fn a_write_that_cannot_be_settled_says_so_and_is_not_repeated() {
     };
     let (outcome, ()) = tokio::join!(environments.edit("one", add_a_second), meanwhile);
     assert_error(outcome, ErrorKind::OutcomeUnknown, &[]);
-    assert_eq!(environments.get("one").await.unwrap().spec.termination_grace_period, Some(362));
+    assert_eq!(
+        environments
+            .get("one")
+            .await
+            .unwrap()
+            .spec
+            .termination_grace_period,
+        Some(362)
+    );
 }
 
 #[tokio::test]
@@ -145,11 +204,16 @@ async fn a_restart_loses_no_write_and_no_event() {
     let patient = builder(&cluster).with_retries(Retries::default());
     let environments = patient.connect().await.unwrap().resources::<Environment>();
     let mut events = environments.watch(WatchOptions::default());
-    assert_eq!([next(&mut events).await, next(&mut events).await], ["applied one", "Synced"]);
+    assert_eq!(
+        [next(&mut events).await, next(&mut events).await],
+        ["applied one", "Synced"]
+    );
     environments.create(&environment("two")).await.unwrap();
     assert_eq!(next(&mut events).await, "applied two");
 
-    cluster.sandbox().restart(Service::Kubernetes, Duration::from_millis(300));
+    cluster
+        .sandbox()
+        .restart(Service::Kubernetes, Duration::from_millis(300));
     let three = environment("three");
     let (created, event) = tokio::join!(environments.create(&three), next(&mut events));
     created.unwrap();
@@ -171,14 +235,27 @@ async fn an_expired_watch_reports_exactly_what_changed_meanwhile() {
     cluster.sandbox().expire_watches().await.unwrap();
     let mut seen = BTreeSet::new();
     while seen.insert(next(&mut events).await) && !seen.contains("Synced") {}
-    assert_eq!(Vec::from_iter(seen), ["Synced", "applied added", "applied edited", "deleted removed"]);
+    assert_eq!(
+        Vec::from_iter(seen),
+        [
+            "Synced",
+            "applied added",
+            "applied edited",
+            "deleted removed"
+        ]
+    );
 }
 
 #[tokio::test]
 async fn a_watch_that_keeps_failing_ends_in_its_error() {
     let (cluster, environments) = start().await;
-    let fault = cluster.sandbox().inject(Fault::status(500).on_path("watch=true").always());
-    let outcome = environments.watch(WatchOptions::default()).try_collect::<Vec<_>>().await;
+    let fault = cluster
+        .sandbox()
+        .inject(Fault::status(500).on_path("watch=true").always());
+    let outcome = environments
+        .watch(WatchOptions::default())
+        .try_collect::<Vec<_>>()
+        .await;
     assert_error(outcome, ErrorKind::Unavailable, &["watch environments"]);
     assert_eq!(fault.hits(), 10);
 }
@@ -186,7 +263,9 @@ async fn a_watch_that_keeps_failing_ends_in_its_error() {
 #[tokio::test]
 async fn a_wait_polls_where_it_may_not_watch() {
     let (cluster, environments) = start().await;
-    let refusal = cluster.sandbox().inject(Fault::status(403).on_path("watch=true").always());
+    let refusal = cluster
+        .sandbox()
+        .inject(Fault::status(403).on_path("watch=true").always());
     let change = async {
         refusal.reached().await;
         environments.edit("one", add_a_second).await
@@ -208,8 +287,18 @@ async fn a_list_starts_over_when_its_page_token_expires() {
         cluster.sandbox().expire_watches().await.unwrap();
         second_page.release();
     };
-    let (listed, ()) = tokio::join!(environments.list(ListOptions::default().with_page_size(1)), expire);
-    let names: Vec<_> = listed.unwrap().into_iter().filter_map(|found| found.metadata.name).collect();
+    let (listed, ()) = tokio::join!(
+        environments.list(ListOptions::default().with_page_size(1)),
+        expire
+    );
+    let names: Vec<_> = listed
+        .unwrap()
+        .into_iter()
+        .filter_map(|found| found.metadata.name)
+        .collect();
     assert_eq!(names, ["one", "three", "two"]);
-    assert_eq!(count(cluster.sandbox(), |request| request.status() == Some(410)), 1);
+    assert_eq!(
+        count(cluster.sandbox(), |request| request.status() == Some(410)),
+        1
+    );
 }

@@ -1,15 +1,17 @@
 //! Configuration, discovery, release detection and permissions.
 
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode};
+use axum::routing::post;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use fission_sdk::ErrorKind;
 use fission_sdk::client::{Client, ClientBuilder, Invocation, ListOptions, UploadOptions};
 use fission_sdk::kube;
 use fission_sdk::sandbox::{Sandbox, Service};
-use fission_sdk::types::{Environment, Function, Release};
+use fission_sdk::types::{Environment, FissionTenant, FissionTenantSpec, Function, Release};
 use serde_json::json;
 
 use super::ingress::serve;
-use super::scene::{IMAGE, Scene, assert_error, deploy, environment, noise, text_of};
+use super::scene::{IMAGE, Scene, assert_error, deploy, environment, noise, send_raw, text_of};
 use crate::support::releases;
 
 fn client_of(server: &str) -> ClientBuilder {
@@ -46,12 +48,29 @@ async fn a_kubeconfig_alone_reaches_storage_and_router() {
     for release in releases() {
         let scene = Scene::of(release).await.with_echo().await;
         let client = scene.discovering().connect().await.unwrap();
-        assert_eq!(text_of(&client, Invocation::route("/echo")).await, "GET / 0");
-        assert_eq!(text_of(&client, Invocation::function("echo")).await, "GET / 0");
+        assert_eq!(
+            text_of(&client, Invocation::route("/echo")).await,
+            "GET / 0"
+        );
+        assert_eq!(
+            text_of(&client, Invocation::function("echo")).await,
+            "GET / 0"
+        );
         let archive = noise(3_000_000);
-        let stored = client.storage().upload(&archive, UploadOptions::default()).await.unwrap();
-        assert!(stored.url.starts_with("http://storagesvc.fission/v1/archive?id="));
-        let read = client.storage().download(&stored.id, Default::default()).await;
+        let stored = client
+            .storage()
+            .upload(&archive, UploadOptions::default())
+            .await
+            .unwrap();
+        assert!(
+            stored
+                .url
+                .starts_with("http://storagesvc.fission/v1/archive?id=")
+        );
+        let read = client
+            .storage()
+            .download(&stored.id, Default::default())
+            .await;
         assert_eq!(read.unwrap(), archive);
         assert!(scene.count(|request| request.path().ends_with("/portforward")) >= 2);
     }
@@ -63,10 +82,22 @@ async fn urls_and_credentials_need_nothing_outside_the_namespace() {
         let scene = Scene::of(release).await;
         scene.sandbox.add_namespace("team", true).await.unwrap();
         let account = scene.sandbox.namespace_account("team").await.unwrap();
-        let client = scene.configured().with_kubeconfig(account).connect().await.unwrap();
+        let client = scene
+            .configured()
+            .with_kubeconfig(account)
+            .connect()
+            .await
+            .unwrap();
         deploy(&client, "echo", json!({"image": IMAGE})).await;
-        assert_eq!(text_of(&client, Invocation::function("echo")).await, "GET / 0");
-        client.storage().upload(&noise(10), UploadOptions::default()).await.unwrap();
+        assert_eq!(
+            text_of(&client, Invocation::function("echo")).await,
+            "GET / 0"
+        );
+        client
+            .storage()
+            .upload(&noise(10), UploadOptions::default())
+            .await
+            .unwrap();
         assert_eq!(scene.count(|request| request.status() == Some(403)), 0);
     }
 }
@@ -74,34 +105,66 @@ async fn urls_and_credentials_need_nothing_outside_the_namespace() {
 #[tokio::test]
 async fn a_refusal_names_the_permission_and_the_setting_that_avoids_it() {
     let scene = Scene::of(Release::V1_27).await;
-    scene.sandbox.add_namespace("unserved", false).await.unwrap();
+    scene
+        .sandbox
+        .add_namespace("unserved", false)
+        .await
+        .unwrap();
     let account = scene.sandbox.namespace_account("unserved").await.unwrap();
     let restricted = || scene.discovering().with_kubeconfig(&account);
 
     let client = restricted().connect().await.unwrap();
     let words = ["list pods in namespace fission", "FISSION_ROUTER_URL"];
-    assert_error(client.router().invoke(Invocation::route("/a")).await, ErrorKind::Forbidden, &words);
+    assert_error(
+        client.router().invoke(Invocation::route("/a")).await,
+        ErrorKind::Forbidden,
+        &words,
+    );
     let elsewhere = client.in_namespace("default").resources::<Function>();
     let words = ["list functions.fission.io in namespace default"];
-    assert_error(elsewhere.list(ListOptions::default()).await, ErrorKind::Forbidden, &words);
+    assert_error(
+        elsewhere.list(ListOptions::default()).await,
+        ErrorKind::Forbidden,
+        &words,
+    );
 
     let client = restricted()
         .with_router_url(scene.sandbox.router_url())
         .with_storage_url(scene.sandbox.storage_url());
     let client = client.connect().await.unwrap();
     let words = ["get secrets in namespace fission", "FISSION_AUTH_PASSWORD"];
-    assert_error(client.router().invoke(Invocation::route("/a")).await, ErrorKind::Forbidden, &words);
-    let words = ["get secrets in namespace fission", "FISSION_INTERNAL_AUTH_SECRET"];
+    assert_error(
+        client.router().invoke(Invocation::route("/a")).await,
+        ErrorKind::Forbidden,
+        &words,
+    );
+    let words = [
+        "get secrets in namespace fission",
+        "FISSION_INTERNAL_AUTH_SECRET",
+    ];
     assert_error(client.storage().list().await, ErrorKind::Forbidden, &words);
 }
 
 #[tokio::test]
 async fn a_router_without_login_never_gets_the_password() {
-    let open = Sandbox::builder().with_router_login(false).with_signatures(false);
+    let open = Sandbox::builder()
+        .with_router_login(false)
+        .with_signatures(false);
     let scene = Scene::with(open).await.with_echo().await;
-    let client = scene.discovering().with_password("hunter2").connect().await.unwrap();
-    assert_eq!(text_of(&client, Invocation::route("/echo")).await, "GET / 0");
-    assert_eq!(text_of(&client, Invocation::function("echo")).await, "GET / 0");
+    let client = scene
+        .discovering()
+        .with_password("hunter2")
+        .connect()
+        .await
+        .unwrap();
+    assert_eq!(
+        text_of(&client, Invocation::route("/echo")).await,
+        "GET / 0"
+    );
+    assert_eq!(
+        text_of(&client, Invocation::function("echo")).await,
+        "GET / 0"
+    );
     assert_eq!(scene.logins(), 0);
 }
 
@@ -114,30 +177,58 @@ async fn an_unreachable_cluster_is_reported_without_retries() {
     let never = fission_sdk::client::Retries::default()
         .with_first_pause(std::time::Duration::from_secs(3600))
         .with_max_pause(std::time::Duration::from_secs(3600));
-    let builder = builder.with_retries(never).with_request_timeout(std::time::Duration::MAX);
+    let builder = builder
+        .with_retries(never)
+        .with_request_timeout(std::time::Duration::MAX);
     let client = builder.connect().await.unwrap();
     let outcome = tokio::time::timeout(super::scene::PATIENCE, client.server()).await;
-    assert_error(outcome.unwrap(), ErrorKind::Unavailable, &["cannot reach the Kubernetes API"]);
+    assert_error(
+        outcome.unwrap(),
+        ErrorKind::Unavailable,
+        &["cannot reach the Kubernetes API"],
+    );
 }
 
 #[tokio::test]
 async fn a_cluster_without_fission_says_so() {
-    let bare = axum::Router::new().fallback(async || (StatusCode::NOT_FOUND, "404 page not found\n"));
+    let bare =
+        axum::Router::new().fallback(async || (StatusCode::NOT_FOUND, "404 page not found\n"));
     let client = client_of(&serve(bare).await).connect().await.unwrap();
     let environments = client.resources::<Environment>();
     let words = ["Fission is not installed"];
     assert_error(client.server().await, ErrorKind::NotInstalled, &words);
-    assert_error(environments.get_optional("a").await, ErrorKind::NotInstalled, &words);
-    assert_error(environments.create(&environment("a")).await, ErrorKind::NotInstalled, &words);
-    assert_error(environments.delete("a").await, ErrorKind::NotInstalled, &words);
+    assert_error(
+        environments.get_optional("a").await,
+        ErrorKind::NotInstalled,
+        &words,
+    );
+    assert_error(
+        environments.create(&environment("a")).await,
+        ErrorKind::NotInstalled,
+        &words,
+    );
+    assert_error(
+        environments.delete("a").await,
+        ErrorKind::NotInstalled,
+        &words,
+    );
 }
 
 #[tokio::test]
 async fn a_wrong_install_namespace_is_explained() {
     let scene = Scene::start().await;
-    let client = scene.discovering().with_install_namespace("default").connect().await.unwrap();
+    let client = scene
+        .discovering()
+        .with_install_namespace("default")
+        .connect()
+        .await
+        .unwrap();
     let words = ["storagesvc", "FISSION_NAMESPACE"];
-    assert_error(client.storage().list().await, ErrorKind::NotInstalled, &words);
+    assert_error(
+        client.storage().list().await,
+        ErrorKind::NotInstalled,
+        &words,
+    );
     assert_eq!(scene.requests_to(Service::Storage), 0);
 }
 
@@ -146,11 +237,24 @@ async fn bad_settings_are_refused_at_once() {
     let scene = Scene::start().await;
     let folder = tempfile::tempdir().unwrap();
     for (builder, word) in [
-        (scene.discovering().with_kubeconfig(folder.path().join("absent")), "absent"),
+        (
+            scene
+                .discovering()
+                .with_kubeconfig(folder.path().join("absent")),
+            "absent",
+        ),
         (scene.discovering().with_context("staging"), "staging"),
         (scene.discovering().with_namespace("Not/Valid"), "Not/Valid"),
-        (scene.discovering().with_router_url("ftp://host"), "FISSION_ROUTER_URL"),
-        (scene.discovering().with_env([("FISSION_HTTP_TIMEOUT", "30")]), "FISSION_HTTP_TIMEOUT"),
+        (
+            scene.discovering().with_router_url("ftp://host"),
+            "FISSION_ROUTER_URL",
+        ),
+        (
+            scene
+                .discovering()
+                .with_env([("FISSION_HTTP_TIMEOUT", "30")]),
+            "FISSION_HTTP_TIMEOUT",
+        ),
         (scene.discovering().with_root_certificate("not PEM"), "PEM"),
     ] {
         assert_error(builder.connect().await, ErrorKind::InvalidInput, &[word]);
@@ -161,8 +265,15 @@ async fn bad_settings_are_refused_at_once() {
 async fn no_secret_shows_in_debug_or_errors() {
     let scene = Scene::of(Release::V1_27).await.with_echo().await;
     let kubeconfig = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&kubeconfig, "users:\n- name: me\n  user: {token: hunter2, ]\n").unwrap();
-    let builder = scene.configured().with_password("hunter2").with_signing_secret("hunter2");
+    std::fs::write(
+        &kubeconfig,
+        "users:\n- name: me\n  user: {token: hunter2, ]\n",
+    )
+    .unwrap();
+    let builder = scene
+        .configured()
+        .with_password("hunter2")
+        .with_signing_secret("hunter2");
     let builder = builder.with_env([("FISSION_AUTH_TOKEN", "hunter2")]);
     let client = builder.clone().connect().await.unwrap();
     let call = || Invocation::route("/echo?key=hunter2").with_header("x-key", "hunter2");
@@ -171,7 +282,12 @@ async fn no_secret_shows_in_debug_or_errors() {
         call(),
         client.router().invoke(call()).await.unwrap_err(),
         client.storage().list().await.unwrap_err(),
-        builder.clone().with_kubeconfig(kubeconfig.path()).connect().await.unwrap_err(),
+        builder
+            .clone()
+            .with_kubeconfig(kubeconfig.path())
+            .connect()
+            .await
+            .unwrap_err(),
     );
     assert!(!shown.contains("hunter2"), "{shown}");
 }
@@ -184,12 +300,121 @@ async fn the_futures_can_be_spawned() {
         let client = builder.connect().await?;
         let environments = client.resources::<Environment>();
         let created = environments.create(&environment("spare")).await?;
-        environments.wait_until("spare", super::scene::PATIENCE, |_| true).await?;
-        environments.edit("spare", |found| found.spec.keep_archive = Some(true)).await?;
+        environments
+            .wait_until("spare", super::scene::PATIENCE, |_| true)
+            .await?;
+        environments
+            .edit("spare", |found| found.spec.keep_archive = Some(true))
+            .await?;
         environments.list(ListOptions::default()).await?;
         environments.dry_run().update(&created).await.unwrap_err();
-        client.diagnose(&client.resources::<Function>().id("echo")).await?;
+        client
+            .diagnose(&client.resources::<Function>().id("echo"))
+            .await?;
         client.health().await
     });
     assert!(work.await.unwrap().unwrap().is_healthy());
+}
+
+#[tokio::test]
+async fn a_custom_login_path_is_read_from_the_chart_or_asked_for() {
+    let guard = async |headers: HeaderMap| match headers.get("authorization") {
+        Some(token) if token == "Bearer granted" => (StatusCode::OK, "welcome"),
+        _ => (StatusCode::UNAUTHORIZED, "unauthorized: malformed token\n"),
+    };
+    let login = post(async || (StatusCode::CREATED, r#"{"accesstoken": "granted"}"#));
+    let router = serve(axum::Router::new().route("/signin", login).fallback(guard)).await;
+    let scene = Scene::start().await;
+    let client = scene
+        .discovering()
+        .with_router_url(router)
+        .connect()
+        .await
+        .unwrap();
+    let outcome = client.router().invoke(Invocation::route("/a")).await;
+    assert_error(outcome, ErrorKind::Unauthorized, &["FISSION_AUTH_URI"]);
+
+    let features = BASE64_STANDARD.encode("auth:\n  enabled: true\n  authUriPath: /signin\n");
+    let path = "/api/v1/namespaces/fission/configmaps/feature-config";
+    send_raw(
+        &scene.sandbox,
+        "PATCH",
+        path,
+        &json!({"data": {"config.yaml": features}}),
+    )
+    .await;
+    assert_eq!(text_of(&client, Invocation::route("/a")).await, "welcome");
+}
+
+#[tokio::test]
+async fn several_installs_need_a_choice() {
+    let scene = Scene::start().await;
+    let metadata = json!({"name": "storagesvc", "labels": {"application": "fission-storage"}});
+    let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata});
+    send_raw(
+        &scene.sandbox,
+        "POST",
+        "/api/v1/namespaces/default/services",
+        &service,
+    )
+    .await;
+    let client = scene.discovering().connect().await.unwrap();
+    let words = ["default, fission", "FISSION_NAMESPACE"];
+    assert_error(
+        client.storage().list().await,
+        ErrorKind::InvalidInput,
+        &words,
+    );
+}
+
+#[tokio::test]
+async fn tenants_count_as_served_under_dynamic_tenancy() {
+    let scene = Scene::of(Release::V1_27).await;
+    let mode = json!({"name": "FISSION_TENANCY_MODE", "value": "dynamic"});
+    let patch =
+        json!([{"op": "add", "path": "/spec/template/spec/containers/0/env/-", "value": mode}]);
+    send_raw(
+        &scene.sandbox,
+        "PATCH",
+        "/apis/apps/v1/namespaces/fission/deployments/executor",
+        &patch,
+    )
+    .await;
+    let tenant = FissionTenant::new("shop", FissionTenantSpec::default().with_namespace("shop"));
+    scene.client.resources().create(&tenant).await.unwrap();
+    assert_eq!(
+        scene.client.serves_namespace("shop").await.unwrap(),
+        Some(true)
+    );
+    assert_eq!(
+        scene.client.serves_namespace("other").await.unwrap(),
+        Some(false)
+    );
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_failing_credential_plugin_is_reported_without_its_output() {
+    let script = "echo hunter2; echo session expired >&2; exit 1";
+    let plugin = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "sh",
+        "args": ["-c", script], "interactiveMode": "Never"});
+    let config = json!({
+        "current-context": "only",
+        "contexts": [{"name": "only", "context": {"cluster": "only", "user": "only"}}],
+        "clusters": [{"name": "only", "cluster": {"server": serve(axum::Router::new()).await}}],
+        "users": [{"name": "only", "user": {"exec": plugin}}],
+    });
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, config.to_string()).unwrap();
+    let asking = async {
+        Client::builder()
+            .with_kubeconfig(file.path())
+            .connect()
+            .await?
+            .server()
+            .await
+    };
+    let outcome = asking.await;
+    assert!(!format!("{outcome:?}").contains("hunter2"), "{outcome:?}");
+    assert_error(outcome, ErrorKind::Unauthorized, &["session expired"]);
 }

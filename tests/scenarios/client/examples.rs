@@ -1,19 +1,52 @@
 //! The short API examples, each on its throwaway sandbox.
 
+use super::ingress::bystander;
+use super::scene::Scene;
 use crate::built_examples::example;
 
 #[test]
 fn each_runs_to_its_end_and_has_help() {
     for (name, expected) in [
         ("crud", "its grace period is now 30 s"),
-        ("watch", "build status none\nPackage default/sample: deleted\n"),
+        (
+            "watch",
+            "build status none\nPackage default/sample: deleted\n",
+        ),
         ("upload", "downloaded 20000000 bytes"),
     ] {
         for (arguments, expected) in [(&[][..], expected), (&["--help"], "--kubeconfig")] {
-            let Some(mut program) = example(name) else { return };
+            let Some(mut program) = example(name) else {
+                return;
+            };
             let output = program.args(arguments).output().unwrap();
             let printed = String::from_utf8_lossy(&output.stdout);
-            assert!(output.status.success() && printed.contains(expected), "{name}: {output:?}");
+            assert!(
+                output.status.success() && printed.contains(expected),
+                "{name}: {output:?}"
+            );
         }
     }
+}
+
+#[tokio::test]
+async fn loopback_traffic_ignores_an_ambient_proxy() {
+    let scene = Scene::start().await;
+    let (proxy, seen) = bystander().await;
+    for variables in [scene.sandbox.env(), Default::default()] {
+        let Some(mut program) = example("upload") else {
+            return;
+        };
+        program
+            .arg(file!())
+            .arg("--kubeconfig")
+            .arg(scene.sandbox.kubeconfig());
+        let proxies = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"].map(|name| (name, &proxy));
+        program.env_clear().envs(variables).envs(proxies);
+        let output = tokio::process::Command::from(program)
+            .output()
+            .await
+            .unwrap();
+        assert!(output.status.success(), "{output:?}");
+    }
+    assert_eq!(seen.lock().unwrap().len(), 0);
 }

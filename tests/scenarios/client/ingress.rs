@@ -17,6 +17,7 @@ use http::StatusCode;
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
+use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
 
 use super::scene::{BRIEF, Scene, assert_error, noise, text_of};
@@ -30,7 +31,7 @@ pub(super) async fn serve(routes: axum::Router) -> String {
 }
 
 /// Answers `code`, and records the header names of each request.
-async fn bystander() -> (String, Arc<Mutex<Vec<Vec<String>>>>) {
+pub(super) async fn bystander() -> (String, Arc<Mutex<Vec<Vec<String>>>>) {
     let seen = Arc::new(Mutex::new(Vec::new()));
     let sink = Arc::clone(&seen);
     let record = async move |request: Request| {
@@ -49,7 +50,8 @@ async fn error_page(status: u16) -> String {
     let status = StatusCode::from_u16(status).unwrap();
     let page = move |request: Request| async move {
         request.into_body().into_data_stream().count().await;
-        let page = format!("<html>\r\n<head><title>{status}</title></head>\r\n<body>nginx</body></html>");
+        let page =
+            format!("<html>\r\n<head><title>{status}</title></head>\r\n<body>nginx</body></html>");
         (status, Html(page))
     };
     serve(axum::Router::new().fallback(page)).await
@@ -59,13 +61,27 @@ async fn error_page(status: u16) -> String {
 async fn with_private_ca(backend: &str) -> (String, String) {
     let mut authority = rcgen::CertificateParams::default();
     authority.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
-    authority.distinguished_name.push(rcgen::DnType::CommonName, "a private CA");
-    let authority = rcgen::CertifiedIssuer::self_signed(authority, rcgen::KeyPair::generate().unwrap()).unwrap();
+    authority
+        .distinguished_name
+        .push(rcgen::DnType::CommonName, "a private CA");
+    let authority =
+        rcgen::CertifiedIssuer::self_signed(authority, rcgen::KeyPair::generate().unwrap())
+            .unwrap();
     let key = rcgen::KeyPair::generate().unwrap();
     let certificate = rcgen::CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
-    let chain = vec![certificate.signed_by(&key, &authority).unwrap().der().clone()];
+    let chain = vec![
+        certificate
+            .signed_by(&key, &authority)
+            .unwrap()
+            .der()
+            .clone(),
+    ];
     let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
-    let config = ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key);
+    let config = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(chain, key);
     let acceptor = TlsAcceptor::from(Arc::new(config.unwrap()));
 
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -75,7 +91,9 @@ async fn with_private_ca(backend: &str) -> (String, String) {
         while let Ok((stream, _)) = listener.accept().await {
             if let Ok(mut front) = acceptor.accept(stream).await {
                 let mut back = TcpStream::connect(&backend).await.unwrap();
-                tokio::spawn(async move { tokio::io::copy_bidirectional(&mut front, &mut back).await });
+                tokio::spawn(
+                    async move { tokio::io::copy_bidirectional(&mut front, &mut back).await },
+                );
             }
         }
     });
@@ -96,18 +114,39 @@ async fn no_credential_follows_a_redirect_to_https() {
     let (elsewhere, seen) = bystander().await;
     let secure = elsewhere.replace("http:", "https:");
     let ingress = redirecting_to(secure.clone()).await;
-    let client = scene.configured().with_router_url(&ingress).with_storage_url(&ingress);
+    let client = scene
+        .configured()
+        .with_router_url(&ingress)
+        .with_storage_url(&ingress);
     let client = client.connect().await.unwrap();
     let outcome = client.router().invoke(Invocation::route("/echo")).await;
-    assert_error(outcome, ErrorKind::InvalidInput, &["308", &secure, "FISSION_ROUTER_URL"]);
+    assert_error(
+        outcome,
+        ErrorKind::InvalidInput,
+        &["308", &secure, "FISSION_ROUTER_URL"],
+    );
     let outcome = client.storage().list().await;
-    assert_error(outcome, ErrorKind::InvalidInput, &["308", &secure, "FISSION_STORAGESVC_URL"]);
+    assert_error(
+        outcome,
+        ErrorKind::InvalidInput,
+        &["308", &secure, "FISSION_STORAGESVC_URL"],
+    );
 
     let ingress = redirecting_to(elsewhere).await;
-    let client = scene.configured().with_router_url(&ingress).with_token("token");
-    let client = client.with_internal_router_url(&ingress).connect().await.unwrap();
+    let client = scene
+        .configured()
+        .with_router_url(&ingress)
+        .with_token("token");
+    let client = client
+        .with_internal_router_url(&ingress)
+        .connect()
+        .await
+        .unwrap();
     for invocation in [Invocation::route("/echo"), Invocation::function("echo")] {
-        assert_eq!(client.router().invoke(invocation).await.unwrap().status(), 308);
+        assert_eq!(
+            client.router().invoke(invocation).await.unwrap().status(),
+            308
+        );
     }
     assert_eq!(seen.lock().unwrap().len(), 0);
 }
@@ -117,10 +156,32 @@ async fn a_private_ca_is_refused_until_it_is_trusted() {
     let scene = Scene::start().await.with_echo().await;
     let (url, authority) = with_private_ca(scene.sandbox.router_url()).await;
     let (_, other_authority) = with_private_ca(scene.sandbox.router_url()).await;
-    let trusting = |pem| scene.configured().with_router_url(&url).with_root_certificate(pem).connect();
-    let outcome = trusting(other_authority).await.unwrap().router().invoke(Invocation::route("/echo")).await;
-    assert_error(outcome, ErrorKind::Unavailable, &["certificate", "with_root_certificate"]);
-    assert_eq!(text_of(&trusting(authority).await.unwrap(), Invocation::route("/echo")).await, "GET / 0");
+    let trusting = |pem| {
+        scene
+            .configured()
+            .with_router_url(&url)
+            .with_root_certificate(pem)
+            .connect()
+    };
+    let outcome = trusting(other_authority)
+        .await
+        .unwrap()
+        .router()
+        .invoke(Invocation::route("/echo"))
+        .await;
+    assert_error(
+        outcome,
+        ErrorKind::Unavailable,
+        &["certificate", "with_root_certificate"],
+    );
+    assert_eq!(
+        text_of(
+            &trusting(authority).await.unwrap(),
+            Invocation::route("/echo")
+        )
+        .await,
+        "GET / 0"
+    );
 }
 
 #[tokio::test]
@@ -132,14 +193,34 @@ async fn a_gateways_pages_are_told_from_fissions_replies() {
         (504, ErrorKind::Unavailable, RouterFailure::Gateway),
     ] {
         let ingress = error_page(status).await;
-        let client = scene.configured().with_router_url(&ingress).with_storage_url(&ingress);
+        let client = scene
+            .configured()
+            .with_router_url(&ingress)
+            .with_storage_url(&ingress);
         let client = client.connect().await.unwrap();
-        let error = client.storage().upload(&noise(300_000), UploadOptions::default()).await.unwrap_err();
+        let error = client
+            .storage()
+            .upload(&noise(300_000), UploadOptions::default())
+            .await
+            .unwrap_err();
         assert!(!error.to_string().contains('<'), "{error}");
         assert_error(Err::<(), _>(error), kind, &[&status.to_string(), "proxy"]);
         let router = client.router();
-        assert_eq!(router.invoke(Invocation::route("/echo")).await.unwrap().failure(), Some(failure));
-        assert_eq!(router.probe_route(Invocation::route("/echo")).await.unwrap(), RouteState::Unknown);
+        assert_eq!(
+            router
+                .invoke(Invocation::route("/echo"))
+                .await
+                .unwrap()
+                .failure(),
+            Some(failure)
+        );
+        assert_eq!(
+            router
+                .probe_route(Invocation::route("/echo"))
+                .await
+                .unwrap(),
+            RouteState::Unknown
+        );
     }
 }
 
@@ -156,18 +237,32 @@ async fn a_transfer_that_keeps_moving_outlasts_the_timeout() {
     let routes = get(async || Body::from_stream(trickle())).post(read_slowly);
     let slow = serve(axum::Router::new().fallback_service(routes)).await;
     let scene = Scene::of(Release::V1_22).await;
-    let client = scene.configured().with_storage_url(&slow).with_router_url(&slow);
-    let client = client.with_request_timeout(BRIEF).with_invoke_timeout(BRIEF).connect().await.unwrap();
+    let client = scene
+        .configured()
+        .with_storage_url(&slow)
+        .with_router_url(&slow);
+    let client = client
+        .with_request_timeout(BRIEF)
+        .with_invoke_timeout(BRIEF)
+        .connect()
+        .await
+        .unwrap();
     let (storage, router, archive) = (client.storage(), client.router(), noise(20_000_000));
 
     let streamed = async {
-        let reply = router.invoke_streaming(Invocation::route("/events")).await?;
+        let reply = router
+            .invoke_streaming(Invocation::route("/events"))
+            .await?;
         reply.into_body().try_collect::<Vec<_>>().await
     };
     let (uploaded, downloaded, sent, received, endless) = tokio::join!(
         storage.upload(&archive, UploadOptions::default()),
         storage.download("any", DownloadOptions::default()),
-        router.invoke(Invocation::route("/sink").with_method("POST").with_body_stream(trickle())),
+        router.invoke(
+            Invocation::route("/sink")
+                .with_method("POST")
+                .with_body_stream(trickle())
+        ),
         streamed,
         router.invoke(Invocation::route("/events")),
     );
@@ -189,9 +284,21 @@ async fn a_foreign_archive_needs_consent_and_gets_no_credential() {
         scene.client.fetch_archive(&archive, options).await
     };
     let like_storage = format!("{host}/v1/archive?id=a");
-    assert_error(fetch(format!("{host}/code.zip"), false).await, ErrorKind::Unsupported, &["allow"]);
-    assert_error(fetch(like_storage.clone(), false).await, ErrorKind::NotFound, &[]);
-    assert_error(fetch("file:///code.zip".into(), true).await, ErrorKind::InvalidInput, &[]);
+    assert_error(
+        fetch(format!("{host}/code.zip"), false).await,
+        ErrorKind::Unsupported,
+        &["allow"],
+    );
+    assert_error(
+        fetch(like_storage.clone(), false).await,
+        ErrorKind::NotFound,
+        &[],
+    );
+    assert_error(
+        fetch("file:///code.zip".into(), true).await,
+        ErrorKind::InvalidInput,
+        &[],
+    );
     assert_eq!(seen.lock().unwrap().len(), 0);
 
     for url in [like_storage, redirecting_to(host).await] {
@@ -199,5 +306,9 @@ async fn a_foreign_archive_needs_consent_and_gets_no_credential() {
     }
     assert_eq!(*seen.lock().unwrap(), [["accept", "user-agent", "host"]; 2]);
     let circle = redirecting_to("/again".into()).await;
-    assert_error(fetch(circle, true).await, ErrorKind::LimitExceeded, &["redirects"]);
+    assert_error(
+        fetch(circle, true).await,
+        ErrorKind::LimitExceeded,
+        &["redirects"],
+    );
 }

@@ -9,12 +9,22 @@ use serde_json::json;
 use super::scene::{IMAGE, PATIENCE, Scene, create, deploy, eventually, function_spec, text_of};
 
 async fn log(scene: &Scene, line: &str) {
-    text_of(&scene.client, Invocation::route("/echo").with_header("x-log", line)).await;
+    text_of(
+        &scene.client,
+        Invocation::route("/echo").with_header("x-log", line),
+    )
+    .await;
 }
 
 async fn codes(client: &Client, kind: Kind, name: &str) -> Vec<String> {
-    let findings = client.diagnose(&ObjectId::new(kind, client.namespace(), name)).await;
-    findings.unwrap().into_iter().map(|finding| finding.code).collect()
+    let findings = client
+        .diagnose(&ObjectId::new(kind, client.namespace(), name))
+        .await;
+    findings
+        .unwrap()
+        .into_iter()
+        .map(|finding| finding.code)
+        .collect()
 }
 
 #[tokio::test]
@@ -26,22 +36,41 @@ async fn a_functions_pods_and_last_lines_are_read() {
         log(&scene, line).await;
     }
     let pods = scene.client.pods(&selector).await.unwrap();
-    assert!(matches!(&pods[..], [pod] if pod.is_ready && pod.problem().is_none()), "{pods:?}");
-    let lines = scene.client.logs(selector, LogOptions::default().with_tail(2));
-    let lines: Vec<_> = lines.map_ok(|line| (line.pod, line.text)).try_collect().await.unwrap();
-    assert_eq!(lines, ["two", "three"].map(|text| (pods[0].name.clone(), text.to_owned())));
+    assert!(
+        matches!(&pods[..], [pod] if pod.is_ready && pod.problem().is_none()),
+        "{pods:?}"
+    );
+    let lines = scene
+        .client
+        .logs(selector, LogOptions::default().with_tail(2));
+    let lines: Vec<_> = lines
+        .map_ok(|line| (line.pod, line.text))
+        .try_collect()
+        .await
+        .unwrap();
+    assert_eq!(
+        lines,
+        ["two", "three"].map(|text| (pods[0].name.clone(), text.to_owned()))
+    );
 }
 
 #[tokio::test]
 async fn a_followed_log_finds_new_pods_and_survives_a_restart_without_repeats() {
     let scene = Scene::start().await.with_echo().await;
     let following = LogOptions::default().with_follow(true);
-    let lines = scene.client.logs(PodSelector::function("default", "echo"), following);
+    let lines = scene
+        .client
+        .logs(PodSelector::function("default", "echo"), following);
     let mut ours = lines.try_filter(|line| std::future::ready(line.text.starts_with("line")));
     for text in ["line 1", "line 2", "line 3"] {
-        let (line, ()) = tokio::join!(tokio::time::timeout(PATIENCE, ours.try_next()), log(&scene, text));
+        let (line, ()) = tokio::join!(
+            tokio::time::timeout(PATIENCE, ours.try_next()),
+            log(&scene, text)
+        );
         assert_eq!(line.unwrap().unwrap().unwrap().text, text);
-        scene.sandbox.restart(Service::Kubernetes, std::time::Duration::ZERO);
+        scene
+            .sandbox
+            .restart(Service::Kubernetes, std::time::Duration::ZERO);
     }
 }
 
@@ -51,28 +80,59 @@ async fn missing_and_unbuilt_things_are_diagnosed() {
     let client = &scene.client;
     text_of(client, Invocation::route("/echo")).await;
     assert_eq!(codes(client, Kind::HttpTrigger, "echo").await, [""; 0]);
-    assert_eq!(codes(client, Kind::Function, "absent").await, ["function-missing"]);
-    create(client, Kind::Function, "bare", function_spec("default", "absent", "absent")).await;
-    assert_eq!(codes(client, Kind::Function, "bare").await, ["package-missing", "environment-missing"]);
+    assert_eq!(
+        codes(client, Kind::Function, "absent").await,
+        ["function-missing"]
+    );
+    create(
+        client,
+        Kind::Function,
+        "bare",
+        function_spec("default", "absent", "absent"),
+    )
+    .await;
+    assert_eq!(
+        codes(client, Kind::Function, "bare").await,
+        ["package-missing", "environment-missing"]
+    );
 
     let source = json!({"type": "literal", "literal": "eA=="});
-    let package = json!({"environment": {"name": "absent", "namespace": "default"}, "source": source});
+    let package =
+        json!({"environment": {"name": "absent", "namespace": "default"}, "source": source});
     create(client, Kind::Package, "unbuilt", package).await;
-    create(client, Kind::Function, "unbuilt", function_spec("default", "echo", "unbuilt")).await;
+    create(
+        client,
+        Kind::Function,
+        "unbuilt",
+        function_spec("default", "echo", "unbuilt"),
+    )
+    .await;
     eventually(async || codes(client, Kind::Function, "unbuilt").await == ["build-failed"]).await;
 
     scene.sandbox.add_namespace("ignored", false).await.unwrap();
     let ignored = client.in_namespace("ignored");
-    assert_eq!(codes(&ignored, Kind::Function, "a").await, ["namespace-not-served", "function-missing"]);
+    assert_eq!(
+        codes(&ignored, Kind::Function, "a").await,
+        ["namespace-not-served", "function-missing"]
+    );
 }
 
 #[tokio::test]
 async fn pods_that_cannot_run_are_diagnosed() {
     let scene = Scene::start().await;
-    let nowhere = json!({"containers": [], "nodeSelector": {"sandbox.fission.io/unschedulable": "true"}});
+    let nowhere =
+        json!({"containers": [], "nodeSelector": {"sandbox.fission.io/unschedulable": "true"}});
     for (name, runtime, code) in [
-        ("unpulled", json!({"image": "registry.invalid/image"}), "image-not-pulled"),
-        ("unplaced", json!({"image": IMAGE, "podspec": nowhere}), "pod-not-scheduled"),
+        (
+            "unpulled",
+            json!({"image": "registry.invalid/image"}),
+            "image-not-pulled",
+        ),
+        (
+            "unplaced",
+            json!({"image": IMAGE, "podspec": nowhere}),
+            "pod-not-scheduled",
+        ),
     ] {
         deploy(&scene.client, name, runtime).await;
         eventually(async || codes(&scene.client, Kind::Function, name).await == [code]).await;
@@ -83,29 +143,74 @@ async fn pods_that_cannot_run_are_diagnosed() {
 async fn an_error_in_the_log_is_quoted() {
     let scene = Scene::start().await.with_echo().await;
     log(&scene, "ModuleNotFoundError: No module named 'yaml'").await;
-    let findings = scene.client.diagnose(&ObjectId::new(Kind::Function, "default", "echo")).await.unwrap();
-    assert!(matches!(&findings[..], [one] if one.message.contains("named 'yaml'")), "{findings:?}");
+    let findings = scene
+        .client
+        .diagnose(&ObjectId::new(Kind::Function, "default", "echo"))
+        .await
+        .unwrap();
+    assert!(
+        matches!(&findings[..], [one] if one.message.contains("named 'yaml'")),
+        "{findings:?}"
+    );
 }
 
 #[tokio::test]
 async fn an_account_learns_what_it_may_see_and_what_it_lacks() {
     let scene = Scene::of(Release::V1_27).await;
-    let report = scene.discovering().connect().await.unwrap().health().await.unwrap();
+    let report = scene
+        .discovering()
+        .connect()
+        .await
+        .unwrap()
+        .health()
+        .await
+        .unwrap();
     assert!(report.is_healthy(), "{report}");
     assert_eq!(report.served_namespaces, ["default"]);
-    assert!(scene.client.secret_names("fission").await.unwrap().unwrap().contains("router"));
-    assert_eq!(scene.client.serves_namespace("fission").await.unwrap(), Some(false));
+    assert!(
+        scene
+            .client
+            .secret_names("fission")
+            .await
+            .unwrap()
+            .unwrap()
+            .contains("router")
+    );
+    assert_eq!(
+        scene.client.serves_namespace("fission").await.unwrap(),
+        Some(false)
+    );
 
     let account = scene.sandbox.namespace_account("default").await.unwrap();
-    let configured = scene.configured().with_kubeconfig(&account).connect().await.unwrap();
+    let configured = scene
+        .configured()
+        .with_kubeconfig(&account)
+        .connect()
+        .await
+        .unwrap();
     assert!(configured.health().await.unwrap().is_healthy());
     assert_eq!(configured.serves_namespace("default").await.unwrap(), None);
     assert_eq!(configured.config_map_names("fission").await.unwrap(), None);
 
-    let bare = scene.discovering().with_kubeconfig(&account).connect().await.unwrap();
+    let bare = scene
+        .discovering()
+        .with_kubeconfig(&account)
+        .connect()
+        .await
+        .unwrap();
     let report = bare.health().await.unwrap();
-    let lacking: Vec<_> = report.missing_permissions.iter().map(|missing| &missing.permission).collect();
-    assert_eq!(lacking, ["list pods in namespace fission", "get pods/portforward in namespace fission"]);
+    let lacking: Vec<_> = report
+        .missing_permissions
+        .iter()
+        .map(|missing| &missing.permission)
+        .collect();
+    assert_eq!(
+        lacking,
+        [
+            "list pods in namespace fission",
+            "get pods/portforward in namespace fission"
+        ]
+    );
     assert!(report.router_error.is_some() && report.storage_error.is_some());
     assert_eq!(scene.count(|request| request.is_write()), 0);
 }

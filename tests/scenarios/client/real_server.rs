@@ -2,18 +2,16 @@
 
 use fission_sdk::client::{Client, WriteOptions};
 use fission_sdk::k8s_openapi::api::core::v1::Container;
-use fission_sdk::kube;
 use fission_sdk::types::{Environment, Kind, Manifest, Package};
 use serde_json::{Value, json};
 
-use super::scene::eventually;
+use super::scene::{eventually, kube_client, send_raw};
 use crate::support::{TestCluster, chosen_release};
 
-/// An administrator's view of the real API server, through the SDK and around it.
+/// An administrator's view of the real API server.
 struct Server {
     cluster: TestCluster,
     client: Client,
-    raw: kube::Client,
 }
 
 impl Server {
@@ -23,25 +21,23 @@ impl Server {
             return None;
         }
         let cluster = TestCluster::alone(chosen_release()).await;
-        let kubeconfig = kube::config::Kubeconfig::read_from(cluster.sandbox().kubeconfig());
-        let mut config = kube::Config::try_from(kubeconfig.unwrap()).unwrap();
-        (config.default_retry, config.proxy_url) = (false, None);
-        let raw = kube::Client::try_from(config).unwrap();
-        let client = Client::builder().with_kube_client(raw.clone()).connect().await.unwrap();
-        Some(Self { cluster, client, raw })
-    }
-
-    async fn send(&self, method: &str, path: &str, content_type: &str, body: &Value) -> Value {
-        let request = http::Request::builder().method(method).uri(path);
-        let request = request.header("content-type", content_type).body(body.to_string().into_bytes());
-        self.raw.request(request.unwrap()).await.unwrap()
+        let client = Client::builder().with_kube_client(kube_client(cluster.sandbox()));
+        let client = client.connect().await.unwrap();
+        Some(Self { cluster, client })
     }
 
     /// What the server would store for a manifest that the SDK has not touched.
     async fn rehearse_untouched(&self, manifest: &Manifest) -> Value {
-        let place = if manifest.kind().is_namespaced() { "namespaces/default/" } else { "" };
-        let path = format!("/apis/fission.io/v1/{place}{}?dryRun=All", manifest.kind().plural());
-        self.send("POST", &path, "application/json", manifest.as_json()).await
+        let place = if manifest.kind().is_namespaced() {
+            "namespaces/default/"
+        } else {
+            ""
+        };
+        let path = format!(
+            "/apis/fission.io/v1/{place}{}?dryRun=All",
+            manifest.kind().plural()
+        );
+        send_raw(self.cluster.sandbox(), "POST", &path, manifest.as_json()).await
     }
 
     /// Adds the string field `future` to each of these objects of a kind's schema.
@@ -51,13 +47,23 @@ impl Server {
             let path = format!("/spec/versions/0/schema/openAPIV3Schema{place}/properties/future");
             json!({"op": "add", "path": path, "value": {"type": "string"}})
         };
-        let path = format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{}.fission.io", kind.plural());
-        self.send("PATCH", &path, "application/json-patch+json", &places.iter().map(add).collect()).await;
+        let path = format!(
+            "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{}.fission.io",
+            kind.plural()
+        );
+        send_raw(
+            self.cluster.sandbox(),
+            "PATCH",
+            &path,
+            &places.iter().map(add).collect(),
+        )
+        .await;
     }
 
     /// Creates an object, once the server has taken up its new schema.
     async fn create(&self, kind: Kind, namespace: &str, spec: &Value) -> Manifest {
-        let object = json!({"metadata": {"name": "extended", "namespace": namespace}, "spec": spec});
+        let object =
+            json!({"metadata": {"name": "extended", "namespace": namespace}, "spec": spec});
         let (api, manifest) = (self.client.resource_api(), Manifest::of_kind(kind, object));
         eventually(async || api.create(&manifest, WriteOptions::default()).await.is_ok()).await;
         api.get(&manifest.id()).await.unwrap().unwrap()
@@ -83,11 +89,21 @@ async fn each_admitted_manifest_survives_the_types_and_is_admitted_again() {
     let Some(folder) = std::env::var_os("FISSION_CONFORMANCE_DIR") else {
         return println!("skipped: FISSION_CONFORMANCE_DIR is not set");
     };
-    let Some(server) = Server::start().await else { return };
-    let cases = std::fs::read_to_string(std::path::Path::new(&folder).join("cases/admission.jsonl")).unwrap();
-    let cases = cases.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let Some(server) = Server::start().await else {
+        return;
+    };
+    let cases =
+        std::fs::read_to_string(std::path::Path::new(&folder).join("cases/admission.jsonl"))
+            .unwrap();
+    let cases = cases
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap());
     let release = server.cluster.release.to_string();
-    let is_admitted = |case: &Value| ["apiserver", "webhook"].iter().all(|judge| case[judge][&release] == "accepted");
+    let is_admitted = |case: &Value| {
+        ["apiserver", "webhook"]
+            .iter()
+            .all(|judge| case[judge][&release] == "accepted")
+    };
     let admitted: Vec<Value> = cases.filter(is_admitted).collect();
     assert!(!admitted.is_empty(), "no case is labelled for {release}");
 
@@ -98,8 +114,16 @@ async fn each_admitted_manifest_survives_the_types_and_is_admitted_again() {
         let dry_run = WriteOptions::default().with_dry_run(true);
         let stored = api.create(&original.reencoded().unwrap(), dry_run).await;
         let stored = stored.unwrap_or_else(|error| panic!("{}: {error}", case["id"]));
-        for part in ["/spec", "/status", "/metadata/labels", "/metadata/annotations"] {
-            let (ours, theirs) = (stored.get(part).and_then(meaning), expected.pointer(part).and_then(meaning));
+        for part in [
+            "/spec",
+            "/status",
+            "/metadata/labels",
+            "/metadata/annotations",
+        ] {
+            let (ours, theirs) = (
+                stored.get(part).and_then(meaning),
+                expected.pointer(part).and_then(meaning),
+            );
             assert_eq!(ours, theirs, "{} {part}", case["id"]);
         }
     }
@@ -108,45 +132,95 @@ async fn each_admitted_manifest_survives_the_types_and_is_admitted_again() {
 
 #[tokio::test]
 async fn fields_of_a_later_release_survive_typed_edits() {
-    let Some(server) = Server::start().await else { return };
+    let Some(server) = Server::start().await else {
+        return;
+    };
     let namespace = &server.cluster.name("quiet");
-    server.cluster.sandbox().add_namespace(namespace, false).await.unwrap();
-    let (client, api) = (server.client.in_namespace(namespace), server.client.resource_api());
+    server
+        .cluster
+        .sandbox()
+        .add_namespace(namespace, false)
+        .await
+        .unwrap();
+    let (client, api) = (
+        server.client.in_namespace(namespace),
+        server.client.resource_api(),
+    );
 
     let pod = ".spec.runtime.podspec";
-    let (container, variable) = (format!("{pod}.containers[]"), format!("{pod}.containers[].env[]"));
-    server.extend(Kind::Environment, &["", ".spec", pod, &container, &variable]).await;
+    let (container, variable) = (
+        format!("{pod}.containers[]"),
+        format!("{pod}.containers[].env[]"),
+    );
+    server
+        .extend(
+            Kind::Environment,
+            &["", ".spec", pod, &container, &variable],
+        )
+        .await;
     let sidecar = json!({"name": "sidecar", "image": "a", "future": "3", "env": [{"name": "A", "future": "4"}]});
     let runtime = json!({"image": "b", "podspec": {"future": "2", "containers": [sidecar]}});
     let spec = json!({"version": 3, "future": "1", "runtime": runtime});
     let mut expected = server.create(Kind::Environment, namespace, &spec).await;
     expected.set("/future", "0");
-    api.replace(&expected, WriteOptions::default()).await.unwrap();
+    api.replace(&expected, WriteOptions::default())
+        .await
+        .unwrap();
 
     let environments = client.resources::<Environment>();
-    let mut read = environments.edit("extended", |found| found.spec.pool_size = Some(1)).await.unwrap();
+    let mut read = environments
+        .edit("extended", |found| found.spec.pool_size = Some(1))
+        .await
+        .unwrap();
     let containers = &mut read.spec.runtime.pod_spec.as_mut().unwrap().containers;
     containers[0].env.as_mut().unwrap()[0].value = Some("set".into());
-    containers.insert(0, Container { name: "first".into(), ..Container::default() });
+    containers.insert(
+        0,
+        Container {
+            name: "first".into(),
+            ..Container::default()
+        },
+    );
     environments.update(&read).await.unwrap();
 
     let containers = "/spec/runtime/podspec/containers";
     expected.set("/spec/poolsize", 1);
     expected.set(&format!("{containers}/0/env/0/value"), "set");
-    expected.set(containers, json!([{"name": "first"}, expected.get(&format!("{containers}/0"))]));
+    expected.set(
+        containers,
+        json!([{"name": "first"}, expected.get(&format!("{containers}/0"))]),
+    );
     let stored = api.get(&expected.id()).await.unwrap().unwrap();
-    assert_eq!((stored.get("/spec"), stored.text("/future")), (expected.get("/spec"), Some("0")));
+    assert_eq!(
+        (stored.get("/spec"), stored.text("/future")),
+        (expected.get("/spec"), Some("0"))
+    );
 
     server.extend(Kind::Package, &[".spec", ".status"]).await;
     let spec = json!({"environment": {"name": "a", "namespace": namespace}, "future": "5"});
     let mut package = server.create(Kind::Package, namespace, &spec).await;
     package.set("/status", json!({"buildstatus": "failed", "future": "6"}));
-    api.replace_status(&package, WriteOptions::default()).await.unwrap();
+    api.replace_status(&package, WriteOptions::default())
+        .await
+        .unwrap();
     let packages = client.resources::<Package>();
-    packages.edit("extended", |found| found.spec.build_command = Some("make".into())).await.unwrap();
+    packages
+        .edit("extended", |found| {
+            found.spec.build_command = Some("make".into())
+        })
+        .await
+        .unwrap();
     let log = |found: &mut Package| found.status.as_mut().unwrap().build_log = Some("log".into());
     packages.edit_status("extended", log).await.unwrap();
     let stored = api.get(&package.id()).await.unwrap().unwrap();
-    let fields = ["/spec/future", "/spec/buildcmd", "/status/future", "/status/buildlog"];
-    assert_eq!(fields.map(|field| stored.text(field)), ["5", "make", "6", "log"].map(Some));
+    let fields = [
+        "/spec/future",
+        "/spec/buildcmd",
+        "/status/future",
+        "/status/buildlog",
+    ];
+    assert_eq!(
+        fields.map(|field| stored.text(field)),
+        ["5", "make", "6", "log"].map(Some)
+    );
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 use fission_sdk::ErrorKind;
 use fission_sdk::client::{DeleteOptions, ListOptions, Patch, WatchEvent, WatchOptions};
 use fission_sdk::types::{
-    BuildStatus, Environment, EnvironmentSpec, Function, FunctionAlias, Kind, Manifest, Package, Release,
+    BuildStatus, Environment, EnvironmentSpec, Function, FunctionAlias, Kind, Manifest, Package,
+    Release,
 };
 use futures::{StreamExt, TryStreamExt};
 use serde_json::json;
@@ -19,22 +20,45 @@ async fn an_object_is_created_read_updated_patched_and_deleted() {
     let name = &cluster.name("crud");
     let environments = cluster.client().resources::<Environment>();
     let mut first = environments.create(&environment(name)).await.unwrap();
-    assert_error(environments.create(&environment(name)).await, ErrorKind::AlreadyExists, &[name]);
+    assert_error(
+        environments.create(&environment(name)).await,
+        ErrorKind::AlreadyExists,
+        &[name],
+    );
 
     let patch = Patch::Merge(json!({"spec": {"keeparchive": true}}));
-    assert_eq!(environments.patch(name, patch).await.unwrap().spec.keep_archive, Some(true));
+    assert_eq!(
+        environments
+            .patch(name, patch)
+            .await
+            .unwrap()
+            .spec
+            .keep_archive,
+        Some(true)
+    );
     first.spec.termination_grace_period = Some(1);
-    assert_error(environments.update(&first).await, ErrorKind::Conflict, &[name]);
+    assert_error(
+        environments.update(&first).await,
+        ErrorKind::Conflict,
+        &[name],
+    );
 
     let edit = |found: &mut Environment| found.spec.termination_grace_period = Some(2);
     environments.edit(name, edit).await.unwrap();
     let stored = environments.get(name).await.unwrap().spec;
-    assert_eq!((stored.keep_archive, stored.termination_grace_period), (Some(true), Some(2)));
+    assert_eq!(
+        (stored.keep_archive, stored.termination_grace_period),
+        (Some(true), Some(2))
+    );
 
     assert!(environments.delete_and_wait(name, PATIENCE).await.unwrap());
     assert!(!environments.delete(name).await.unwrap());
     assert_eq!(environments.get_optional(name).await.unwrap(), None);
-    assert_error(environments.get(name).await, ErrorKind::NotFound, &["Environment", name]);
+    assert_error(
+        environments.get(name).await,
+        ErrorKind::NotFound,
+        &["Environment", name],
+    );
 }
 
 #[tokio::test]
@@ -47,10 +71,15 @@ async fn a_dry_run_stores_and_removes_nothing() {
     assert_eq!(environments.get_optional(name).await.unwrap(), None);
 
     environments.create(&environment(name)).await.unwrap();
-    let edited = rehearsal.edit(name, |found| found.spec.keep_archive = Some(true)).await;
+    let edited = rehearsal
+        .edit(name, |found| found.spec.keep_archive = Some(true))
+        .await;
     assert_eq!(edited.unwrap().spec.keep_archive, Some(true));
     assert!(rehearsal.delete_and_wait(name, PATIENCE).await.unwrap());
-    assert_eq!(environments.get(name).await.unwrap().spec.keep_archive, Some(false));
+    assert_eq!(
+        environments.get(name).await.unwrap().spec.keep_archive,
+        Some(false)
+    );
 }
 
 #[tokio::test]
@@ -62,17 +91,29 @@ async fn lists_page_select_and_can_leave_out_the_spec() {
         object.metadata.labels = Some([("parity".to_owned(), (index % 2).to_string())].into());
         environments.create(&object).await.unwrap();
     }
-    let even = || ListOptions::default().with_label_selector("parity=0").with_page_size(2);
+    let even = || {
+        ListOptions::default()
+            .with_label_selector("parity=0")
+            .with_page_size(2)
+    };
     let page = environments.list_page(even()).await.unwrap();
     assert_eq!(page.items.len(), 2);
     let rest = even().with_continue_token(page.continue_token.unwrap());
     assert_eq!(environments.list_page(rest).await.unwrap().items.len(), 1);
 
     let metadata = environments.list_metadata(even()).await.unwrap();
-    let names: Vec<_> = metadata.into_iter().filter_map(|metadata| metadata.name).collect();
+    let names: Vec<_> = metadata
+        .into_iter()
+        .filter_map(|metadata| metadata.name)
+        .collect();
     assert_eq!(names, ["listed-0", "listed-2", "listed-4"]);
-    let (api, scope) = (cluster.client().resource_api(), cluster.client().namespace().into());
-    let bare = api.list(Kind::Environment, scope, even().with_metadata_only(true)).await;
+    let (api, scope) = (
+        cluster.client().resource_api(),
+        cluster.client().namespace().into(),
+    );
+    let bare = api
+        .list(Kind::Environment, scope, even().with_metadata_only(true))
+        .await;
     assert_eq!(bare.unwrap().items[0].get("/spec"), None);
     let none = ListOptions::default().with_label_selector("parity=2");
     assert_eq!(environments.list_metadata(none).await.unwrap(), []);
@@ -102,7 +143,9 @@ async fn a_field_that_would_be_pruned_is_an_error() {
     assert_error(outcome, ErrorKind::InvalidInput, &["poolSize"]);
 
     environments.create(&environment(name)).await.unwrap();
-    let outcome = environments.patch(name, Patch::Merge(json!({"spec": {"poolSize": 1}}))).await;
+    let outcome = environments
+        .patch(name, Patch::Merge(json!({"spec": {"poolSize": 1}})))
+        .await;
     assert_error(outcome, ErrorKind::InvalidInput, &["poolSize"]);
 }
 
@@ -116,9 +159,14 @@ async fn a_container_function_is_spelt_for_the_release() {
     });
     let stored = create(cluster.client(), Kind::Function, "box", spec).await;
     let has_blank_name = stored.get("/spec/environment/name").is_some();
-    assert_eq!(has_blank_name, cluster.client().server().await.unwrap().release() < Release::V1_25);
+    assert_eq!(
+        has_blank_name,
+        cluster.client().server().await.unwrap().release() < Release::V1_25
+    );
     let functions = cluster.client().resources::<Function>();
-    let edited = functions.edit("box", |found| found.spec.concurrency = Some(3)).await;
+    let edited = functions
+        .edit("box", |found| found.spec.concurrency = Some(3))
+        .await;
     assert_eq!(edited.unwrap().spec.concurrency, Some(3));
 }
 
@@ -133,14 +181,20 @@ async fn a_status_write_changes_the_status_alone() {
     create(client, Kind::Package, "status", spec).await;
     let packages = client.resources::<Package>();
     let is_ready = |found: &Package| found.build_status() == Some(&BuildStatus::None);
-    packages.wait_until("status", PATIENCE, is_ready).await.unwrap();
+    packages
+        .wait_until("status", PATIENCE, is_ready)
+        .await
+        .unwrap();
     let edit = |found: &mut Package| {
         found.spec.build_command = Some("ignored".into());
         found.status.as_mut().unwrap().build_log = Some("written".into());
     };
     let stored = packages.edit_status("status", edit).await.unwrap();
     assert_eq!(stored.spec.build_command, None);
-    assert_eq!(client.build_log("status").await.unwrap().as_deref(), Some("written"));
+    assert_eq!(
+        client.build_log("status").await.unwrap().as_deref(),
+        Some("written")
+    );
 }
 
 #[tokio::test]
@@ -152,13 +206,23 @@ async fn a_delete_honours_its_precondition_and_waits_for_finalizers() {
     environments.create(&held).await.unwrap();
 
     let other = DeleteOptions::default().with_uid("00000000-0000-0000-0000-000000000000");
-    let outcome = cluster.client().resource_api().delete(&environments.id("held"), other).await;
+    let outcome = cluster
+        .client()
+        .resource_api()
+        .delete(&environments.id("held"), other)
+        .await;
     assert_error(outcome, ErrorKind::Conflict, &[]);
-    assert_error(environments.delete_and_wait("held", BRIEF).await, ErrorKind::Timeout, &["example.com/hold"]);
+    assert_error(
+        environments.delete_and_wait("held", BRIEF).await,
+        ErrorKind::Timeout,
+        &["example.com/hold"],
+    );
 
     let release = async {
         tokio::time::sleep(Duration::from_millis(100)).await;
-        environments.edit("held", |found| found.metadata.finalizers = None).await
+        environments
+            .edit("held", |found| found.metadata.finalizers = None)
+            .await
     };
     tokio::try_join!(environments.delete_and_wait("held", PATIENCE), release).unwrap();
     assert_eq!(environments.get_optional("held").await.unwrap(), None);
@@ -170,7 +234,10 @@ async fn a_watch_starts_with_what_exists_and_a_wait_sees_a_later_create() {
     let environments = cluster.client().resources::<Environment>();
     environments.create(&environment("early")).await.unwrap();
     let mut events = environments.watch(WatchOptions::default().with_name("early"));
-    assert!(matches!(events.try_next().await, Ok(Some(WatchEvent::Applied(_)))));
+    assert!(matches!(
+        events.try_next().await,
+        Ok(Some(WatchEvent::Applied(_)))
+    ));
     assert_eq!(events.try_next().await.unwrap(), Some(WatchEvent::Synced));
 
     let late = environment("late");
@@ -179,38 +246,63 @@ async fn a_watch_starts_with_what_exists_and_a_wait_sees_a_later_create() {
     environments.delete("early").await.unwrap();
     let is_change = |event: &_| std::future::ready(matches!(event, Ok(WatchEvent::Applied(_))));
     let last = tokio::time::timeout(PATIENCE, events.skip_while(is_change).try_next()).await;
-    assert_eq!(last.unwrap().unwrap(), Some(WatchEvent::Deleted(environments.id("early"))));
+    assert_eq!(
+        last.unwrap().unwrap(),
+        Some(WatchEvent::Deleted(environments.id("early")))
+    );
 }
 
 #[tokio::test]
 async fn a_condition_is_awaited_or_its_absence_explained() {
     let scene = Scene::of(Release::V1_27).await.with_echo().await;
     let triggers = scene.client.resources::<fission_sdk::types::HttpTrigger>();
-    triggers.wait_for_condition("echo", "RouteAdmitted", PATIENCE).await.unwrap();
+    triggers
+        .wait_for_condition("echo", "RouteAdmitted", PATIENCE)
+        .await
+        .unwrap();
     let reference = json!({"type": "name", "name": "absent"});
     let spec = json!({"relativeurl": "/a", "methods": ["GET"], "functionref": reference});
     create(&scene.client, Kind::HttpTrigger, "dangling", spec).await;
-    let outcome = triggers.wait_for_condition("dangling", "RouteAdmitted", BRIEF).await;
+    let outcome = triggers
+        .wait_for_condition("dangling", "RouteAdmitted", BRIEF)
+        .await;
     assert_error(outcome, ErrorKind::Timeout, &["FunctionNotFound"]);
 }
 
 #[tokio::test]
 async fn what_a_release_or_a_handle_cannot_do_is_refused_before_any_write() {
     let scene = Scene::of(Release::V1_22).await;
-    let alias = Manifest::of_kind(Kind::FunctionAlias, json!({"metadata": {"name": "a"}, "spec": {}}));
+    let alias = Manifest::of_kind(
+        Kind::FunctionAlias,
+        json!({"metadata": {"name": "a"}, "spec": {}}),
+    );
     let aliases = scene.client.resources::<FunctionAlias>();
-    assert_error(aliases.create(&alias.decode().unwrap()).await, ErrorKind::Unsupported, &["main"]);
+    assert_error(
+        aliases.create(&alias.decode().unwrap()).await,
+        ErrorKind::Unsupported,
+        &["main"],
+    );
 
     let environments = scene.client.resources::<Environment>();
     let mut foreign = environment("foreign");
     foreign.metadata.namespace = Some("other".into());
-    assert_error(environments.create(&foreign).await, ErrorKind::InvalidInput, &["in_namespace"]);
+    assert_error(
+        environments.create(&foreign).await,
+        ErrorKind::InvalidInput,
+        &["in_namespace"],
+    );
     assert_error(environments.delete("").await, ErrorKind::InvalidInput, &[]);
     assert_eq!(scene.count(|request| request.is_write()), 0);
 
     environments.create(&environment("plain")).await.unwrap();
-    assert_error(environments.update(&environment("plain")).await, ErrorKind::InvalidInput, &["resourceVersion"]);
-    let status = environments.edit_status("plain", |found| found.status = Some(Default::default())).await;
+    assert_error(
+        environments.update(&environment("plain")).await,
+        ErrorKind::InvalidInput,
+        &["resourceVersion"],
+    );
+    let status = environments
+        .edit_status("plain", |found| found.status = Some(Default::default()))
+        .await;
     assert_error(status, ErrorKind::Unsupported, &["status"]);
     environments.edit("plain", |_| {}).await.unwrap();
     assert_eq!(scene.count(|request| request.is_write()), 1);

@@ -36,7 +36,10 @@ async fn ninety_callers_share_one_login_and_one_renewal() {
 #[tokio::test]
 async fn a_token_is_renewed_before_the_router_refuses_it() {
     let lifetime = Duration::from_secs(2);
-    let scene = Scene::with(Sandbox::builder().with_token_lifetime(lifetime)).await.with_echo().await;
+    let scene = Scene::with(Sandbox::builder().with_token_lifetime(lifetime))
+        .await
+        .with_echo()
+        .await;
     text_of(&scene.client, echo()).await;
     tokio::time::sleep(lifetime).await;
     scene.sandbox.clear_requests();
@@ -52,7 +55,12 @@ async fn a_refusal_with_a_request_id_still_renews_the_token() {
     let refusal = scene.client.router().invoke(own_token).await.unwrap();
     assert!(refusal.status() == 401 && refusal.request_id().is_some());
 
-    let client = scene.configured().with_token("stale").connect().await.unwrap();
+    let client = scene
+        .configured()
+        .with_token("stale")
+        .connect()
+        .await
+        .unwrap();
     assert_eq!(text_of(&client, echo()).await, "GET / 0");
     assert_eq!((scene.logins(), scene.runs()), (1, 1));
 }
@@ -63,7 +71,11 @@ async fn a_functions_own_401_is_returned_and_the_function_runs_once() {
         let scene = Scene::of(release).await.with_echo().await;
         let like_the_routers = echo().with_body("unauthorized: malformed token\n");
         for invocation in [like_the_routers, Invocation::function("echo")] {
-            let reply = scene.client.router().invoke(invocation.with_header("x-status", "401")).await;
+            let reply = scene
+                .client
+                .router()
+                .invoke(invocation.with_header("x-status", "401"))
+                .await;
             assert_eq!(reply.unwrap().status(), 401);
         }
         assert_eq!((scene.logins(), scene.runs()), (1, 2));
@@ -82,7 +94,11 @@ async fn rotated_credentials_are_read_again_or_reported() {
             scene.sandbox.rotate_signing_secret().await.unwrap();
         }
         let with_old_password = scene.client.router().invoke(echo()).await;
-        assert_error(with_old_password, ErrorKind::Unauthorized, &["FISSION_AUTH_PASSWORD"]);
+        assert_error(
+            with_old_password,
+            ErrorKind::Unauthorized,
+            &["FISSION_AUTH_PASSWORD"],
+        );
         assert_eq!(scene.runs(), 4);
     }
 }
@@ -92,9 +108,16 @@ async fn a_reply_that_never_comes_or_never_ends_times_out() {
     let scene = Scene::start().await.with_echo().await;
     text_of(&scene.client, echo()).await;
     let router = scene.client.router();
-    scene.sandbox.inject(Fault::hold_reply_body(3).on_path("endless"));
+    scene
+        .sandbox
+        .inject(Fault::hold_reply_body(3).on_path("endless"));
     let (silent, endless) = tokio::join!(
-        router.invoke(echo().with_header("x-hang", "1").with_timeout(BRIEF).idempotent()),
+        router.invoke(
+            echo()
+                .with_header("x-hang", "1")
+                .with_timeout(BRIEF)
+                .idempotent()
+        ),
         router.invoke(echo().with_query("endless", "1").with_timeout(BRIEF)),
     );
     assert_error(silent, ErrorKind::Timeout, &["FISSION_INVOKE_TIMEOUT"]);
@@ -109,7 +132,11 @@ async fn a_call_that_may_have_run_is_repeated_only_if_idempotent() {
     for fault in [Fault::cut_reply(), Fault::cut_reply_body(3)] {
         let before = scene.runs();
         scene.sandbox.inject(fault.on_path("/echo").times(2));
-        assert_error(router.invoke(echo()).await, ErrorKind::Unavailable, &["router"]);
+        assert_error(
+            router.invoke(echo()).await,
+            ErrorKind::Unavailable,
+            &["router"],
+        );
         assert_eq!(scene.runs() - before, 1);
         assert_eq!(text_of(&scene.client, echo().idempotent()).await, "GET / 0");
         assert_eq!(scene.runs() - before, 3);
@@ -119,11 +146,20 @@ async fn a_call_that_may_have_run_is_repeated_only_if_idempotent() {
 #[tokio::test]
 async fn a_call_that_did_not_run_is_repeated_unless_retries_are_off() {
     let scene = Scene::start().await.with_echo().await;
-    let busy = || Fault::status(429).with_body("error sending request to function").on_path("/echo");
+    let busy = || {
+        Fault::status(429)
+            .with_body("error sending request to function")
+            .on_path("/echo")
+    };
     scene.sandbox.inject(busy().times(2));
     assert_eq!(text_of(&scene.client, echo()).await, "GET / 0");
 
-    let once = scene.configured().with_retries(Retries::none()).connect().await.unwrap();
+    let once = scene
+        .configured()
+        .with_retries(Retries::none())
+        .connect()
+        .await
+        .unwrap();
     scene.sandbox.inject(busy());
     assert_eq!(once.router().invoke(echo()).await.unwrap().status(), 429);
     assert_eq!(scene.runs(), 1);
@@ -132,14 +168,21 @@ async fn a_call_that_did_not_run_is_repeated_unless_retries_are_off() {
 #[tokio::test]
 async fn a_forward_that_dies_is_opened_again() {
     let scene = Scene::start().await.with_echo().await;
-    let client = scene.discovering().with_retries(Retries::default()).connect().await.unwrap();
+    let client = scene
+        .discovering()
+        .with_retries(Retries::default())
+        .connect()
+        .await
+        .unwrap();
     let forwards = || scene.count(|request| request.path().ends_with("/portforward"));
     text_of(&client, echo()).await;
     let router = client.router();
     let cut = async {
         eventually(async || scene.runs() == 2).await;
         scene.sandbox.clear_requests();
-        scene.sandbox.restart(Service::Kubernetes, Duration::from_millis(300));
+        scene
+            .sandbox
+            .restart(Service::Kubernetes, Duration::from_millis(300));
     };
     let (in_flight, ()) = tokio::join!(router.invoke(echo().with_header("x-hang", "1")), cut);
     assert_error(in_flight, ErrorKind::Unavailable, &["lost"]);
@@ -174,7 +217,10 @@ async fn dropping_a_client_leaves_no_task() {
     eventually(async || metrics.num_alive_tasks() == 1).await;
     let client = scene.discovering().connect().await.unwrap();
     text_of(&client, echo()).await;
-    let abandoned = client.router().invoke(echo().with_header("x-hang", "1").with_timeout(BRIEF)).await;
+    let abandoned = client
+        .router()
+        .invoke(echo().with_header("x-hang", "1").with_timeout(BRIEF))
+        .await;
     assert_error(abandoned, ErrorKind::Timeout, &[]);
     assert!(metrics.num_alive_tasks() > 1);
     drop(client);

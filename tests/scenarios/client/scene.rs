@@ -5,7 +5,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
-use fission_sdk::client::{Client, ClientBuilder, Invocation, ResourceApiExt, Retries, RouteState, WriteOptions};
+use fission_sdk::client::{
+    Client, ClientBuilder, Invocation, ResourceApiExt, Retries, RouteState, WriteOptions,
+};
+use fission_sdk::kube;
 use fission_sdk::package::Archive;
 use fission_sdk::sandbox::{self, RecordedRequest, Sandbox, SandboxBuilder, Service};
 use fission_sdk::types::{Environment, EnvironmentSpec, Kind, Manifest, Release};
@@ -42,8 +45,16 @@ impl Scene {
             counter.fetch_add(1, Ordering::SeqCst);
             obey(call)
         });
-        let client = discovering(&sandbox).with_env(sandbox.env()).connect().await.unwrap();
-        Self { sandbox, client, runs }
+        let client = discovering(&sandbox)
+            .with_env(sandbox.env())
+            .connect()
+            .await
+            .unwrap();
+        Self {
+            sandbox,
+            client,
+            runs,
+        }
     }
 
     /// A client that has the sandbox's URLs and credentials.
@@ -82,6 +93,31 @@ impl Scene {
     }
 }
 
+/// The administrator's Kubernetes client, for going around the SDK.
+pub(super) fn kube_client(sandbox: &Sandbox) -> kube::Client {
+    let kubeconfig = kube::config::Kubeconfig::read_from(sandbox.kubeconfig());
+    let mut config = kube::Config::try_from(kubeconfig.unwrap()).unwrap();
+    (config.default_retry, config.proxy_url) = (false, None);
+    config.try_into().unwrap()
+}
+
+/// Sends JSON to the Kubernetes API. A `PATCH` with a list is a JSON patch, else a merge patch.
+pub(super) async fn send_raw(sandbox: &Sandbox, method: &str, path: &str, body: &Value) -> Value {
+    let content_type = match (method, body.is_array()) {
+        ("PATCH", true) => "application/json-patch+json",
+        ("PATCH", false) => "application/merge-patch+json",
+        _ => "application/json",
+    };
+    let request = http::Request::builder().method(method).uri(path);
+    let request = request
+        .header("content-type", content_type)
+        .body(body.to_string().into_bytes());
+    kube_client(sandbox)
+        .request(request.unwrap())
+        .await
+        .unwrap()
+}
+
 pub(super) fn count(sandbox: &Sandbox, is_counted: impl Fn(&RecordedRequest) -> bool) -> usize {
     sandbox.requests().into_iter().filter(is_counted).count()
 }
@@ -91,7 +127,9 @@ pub(super) fn discovering(sandbox: &Sandbox) -> ClientBuilder {
     let quick = Retries::default()
         .with_first_pause(Duration::from_millis(5))
         .with_max_pause(Duration::from_millis(100));
-    Client::builder().with_kubeconfig(sandbox.kubeconfig()).with_retries(quick)
+    Client::builder()
+        .with_kubeconfig(sandbox.kubeconfig())
+        .with_retries(quick)
 }
 
 /// Echoes the request. `x-status` has it answer with that status and the request's body alone,
@@ -117,7 +155,9 @@ async fn obey(call: sandbox::Invocation) -> http::Response<Bytes> {
 pub(super) async fn create(client: &Client, kind: Kind, name: &str, spec: Value) -> Manifest {
     let object = json!({"metadata": {"name": name, "namespace": client.namespace()}, "spec": spec});
     let (api, manifest) = (client.resource_api(), Manifest::of_kind(kind, object));
-    api.create(&manifest, WriteOptions::default()).await.unwrap()
+    api.create(&manifest, WriteOptions::default())
+        .await
+        .unwrap()
 }
 
 pub(super) fn function_spec(namespace: &str, environment: &str, package: &str) -> Value {
@@ -139,19 +179,30 @@ pub(super) async fn deploy(client: &Client, name: &str, runtime: Value) {
         "deployment": {"type": "literal", "literal": "Y29kZQ=="},
     });
     let package = create(client, Kind::Package, name, package).await;
-    let is_ready = |state: Option<&Manifest>| state.unwrap().text("/status/buildstatus") == Some("none");
+    let is_ready =
+        |state: Option<&Manifest>| state.unwrap().text("/status/buildstatus") == Some("none");
     let api = client.resource_api();
-    api.wait_until(&package.id(), PATIENCE, is_ready).await.unwrap();
-    create(client, Kind::Function, name, function_spec(namespace, name, name)).await;
+    api.wait_until(&package.id(), PATIENCE, is_ready)
+        .await
+        .unwrap();
+    create(
+        client,
+        Kind::Function,
+        name,
+        function_spec(namespace, name, name),
+    )
+    .await;
     let path = format!("/{name}");
     let reference = json!({"type": "name", "name": name});
-    let trigger = json!({"relativeurl": path, "methods": ["GET", "POST"], "functionref": reference});
+    let trigger =
+        json!({"relativeurl": path, "methods": ["GET", "POST"], "functionref": reference});
     create(client, Kind::HttpTrigger, name, trigger).await;
     until_live(client, || Invocation::route(&path)).await;
 }
 
 pub(super) async fn until_live(client: &Client, route: impl Fn() -> Invocation) {
-    eventually(async || client.router().probe_route(route()).await.unwrap() == RouteState::Live).await;
+    eventually(async || client.router().probe_route(route()).await.unwrap() == RouteState::Live)
+        .await;
 }
 
 pub(super) async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
@@ -160,7 +211,9 @@ pub(super) async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
     };
-    tokio::time::timeout(PATIENCE, polling).await.expect("the condition never held");
+    tokio::time::timeout(PATIENCE, polling)
+        .await
+        .expect("the condition never held");
 }
 
 /// An environment without pods.
@@ -180,7 +233,11 @@ pub(super) async fn text_of(client: &Client, invocation: Invocation) -> String {
 }
 
 #[track_caller]
-pub(super) fn assert_error<T>(outcome: fission_sdk::Result<T>, kind: fission_sdk::ErrorKind, words: &[&str]) {
+pub(super) fn assert_error<T>(
+    outcome: fission_sdk::Result<T>,
+    kind: fission_sdk::ErrorKind,
+    words: &[&str],
+) {
     let error = outcome.err().expect("it succeeded");
     assert_eq!(error.kind(), kind, "{error}");
     for word in words {

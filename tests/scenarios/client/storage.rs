@@ -30,8 +30,14 @@ async fn an_archive_is_uploaded_listed_downloaded_and_deleted() {
         assert!(storage.exists(&stored.id).await.unwrap());
         assert_eq!(storage.list().await.unwrap(), [stored.id.as_str()]);
         let reference = stored.to_package_archive();
-        let read = scene.client.fetch_archive(&reference, DownloadOptions::default()).await;
-        assert_eq!(read.unwrap().to_bytes().unwrap(), archive.to_bytes().unwrap());
+        let read = scene
+            .client
+            .fetch_archive(&reference, DownloadOptions::default())
+            .await;
+        assert_eq!(
+            read.unwrap().to_bytes().unwrap(),
+            archive.to_bytes().unwrap()
+        );
 
         assert!(storage.delete(&stored.id).await.unwrap());
         assert!(!storage.delete(&stored.id).await.unwrap());
@@ -43,38 +49,87 @@ async fn an_archive_is_uploaded_listed_downloaded_and_deleted() {
 async fn a_cut_transfer_is_repeated() {
     let scene = Scene::start().await;
     let (storage, archive) = (scene.client.storage(), noise(2_000_000));
-    let upload = scene.sandbox.inject(Fault::cut_request_body(500_000).on(Service::Storage));
-    let stored = storage.upload(&archive, UploadOptions::default()).await.unwrap();
+    let upload = scene
+        .sandbox
+        .inject(Fault::cut_request_body(500_000).on(Service::Storage));
+    let stored = storage
+        .upload(&archive, UploadOptions::default())
+        .await
+        .unwrap();
     assert_eq!(scene.sandbox.archives(), [stored.id.as_str()]);
 
-    let download = scene.sandbox.inject(Fault::cut_reply_body(500_000).on(Service::Storage));
-    assert_eq!(storage.download(&stored.id, DownloadOptions::default()).await.unwrap(), archive);
+    let download = scene
+        .sandbox
+        .inject(Fault::cut_reply_body(500_000).on(Service::Storage));
+    assert_eq!(
+        storage
+            .download(&stored.id, DownloadOptions::default())
+            .await
+            .unwrap(),
+        archive
+    );
     assert_eq!((upload.hits(), download.hits()), (1, 1));
 }
 
 #[tokio::test]
 async fn corrupt_oversized_and_pruned_downloads_are_errors() {
     let scene = Scene::start().await;
-    let stored = scene.client.storage().upload(&noise(600_000), UploadOptions::default()).await;
+    let stored = scene
+        .client
+        .storage()
+        .upload(&noise(600_000), UploadOptions::default())
+        .await;
     let reference = stored.unwrap().to_package_archive();
     let fetch = |options| scene.client.fetch_archive(&reference, options);
 
-    scene.sandbox.inject(Fault::corrupt_reply_body().on(Service::Storage));
-    assert_error(fetch(DownloadOptions::default()).await, ErrorKind::Corrupt, &[reference.sum().unwrap()]);
+    scene
+        .sandbox
+        .inject(Fault::corrupt_reply_body().on(Service::Storage));
+    assert_error(
+        fetch(DownloadOptions::default()).await,
+        ErrorKind::Corrupt,
+        &[reference.sum().unwrap()],
+    );
     let small = DownloadOptions::default().with_limits(Limits::default().with_max_total_size(1000));
     assert_error(fetch(small).await, ErrorKind::LimitExceeded, &["1000"]);
-    assert_eq!(scene.sandbox.prune_archives(Duration::ZERO).await.unwrap(), 1);
-    assert_error(fetch(DownloadOptions::default()).await, ErrorKind::NotFound, &["prunes"]);
+    assert_eq!(
+        scene.sandbox.prune_archives(Duration::ZERO).await.unwrap(),
+        1
+    );
+    assert_error(
+        fetch(DownloadOptions::default()).await,
+        ErrorKind::NotFound,
+        &["prunes"],
+    );
 }
 
 #[tokio::test]
 async fn a_stalled_transfer_times_out() {
     let scene = Scene::start().await;
     let archive = noise(2_000_000);
-    let stored = scene.client.storage().upload(&archive, UploadOptions::default()).await.unwrap();
-    let storage = scene.configured().with_request_timeout(BRIEF).connect().await.unwrap().storage();
-    scene.sandbox.inject(Fault::hold_request_body(1000).on(Service::Storage).on_method("POST"));
-    scene.sandbox.inject(Fault::hold_reply_body(1000).on(Service::Storage).on_method("GET"));
+    let stored = scene
+        .client
+        .storage()
+        .upload(&archive, UploadOptions::default())
+        .await
+        .unwrap();
+    let storage = scene
+        .configured()
+        .with_request_timeout(BRIEF)
+        .connect()
+        .await
+        .unwrap()
+        .storage();
+    scene.sandbox.inject(
+        Fault::hold_request_body(1000)
+            .on(Service::Storage)
+            .on_method("POST"),
+    );
+    scene.sandbox.inject(
+        Fault::hold_reply_body(1000)
+            .on(Service::Storage)
+            .on_method("GET"),
+    );
     let (upload, download) = tokio::join!(
         storage.upload(&archive, UploadOptions::default()),
         storage.download(&stored.id, DownloadOptions::default()),
@@ -87,15 +142,30 @@ async fn a_stalled_transfer_times_out() {
 async fn each_refusal_is_explained() {
     let scene = Scene::with(Sandbox::builder().with_upload_limit(100_000)).await;
     let storage = scene.client.storage();
-    let outcome = storage.upload(&noise(200_000), UploadOptions::default()).await;
+    let outcome = storage
+        .upload(&noise(200_000), UploadOptions::default())
+        .await;
     assert_error(outcome, ErrorKind::LimitExceeded, &["200000 bytes"]);
 
-    let mistaken = scene.configured().with_signing_secret("wrong").connect().await.unwrap();
-    assert_error(mistaken.storage().list().await, ErrorKind::Unauthorized, &["FISSION_INTERNAL_AUTH_SECRET"]);
+    let mistaken = scene
+        .configured()
+        .with_signing_secret("wrong")
+        .connect()
+        .await
+        .unwrap();
+    assert_error(
+        mistaken.storage().list().await,
+        ErrorKind::Unauthorized,
+        &["FISSION_INTERNAL_AUTH_SECRET"],
+    );
     assert_eq!(scene.requests_to(Service::Storage), 2);
 
     scene.sandbox.set_clock_skew(300);
-    assert_error(storage.list().await, ErrorKind::Unauthorized, &["clock", "seconds apart"]);
+    assert_error(
+        storage.list().await,
+        ErrorKind::Unauthorized,
+        &["clock", "seconds apart"],
+    );
 }
 
 #[tokio::test]
@@ -104,15 +174,23 @@ async fn a_rotated_signing_secret_is_read_again() {
     let storage = scene.discovering().connect().await.unwrap().storage();
     storage.list().await.unwrap();
     scene.sandbox.rotate_signing_secret().await.unwrap();
-    let stored = storage.upload(&noise(400_000), UploadOptions::default()).await.unwrap();
+    let stored = storage
+        .upload(&noise(400_000), UploadOptions::default())
+        .await
+        .unwrap();
     assert_eq!(scene.sandbox.archives(), [stored.id]);
 }
 
 #[tokio::test]
 async fn a_literal_wins_over_a_url_as_in_fissions_fetcher() {
     let scene = Scene::start().await;
-    let both = PackageArchive::from_literal("code").with_url("http://storagesvc.fission/v1/archive?id=a");
-    let read = scene.client.fetch_archive(&both, DownloadOptions::default()).await.unwrap();
+    let both =
+        PackageArchive::from_literal("code").with_url("http://storagesvc.fission/v1/archive?id=a");
+    let read = scene
+        .client
+        .fetch_archive(&both, DownloadOptions::default())
+        .await
+        .unwrap();
     assert_eq!(read.to_bytes().unwrap(), b"code");
     assert_eq!(scene.sandbox.requests().len(), 0);
 }

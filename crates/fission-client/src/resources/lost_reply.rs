@@ -123,7 +123,9 @@ impl KubernetesResources {
         let rehearsal = put_call(&again, part, &dry_run())?;
         let differences = self.differences(&rehearsal, &live).await?;
         let generation = |manifest: &Manifest| manifest.get("/metadata/generation")?.as_i64();
-        let changes = generation(&live).zip(generation(sent)).map(|(now, then)| now - then);
+        let changes = generation(&live)
+            .zip(generation(sent))
+            .map(|(now, then)| now - then);
         Ok(match (changes, differences.as_slice()) {
             // A controller may add its finalizer at any moment.
             (_, []) | (Some(1..), [FINALIZERS]) => Verdict::Applied(live),
@@ -142,10 +144,12 @@ impl KubernetesResources {
             *version = live.resource_version().into();
         }
         let rehearsal = patch_call(id, &Patch::Merge(again), &dry_run())?;
-        Ok(match self.differences(&rehearsal, &live).await?.is_empty() {
-            true => Verdict::Applied(live),
-            false => Verdict::NotApplied,
-        })
+        Ok(
+            match self.differences(&rehearsal, &live).await?.is_empty() {
+                true => Verdict::Applied(live),
+                false => Verdict::NotApplied,
+            },
+        )
     }
 
     /// The parts that the write would still change. A dry run brings the server's defaults and

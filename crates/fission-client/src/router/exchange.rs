@@ -65,7 +65,9 @@ impl<'a> Access<'a> {
             {
                 Ok(is_idempotent || !router.check(session).await?.status.is_success())
             }
-            Self::Signature(service, signer) if !has_request_id && start.is_some_and(<[u8]>::is_empty) => {
+            Self::Signature(service, signer)
+                if !has_request_id && start.is_some_and(<[u8]>::is_empty) =>
+            {
                 let mut probe = Request::new(Method::GET, BY_NAME_PREFIX);
                 signer.sign(&mut probe, &sha256_hex(b""))?;
                 let reply = service.send(probe).await?;
@@ -225,8 +227,7 @@ impl<'a> Exchange<'a> {
                         headers: &response.headers,
                         body: start.as_deref(),
                     };
-                    if !Box::pin(self.access.was_refused(&refusal, self.is_idempotent)).await?
-                    {
+                    if !Box::pin(self.access.was_refused(&refusal, self.is_idempotent)).await? {
                         return finish(response).await;
                     }
                     if std::mem::take(&mut may_renew)
