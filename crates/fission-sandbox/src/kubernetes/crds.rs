@@ -2,34 +2,16 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use fission_types::{Error, ErrorKind, Kind, Release, Result};
 use serde_json::{Value, json};
 
+use super::own_schema::own_schema;
 use crate::json::Fields as _;
 use crate::support::{Shared, cannot};
 
 const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
-
-/// The only fields in which Fission's CRDs keep a null.
-const NULLABLE: [&str; 7] = [
-    "secrets",
-    "configmaps",
-    "functionweights",
-    "annotations",
-    "lastUpdateTimestamp",
-    "env",
-    "envFrom",
-];
-
-const DEFAULTS: [(Kind, &str, &str); 5] = [
-    (Kind::Package, "status.buildstatus", "pending"),
-    (Kind::TimeTrigger, "spec.method", "POST"),
-    (Kind::TimeTrigger, "spec.subpath", "/"),
-    (Kind::Function, "spec.streaming.protocol", "auto"),
-    (Kind::Function, "spec.versioning.mode", "auto"),
-];
 
 /// A schema takes a while to generate, so each is made on first use and shared by all sandboxes.
 static OWN: LazyLock<Shared<HashMap<Release, Definitions>>> = LazyLock::new(Shared::default);
@@ -39,7 +21,12 @@ pub(super) struct Definition {
     pub(super) plural: String,
     pub(super) is_namespaced: bool,
     pub(super) has_status: bool,
-    manifest: LazyLock<Value, Box<dyn FnOnce() -> Value + Send>>,
+    source: Source,
+}
+
+enum Source {
+    Own(Kind, Release, OnceLock<Value>),
+    Given(Value),
 }
 
 impl Definition {
@@ -49,7 +36,7 @@ impl Definition {
             plural: kind.plural().to_owned(),
             is_namespaced: kind.is_namespaced(),
             has_status: kind.has_status_subresource(release),
-            manifest: LazyLock::new(Box::new(move || own_manifest(kind, release))),
+            source: Source::Own(kind, release, OnceLock::new()),
         }
     }
 
@@ -59,16 +46,28 @@ impl Definition {
             plural: manifest.text("/spec/names/plural").to_owned(),
             is_namespaced: manifest.text("/spec/scope") == "Namespaced",
             has_status: manifest.has("/spec/versions/0/subresources/status"),
-            manifest: LazyLock::new(Box::new(move || manifest)),
+            source: Source::Given(manifest),
         }
     }
 
-    pub(super) fn manifest(&self) -> &Value {
-        &self.manifest
+    pub(super) fn manifest(&self) -> Value {
+        let mut manifest = match &self.source {
+            Source::Own(kind, release, _) => json!(kind.crd_for(*release)),
+            Source::Given(manifest) => return manifest.clone(),
+        };
+        if let Some(schema) = manifest.pointer_mut(SCHEMA) {
+            schema.clone_from(self.schema());
+        }
+        manifest
     }
 
     pub(super) fn schema(&self) -> &Value {
-        self.manifest.at(SCHEMA)
+        match &self.source {
+            Source::Own(kind, release, schema) => {
+                schema.get_or_init(|| own_schema(*kind, *release))
+            }
+            Source::Given(manifest) => manifest.at(SCHEMA),
+        }
     }
 }
 
@@ -153,63 +152,5 @@ impl Definitions {
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &Arc<Definition>> {
         self.0.iter()
-    }
-}
-
-/// The SDK's CRD, with the defaults and required keys that Fission's own has in that release.
-fn own_manifest(kind: Kind, release: Release) -> Value {
-    let mut manifest = serde_json::to_value(kind.crd_for(release)).unwrap_or_default();
-    let Some(schema) = manifest.pointer_mut(SCHEMA) else {
-        return manifest;
-    };
-    trim(schema, "");
-    let mut set = |field: &str, keyword: &str, value: Value| {
-        let pointer: String = field
-            .split('.')
-            .map(|key| format!("/properties/{key}"))
-            .collect();
-        if let Some(property) = schema.pointer_mut(&pointer) {
-            property.put(keyword, value);
-        }
-    };
-    for (_, field, default) in DEFAULTS.into_iter().filter(|(owner, ..)| *owner == kind) {
-        set(field, "/default", default.into());
-    }
-    if kind == Kind::Environment && release == Release::Main {
-        set("spec.terminationGracePeriod", "/default", 90.into());
-    }
-    let reference = if release < Release::V1_25 {
-        json!(["name", "namespace"])
-    } else {
-        json!(["namespace"])
-    };
-    set("spec.environment", "/required", reference);
-    if kind == Kind::CanaryConfig && release < Release::V1_24 {
-        set("status", "/required", json!(["status"]));
-        schema.put("/required", json!(["spec", "status"]));
-    }
-    manifest
-}
-
-/// Drops descriptions, which only slow the API server, and settles which fields are nullable.
-fn trim(schema: &mut Value, name: &str) {
-    let Value::Object(keywords) = schema else {
-        return;
-    };
-    keywords.remove("description");
-    keywords.remove("nullable");
-    if NULLABLE.contains(&name) {
-        keywords.insert("nullable".to_owned(), true.into());
-    }
-    for (keyword, inner) in keywords {
-        match (keyword.as_str(), inner) {
-            ("properties", Value::Object(properties)) => {
-                properties
-                    .iter_mut()
-                    .for_each(|(name, property)| trim(property, name));
-            }
-            ("items" | "additionalProperties", inner) => trim(inner, ""),
-            _ => {}
-        }
     }
 }

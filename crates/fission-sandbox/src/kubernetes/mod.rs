@@ -7,6 +7,7 @@ mod expiry;
 mod front;
 mod kubelet;
 mod memory;
+mod own_schema;
 mod real;
 mod refusal;
 mod target;

@@ -62,7 +62,7 @@ impl RealApi {
 
 async fn install(cluster: &Cluster, definition: &Definition) -> Result<()> {
     let definitions = Collection::new("/apis/apiextensions.k8s.io/v1", "customresourcedefinitions");
-    let created = cluster.create(definitions, definition.manifest()).await;
+    let created = cluster.create(definitions, &definition.manifest()).await;
     created.map_err(cannot(format!("install the CRD of {}", definition.kind)))?;
     let (list, plural) = (
         format!("/apis/fission.io/v1/{}", definition.plural),
