@@ -16,6 +16,13 @@ spec:
   functionref: {type: name, name: report}
 ";
 
+const JVM_PROJECT: &str = "\
+{kind: ArchiveUploadSpec, name: app, include: ['app/*']}
+--- {kind: Environment, metadata: {name: jvm}, spec: {version: 3, runtime: {image: ghcr.io/fission/jvm-env}}}
+--- {kind: Package, metadata: {name: app}, spec: {environment: {name: jvm}, deployment: {url: 'archive://app'}}}
+--- {kind: Function, metadata: {name: app}, spec: {environment: {name: jvm}, package: {packageref: {name: app}}}}
+";
+
 struct Outcome {
     status: i32,
     json: Value,
@@ -129,6 +136,19 @@ fn objects_without_a_namespace_are_judged_in_that_of_the_others() {
         "{}",
         outcome.stderr
     );
+}
+
+#[test]
+fn a_fault_that_two_levels_see_is_reported_once() {
+    let files = [
+        ("app/META-INF/MANIFEST.MF", "Manifest-Version: 1.0\n"),
+        ("app/Main.class", "class"),
+        ("specs/all.yaml", JVM_PROJECT),
+    ];
+    let Some(outcome) = check(&files, &["."]) else {
+        return;
+    };
+    assert_eq!(outcome.stderr.matches("jar-needs-keeparchive").count(), 1);
 }
 
 #[test]

@@ -6,5 +6,6 @@ mod admission_cases;
 mod built_examples;
 mod check_example;
 mod client;
+mod diagnostic_codes;
 mod spec_cases;
 mod support;

@@ -21,7 +21,19 @@ impl Project {
         let placed = self.clone().with_default_namespace(namespace);
         let mut found = self.diagnostics().to_vec();
         found.extend(placed.check_resources(checker, Surroundings::offline()));
-        found.extend(placed.check_code(checker));
+        // A few faults, such as a jar that would be unpacked, show at both levels.
+        let fault = |diagnostic: &Diagnostic| (diagnostic.object.clone(), diagnostic.code.clone());
+        let known: BTreeSet<_> = found
+            .iter()
+            .filter(|diagnostic| diagnostic.is_error())
+            .map(fault)
+            .collect();
+        found.extend(
+            placed
+                .check_code(checker)
+                .into_iter()
+                .filter(|diagnostic| !known.contains(&fault(diagnostic))),
+        );
         found.retain(|diagnostic| !checker.allows(&diagnostic.code));
         found
     }
