@@ -146,6 +146,10 @@ impl PodRecord {
             .await;
     }
 
+    pub(super) fn is_builder(&self) -> bool {
+        self.0.text("/metadata/labels/owner") == "buildermgr"
+    }
+
     pub(super) fn log(&self, fission: &Fission, container: &str) -> PodLog {
         fission.kubelet.log(&self.0.key(), container)
     }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
 
 use super::Fission;
+use super::executor::log_build;
 use super::pods::{Role, obstacle};
 use crate::json::{Fields as _, condition, now};
 use crate::kubernetes::Refusal;
@@ -151,6 +152,7 @@ async fn build(fission: &Fission, package: &Value) -> Result<(), Refusal> {
     let deployment = deployment
         .inspect_err(|failure| log.push_str(&format!("{failure}\n")))
         .ok();
+    log_build(fission, &package.reference("/spec/environment"), &log);
     record_result(fission, running, deployment, &log).await
 }
 

@@ -17,7 +17,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use self::pod::{Lease, Pod, State};
 use self::recipe::{Recipe, Update};
-pub(super) use self::standby::keep_standby_pods;
+pub(super) use self::standby::{keep_standby_pods, log_build};
 use super::Fission;
 use crate::json::{Fields as _, Key};
 use crate::support::Shared;

@@ -63,6 +63,18 @@ pub(in crate::fission) async fn keep_standby_pods(
     Ok(())
 }
 
+/// Adds a build's output to the log of the Environment's builder, as the real one prints it.
+pub(in crate::fission) fn log_build(fission: &Fission, environment: &Key, output: &str) {
+    let standby = fission.executor.standby.lock();
+    let pods = standby
+        .get(environment)
+        .into_iter()
+        .flat_map(|standby| &standby.pods);
+    for builder in pods.filter(|pod| pod.is_builder()) {
+        builder.log(fission, "builder").write(output);
+    }
+}
+
 fn wanted_pods(environment: &Value) -> Vec<(Role, String, Value)> {
     let (name, mut pods) = (environment.name(), Vec::new());
     if has_pool(environment) {
