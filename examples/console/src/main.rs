@@ -1,3 +1,110 @@
-//! A web console for Fission.
+//! A web console for Fission: an HTTP API over the SDK, and the page that uses it.
 
-fn main() {}
+mod api;
+mod callers;
+mod expiry;
+mod failure;
+mod options;
+mod page;
+mod samples;
+mod server;
+#[path = "../../common/target.rs"]
+mod target;
+mod tenants;
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::process::ExitCode;
+
+use clap::Parser;
+use fission_sdk::client::Client;
+use fission_sdk::sandbox::Sandbox;
+use fission_sdk::types::{Credential, Release};
+use fission_sdk::{DeployOptions, Error, ErrorKind, Fission, Result};
+
+use crate::callers::Callers;
+use crate::options::Options;
+use crate::server::Console;
+use crate::tenants::Tenants;
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    match run(Options::parse()).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn run(options: Options) -> Result<()> {
+    let tenants = options.tenants.as_deref().map(Tenants::read).transpose()?;
+    let needs_token = options.token.is_none() && tenants.is_none();
+    let new_token = needs_token.then(random_token).transpose()?;
+    let token = options.token.clone().or(new_token.clone());
+    let tenants = tenants.unwrap_or_default();
+    let (listener, address) = server::listen(&options.listen_address()).await?;
+
+    let (client, sandbox) = connect(&options, &tenants).await?;
+    let release = client.server().await?.release();
+    if release < Release::V1_23 && !tenants.all().is_empty() {
+        eprintln!(
+            "warning: Fission {release} hands the router's token to every function, which lets a tenant's code call any route"
+        );
+    }
+    let fission = Fission::new(client)
+        .with_options(DeployOptions::default().with_foreign_urls(options.allow_foreign_urls));
+    let callers = Callers::new(&fission, token.as_ref(), tenants)?;
+    if sandbox.is_some() && token.is_some() {
+        samples::deploy(&fission).await;
+    }
+    for namespace in callers.namespaces() {
+        tokio::spawn(expiry::remove_when_due(fission.in_namespace(namespace)));
+    }
+    let console = Console::new(callers, options.invoke_timeout, sandbox.is_some());
+    let outcome = server::serve(console, listener, || announce(address, new_token.as_ref())).await;
+    if let Some(sandbox) = sandbox {
+        sandbox.shutdown().await;
+    }
+    outcome
+}
+
+async fn connect(options: &Options, tenants: &Tenants) -> Result<(Client, Option<Sandbox>)> {
+    let (mut client, sandbox) = options.target.connect().await?;
+    if let Some(namespace) = &options.namespace {
+        client = client.in_namespace(namespace);
+    }
+    if let Some(sandbox) = &sandbox {
+        eprintln!(
+            "No cluster is named, so this is a sandbox: functions run on this machine, with your rights, and nothing is kept."
+        );
+        for namespace in tenants
+            .all()
+            .iter()
+            .map(|tenant| &tenant.namespace)
+            .chain(&options.namespace)
+        {
+            sandbox.add_namespace(namespace, true).await?;
+        }
+    }
+    Ok((client, sandbox))
+}
+
+fn random_token() -> Result<Credential> {
+    let mut bytes = [0; 24];
+    getrandom::fill(&mut bytes)
+        .map_err(|error| Error::new(ErrorKind::Io, format!("no token could be drawn: {error}")))?;
+    Ok(hex::encode(bytes).into())
+}
+
+/// A token that the user chose is not printed: it would end up in a pod's log.
+fn announce(mut address: SocketAddr, new_token: Option<&Credential>) {
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    let login = new_token.map(|token| format!("#token={}", token.expose()));
+    println!(
+        "Fission Console: http://{address}/{}",
+        login.unwrap_or_default()
+    );
+}

@@ -1,0 +1,64 @@
+// Builds elements. Strings always become text nodes, never markup.
+
+/** @typedef {Node | string | null | undefined | false} Child */
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Record<string, string | boolean | undefined>} [attributes] `false` leaves one out.
+ * @param {...Child} children
+ * @returns {HTMLElementTagNameMap[Tag]}
+ */
+export function element(tag, attributes = {}, ...children) {
+  const node = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value !== false && value !== undefined) node.setAttribute(name, value === true ? "" : value);
+  }
+  fill(node, ...children);
+  return node;
+}
+
+/**
+ * Replaces the children of `parent`.
+ * @param {Element} parent
+ * @param {...Child} children
+ */
+export function fill(parent, ...children) {
+  parent.replaceChildren(...children.flatMap((child) => (child ? [child] : [])));
+}
+
+let lastId = 0;
+
+export function uniqueId() {
+  lastId += 1;
+  return `id-${lastId}`;
+}
+
+/**
+ * Runs `action` once calls have paused for `delay` milliseconds.
+ * @param {number} delay
+ * @param {() => unknown} action
+ */
+export function debounced(delay, action) {
+  let timer = 0;
+  return () => {
+    window.clearTimeout(timer);
+    timer = window.setTimeout(action, delay);
+  };
+}
+
+/**
+ * Draws `data` only when it has changed, so that a refresh leaves focus and selection alone.
+ * @template Data
+ * @param {Element} parent
+ * @param {(data: Data) => Child[]} draw
+ * @returns {(data: Data) => void}
+ */
+export function drawnOnChange(parent, draw) {
+  let drawn = "";
+  return (data) => {
+    const next = JSON.stringify(data);
+    if (next !== drawn) fill(parent, ...draw(data));
+    drawn = next;
+  };
+}

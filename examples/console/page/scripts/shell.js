@@ -1,0 +1,107 @@
+// The frame around every view, and the choice of view by the address.
+
+import { setToken } from "./api.js";
+import { button } from "./controls.js";
+import { badge } from "./display.js";
+import { element, fill } from "./dom.js";
+import { describeError } from "./feedback.js";
+import { functionPage } from "./function-page.js";
+import { icon } from "./icons.js";
+import { watchInventory } from "./inventory.js";
+import { environmentsView, functionsView, packagesView, routesView } from "./lists.js";
+import { triggersOf, triggersView } from "./triggers.js";
+
+/**
+ * @type {{title: string, symbol: import("./icons.js").IconName, items: (inventory: Inventory) => unknown[],
+ *   view: (session: Session) => View}[]}
+ */
+const SECTIONS = [
+  { title: "Functions", symbol: "bolt", items: (inventory) => inventory.functions, view: functionsView },
+  { title: "Environments", symbol: "layers", items: (inventory) => inventory.environments, view: environmentsView },
+  { title: "Packages", symbol: "box", items: (inventory) => inventory.packages, view: packagesView },
+  { title: "Routes", symbol: "route", items: (inventory) => inventory.httptriggers, view: routesView },
+  { title: "Triggers", symbol: "clock", items: triggersOf, view: () => triggersView() },
+];
+
+export function brand() {
+  const logo = element("img", { src: "icon.svg", alt: "", width: "28", height: "28" });
+  return element("a", { class: "brand", href: "#/functions" }, logo, "Fission", element("span", {}, "Console"));
+}
+
+/**
+ * @param {Session} session
+ * @param {HTMLElement} connection
+ */
+function topBar({ namespace, release, sandbox }, connection) {
+  function signOut() {
+    setToken("");
+    location.reload();
+  }
+  const place = element("span", { class: "muted" }, `${sandbox ? "Sandbox" : "Fission"} ${release} · `, element("strong", {}, namespace));
+  const tools = element("div", { class: "actions" }, place, connection, button("Sign out", signOut, { kind: "quiet" }));
+  return element("header", { class: "top-bar" }, element("div", {}, brand(), tools));
+}
+
+function sectionLinks() {
+  return SECTIONS.map((section) => {
+    const count = element("strong");
+    const address = `#/${section.title.toLowerCase()}`;
+    const link = element("a", { href: address }, icon(section.symbol), element("span", {}, section.title), count);
+    return { ...section, address, link, count };
+  });
+}
+
+/**
+ * @param {HTMLElement} root
+ * @param {Session} session
+ * @param {Inventory} first
+ */
+export function startShell(root, session, first) {
+  const sections = sectionLinks();
+  const navigation = element("nav", { class: "counts", "aria-label": "Kinds" }, ...sections.map(({ link }) => link));
+  const content = element("div", { tabindex: "-1" });
+  const connection = element("span", { role: "status" });
+  let [inventory, address, visit] = [first, location.hash, new AbortController()];
+  /** @type {View | undefined} */
+  let view;
+
+  /** @param {Inventory} latest */
+  function update(latest) {
+    inventory = latest;
+    sections.forEach(({ count, items }) => fill(count, String(items(latest).length)));
+    view?.update?.(latest);
+  }
+
+  async function show() {
+    visit.abort();
+    visit = new AbortController();
+    const { signal } = visit;
+    address = location.hash;
+    const current = sections.find((section) => address.startsWith(section.address)) ?? sections[0];
+    const name = /^#\/functions\/(.+)/.exec(address)?.[1];
+    /** @type {View} */
+    const next = name
+      ? await functionPage(name, signal).catch((error) => ({ element: describeError(error) }))
+      : current.view(session);
+    if (signal.aborted) return;
+    view = next;
+    sections.forEach(({ link }) => (link.ariaCurrent = link === current.link ? "page" : null));
+    navigation.hidden = Boolean(name);
+    document.title = `${name ?? current.title} · Fission Console`;
+    fill(content, !name && element("h1", { class: "unseen" }, "Fission Console"), view.element);
+    update(inventory);
+    if (name) content.focus({ preventScroll: true });
+  }
+
+  window.addEventListener("hashchange", () => {
+    if (view?.hasUnsavedWork?.() && !window.confirm("Discard your unsaved edits?")) history.pushState(null, "", address);
+    else show();
+  });
+  window.addEventListener("beforeunload", (event) => view?.hasUnsavedWork?.() && event.preventDefault());
+  fill(root, topBar(session, connection), element("main", { class: "stack" }, navigation, content));
+  watchInventory(update, (isLive) => {
+    const text = isLive ? "live" : "offline";
+    if (connection.textContent !== text) fill(connection, badge(text, isLive ? "good" : "bad"));
+  });
+  show();
+}

@@ -1,0 +1,96 @@
+// What the API sends. Used for type checking only.
+
+interface Session {
+  namespace: string;
+  prefix: string | null;
+  release: string;
+  sandbox: boolean;
+}
+
+interface Diagnostic {
+  severity: "error" | "warning" | "note";
+  code: string;
+  message: string;
+  file: string | null;
+  line: number | null;
+  column: number | null;
+  help: string | null;
+}
+
+interface FunctionSummary {
+  name: string;
+  environment: string | null;
+  package: string | null;
+  language: string | null;
+  status: string;
+  route: string | null;
+  methods: string[];
+  expires_at: string | null;
+  cloned_from: string | null;
+  last_write: string;
+}
+
+interface FunctionDetail extends FunctionSummary {
+  version: string;
+  code: string;
+  code_error: string | null;
+  file: string | null;
+  files: string[];
+  entrypoint: string;
+  executor: string;
+  built: boolean;
+  variables: Record<string, string>;
+  can_roll_back: boolean;
+}
+
+interface EnvironmentSummary {
+  name: string;
+  image: string;
+  language: string | null;
+  builder: string | null;
+  version: number;
+  poolsize: number | null;
+}
+
+interface PackageSummary {
+  name: string;
+  environment: string | null;
+  status: string;
+  built: boolean;
+  created: string | null;
+}
+
+interface Trigger {
+  name: string;
+  function: string | null;
+}
+
+interface Inventory {
+  functions: FunctionSummary[];
+  environments: EnvironmentSummary[];
+  packages: PackageSummary[];
+  httptriggers: (Trigger & { route: string; methods: string[] })[];
+  timetriggers: (Trigger & { cron: string; next_runs: string[] })[];
+  mqtriggers: (Trigger & { topic: string; type: string | null })[];
+  watchtriggers: (Trigger & { type: string })[];
+}
+
+interface Reply {
+  status: number;
+  latency_ms: number;
+  response_raw: string;
+  headers: Record<string, string>;
+  truncated: boolean;
+}
+
+interface LogLine {
+  time: string | null;
+  text: string;
+}
+
+/** A part of the page that follows the inventory. */
+interface View {
+  element: HTMLElement;
+  update?: (inventory: Inventory) => void;
+  hasUnsavedWork?: () => boolean;
+}

@@ -1,0 +1,90 @@
+//! What every request to the API passes through: the token, the body's limits, and a task of its own.
+
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
+use axum::http::{HeaderMap, StatusCode};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use futures::TryStreamExt;
+
+use super::crashed;
+use super::inputs::Encoding;
+use crate::failure::{Failure, Outcome};
+use crate::server::Console;
+
+const MEBIBYTE: usize = 1024 * 1024;
+const MAX_JSON_BYTES: usize = 8 * MEBIBYTE;
+const MAX_UPLOAD_BYTES: usize = 32 * MEBIBYTE;
+/// A client that is still sending when the connection closes never sees the 413.
+const MAX_DISCARDED_BYTES: usize = 256 * MEBIBYTE;
+const MAX_BODY_SILENCE: Duration = Duration::from_secs(30);
+
+pub(super) async fn admit(
+    State(console): State<Console>,
+    mut request: Request,
+    next: Next,
+) -> Response {
+    let Some(caller) =
+        bearer_token(request.headers()).and_then(|token| console.callers.holder_of(token))
+    else {
+        let failure = Failure::new(StatusCode::UNAUTHORIZED, "the token is missing or wrong");
+        return ([(WWW_AUTHENTICATE, "Bearer")], failure).into_response();
+    };
+    request.extensions_mut().insert(caller.clone());
+    let mut response = if request.method().is_safe() {
+        next.run(request).await
+    } else {
+        run_to_end(&console, request, next).await.into_response()
+    };
+    match response.extensions_mut().remove::<Failure>() {
+        Some(failure) if caller.is_tenant() => failure.for_tenant().into_response(),
+        _ => response,
+    }
+}
+
+fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+/// A closed connection drops its request's future, which would leave a write half done.
+async fn run_to_end(console: &Console, request: Request, next: Next) -> Outcome<Response> {
+    let (head, body) = request.into_parts();
+    let limit = if Encoding::of(&head.headers) == Encoding::Json {
+        MAX_JSON_BYTES
+    } else {
+        MAX_UPLOAD_BYTES
+    };
+    let request = Request::from_parts(head, read_body(body, limit).await?.into());
+    console
+        .writes
+        .spawn(next.run(request))
+        .await
+        .map_err(crashed)
+}
+
+async fn read_body(body: Body, limit: usize) -> Outcome<Vec<u8>> {
+    let (mut pieces, mut bytes, mut length) = (body.into_data_stream(), Vec::new(), 0);
+    while length <= MAX_DISCARDED_BYTES {
+        let piece = tokio::time::timeout(MAX_BODY_SILENCE, pieces.try_next()).await;
+        let piece = piece
+            .map_err(|_| Failure::new(StatusCode::REQUEST_TIMEOUT, "the body stopped coming"))?;
+        let Some(piece) = piece.map_err(|_| Failure::bad_request("the body was cut short"))? else {
+            break;
+        };
+        length += piece.len();
+        if length <= limit {
+            bytes.extend_from_slice(&piece);
+        }
+    }
+    if length > limit {
+        return Err(Failure::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("the body is over the limit of {} MiB", limit / MEBIBYTE),
+        ));
+    }
+    Ok(bytes)
+}

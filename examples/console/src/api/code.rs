@@ -1,0 +1,175 @@
+//! Reading, checking, replacing and rolling back a function's code.
+
+use axum::Json;
+use axum::http::StatusCode;
+use axum::response::Response;
+use fission_sdk::deploy::FunctionInfo;
+use fission_sdk::package::{Contents, Entry, Limits};
+use fission_sdk::validate::{Checker, CodeTarget};
+use fission_sdk::{Code, Diagnostic, ErrorKind};
+use serde_json::{Value, json};
+
+use super::functions::{tagged, updated};
+use super::inputs::{Named, Parameters, Submission, Upload};
+use super::{Answer, blocking};
+use crate::failure::{Failure, Outcome};
+
+const MAX_UNPACKED_BYTES: u64 = 512 * 1024 * 1024;
+const MAX_SHOWN_BYTES: u64 = 4 * 1024 * 1024;
+const MAX_LISTED_FILES: usize = 500;
+const READ_ATTEMPTS: usize = 5;
+
+/// A function, with the code of that very version if it can be had.
+pub(super) async fn read(named: &Named) -> Outcome<(FunctionInfo, Outcome<Contents>)> {
+    let mut attempts = 1..READ_ATTEMPTS;
+    loop {
+        let info = named.function().describe().await?;
+        match named.function().if_version(&info.version).code().await {
+            Err(error) if error.kind() == ErrorKind::Conflict && attempts.next().is_some() => {}
+            code => {
+                return Ok((
+                    info,
+                    code.map(|(_, contents)| contents).map_err(Failure::from),
+                ));
+            }
+        }
+    }
+}
+
+/// One file, by default the entry point's, and the names of the files nearest the root.
+pub(super) async fn view(
+    info: &FunctionInfo,
+    contents: Contents,
+    wanted: Option<&str>,
+) -> Outcome<Value> {
+    let (entry_point, wanted) = (
+        info.function.spec.entry_point().to_owned(),
+        wanted.map(str::to_owned),
+    );
+    blocking(move || {
+        let file = wanted.map_or_else(|| main_file(&contents, &entry_point), Ok)?;
+        let entry = contents
+            .entry(&file)
+            .ok_or_else(|| Failure::not_found(format!("its code has no file {file:?}")))?;
+        let bytes = (entry.size() <= MAX_SHOWN_BYTES)
+            .then(|| contents.read(&file))
+            .transpose()?;
+        let text = bytes
+            .and_then(|bytes| String::from_utf8(bytes).ok())
+            .filter(|text| !text.contains('\0'));
+        let text = text.ok_or_else(|| {
+            Failure::bad_request(format!("{file:?} is not UTF-8 text of at most 4 MiB"))
+        })?;
+        let mut files: Vec<_> = contents.entries().iter().map(Entry::path).collect();
+        files.sort_by_key(|path| (*path != file, path.matches('/').count()));
+        files.truncate(MAX_LISTED_FILES);
+        files.sort_unstable();
+        Ok(json!({"code": text, "file": file, "files": files, "code_error": null}))
+    })
+    .await
+}
+
+fn main_file(contents: &Contents, entry_point: &str) -> Outcome<String> {
+    let source = contents.main_source(entry_point);
+    Ok(source
+        .ok_or_else(|| Failure::bad_request("its archive holds no source text"))?
+        .path)
+}
+
+pub(super) async fn show(named: Named, Parameters(query): Parameters) -> Outcome<Response> {
+    let (info, contents) = read(&named).await?;
+    Ok(tagged(
+        &info,
+        view(&info, contents?, query.text("file")?).await?,
+    ))
+}
+
+pub(super) async fn replace(
+    named: Named,
+    Submission { fields, upload }: Submission,
+) -> Outcome<Response> {
+    let report = if let Some(upload) = upload {
+        let code = uploaded(upload).await?;
+        named
+            .editable()
+            .await?
+            .replace_code(code, fields.text("entrypoint")?)
+            .await?
+    } else {
+        let text = fields.required("code")?;
+        let info = named.admitted().await?;
+        if fields
+            .text("entrypoint")?
+            .is_some_and(|wanted| wanted != info.function.spec.entry_point())
+        {
+            return Err(Failure::bad_request(
+                "the entry point changes only with an upload of all the code",
+            ));
+        }
+        let function = named.conditional(&info);
+        match fields.text("file")? {
+            Some(file) => function.replace_file(file, text).await?,
+            None => function.replace_source(text).await?,
+        }
+    };
+    updated(&named, &report).await
+}
+
+/// Reads an upload once, so that a damaged zip is the caller's fault and not the cluster's.
+pub(super) async fn uploaded(Upload { file_name, bytes }: Upload) -> Outcome<Code> {
+    let code = Code::bytes(file_name, bytes)
+        .with_limits(Limits::default().with_max_total_size(MAX_UNPACKED_BYTES));
+    blocking(move || match code.scan() {
+        Ok(_) => Ok(code),
+        Err(error) if error.kind() == ErrorKind::Corrupt => {
+            Err(Failure::bad_request(error.message()))
+        }
+        Err(error) => Err(error.into()),
+    })
+    .await
+}
+
+/// Checks an edit among the function's other files, and deploys nothing.
+pub(super) async fn check(named: Named, Submission { fields, .. }: Submission) -> Answer {
+    let (text, file) = (
+        fields.text("code")?.unwrap_or_default().to_owned(),
+        fields.text("file")?.map(str::to_owned),
+    );
+    let checker = Checker::new(named.caller.fission.client().server().await?.release());
+    let (info, contents) = read(&named).await?;
+    blocking(move || {
+        let contents = contents?;
+        let (Some(environment), Some(package)) = (&info.environment, &info.package) else {
+            return Err(Failure::not_found("its environment does not exist"));
+        };
+        let file = file.map_or_else(
+            || main_file(&contents, info.function.spec.entry_point()),
+            Ok,
+        )?;
+        let target = CodeTarget::for_function(environment, package, &info.function);
+        Ok(verdict(
+            &checker.check_code(&contents.with_file(&file, text)?, &target),
+        ))
+    })
+    .await
+}
+
+pub(super) fn verdict(diagnostics: &[Diagnostic]) -> Json<Value> {
+    Json(json!({"ok": !diagnostics.iter().any(Diagnostic::is_error), "diagnostics": diagnostics}))
+}
+
+pub(super) async fn roll_back(named: Named) -> Outcome<Response> {
+    let report = named
+        .editable()
+        .await?
+        .rollback()
+        .await
+        .map_err(|error| match error.kind() {
+            // The function was just read, so what is missing is its earlier code.
+            ErrorKind::NotFound => {
+                Failure::new(StatusCode::CONFLICT, "no earlier code is kept for it")
+            }
+            _ => error.into(),
+        })?;
+    updated(&named, &report).await
+}

@@ -1,0 +1,161 @@
+//! Creating a function, and checking code for one that does not exist yet.
+
+use axum::http::StatusCode;
+use axum::{Extension, Json};
+use fission_sdk::types::{Environment, ExecutorType, MountReference, Runtime};
+use fission_sdk::{Code, FunctionDeployment};
+use serde_json::json;
+
+use super::code::{uploaded, verdict};
+use super::fields::Fields;
+use super::functions::{VARIABLES, detail};
+use super::inputs::{Submission, Upload, existing_name};
+use super::summaries::merged;
+use super::{Answer, Created};
+use crate::callers::Caller;
+use crate::failure::{Failure, Outcome};
+
+pub(super) async fn create(
+    Extension(caller): Extension<Caller>,
+    Submission { fields, upload }: Submission,
+) -> Created {
+    let name = fields.new_name("name")?;
+    caller.admit_function_name(name)?;
+    let route = caller.route(fields.text("route")?.unwrap_or(name))?;
+    let mut function = with_code(&caller, name, &fields, upload)
+        .await?
+        .with_route(route);
+    function = fields
+        .list("methods method")?
+        .into_iter()
+        .fold(function, FunctionDeployment::with_method);
+    function = fields
+        .expiry()?
+        .into_iter()
+        .fold(function, FunctionDeployment::with_expiry);
+    for (name, value) in fields.pairs(VARIABLES)?.unwrap_or_default() {
+        function = function.with_variable(name, value);
+    }
+    let created = caller
+        .fission
+        .create(with_settings(function, &caller, &fields)?)
+        .await?;
+    let warnings = json!({"diagnostics": created.report.diagnostics});
+    Ok((
+        StatusCode::CREATED,
+        Json(merged(
+            detail(&created.function.describe().await?),
+            warnings,
+        )),
+    ))
+}
+
+pub(super) async fn check(
+    Extension(caller): Extension<Caller>,
+    Submission { fields, upload }: Submission,
+) -> Answer {
+    let function = with_code(&caller, "function", &fields, upload).await?;
+    Ok(verdict(&caller.fission.check(function).await?))
+}
+
+async fn with_code(
+    caller: &Caller,
+    name: &str,
+    fields: &Fields,
+    upload: Option<Upload>,
+) -> Outcome<FunctionDeployment> {
+    let environment = fields.text("environment")?;
+    let runtime = match environment {
+        Some(environment) => runtime_of(caller, environment).await?,
+        None => fields.text("language")?.map(str::parse).transpose()?,
+    };
+    let code = match upload {
+        Some(upload) => uploaded(upload).await?,
+        None if environment.is_none() && runtime.is_none() => {
+            return Err(Failure::bad_request(
+                "give an `environment` or a `language`",
+            ));
+        }
+        None => Code::bytes(file_name_for(runtime), fields.required("code")?),
+    };
+    let mut function = FunctionDeployment::new(name, code);
+    function = match (environment, runtime) {
+        (Some(environment), _) => function.with_environment(environment),
+        (None, Some(runtime)) => function.with_image(runtime.standard_image()),
+        (None, None) => function,
+    };
+    function = fields
+        .text("entrypoint")?
+        .into_iter()
+        .fold(function, FunctionDeployment::with_entry_point);
+    function = fields
+        .flag("build")?
+        .into_iter()
+        .fold(function, FunctionDeployment::with_source);
+    // An environment of its own serves this function alone.
+    Ok(function.with_environment_settings(|settings| settings.with_pool_size(1)))
+}
+
+async fn runtime_of(caller: &Caller, name: &str) -> Outcome<Option<Runtime>> {
+    let environment = caller
+        .fission
+        .client()
+        .resources::<Environment>()
+        .get_optional(existing_name(name)?)
+        .await?;
+    let environment = environment
+        .ok_or_else(|| Failure::bad_request(format!("the environment {name:?} does not exist")))?;
+    Ok(Runtime::from_image(&environment.spec.runtime.image))
+}
+
+/// A builder, and the choice of an entry point, go by the file's name.
+fn file_name_for(runtime: Option<Runtime>) -> &'static str {
+    match runtime {
+        Some(Runtime::Python | Runtime::PythonFastApi) => "main.py",
+        Some(Runtime::NodeJs) => "main.js",
+        Some(Runtime::Go) => "main.go",
+        Some(Runtime::Ruby) => "main.rb",
+        Some(Runtime::Php) => "main.php",
+        Some(Runtime::Perl) => "main.pl",
+        Some(Runtime::Binary) => "main.sh",
+        Some(Runtime::Rust) => "main.rs",
+        _ => "main",
+    }
+}
+
+fn with_settings(
+    mut function: FunctionDeployment,
+    caller: &Caller,
+    fields: &Fields,
+) -> Outcome<FunctionDeployment> {
+    match fields
+        .text("executor executor_type")?
+        .map(ExecutorType::from)
+    {
+        None => {}
+        Some(executor @ (ExecutorType::Poolmgr | ExecutorType::Newdeploy)) => {
+            function = function.with_executor(executor)
+        }
+        Some(_) => {
+            return Err(Failure::bad_request(
+                "`executor` must be poolmgr or newdeploy",
+            ));
+        }
+    }
+    let (secrets, config_maps) = (fields.list("secrets secret")?, fields.list("configmaps")?);
+    secrets
+        .iter()
+        .try_for_each(|secret| caller.admit_secret(secret))?;
+    let mounts = |names: Vec<&str>| {
+        names
+            .into_iter()
+            .map(|name| MountReference::new(caller.namespace(), name))
+            .collect()
+    };
+    let timeout = fields.count("timeout function_timeout")?;
+    Ok(function.with_settings(|mut settings| {
+        (settings.secrets, settings.config_maps) = (mounts(secrets), mounts(config_maps));
+        settings.function_timeout = timeout.map(i64::from).or(settings.function_timeout);
+        settings
+    }))
+}

@@ -1,0 +1,148 @@
+//! Logs, and the changes that keep the page current. What is followed comes as server-sent events.
+
+use std::convert::Infallible;
+
+use axum::extract::State;
+use axum::response::sse::{Event, KeepAlive};
+use axum::response::{IntoResponse, Response, Sse};
+use axum::{Extension, Json};
+use fission_sdk::client::{LogLine, LogOptions, PodSelector, WatchEvent, WatchOptions};
+use fission_sdk::types::{Kind, Manifest, Package};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
+use serde_json::{Value, json};
+
+use super::fields::Fields;
+use super::inputs::{Named, Parameters};
+use super::summaries::timestamp;
+use crate::callers::Caller;
+use crate::failure::{Failure, Outcome};
+use crate::server::Console;
+
+const WATCHED_KINDS: [Kind; 7] = [
+    Kind::Function,
+    Kind::Environment,
+    Kind::Package,
+    Kind::HttpTrigger,
+    Kind::TimeTrigger,
+    Kind::MessageQueueTrigger,
+    Kind::KubernetesWatchTrigger,
+];
+const DEFAULT_TAIL: u16 = 200;
+const MAX_LINES: usize = 10_000;
+
+pub(super) async fn events(
+    State(console): State<Console>,
+    Extension(caller): Extension<Caller>,
+) -> Outcome<Response> {
+    let resources = caller.fission.client().resource_api();
+    let watch = |kind| {
+        resources
+            .watch(kind, caller.namespace().into(), WatchOptions::default())
+            .map_ok(move |event| change(kind, event))
+    };
+    followed(
+        &console,
+        caller.clone(),
+        stream::select_all(WATCHED_KINDS.map(watch)),
+    )
+}
+
+fn change(kind: Kind, event: WatchEvent<Manifest>) -> Value {
+    let (event, name) = match event {
+        WatchEvent::Applied(object) => ("applied", Some(object.id().name)),
+        WatchEvent::Deleted(id) => ("deleted", Some(id.name)),
+        _ => ("synced", None),
+    };
+    json!({"event": event, "kind": kind.as_str(), "name": name})
+}
+
+pub(super) async fn logs(
+    State(console): State<Console>,
+    named: Named,
+    Parameters(query): Parameters,
+) -> Outcome<Response> {
+    // An earlier function of this name may still have pods.
+    let uid = named.admitted().await?.function.metadata.uid;
+    let pods = uid.into_iter().fold(
+        PodSelector::function(named.caller.namespace(), &named.name),
+        PodSelector::with_uid,
+    );
+    let options = log_options(&query)?;
+    let lines = named
+        .caller
+        .fission
+        .client()
+        .logs(pods, options.clone())
+        .map_ok(line);
+    if options.follow {
+        return followed(&console, named.caller, lines);
+    }
+    let lines: Vec<_> = lines.take(MAX_LINES).try_collect().await?;
+    Ok(Json(json!({"lines": lines})).into_response())
+}
+
+/// Fission stores a build's log when it ends. One that is running is followed in the builder's.
+pub(super) async fn build_log(
+    State(console): State<Console>,
+    named: Named,
+    Parameters(query): Parameters,
+) -> Outcome<Response> {
+    let (info, options) = (named.admitted().await?, log_options(&query)?);
+    if !options.follow {
+        let package = info.package.as_ref();
+        let log = package.and_then(Package::build_log).unwrap_or_default();
+        return Ok(
+            Json(json!({"status": package.and_then(Package::build_status), "log": log}))
+                .into_response(),
+        );
+    }
+    let environment = info
+        .function
+        .spec
+        .environment
+        .name()
+        .ok_or_else(|| Failure::not_found("it has no environment"))?;
+    let lines = named.caller.fission.client().logs(
+        PodSelector::builder(named.caller.namespace(), environment),
+        options,
+    );
+    followed(&console, named.caller, lines.map_ok(line))
+}
+
+fn log_options(query: &Fields) -> Outcome<LogOptions> {
+    let tail = query.count("tail")?.unwrap_or(DEFAULT_TAIL);
+    Ok(LogOptions::default()
+        .with_tail(tail.into())
+        .with_follow(query.flag("follow")?.unwrap_or_default()))
+}
+
+fn line(line: LogLine) -> Value {
+    json!({"pod": line.pod, "container": line.container, "time": line.time.and_then(timestamp), "text": line.text})
+}
+
+/// An error is the last event, as `{error}`.
+fn followed(
+    console: &Console,
+    caller: Caller,
+    items: impl Stream<Item = fission_sdk::Result<Value>> + Send + 'static,
+) -> Outcome<Response> {
+    let permit = caller.open_stream()?;
+    let events = stream::unfold(Some((items.boxed(), caller, permit)), async |state| {
+        let (mut items, caller, permit) = state?;
+        Some(match items.next().await? {
+            Ok(item) => (item, Some((items, caller, permit))),
+            Err(error) => (caller.may_know(error.into()).to_json(), None),
+        })
+    });
+    let events = events.map(|item| Event::default().data(item.to_string()));
+    let events = stream::iter([Event::default().comment("open")])
+        .chain(events)
+        .map(Ok::<_, Infallible>);
+    let events = events.take_until(console.stopping.clone().cancelled_owned());
+    // Without this header an nginx ingress holds the events back.
+    Ok((
+        [("x-accel-buffering", "no")],
+        Sse::new(events).keep_alive(KeepAlive::default()),
+    )
+        .into_response())
+}

@@ -1,0 +1,97 @@
+//! Keeps a tenant to its own paths. The router has one table for all namespaces.
+
+use axum::http::StatusCode;
+
+use super::Caller;
+use crate::failure::{Failure, Outcome};
+
+impl Caller {
+    /// The full route for the path that was asked for. A tenant's always lies below its prefix.
+    pub(crate) fn route(&self, wanted: &str) -> Outcome<String> {
+        let path = format!("/{}", wanted.strip_prefix('/').unwrap_or(wanted));
+        let Some(prefix) = self.prefix() else {
+            return Ok(path);
+        };
+        if !segments(&path).all(|segment| is_plain_segment(segment) || is_simple_variable(segment))
+        {
+            return Err(Failure::bad_request(
+                "each segment of a route must be letters, digits, `-`, `_`, `.` and `~`, or a variable such as {id}, {id:[0-9]+} or {rest:.*}",
+            ));
+        }
+        let is_below = path
+            .strip_prefix(prefix)
+            .is_some_and(|rest| rest.starts_with('/'));
+        Ok(if is_below {
+            path
+        } else {
+            format!("{prefix}{path}")
+        })
+    }
+
+    /// A function of `default` is called at `/fission-function/NAME` and below, which is where the
+    /// functions of the namespace `NAME` are called.
+    pub(crate) fn admit_function_name(&self, name: &str) -> Outcome<()> {
+        if self.namespace() == "default" && name != "default" && self.tenants.has_namespace(name) {
+            return Err(Failure::new(
+                StatusCode::CONFLICT,
+                "the name is reserved: choose another",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Admits a path that follows the function's own in a call by name.
+    pub(crate) fn admit_subpath(&self, subpath: &str) -> Outcome<()> {
+        let could_name_another =
+            self.namespace() == "default" && segments(subpath).next().is_some();
+        self.forbid_tenant(
+            could_name_another,
+            "a tenant in the namespace `default` cannot call a path below a function",
+        )
+    }
+
+    /// The same for a trigger, whose controller joins the two paths unchecked.
+    pub(crate) fn admit_trigger_subpath(&self, subpath: &str) -> Outcome<()> {
+        if self.is_tenant() && !segments(subpath).all(is_plain_segment) {
+            return Err(Failure::bad_request(
+                "each segment of a subpath must be letters, digits, `-`, `_`, `.` and `~`",
+            ));
+        }
+        self.admit_subpath(subpath)
+    }
+}
+
+/// A leading and a trailing `/` make no segment.
+fn segments(path: &str) -> impl Iterator<Item = &str> {
+    path.strip_prefix('/').unwrap_or(path).split_terminator('/')
+}
+
+/// Text that no proxy or router decodes, cleans up or expands.
+pub(crate) fn is_plain_segment(segment: &str) -> bool {
+    !segment.trim_matches('.').is_empty() && consists_of(segment, "-_.~")
+}
+
+/// The router pastes a variable's pattern into one regular expression for the whole path, so a
+/// pattern such as `a)|(?:.*` would match every tenant's routes. These cannot leave their group.
+fn is_simple_variable(segment: &str) -> bool {
+    let Some(variable) = between(segment, '{', '}') else {
+        return false;
+    };
+    let (name, pattern) = variable.split_once(':').unwrap_or((variable, ".+"));
+    let is_class = |repeated: &str| {
+        repeated == "."
+            || between(repeated, '[', ']').is_some_and(|class| consists_of(class, "-_."))
+    };
+    consists_of(name, "-_") && pattern.strip_suffix(['+', '*']).is_some_and(is_class)
+}
+
+fn between(text: &str, opening: char, closing: char) -> Option<&str> {
+    text.strip_prefix(opening)?.strip_suffix(closing)
+}
+
+fn consists_of(text: &str, signs: &str) -> bool {
+    !text.is_empty()
+        && text
+            .chars()
+            .all(|character| character.is_ascii_alphanumeric() || signs.contains(character))
+}

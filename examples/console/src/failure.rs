@@ -1,0 +1,148 @@
+//! Why a request failed, as a status and `{error, ...}`.
+
+use axum::Json;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use fission_sdk::{Diagnostic, Error, ErrorKind};
+use serde_json::{Value, json};
+
+pub(crate) type Outcome<T> = Result<T, Failure>;
+
+/// The router's reason, whose message names the trigger that holds the route.
+const ROUTE_CONFLICT: &str = "RouteConflict";
+
+#[derive(Clone, Debug)]
+pub(crate) struct Failure {
+    status: StatusCode,
+    message: String,
+    diagnostics: Vec<Diagnostic>,
+    log: Option<String>,
+    /// Whether the message may describe the console's account, the cluster or another namespace.
+    is_for_operator: bool,
+}
+
+impl Failure {
+    pub(crate) fn new(status: StatusCode, message: impl Into<String>) -> Self {
+        Self {
+            status,
+            message: message.into(),
+            diagnostics: Vec::new(),
+            log: None,
+            is_for_operator: false,
+        }
+    }
+
+    pub(crate) fn bad_request(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, message)
+    }
+
+    pub(crate) fn not_found(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::NOT_FOUND, message)
+    }
+
+    /// Adds the diagnostics, and their errors to the message.
+    pub(crate) fn with_diagnostics(mut self, diagnostics: Vec<Diagnostic>) -> Self {
+        for diagnostic in diagnostics
+            .iter()
+            .filter(|diagnostic| diagnostic.is_error())
+        {
+            let place = diagnostic.line.map(|line| format!("line {line}: "));
+            self.message += &format!("\n{}{}", place.unwrap_or_default(), diagnostic.message);
+        }
+        self.diagnostics = diagnostics;
+        self
+    }
+
+    /// What a tenant is told. Whatever is held back goes to the console's log.
+    pub(crate) fn for_tenant(self) -> Self {
+        if !self.is_for_operator {
+            return self;
+        }
+        eprintln!("warning: {}", self.message);
+        match self.status {
+            StatusCode::CONFLICT => Self::new(self.status, "the route is taken: choose another"),
+            _ => Self::new(
+                self.status,
+                "the cluster did not carry this out; the console's log says why",
+            ),
+        }
+    }
+
+    pub(crate) fn to_json(&self) -> Value {
+        let mut body = json!({"error": self.message});
+        if !self.diagnostics.is_empty() {
+            body["diagnostics"] = json!(self.diagnostics);
+        }
+        if let Some(log) = &self.log {
+            body["log"] = json!(log);
+        }
+        body
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let status = status_of(&error);
+        let is_about_own_objects =
+            status.is_client_error() || error.kind() == ErrorKind::NotServing;
+        let mut failure =
+            Self::new(status, headline(&error)).with_diagnostics(error.diagnostics().to_vec());
+        for unrestored in error.unrestored() {
+            failure.message += &format!("\nnot restored: {}", headline(unrestored));
+        }
+        if let Some(hint) = usable_hint(&error) {
+            failure.message += &format!("\nhelp: {hint}");
+        }
+        failure.log = error.log().map(str::to_owned);
+        failure.is_for_operator = !is_about_own_objects || error.message().contains(ROUTE_CONFLICT);
+        failure
+    }
+}
+
+/// Some hints name an option, a method of the SDK or adoption, none of which the API has.
+fn usable_hint(error: &Error) -> Option<&str> {
+    let hint = error.hint().filter(|_| error.kind() != ErrorKind::NotOwned);
+    hint.filter(|hint| !hint.contains(" --") && !hint.contains("::"))
+}
+
+fn headline(error: &Error) -> String {
+    match error.object() {
+        Some(object) => format!("{object}: {}", error.message()),
+        None => error.message().to_owned(),
+    }
+}
+
+fn status_of(error: &Error) -> StatusCode {
+    let has_taken_route = || {
+        error
+            .diagnostics()
+            .iter()
+            .any(|found| found.is_error() && found.code == "route-conflict")
+    };
+    match error.kind() {
+        ErrorKind::Validation if has_taken_route() => StatusCode::CONFLICT,
+        ErrorKind::NotServing if error.message().contains(ROUTE_CONFLICT) => StatusCode::CONFLICT,
+        ErrorKind::InvalidInput
+        | ErrorKind::Validation
+        | ErrorKind::BuildFailed
+        | ErrorKind::Unsupported => StatusCode::BAD_REQUEST,
+        ErrorKind::NotFound => StatusCode::NOT_FOUND,
+        ErrorKind::AlreadyExists | ErrorKind::Conflict | ErrorKind::NotOwned => {
+            StatusCode::CONFLICT
+        }
+        ErrorKind::LimitExceeded => StatusCode::PAYLOAD_TOO_LARGE,
+        ErrorKind::Timeout => StatusCode::GATEWAY_TIMEOUT,
+        ErrorKind::Io | ErrorKind::Other => StatusCode::INTERNAL_SERVER_ERROR,
+        // A refusal by the cluster is about the console's account, not about the caller's token.
+        _ => StatusCode::BAD_GATEWAY,
+    }
+}
+
+/// The failure rides along, for the layer that knows whether the caller is a tenant.
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        let mut response = (self.status, Json(self.to_json())).into_response();
+        response.extensions_mut().insert(self);
+        response
+    }
+}

@@ -1,0 +1,249 @@
+//! The page, in Chromium. Controls are found by their labels and text, as a person finds them.
+
+use std::panic::{AssertUnwindSafe, resume_unwind};
+
+use futures::FutureExt;
+use serde_json::json;
+
+use crate::support::{Api, Console, TOKEN, program};
+use crate::webdriver::Browser;
+
+const ENTER: &str = "\u{e007}";
+const CODE: &str = "//textarea[@aria-label='Code']";
+const MARKED_LINE: &str = "//*[@class='line'][@data-severity='error']";
+const MARKUP: &str = "<img src=x onerror=alert(1)>";
+
+fn button(text: &str) -> String {
+    format!("//main//button[.='{text}']")
+}
+
+fn dialog_button(text: &str) -> String {
+    format!("//dialog//button[.='{text}']")
+}
+
+fn field(label: &str) -> String {
+    format!("//*[@id=//label[.='{label}']/@for]")
+}
+
+fn python(answer: &str) -> String {
+    format!("def main():\n    print('logged {answer}', flush=True)\n    return '{answer}'\n")
+}
+
+#[tokio::test]
+async fn a_person_writes_calls_edits_clones_schedules_and_deletes_a_function() {
+    if std::env::var_os("FISSION_TEST_BROWSER").is_none() {
+        return eprintln!("skipped: FISSION_TEST_BROWSER is not set");
+    }
+    let console = Console::start(program().args(["--token", TOKEN])).await;
+    let (api, browser) = (console.api(TOKEN), Browser::start().await);
+    let scenario = async {
+        browser.emulate(1280, 860, "light").await;
+        sign_in(&browser, &console).await;
+        create_with_a_mistake(&browser).await;
+        call_edit_and_roll_back(&browser).await;
+        meet_another_editor(&browser, &api).await;
+        clone_schedule_and_delete(&browser, &api).await;
+        watch_and_search(&browser, &api).await;
+        use_a_narrow_window(&browser, &console).await;
+        assert_eq!(browser.errors().await, [json!(null); 0]);
+    };
+    let outcome = AssertUnwindSafe(scenario).catch_unwind().await;
+    browser.screenshot("last").await;
+    browser.quit().await;
+    outcome.unwrap_or_else(|panic| resume_unwind(panic));
+}
+
+async fn sign_in(browser: &Browser, console: &Console) {
+    browser.open(&format!("{}/console", console.origin)).await;
+    browser
+        .fill(&field("Token"), &format!("wrong{ENTER}"))
+        .await;
+    browser
+        .sees("//*[@role='alert'][contains(., 'token')]")
+        .await;
+    browser.screenshot("sign-in").await;
+    browser
+        .fill(&field("Token"), &format!("{TOKEN}{ENTER}"))
+        .await;
+    browser.sees("//nav/a[span='Functions'][strong='3']").await;
+    browser
+        .click("//button[@aria-label='Copy route /sample-shell']")
+        .await;
+    browser
+        .sees("//*[@role='status'][.='Copied /sample-shell']")
+        .await;
+    browser.screenshot("functions").await;
+}
+
+async fn create_with_a_mistake(browser: &Browser) {
+    browser.click(&button("New function")).await;
+    browser.fill(&field("Name"), "hello").await;
+    browser
+        .fill(CODE, "import os\ndef main(:\n    return 'first'\n")
+        .await;
+    browser
+        .sees(&format!(
+            "{MARKED_LINE}[count(preceding-sibling::*)=1][span='def main(:']"
+        ))
+        .await;
+    browser
+        .sees("//*[@class='line']//*[@class='keyword'][.='def']")
+        .await;
+    browser.screenshot("mistake").await;
+    browser.click(&dialog_button("Create")).await;
+    browser
+        .sees("//dialog//*[@role='alert'][contains(., 'line 2')]")
+        .await;
+
+    browser.fill(CODE, &python("first")).await;
+    browser.no_longer_sees(MARKED_LINE).await;
+    browser.click(&dialog_button("Create")).await;
+    browser.sees("//h1[.='hello']").await;
+}
+
+async fn call(browser: &Browser, expected: &str) {
+    browser.click(&button("Invoke")).await;
+    browser
+        .sees(&format!("//*[@aria-label='Response body'][.='{expected}']"))
+        .await;
+}
+
+async fn call_edit_and_roll_back(browser: &Browser) {
+    call(browser, "first").await;
+    browser
+        .fill(CODE, &format!("{}\u{e009}s", python(MARKUP)))
+        .await;
+    browser
+        .sees("//*[@role='status'][contains(., 'Saved')]")
+        .await;
+    call(browser, MARKUP).await;
+    browser
+        .sees(&format!("//*[@role='log'][contains(., 'logged {MARKUP}')]"))
+        .await;
+    assert_eq!(
+        browser
+            .evaluate("document.querySelectorAll('main img').length")
+            .await,
+        0
+    );
+
+    browser.click(&button("Roll back")).await;
+    browser.click(&dialog_button("Roll back")).await;
+    browser.no_longer_sees("//dialog").await;
+    call(browser, "first").await;
+
+    browser
+        .press("//*[@role='tab'][.='Logs']", "\u{e014}")
+        .await;
+    browser
+        .sees("//*[@role='log'][@aria-label='Build log']")
+        .await;
+    browser.click(&button("Variables")).await;
+    browser.click(&button("Add variable")).await;
+    browser
+        .fill("//*[@aria-label='Variable name']", "COLOUR\tred")
+        .await;
+    browser.click(&button("Save variables")).await;
+    browser
+        .sees("//*[@role='status'][.='Variables saved']")
+        .await;
+}
+
+async fn meet_another_editor(browser: &Browser, api: &Api) {
+    assert_eq!(
+        api.get("functions/hello/variables").await.body["variables"],
+        json!({"COLOUR": "red"})
+    );
+    browser.fill(CODE, &python("mine")).await;
+    api.put("functions/hello/code", json!({"code": python("theirs")}))
+        .await
+        .expect(200);
+    browser.click(&button("Save")).await;
+    browser
+        .sees("//*[@role='alert'][contains(., 'has changed')]")
+        .await;
+    browser
+        .sees("//*[@class='line'][contains(., 'mine')]")
+        .await;
+    browser.click(&button("Discard edits")).await;
+    browser
+        .sees("//*[@class='line'][contains(., 'theirs')]")
+        .await;
+}
+
+async fn clone_schedule_and_delete(browser: &Browser, api: &Api) {
+    browser.click(&button("Clone")).await;
+    browser
+        .fill(&field("New name"), &format!("copy{ENTER}"))
+        .await;
+    browser.sees("//h1[.='copy']").await;
+    call(browser, "theirs").await;
+
+    browser.click(&button("Schedule")).await;
+    browser.fill(&field("Cron expression"), "30 6 1 1 *").await;
+    browser
+        .sees("//dialog//ol[count(li/time[contains(@datetime, '-01-01T06:30')])=5]")
+        .await;
+    browser.screenshot("schedule").await;
+    browser.click(&dialog_button("Create")).await;
+    browser.click(&button("Triggers")).await;
+    browser.sees("//td[.='30 6 1 1 *']").await;
+
+    browser.click(&button("Delete")).await;
+    browser.click(&dialog_button("Cancel")).await;
+    api.get("functions/copy").await.expect(200);
+    browser.click(&button("Delete")).await;
+    browser.click(&dialog_button("Delete")).await;
+    browser
+        .sees("//nav[a[span='Functions'][strong='4']][a[span='Triggers'][strong='1']]")
+        .await;
+    api.get("functions/copy").await.expect(404);
+}
+
+async fn watch_and_search(browser: &Browser, api: &Api) {
+    api.create("unprompted", "hi").await;
+    browser.sees("//tr[td='unprompted'][td='ready']").await;
+    browser
+        .fill("//*[@aria-label='Search functions']", "greet")
+        .await;
+    browser.sees("//tbody[count(tr)=1]").await;
+    browser.click("//a[.='sample-greeting']").await;
+    browser
+        .fill(&field("Path"), &format!("?name=Ada{ENTER}"))
+        .await;
+    browser
+        .sees("//*[@aria-label='Response body'][contains(., 'Hello, Ada!')]")
+        .await;
+    browser
+        .sees("//*[@role='log'][contains(., 'greeting Ada')]")
+        .await;
+    browser.screenshot("function").await;
+}
+
+async fn use_a_narrow_window(browser: &Browser, console: &Console) {
+    browser.emulate(360, 1100, "dark").await;
+    browser
+        .open(&format!("{}/#token={TOKEN}", console.origin))
+        .await;
+    browser.sees("//h2[.='Functions']").await;
+    assert_eq!(browser.evaluate("location.hash").await, "");
+    for (place, heading) in [
+        ("functions", "Functions"),
+        ("functions/sample-greeting", "Source"),
+        ("environments", "Environments"),
+        ("packages", "Packages"),
+        ("routes", "Routes"),
+        ("triggers", "Triggers"),
+    ] {
+        browser.open(&format!("{}/#/{place}", console.origin)).await;
+        browser.sees(&format!("//h2[.='{heading}']")).await;
+        assert_eq!(
+            browser
+                .evaluate("document.documentElement.scrollWidth <= innerWidth")
+                .await,
+            true,
+            "{place}"
+        );
+        browser.screenshot(&format!("narrow-{heading}")).await;
+    }
+}

@@ -1,0 +1,16 @@
+//! Tests the console as its users meet it: the running program, over HTTP and in a browser.
+
+// Helpers outside a test function fail by panicking too.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod browser;
+mod calls;
+mod code;
+mod functions;
+mod manifests;
+mod objects;
+mod safety;
+mod startup;
+mod support;
+mod tenants;
+mod webdriver;

@@ -1,0 +1,139 @@
+//! Tokens, headers, limits, and the page's own files.
+
+use reqwest::Method;
+use serde_json::json;
+
+use crate::support::{Reply, TOKEN, World, crate_folder, http_client};
+
+const ROUTES: &str = "GET session,GET events,POST check,GET cron,GET packages,GET httptriggers,GET unknown,\
+    GET functions,POST functions,GET functions/a,DELETE functions/a,GET functions/a/code,PUT functions/a/code,\
+    POST functions/a/check,POST functions/a/rollback,POST functions/a/invoke,POST functions/a/clone,\
+    GET functions/a/variables,PUT functions/a/variables,PUT functions/a/ttl,GET functions/a/logs,GET functions/a/buildlog,\
+    GET environments,POST environments,DELETE environments/a,GET timetriggers,POST timetriggers,DELETE timetriggers/a,\
+    GET mqtriggers,POST mqtriggers,DELETE mqtriggers/a,GET watchtriggers,POST watchtriggers,DELETE watchtriggers/a,\
+    OPTIONS functions";
+
+#[tokio::test]
+async fn only_health_and_the_page_need_no_token() {
+    let world = World::start().await;
+    let http = http_client();
+    for base in ["", "/console"].map(|base| format!("{}{base}", world.console.origin)) {
+        for path in ["health", "api/health"] {
+            assert_eq!(
+                Reply::of(http.get(format!("{base}/{path}")))
+                    .await
+                    .expect(200),
+                json!({"status": "ok"})
+            );
+        }
+        for (method, path) in ROUTES.split(',').filter_map(|route| route.split_once(' ')) {
+            let request = || {
+                http.request(
+                    method.parse().unwrap(),
+                    format!("{base}/api/{path}?token={TOKEN}"),
+                )
+            };
+            for request in [
+                request(),
+                request().bearer_auth(&TOKEN[1..]),
+                request().header("authorization", TOKEN),
+            ] {
+                let reply = Reply::of(request.header("origin", "https://example.test")).await;
+                assert!(
+                    !reply
+                        .headers
+                        .keys()
+                        .any(|name| name.as_str().starts_with("access-control-"))
+                );
+                reply.expect(401);
+            }
+        }
+        let session = Reply::of(http.get(format!("{base}/api/session")).bearer_auth(TOKEN))
+            .await
+            .expect(200);
+        assert_eq!(
+            (&session["namespace"], &session["sandbox"]),
+            (&json!("default"), &json!(false))
+        );
+    }
+    world.api.get("unknown").await.expect(404);
+    world.api.delete("functions").await.expect(405);
+    world.api.get("functions/..%2Fsecrets").await.expect(400);
+    Reply::of(http.get(format!("{}/Cargo.toml", world.console.origin)))
+        .await
+        .expect(404);
+}
+
+#[tokio::test]
+async fn every_file_of_the_page_is_served_under_a_strict_policy() {
+    let world = World::start().await;
+    let (http, page) = (http_client(), crate_folder().join("page"));
+    let mut files = vec![
+        (String::new(), page.join("index.html")),
+        ("icon.svg".to_owned(), page.join("icon.svg")),
+    ];
+    for folder in ["scripts", "styles"] {
+        let entries = std::fs::read_dir(page.join(folder))
+            .unwrap()
+            .map(Result::unwrap);
+        files.extend(entries.map(|entry| {
+            (
+                format!("{folder}/{}", entry.file_name().display()),
+                entry.path(),
+            )
+        }));
+    }
+    files.retain(|(path, _)| !path.ends_with(".d.ts"));
+    for (base, (path, file)) in ["", "/console"]
+        .iter()
+        .flat_map(|base| files.iter().map(move |file| (base, file)))
+    {
+        let response = http
+            .get(format!("{}{base}/{path}", world.console.origin))
+            .send()
+            .await
+            .unwrap();
+        let policy = response.headers()["content-security-policy"]
+            .to_str()
+            .unwrap();
+        assert!(
+            policy.contains("default-src 'none'")
+                && policy.contains("frame-ancestors 'none'")
+                && !policy.contains("unsafe")
+        );
+        assert_eq!(response.headers()["x-content-type-options"], "nosniff");
+        assert!(
+            response.text().await.unwrap() == std::fs::read_to_string(file).unwrap(),
+            "{path} is not embedded"
+        );
+    }
+    let redirected = http
+        .get(format!("{}/console", world.console.origin))
+        .send()
+        .await
+        .unwrap();
+    assert_eq!(redirected.url().path(), "/console/");
+}
+
+#[tokio::test]
+async fn a_body_over_its_limit_is_refused() {
+    let world = World::start().await;
+    for (content_type, limit) in [("application/json", 8 << 20), ("application/zip", 32 << 20)] {
+        let send = |length| {
+            Reply::of(
+                world
+                    .api
+                    .request(Method::POST, "functions")
+                    .header("content-type", content_type)
+                    .body(vec![b'x'; length]),
+            )
+        };
+        send(limit).await.expect(400);
+        assert!(
+            send(limit + 1)
+                .await
+                .error(413)
+                .contains(&format!("{} MiB", limit >> 20))
+        );
+    }
+}

@@ -1,0 +1,190 @@
+//! The command line, the tenants file, and stopping.
+
+use std::ffi::OsStr;
+
+use serde_json::json;
+
+use crate::support::{Console, PATIENCE, TOKEN, file_with, program};
+
+/// The first format of the tenants file. It must read the same in every later release.
+const FROZEN_TENANTS: &str = "version: 1
+tenants:
+  - token: first-token
+    namespace: shop
+    prefix: /teams/shop
+  - token: 12345
+    namespace: shop
+    route_prefix: teams/shop/
+  - token: third-token
+    namespace: blog
+reserved_secrets: [vault]
+";
+
+async fn refusal(arguments: &[impl AsRef<OsStr>]) -> (Option<i32>, String) {
+    let running = program().args(["--port", "0"]).args(arguments).output();
+    let output = tokio::time::timeout(PATIENCE, running)
+        .await
+        .unwrap()
+        .unwrap();
+    (
+        output.status.code(),
+        String::from_utf8(output.stderr).unwrap(),
+    )
+}
+
+#[tokio::test]
+async fn with_no_target_it_opens_on_samples_and_prints_a_login_link() {
+    let console = Console::start(program().env("KUBECONFIG", "/nonexistent")).await;
+    let token = console.link.split_once("#token=").unwrap().1;
+    assert_eq!(token.len(), 48);
+    let api = console.api(token);
+    assert_eq!(
+        api.names("functions").await,
+        ["sample-echo", "sample-greeting", "sample-shell"]
+    );
+    assert_eq!(
+        api.answer("sample-shell").await,
+        "Hello from a shell script."
+    );
+}
+
+#[tokio::test]
+async fn the_first_format_of_the_tenants_file_reads() {
+    let windows_style = format!("\u{feff}{}", FROZEN_TENANTS.replace('\n', "\r\n"));
+    for text in [FROZEN_TENANTS, &windows_style] {
+        let file = file_with(text);
+        let console = Console::start(program().arg("--tenants").arg(file.path())).await;
+        assert!(!console.link.contains("token"));
+        for (token, expected) in [
+            ("first-token", ["shop", "/teams/shop"]),
+            ("12345", ["shop", "/teams/shop"]),
+            ("third-token", ["blog", "/blog"]),
+        ] {
+            let session = console.api(token).get("session").await.expect(200);
+            assert_eq!([&session["namespace"], &session["prefix"]], expected);
+        }
+        assert_eq!(
+            console.api("12345").create("cart", "hi").await["route"],
+            "/teams/shop/cart"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_faulty_tenants_file_is_refused_without_showing_a_token() {
+    let tenant = |token: &str, namespace: &str, prefix: &str| json!({"token": token, "namespace": namespace, "prefix": prefix});
+    let beside_first =
+        |second| json!({"tenants": [tenant("hush-1", "one", "/one"), second]}).to_string();
+    for (text, expected) in [
+        (beside_first(tenant("hush-1", "two", "/two")), "same token"),
+        (
+            beside_first(tenant("hush-2", "two", "/one")),
+            "contains the other",
+        ),
+        (
+            beside_first(tenant("hush-2", "two", "/one/deeper")),
+            "contains the other",
+        ),
+        (
+            beside_first(tenant("hush-2", "one", "/two")),
+            "two prefixes",
+        ),
+        (beside_first(tenant("hush-2", "two", "/")), "prefix must"),
+        (
+            beside_first(tenant("hush-2", "two", "/{any}")),
+            "prefix must",
+        ),
+        (
+            beside_first(tenant("hush-2", "two", "/two/../one")),
+            "prefix must",
+        ),
+        (
+            beside_first(tenant("hush-2", "two", "/%6fne")),
+            "prefix must",
+        ),
+        (
+            beside_first(tenant("hush-2", "two", "/fission-function/one")),
+            "router's own",
+        ),
+        (
+            beside_first(tenant("hush-2", "fission", "/two")),
+            "Fission's",
+        ),
+        (beside_first(tenant("hush-2", "Two", "/two")), "DNS label"),
+        (beside_first(tenant("", "two", "/two")), "token must"),
+        (
+            beside_first(tenant(TOKEN, "two", "/two")),
+            "operator's token",
+        ),
+        ("version: 2\ngroups: []".to_owned(), "version 2"),
+        ("tenants: []".to_owned(), "no tenant"),
+        ("tenants:\n  - hush-1: one".to_owned(), "line 2"),
+        ("tenants: [{token: hush-1".to_owned(), "line 1"),
+    ] {
+        let file = file_with(&text);
+        let (status, message) =
+            refusal(&["--token", TOKEN, "--tenants", file.path().to_str().unwrap()]).await;
+        assert!(
+            status == Some(1) && message.contains(expected) && !message.contains("hush"),
+            "{text}: {message}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn wrong_usage_exits_with_2_and_a_failure_with_1() {
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = taken.local_addr().unwrap().port().to_string();
+    for (arguments, expected_status, expected) in [
+        (["--token", ""], 2, "visible ASCII"),
+        (["--invoke-timeout", "0s"], 2, "positive duration"),
+        (["--listen", &port], 1, "cannot listen on 127.0.0.1:"),
+        (["--kubeconfig", "/nonexistent"], 1, "/nonexistent"),
+        (["--tenants", "/nonexistent"], 1, "/nonexistent"),
+    ] {
+        let (status, message) = refusal(&arguments).await;
+        assert!(
+            status == Some(expected_status) && message.contains(expected),
+            "{arguments:?}: {status:?} {message}"
+        );
+    }
+    let from_variable = tokio::time::timeout(PATIENCE, program().env("PORT", &port).output())
+        .await
+        .unwrap()
+        .unwrap();
+    assert!(String::from_utf8_lossy(&from_variable.stderr).contains(&format!("127.0.0.1:{port}")));
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_stopping_console_finishes_its_writes() {
+    use fission_sdk::sandbox::Fault;
+    use rustix::process::{Pid, Signal, kill_process};
+
+    use crate::support::{World, eventually, http_client};
+
+    let mut world = World::start().await;
+    let _open_stream = world.api.follow("events").await;
+    let held = world
+        .sandbox
+        .inject(Fault::hold_reply().on_method("POST").on_path("packages"));
+    let interrupt = async {
+        held.reached().await;
+        let process = Pid::from_raw(world.console.process.id().unwrap().try_into().unwrap());
+        kill_process(process.unwrap(), Signal::TERM).unwrap();
+        eventually("the port to close", async || {
+            http_client().get(&world.console.origin).send().await.err()
+        })
+        .await;
+        held.release();
+    };
+    tokio::join!(world.api.create("hello", "hi"), interrupt);
+    assert!(
+        tokio::time::timeout(PATIENCE, world.console.process.wait())
+            .await
+            .unwrap()
+            .unwrap()
+            .success()
+    );
+    assert_eq!(world.object_count("default").await, 4);
+}

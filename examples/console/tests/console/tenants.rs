@@ -1,0 +1,523 @@
+//! What keeps tenants apart.
+
+use fission_sdk::client::Invocation;
+use fission_sdk::sandbox::{Fault, Sandbox};
+use fission_sdk::types::{Kind, Release};
+use reqwest::Method;
+use serde_json::json;
+
+use crate::support::{Reply, World, literal, shell, with};
+
+#[tokio::test]
+async fn eight_tenants_work_in_parallel_under_the_same_names() {
+    let namespaces = ["t", "t1", "t2", "t3", "t4", "t5", "t6", "t7"];
+    let world = World::with_tenants(&namespaces).await;
+    let work = async |namespace: &str| {
+        let api = world.tenant(namespace);
+        assert_eq!(
+            api.create("app", namespace).await["route"],
+            format!("/{namespace}/app")
+        );
+        api.post("functions/app/clone", json!({"new_name": "copy"}))
+            .await
+            .expect(201);
+        for round in 0..2 {
+            api.put(
+                "functions/app/code",
+                json!({"code": format!("echo {namespace} {round}")}),
+            )
+            .await
+            .expect(200);
+            assert_eq!(api.answer("app").await, format!("{namespace} {round}"));
+        }
+        let routed = world
+            .client
+            .router()
+            .invoke(Invocation::route(format!("/{namespace}/copy")))
+            .await
+            .unwrap();
+        assert_eq!(routed.text().trim(), namespace);
+        api.delete("functions/app").await.expect(200);
+        assert_eq!(api.names("functions").await, ["copy"]);
+        assert_eq!(api.answer("copy").await, namespace);
+    };
+    futures::future::join_all(namespaces.map(work)).await;
+    assert_eq!(world.object_count("default").await, 0);
+}
+
+#[tokio::test]
+async fn a_tenant_sees_and_changes_nothing_of_another() {
+    let world = World::with_tenants(&["ann", "bob"]).await;
+    let (ann, bob) = (world.tenant("ann"), world.tenant("bob"));
+    let mut events = ann.follow("events").await;
+    bob.create("private", "secret").await;
+    bob.post(
+        "timetriggers",
+        json!({"name": "private", "function": "private", "cron": "@daily"}),
+    )
+    .await
+    .expect(201);
+
+    for collection in [
+        "functions",
+        "environments",
+        "packages",
+        "httptriggers",
+        "timetriggers",
+        "functions?namespace=bob",
+    ] {
+        assert_eq!(ann.get(collection).await.expect(200), json!([]));
+    }
+    let body = json!({"code": "echo", "new_name": "copy", "variables": {}, "ttl": 1});
+    for route in "GET ,DELETE ,GET /code,PUT /code,POST /check,POST /invoke,POST /clone,POST /rollback,GET /variables,PUT /variables,PUT /ttl,GET /logs,GET /buildlog".split(',') {
+        let (method, part) = route.split_once(' ').unwrap();
+        let ask = async |name: &str| Reply::of(ann.request(method.parse::<Method>().unwrap(), &format!("functions/{name}{part}")).json(&body)).await;
+        assert_eq!(ask("private").await.error(404).replace("private", "absent"), ask("absent").await.error(404));
+        ask("bob%2Fprivate").await.expect(400);
+        ask("..%2F..%2Fbob%2Ffunctions%2Fprivate").await.expect(400);
+    }
+    ann.delete("environments/private").await.expect(404);
+    ann.delete("timetriggers/private").await.expect(404);
+    for environment in ["private", "bob/private"] {
+        ann.post(
+            "functions",
+            json!({"name": "mine", "environment": environment, "code": "echo"}),
+        )
+        .await
+        .expect(400);
+    }
+    ann.post(
+        "functions",
+        with(shell("mine", "hi"), json!({"namespace": "bob"})),
+    )
+    .await
+    .expect(403);
+    ann.post(
+        "timetriggers",
+        json!({"function": "../bob/private", "cron": "@daily"}),
+    )
+    .await
+    .expect(400);
+
+    ann.create("mine", "hi").await;
+    assert!(
+        !events
+            .until("HTTPTrigger\",\"name\":\"mine")
+            .await
+            .contains("private")
+    );
+    assert_eq!(bob.answer("private").await, "secret");
+    assert_eq!(world.object_count("bob").await, 5);
+}
+
+#[tokio::test]
+async fn a_tenants_route_always_lies_below_its_prefix() {
+    let world = World::with_tenants(&["ann", "anna"]).await;
+    let ann = world.tenant("ann");
+    ann.create("source", "ann").await;
+    let allowed = [
+        ("/ann/kept", "/ann/kept"),
+        ("/anna/app", "/ann/anna/app"),
+        ("ann", "/ann/ann"),
+        ("/{team}/{id:[0-9]+}", "/ann/{team}/{id:[0-9]+}"),
+        ("/{rest:.*}", "/ann/{rest:.*}"),
+    ];
+    for (number, (wanted, expected)) in allowed.into_iter().enumerate() {
+        let function = with(
+            shell(&format!("f{number}"), "ann"),
+            json!({"route": wanted}),
+        );
+        assert_eq!(
+            ann.post("functions", function).await.expect(201)["route"],
+            expected
+        );
+    }
+    for route in [
+        "/../anna/app",
+        "/ann/../anna/app",
+        "/./app",
+        "//anna/app",
+        "/%2e%2e/anna/app",
+        "/..%2Fanna",
+        "/..\\anna",
+        "/..;/anna",
+        "/ann{rest:.*}",
+        "/{any:a)|(?:.*}",
+        "/{any:[a]+)|(?:[a]+}",
+        "/{any:[}/{other:]}",
+        "/a?b",
+        "/a#b",
+        "/a b",
+        "/\u{ff0e}\u{ff0e}/anna",
+    ] {
+        ann.post(
+            "functions",
+            with(shell("thief", "ann"), json!({"route": route})),
+        )
+        .await
+        .expect(400);
+        ann.post(
+            "functions/source/clone",
+            json!({"new_name": "thief", "route": route}),
+        )
+        .await
+        .expect(400);
+    }
+    for field in ["prefix", "host"] {
+        ann.post(
+            "functions",
+            with(shell("thief", "ann"), json!({field: "/anna"})),
+        )
+        .await
+        .expect(403);
+    }
+    world.tenant("anna").create("app", "anna").await;
+    assert_eq!(
+        world
+            .client
+            .router()
+            .invoke(Invocation::route("/anna/app"))
+            .await
+            .unwrap()
+            .text(),
+        "anna\n"
+    );
+}
+
+#[tokio::test]
+async fn a_tenants_call_reaches_its_own_function_and_carries_no_token() {
+    let world = World::with_tenants(&["ann", "bob"]).await;
+    let ann = world.tenant("ann");
+    world.tenant("bob").create("private", "secret").await;
+    ann.create_mirror("mirror", json!({"route": "/items/{id}"}))
+        .await;
+    let below = json!({"prefix": "/ann/below", "methods": ["GET"], "functionref": {"type": "name", "name": "mirror"}});
+    world
+        .plant(Kind::HttpTrigger, "ann", "prefixed", below)
+        .await;
+
+    let seen = ann
+        .seen_by("mirror", json!({"path": "/ann/items/a%20b?q=1"}))
+        .await;
+    assert_eq!(
+        [&seen["headers"]["x-fission-params-id"], &seen["target"]],
+        ["a b", "/?q=1"]
+    );
+    assert!(
+        seen["headers"]["authorization"].is_null() && !seen.to_string().contains("token-of"),
+        "{seen}"
+    );
+    assert_eq!(
+        ann.seen_by("mirror", json!({"path": "/ann/below/a%3Fb"}))
+            .await["target"],
+        "/a%3Fb"
+    );
+
+    for path in [
+        "/bob/private",
+        "/ann/below/../../bob/private",
+        "/ann/below/%2e%2e/%2e%2e/bob/private",
+        "/fission-function/bob/private",
+    ] {
+        ann.invoke("mirror", json!({"path": path}))
+            .await
+            .expect(400);
+    }
+    for header in [
+        "Host",
+        "x-fission-function-namespace",
+        "X_Fission_Params_Id",
+        "X-Forwarded-Host",
+        "Content-Length",
+        "Transfer-Encoding",
+    ] {
+        ann.invoke("mirror", json!({"headers": {header: "1"}}))
+            .await
+            .expect(400);
+    }
+    ann.invoke("mirror", json!({"url": world.sandbox.router_url()}))
+        .await
+        .expect(403);
+
+    // Even a trigger of its own on another's path leads to its own function.
+    ann.create("twin", "ann").await;
+    let same_path = json!({"relativeurl": "/bob/private", "methods": ["GET"], "functionref": {"type": "name", "name": "twin"}});
+    world
+        .plant(Kind::HttpTrigger, "ann", "same-path", same_path)
+        .await;
+    assert_eq!(
+        ann.invoke("twin", json!({"path": "/bob/private"}))
+            .await
+            .expect(200)["response_raw"],
+        "ann\n"
+    );
+}
+
+#[tokio::test]
+async fn a_function_of_default_cannot_stand_for_a_namespace() {
+    let world = World::with_tenants(&["default", "bob"]).await;
+    let tenant = world.tenant("default");
+    world.tenant("bob").create("private", "secret").await;
+    tenant.create("own", "hi").await;
+    for api in [&tenant, &world.api] {
+        api.post("functions", shell("bob", "hi")).await.expect(409);
+        api.post("functions/own/clone", json!({"new_name": "bob"}))
+            .await
+            .expect(409);
+    }
+    world
+        .plant_function("default", "bob", literal("echo planted"), json!({}))
+        .await;
+    tenant
+        .invoke("bob", json!({"path": "/private"}))
+        .await
+        .expect(403);
+    tenant
+        .post(
+            "timetriggers",
+            json!({"function": "bob", "cron": "@daily", "subpath": "/private"}),
+        )
+        .await
+        .expect(403);
+    assert_eq!(tenant.answer("own").await, "hi");
+}
+
+#[tokio::test]
+async fn a_tenant_supplies_no_pod_spec_and_names_none_of_fissions_secrets() {
+    let world = World::with_tenants(&["ann"]).await;
+    let ann = world.tenant("ann");
+    ann.create("own", "hi").await;
+    let requests = [
+        ("functions", shell("new", "hi"), "secrets"),
+        (
+            "environments",
+            json!({"name": "new", "language": "shell"}),
+            "imagepullsecret",
+        ),
+        (
+            "mqtriggers",
+            json!({"function": "own", "topic": "orders"}),
+            "secret",
+        ),
+    ];
+    for (collection, body, secret_field) in &requests {
+        for secret in [
+            "fission-internal-auth",
+            "router",
+            "fission-webhook-certs",
+            "vault",
+        ] {
+            ann.post(
+                collection,
+                with(body.clone(), json!({*secret_field: secret})),
+            )
+            .await
+            .expect(403);
+        }
+        ann.post(
+            collection,
+            with(body.clone(), json!({*secret_field: "../fission/router"})),
+        )
+        .await
+        .expect(400);
+        for field in [
+            "podspec",
+            "podSpec",
+            "pod_spec",
+            "container",
+            "spec",
+            "runtime",
+        ] {
+            ann.post(
+                collection,
+                with(body.clone(), json!({field: {"hostNetwork": true}})),
+            )
+            .await
+            .expect(403);
+        }
+    }
+    assert_eq!(world.object_count("ann").await, 4);
+    for (collection, body, secret_field) in &requests[1..] {
+        ann.post(
+            collection,
+            with(body.clone(), json!({*secret_field: "mine"})),
+        )
+        .await
+        .expect(201);
+    }
+
+    let mounts = json!({"secrets": [{"namespace": "ann", "name": "fission-internal-auth"}]});
+    world
+        .plant_function("ann", "privileged", literal("echo"), mounts)
+        .await;
+    ann.put("functions/privileged/code", json!({"code": "echo mine"}))
+        .await
+        .expect(403);
+    ann.post("functions/privileged/clone", json!({"new_name": "copy"}))
+        .await
+        .expect(403);
+    ann.invoke("privileged", json!({})).await.expect(403);
+    ann.delete("functions/privileged").await.expect(200);
+}
+
+#[tokio::test]
+async fn a_reference_that_leaves_the_namespace_is_not_followed() {
+    // Later releases refuse such a function themselves.
+    let sandbox = Sandbox::builder().with_release(Release::V1_23);
+    let world = World::with_tenants_on(sandbox.start().await.unwrap(), &["ann", "bob"]).await;
+    let ann = world.tenant("ann");
+    let package = world.tenant("bob").create("private", "secret").await["package"].take();
+    let borrowed = json!({"package": {"packageref": {"namespace": "bob", "name": package}}});
+    world
+        .plant_function("ann", "borrower", literal("echo"), borrowed)
+        .await;
+    assert_eq!(ann.get("functions/borrower").await.expect(200)["code"], "");
+    ann.invoke("borrower", json!({})).await.expect(403);
+    ann.delete("functions/borrower").await.expect(200);
+    assert_eq!(world.object_count("bob").await, 4);
+}
+
+#[tokio::test]
+async fn a_tenants_trigger_cannot_be_aimed_elsewhere() {
+    let world = World::with_tenants(&["ann", "bob"]).await;
+    let ann = world.tenant("ann");
+    ann.create("own", "hi").await;
+    let trigger = |more| {
+        with(
+            json!({"function": "own", "cron": "@daily", "topic": "orders"}),
+            more,
+        )
+    };
+    for (collection, more, status) in [
+        ("watchtriggers", json!({"namespace": "bob"}), 403),
+        ("watchtriggers", json!({"watchNamespace": "bob"}), 403),
+        (
+            "timetriggers",
+            json!({"subpath": "/../../bob/private"}),
+            400,
+        ),
+        ("timetriggers", json!({"subpath": "/%2e%2e/private"}), 400),
+        ("mqtriggers", json!({"mqtkind": "fission"}), 403),
+        (
+            "mqtriggers",
+            json!({"metadata": {"httpEndpoint": "elsewhere"}}),
+            403,
+        ),
+        (
+            "mqtriggers",
+            json!({"metadata": {"passwordFromEnv": "SECRET"}}),
+            403,
+        ),
+        (
+            "mqtriggers",
+            json!({"metadata": {"host": "$(SECRET)"}}),
+            403,
+        ),
+    ] {
+        ann.post(collection, trigger(more)).await.expect(status);
+    }
+    ann.post("watchtriggers", trigger(json!({})))
+        .await
+        .expect(201);
+    assert_eq!(
+        world.objects(Kind::KubernetesWatchTrigger, "ann").await[0].text("/spec/namespace"),
+        Some("ann")
+    );
+    assert_eq!(
+        ann.post("timetriggers", trigger(json!({"subpath": "daily"})))
+            .await
+            .expect(201)["subpath"],
+        "/daily"
+    );
+}
+
+#[tokio::test]
+async fn the_console_fetches_no_address_of_a_tenants_choosing() {
+    let world = World::with_tenants(&["ann"]).await;
+    let ann = world.tenant("ann");
+    let bait = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    bait.set_nonblocking(true).unwrap();
+    let origin = format!("http://{}", bait.local_addr().unwrap());
+    for field in ["url", "code_url", "archiveUrl"] {
+        ann.post(
+            "functions",
+            with(shell("new", "hi"), json!({field: origin})),
+        )
+        .await
+        .expect(403);
+    }
+    for (name, path) in [("foreign", "code.zip"), ("lookalike", "v1/archive?id=1")] {
+        world
+            .plant_function(
+                "ann",
+                name,
+                json!({"type": "url", "url": format!("{origin}/{path}")}),
+                json!({}),
+            )
+            .await;
+        let shown = ann.get(&format!("functions/{name}")).await.expect(200);
+        assert!(
+            shown["code"] == "" && shown["code_error"].is_string(),
+            "{shown}"
+        );
+        let clone = ann
+            .post(
+                &format!("functions/{name}/clone"),
+                json!({"new_name": "copy"}),
+            )
+            .await;
+        let edit = ann
+            .put(&format!("functions/{name}/code"), json!({"code": "echo"}))
+            .await;
+        assert!(
+            clone.status >= 400 && edit.status >= 400,
+            "{clone:?} {edit:?}"
+        );
+    }
+    assert_eq!(
+        bait.accept().unwrap_err().kind(),
+        std::io::ErrorKind::WouldBlock
+    );
+}
+
+#[tokio::test]
+async fn an_error_tells_a_tenant_nothing_of_the_rest_of_the_cluster() {
+    let world = World::with_tenants(&["ann"]).await;
+    let ann = world.tenant("ann");
+    world
+        .api
+        .post(
+            "functions",
+            with(shell("operators", "hi"), json!({"route": "/ann/taken"})),
+        )
+        .await
+        .expect(201);
+    // The older trigger wins, and creation times are whole seconds.
+    tokio::time::sleep(std::time::Duration::from_millis(1100)).await;
+    assert_eq!(
+        ann.post("functions", shell("taken", "hi")).await.error(409),
+        "the route is taken: choose another"
+    );
+    assert_eq!(world.object_count("ann").await, 0);
+
+    let refusal = json!({"kind": "Status", "code": 403, "message": "denied by bob-policy"});
+    let fault = Fault::status(403).with_body(refusal.to_string());
+    world
+        .sandbox
+        .inject(fault.on_method("POST").on_path("environments").always());
+    let environment = json!({"name": "new", "language": "shell"});
+    assert!(
+        world
+            .api
+            .post("environments", environment.clone())
+            .await
+            .error(502)
+            .contains("bob-policy")
+    );
+    assert!(
+        !ann.post("environments", environment)
+            .await
+            .error(502)
+            .contains("bob-policy")
+    );
+}

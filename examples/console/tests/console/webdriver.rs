@@ -1,0 +1,206 @@
+//! As much of WebDriver as the browser scenario needs. Elements are found by XPath.
+
+use std::process::Stdio;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use reqwest::Method;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, Command};
+
+use crate::support::{PATIENCE, eventually, http_client};
+
+const ELEMENT_KEY: &str = "element-6066-11e4-a52e-4f735466cecf";
+const SELECT_ALL: &str = if cfg!(target_os = "macos") {
+    "\u{e03d}a\u{e000}"
+} else {
+    "\u{e009}a\u{e000}"
+};
+const CHROMIUM_FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
+    --disable-component-update --disable-sync --disable-dev-shm-usage --no-proxy-server";
+
+pub(crate) struct Browser {
+    http: reqwest::Client,
+    session: String,
+    _driver: Child,
+    _profile: TempDir,
+}
+
+fn is_root() -> bool {
+    #[cfg(unix)]
+    return rustix::process::geteuid().is_root();
+    #[cfg(not(unix))]
+    false
+}
+
+impl Browser {
+    pub(crate) async fn start() -> Self {
+        let driver = Command::new("chromedriver")
+            .arg("--port=0")
+            .stdout(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn();
+        let mut driver = driver.expect("chromedriver is not on the PATH");
+        let mut lines = BufReader::new(driver.stdout.take().unwrap()).lines();
+        let port = loop {
+            let line = tokio::time::timeout(PATIENCE, lines.next_line())
+                .await
+                .unwrap()
+                .unwrap()
+                .unwrap();
+            if let Some((_, port)) = line.split_once("successfully on port ") {
+                break port.trim_end_matches('.').to_owned();
+            }
+        };
+        let profile = TempDir::new().unwrap();
+        let mut flags: Vec<_> = CHROMIUM_FLAGS.split(' ').map(str::to_owned).collect();
+        flags.push(format!("--user-data-dir={}", profile.path().display()));
+        flags.extend(is_root().then(|| "--no-sandbox".to_owned()));
+        let wishes = json!({"goog:chromeOptions": {"args": flags}, "goog:loggingPrefs": {"browser": "SEVERE"}});
+        let mut browser = Self {
+            http: http_client(),
+            session: format!("http://127.0.0.1:{port}/session"),
+            _driver: driver,
+            _profile: profile,
+        };
+        let session = browser
+            .post("", json!({"capabilities": {"alwaysMatch": wishes}}))
+            .await
+            .unwrap();
+        browser.session += &format!("/{}", session["sessionId"].as_str().unwrap());
+        browser
+    }
+
+    /// Killing the driver would leave the browser running.
+    pub(crate) async fn quit(self) {
+        self.send(Method::DELETE, "", json!({})).await.unwrap();
+    }
+
+    async fn send(&self, method: Method, path: &str, body: Value) -> Result<Value, Value> {
+        let request = self
+            .http
+            .request(method.clone(), format!("{}{path}", self.session));
+        let response = if method == Method::POST {
+            request.json(&body)
+        } else {
+            request
+        }
+        .send()
+        .await
+        .unwrap();
+        let is_success = response.status().is_success();
+        let value = response.json::<Value>().await.unwrap()["value"].take();
+        if is_success { Ok(value) } else { Err(value) }
+    }
+
+    async fn post(&self, path: &str, body: Value) -> Result<Value, Value> {
+        self.send(Method::POST, path, body).await
+    }
+
+    pub(crate) async fn open(&self, address: &str) {
+        self.post("/url", json!({"url": address})).await.unwrap();
+    }
+
+    pub(crate) async fn evaluate(&self, expression: &str) -> Value {
+        self.post(
+            "/execute/sync",
+            json!({"script": format!("return {expression}"), "args": []}),
+        )
+        .await
+        .unwrap()
+    }
+
+    /// Sets the window's width, and the colour scheme: `light` or `dark`.
+    pub(crate) async fn emulate(&self, width: u32, height: u32, scheme: &str) {
+        let metrics =
+            json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+        let media = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
+        for (command, parameters) in [
+            ("Emulation.setDeviceMetricsOverride", metrics),
+            ("Emulation.setEmulatedMedia", media),
+        ] {
+            self.post(
+                "/goog/cdp/execute",
+                json!({"cmd": command, "params": parameters}),
+            )
+            .await
+            .unwrap();
+        }
+    }
+
+    async fn find(&self, xpath: &str) -> Option<String> {
+        let found = self
+            .post("/element", json!({"using": "xpath", "value": xpath}))
+            .await
+            .ok()?;
+        Some(format!("/element/{}", found[ELEMENT_KEY].as_str()?))
+    }
+
+    pub(crate) async fn sees(&self, xpath: &str) {
+        eventually(xpath, async || self.find(xpath).await).await;
+    }
+
+    pub(crate) async fn no_longer_sees(&self, xpath: &str) {
+        eventually(&format!("the end of {xpath}"), async || {
+            self.find(xpath).await.is_none().then_some(())
+        })
+        .await;
+    }
+
+    /// Tries until the element is there and takes the action, since the page may be redrawing.
+    async fn act(&self, xpath: &str, action: &str, body: Value) {
+        eventually(xpath, async || {
+            self.post(
+                &format!("{}/{action}", self.find(xpath).await?),
+                body.clone(),
+            )
+            .await
+            .ok()
+        })
+        .await;
+    }
+
+    pub(crate) async fn click(&self, xpath: &str) {
+        self.act(xpath, "click", json!({})).await;
+    }
+
+    pub(crate) async fn press(&self, xpath: &str, keys: &str) {
+        self.act(xpath, "value", json!({"text": keys})).await;
+    }
+
+    pub(crate) async fn fill(&self, xpath: &str, text: &str) {
+        self.press(xpath, &format!("{SELECT_ALL}{text}")).await;
+    }
+
+    /// Script errors and violations of the content security policy.
+    pub(crate) async fn errors(&self) -> Vec<Value> {
+        let log = self
+            .post("/se/log", json!({"type": "browser"}))
+            .await
+            .unwrap();
+        log.as_array()
+            .unwrap()
+            .iter()
+            .filter(|entry| entry["source"] != "network")
+            .cloned()
+            .collect()
+    }
+
+    /// Saves a picture if `FISSION_TEST_SCREENSHOTS` names a folder.
+    pub(crate) async fn screenshot(&self, name: &str) {
+        let Some(folder) = std::env::var_os("FISSION_TEST_SCREENSHOTS") else {
+            return;
+        };
+        let picture = self
+            .send(Method::GET, "/screenshot", json!({}))
+            .await
+            .unwrap();
+        let path = std::path::Path::new(&folder).join(format!("{name}.png"));
+        std::fs::write(
+            path,
+            BASE64_STANDARD.decode(picture.as_str().unwrap()).unwrap(),
+        )
+        .unwrap();
+    }
+}
