@@ -1,11 +1,9 @@
 //! The command line of `check`.
 
-use std::fs;
-use std::path::Path;
-
 use serde_json::{Value, json};
 
 use crate::built_examples::example;
+use crate::folders::folder_with;
 
 const TIMER: &str = "\
 apiVersion: fission.io/v1
@@ -50,11 +48,7 @@ impl Outcome {
 
 /// Runs `check --json` in a folder that holds `files`.
 fn check(files: &[(&str, &str)], arguments: &[&str]) -> Option<Outcome> {
-    let folder = tempfile::tempdir().unwrap();
-    for (path, text) in files {
-        fs::create_dir_all(folder.path().join(Path::new(path).parent().unwrap())).unwrap();
-        fs::write(folder.path().join(path), text).unwrap();
-    }
+    let folder = folder_with(files);
     let output = example("check")?
         .current_dir(&folder)
         .args(arguments)

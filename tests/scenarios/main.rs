@@ -7,5 +7,7 @@ mod built_examples;
 mod check_example;
 mod client;
 mod diagnostic_codes;
+mod folders;
+mod pack_example;
 mod spec_cases;
 mod support;

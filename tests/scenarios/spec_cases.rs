@@ -11,6 +11,8 @@ use fission_sdk::{Diagnostic, Project};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::folders::folder_with;
+
 #[derive(Deserialize)]
 struct Expected {
     valid: bool,
@@ -62,15 +64,11 @@ kind: Function
 metadata: {name: shop}
 spec: {environment: {name: python}, package: {packageref: {name: shop}}}
 ";
-    let root = tempfile::tempdir().unwrap();
-    for (path, text) in [
+    let root = folder_with(&[
         ("specs/all.yaml", specs),
         ("app/main.py", "\ndef main(:\n"),
         ("app/notes", ""),
-    ] {
-        fs::create_dir_all(root.path().join(path).parent().unwrap()).unwrap();
-        fs::write(root.path().join(path), text).unwrap();
-    }
+    ]);
     for (given, file) in [("", "app/main.py"), ("specs", "../app/main.py")] {
         let found = Project::load(root.path().join(given))
             .unwrap()

@@ -1,0 +1,103 @@
+//! The command line of `pack`.
+
+use std::fs;
+use std::path::Path;
+
+use fission_sdk::Code;
+use fission_sdk::package::Digest;
+use serde_json::{Value, json};
+
+use crate::built_examples::example;
+use crate::folders::folder_with;
+
+/// Runs `pack --json` in `folder`, and gives its exit status and output.
+fn pack(folder: &Path, arguments: &[&str]) -> Option<(i32, Value)> {
+    let output = example("pack")?
+        .args(arguments)
+        .arg("--json")
+        .current_dir(folder)
+        .output()
+        .unwrap();
+    Some((
+        output.status.code().unwrap(),
+        serde_json::from_slice(&output.stdout).unwrap(),
+    ))
+}
+
+#[test]
+fn packing_into_the_folder_twice_gives_the_same_archive() {
+    let folder = folder_with(&[("main.py", "import lib"), ("lib.py", "")]);
+    let digest = Code::path(folder.path()).scan().unwrap().digest();
+    let Some((status, first)) = pack(folder.path(), &[".", "-o", "code.zip"]) else {
+        return;
+    };
+    let written = fs::read(folder.path().join("code.zip")).unwrap();
+    assert_eq!(status, 0);
+    assert_eq!(
+        json!([
+            first["digest"],
+            first["files"],
+            first["bytes"],
+            first["sha256"]
+        ]),
+        json!([digest, 2, written.len(), Digest::of(&written)])
+    );
+    assert_eq!(
+        pack(folder.path(), &[".", "-o", "code.zip"]).unwrap().1,
+        first
+    );
+    assert_eq!(
+        pack(folder.path(), &["code.zip"]).unwrap().1["digest"],
+        first["digest"]
+    );
+}
+
+#[test]
+fn a_refusal_writes_nothing() {
+    let folder = folder_with(&[("main.py", "precious"), ("lib.py", "")]);
+    let cases = [
+        (["typo", "-o", "code.zip"], 1, "not_found"),
+        ([".", "-o", "main.py"], 1, "already_exists"),
+        ([".", "--package", "a"], 2, "usage"),
+    ];
+    for (arguments, expected_status, kind) in cases {
+        let Some((status, output)) = pack(folder.path(), &arguments) else {
+            return;
+        };
+        assert_eq!(
+            (status, &output["error"]["kind"]),
+            (expected_status, &json!(kind))
+        );
+    }
+    assert_eq!(
+        fs::read(folder.path().join("main.py")).unwrap(),
+        b"precious"
+    );
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
+}
+
+#[test]
+fn a_project_lists_its_archives_and_writes_the_chosen_one() {
+    let specs = ["a", "b"].map(|name| {
+        format!(
+            "{{kind: ArchiveUploadSpec, name: {name}, include: [{name}.sh]}}\n---\n\
+             {{kind: Package, metadata: {{name: {name}}}, spec: {{source: {{url: 'archive://{name}'}}}}}}\n---\n"
+        )
+    });
+    let folder = folder_with(&[
+        ("specs/all.yaml", &specs.concat()),
+        ("a.sh", "echo a"),
+        ("b.sh", "echo b"),
+    ]);
+    let Some((status, listing)) = pack(folder.path(), &["."]) else {
+        return;
+    };
+    assert_eq!(
+        json!([status, listing["files"], listing["packages"][1]["name"]]),
+        json!([0, 2, "b:source"])
+    );
+    assert_eq!(pack(folder.path(), &[".", "-o", "out"]).unwrap().0, 1);
+    let (_, chosen) = pack(folder.path(), &["specs", "--package", "b", "-o", "out"]).unwrap();
+    assert_eq!(chosen["digest"], listing["packages"][1]["digest"]);
+    assert_eq!(fs::read(folder.path().join("out")).unwrap(), b"echo b");
+}
