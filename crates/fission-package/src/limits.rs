@@ -8,7 +8,7 @@ use crate::errors;
 const MEBIBYTE: u64 = 1 << 20;
 
 /// Each packing thread holds a few MiB, so more than this would break the memory bound.
-const MOST_DEFAULT_THREADS: usize = 12;
+const MOST_DEFAULT_THREADS: usize = 8;
 
 /// Bounds on the code that is accepted, and on the resources used to pack it.
 ///
@@ -34,7 +34,7 @@ pub struct Limits {
     pub expansion_allowance: u64,
     /// The largest file that is read into memory whole. Default: 128 MiB.
     pub max_read_size: u64,
-    /// Threads for hashing and compression. Default: one for each core, at most 12.
+    /// Threads for hashing and compression. Default: one for each core, at most 8.
     pub threads: Option<NonZeroUsize>,
     /// Where an archive over 2 MiB is kept. Default: the system's temporary directory.
     pub temporary_directory: Option<PathBuf>,
