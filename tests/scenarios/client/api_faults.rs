@@ -302,3 +302,28 @@ async fn a_list_starts_over_when_its_page_token_expires() {
         1
     );
 }
+
+#[tokio::test]
+async fn resuming_from_forgotten_history_costs_no_retry_and_misses_no_deletion() {
+    let (cluster, environments) = start().await;
+    let version = environments
+        .get("one")
+        .await
+        .unwrap()
+        .metadata
+        .resource_version;
+    environments.delete("one").await.unwrap();
+    cluster.sandbox().expire_watches().await.unwrap();
+    let client = builder(&cluster)
+        .with_retries(Retries::none())
+        .connect()
+        .await
+        .unwrap();
+    let options = WatchOptions::default()
+        .with_name("one")
+        .with_resource_version(version.unwrap());
+    assert_eq!(
+        next(&mut client.resources().watch(options)).await,
+        "deleted one"
+    );
+}

@@ -1,7 +1,7 @@
 //! Pods, logs, diagnosis and the health report.
 
 use fission_sdk::client::{Client, Invocation, LogOptions, PodSelector};
-use fission_sdk::sandbox::Service;
+use fission_sdk::sandbox::{Fault, Service};
 use fission_sdk::types::{Kind, ObjectId, Release};
 use futures::TryStreamExt;
 use serde_json::json;
@@ -213,4 +213,25 @@ async fn an_account_learns_what_it_may_see_and_what_it_lacks() {
     );
     assert!(report.router_error.is_some() && report.storage_error.is_some());
     assert_eq!(scene.count(|request| request.is_write()), 0);
+}
+
+#[tokio::test]
+async fn a_tail_does_not_cut_the_log_of_a_pod_that_starts_later() {
+    let scene = Scene::start().await.with_echo().await;
+    let options = LogOptions::default().with_follow(true).with_tail(1);
+    let lines = scene
+        .client
+        .logs(PodSelector::function("default", "echo"), options);
+    let mut ours = lines.try_filter(|line| std::future::ready(line.text.starts_with("line")));
+    let second_scan = scene
+        .sandbox
+        .inject(Fault::hold().on_path("functionName").after(1));
+    let start_a_pod = async {
+        second_scan.reached().await;
+        log(&scene, "line 1").await;
+        log(&scene, "line 2").await;
+        second_scan.release();
+    };
+    let (first, ()) = tokio::join!(tokio::time::timeout(PATIENCE, ours.try_next()), start_a_pod);
+    assert_eq!(first.unwrap().unwrap().unwrap().text, "line 1");
 }

@@ -30,6 +30,10 @@ async fn method_path_query_and_body_reach_the_function() {
             (route().with_query("a b", "c&d"), "GET /?a%20b=c%26d 0"),
             (route().with_method("post").with_json(&[1, 2]), "POST / 5"),
             (
+                route().with_header("content-length", "1").with_body("abc"),
+                "GET / 3",
+            ),
+            (
                 route().with_method("POST").with_body_stream(three_pieces()),
                 "POST / 300000",
             ),

@@ -2,7 +2,7 @@
 
 use fission_sdk::client::{Client, WriteOptions};
 use fission_sdk::k8s_openapi::api::core::v1::Container;
-use fission_sdk::types::{Environment, Kind, Manifest, Package};
+use fission_sdk::types::{Environment, Kind, Manifest, Package, Release};
 use serde_json::{Value, json};
 
 use super::scene::{eventually, kube_client, send_raw};
@@ -27,7 +27,7 @@ impl Server {
     }
 
     /// What the server would store for a manifest that the SDK has not touched.
-    async fn rehearse_untouched(&self, manifest: &Manifest) -> Value {
+    async fn rehearse_untouched(&self, manifest: &Manifest) -> Manifest {
         let place = if manifest.kind().is_namespaced() {
             "namespaces/default/"
         } else {
@@ -37,7 +37,8 @@ impl Server {
             "/apis/fission.io/v1/{place}{}?dryRun=All",
             manifest.kind().plural()
         );
-        send_raw(self.cluster.sandbox(), "POST", &path, manifest.as_json()).await
+        let stored = send_raw(self.cluster.sandbox(), "POST", &path, manifest.as_json()).await;
+        Manifest::of_kind(manifest.kind(), stored)
     }
 
     /// Adds the string field `future` to each of these objects of a kind's schema.
@@ -84,6 +85,19 @@ fn meaning(value: &Value) -> Option<Value> {
     (![Value::Null, json!(""), json!({}), json!([])].contains(&meant)).then_some(meant)
 }
 
+#[track_caller]
+fn assert_same_meaning(actual: &Manifest, expected: &Manifest) {
+    for part in [
+        "/spec",
+        "/status",
+        "/metadata/labels",
+        "/metadata/annotations",
+    ] {
+        let of = |manifest: &Manifest| manifest.get(part).and_then(meaning);
+        assert_eq!(of(actual), of(expected), "{part} of {}", expected.id());
+    }
+}
+
 #[tokio::test]
 async fn each_admitted_manifest_survives_the_types_and_is_admitted_again() {
     let Some(folder) = std::env::var_os("FISSION_CONFORMANCE_DIR") else {
@@ -110,22 +124,23 @@ async fn each_admitted_manifest_survives_the_types_and_is_admitted_again() {
     let api = server.client.resource_api();
     for case in &admitted {
         let original = Manifest::from_json(case["manifest"].clone()).unwrap();
-        let expected = server.rehearse_untouched(&original).await;
-        let dry_run = WriteOptions::default().with_dry_run(true);
-        let stored = api.create(&original.reencoded().unwrap(), dry_run).await;
-        let stored = stored.unwrap_or_else(|error| panic!("{}: {error}", case["id"]));
-        for part in [
-            "/spec",
-            "/status",
-            "/metadata/labels",
-            "/metadata/annotations",
-        ] {
-            let (ours, theirs) = (
-                stored.get(part).and_then(meaning),
-                expected.pointer(part).and_then(meaning),
-            );
-            assert_eq!(ours, theirs, "{} {part}", case["id"]);
+        let reencoded = original.reencoded().unwrap();
+        let mut expected = server.rehearse_untouched(&original).await;
+        assert_same_meaning(&server.rehearse_untouched(&reencoded).await, &expected);
+
+        // The one value that the client adds, since those releases' executor crashes without it.
+        let grace_period = "/spec/podspec/terminationGracePeriodSeconds";
+        let executor = expected.text("/spec/InvokeStrategy/ExecutionStrategy/ExecutorType");
+        if server.cluster.release < Release::Main
+            && executor == Some("container")
+            && expected.get(grace_period).is_none()
+        {
+            expected.set(grace_period, 360);
         }
+        let dry_run = WriteOptions::default().with_dry_run(true);
+        let stored = api.create(&reencoded, dry_run).await;
+        let stored = stored.unwrap_or_else(|error| panic!("{}: {error}", case["id"]));
+        assert_same_meaning(&stored, &expected);
     }
     println!("{} manifests on {release}", admitted.len());
 }

@@ -69,8 +69,12 @@ async fn a_refusal_with_a_request_id_still_renews_the_token() {
 async fn a_functions_own_401_is_returned_and_the_function_runs_once() {
     for release in releases() {
         let scene = Scene::of(release).await.with_echo().await;
-        let like_the_routers = echo().with_body("unauthorized: malformed token\n");
-        for invocation in [like_the_routers, Invocation::function("echo")] {
+        let like_the_routers = || echo().with_body("unauthorized: malformed token\n");
+        for invocation in [
+            like_the_routers(),
+            like_the_routers().idempotent(),
+            Invocation::function("echo"),
+        ] {
             let reply = scene
                 .client
                 .router()
@@ -78,7 +82,7 @@ async fn a_functions_own_401_is_returned_and_the_function_runs_once() {
                 .await;
             assert_eq!(reply.unwrap().status(), 401);
         }
-        assert_eq!((scene.logins(), scene.runs()), (1, 2));
+        assert_eq!((scene.logins(), scene.runs()), (1, 3));
     }
 }
 
@@ -225,4 +229,21 @@ async fn dropping_a_client_leaves_no_task() {
     assert!(metrics.num_alive_tasks() > 1);
     drop(client);
     eventually(async || metrics.num_alive_tasks() == 1).await;
+}
+
+#[tokio::test]
+async fn login_works_behind_an_ingress_that_hides_the_version_path() {
+    let scene = Scene::start().await.with_echo().await;
+    scene
+        .sandbox
+        .inject(Fault::status(404).on_path("/_version").always());
+    assert_eq!(text_of(&scene.client, echo()).await, "GET / 0");
+    let own = echo()
+        .with_header("x-status", "401")
+        .with_body("unauthorized: wrong key\n");
+    assert_eq!(
+        scene.client.router().invoke(own).await.unwrap().status(),
+        401
+    );
+    assert_eq!((scene.logins(), scene.runs()), (1, 2));
 }

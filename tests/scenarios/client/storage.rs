@@ -68,7 +68,11 @@ async fn a_cut_transfer_is_repeated() {
             .unwrap(),
         archive
     );
-    assert_eq!((upload.hits(), download.hits()), (1, 1));
+    let delete = scene
+        .sandbox
+        .inject(Fault::cut_reply().on(Service::Storage));
+    assert!(storage.delete(&stored.id).await.unwrap());
+    assert_eq!([upload, download, delete].map(|fault| fault.hits()), [1; 3]);
 }
 
 #[tokio::test]

@@ -75,6 +75,7 @@ impl Client {
             open: SelectAll::new(),
             reading: HashSet::new(),
             positions: HashMap::new(),
+            initial: None,
             waiting: Vec::new(),
             next_scan: Some(Instant::now()),
         };
@@ -129,6 +130,8 @@ struct Reader {
     open: SelectAll<BoxStream<'static, (Source, Item)>>,
     reading: HashSet<Source>,
     positions: HashMap<Source, Position>,
+    /// The sources of the first scan. Later ones are read from their first line.
+    initial: Option<Vec<Source>>,
     /// Sources still to be opened, the next one last.
     waiting: Vec<Source>,
     next_scan: Option<Instant>,
@@ -166,6 +169,7 @@ impl Reader {
         let sources: Vec<Source> = pods.iter().flat_map(|pod| self.sources(pod)).collect();
         self.positions
             .retain(|source, _| sources.contains(source) || self.reading.contains(source));
+        self.initial.get_or_insert_with(|| sources.clone());
         self.waiting = sources
             .into_iter()
             .filter(|source| !self.reading.contains(source))
@@ -197,6 +201,11 @@ impl Reader {
             return Ok(());
         };
         let position = self.positions.get(&source).copied();
+        let is_initial = self
+            .initial
+            .iter()
+            .flatten()
+            .any(|initial| *initial == source);
         let mut call = Collection::core("pods", &source.namespace)
             .call_on(Verb::Get, &source.pod)?
             .subresource("log")
@@ -206,7 +215,9 @@ impl Reader {
             .query_if("previous", self.options.previous.then_some(true))
             .query_if(
                 "tailLines",
-                self.options.tail.filter(|_| position.is_none()),
+                self.options
+                    .tail
+                    .filter(|_| is_initial && position.is_none()),
             )
             .query_if(
                 "sinceTime",

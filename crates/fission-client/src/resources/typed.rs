@@ -18,6 +18,7 @@ use super::{
     DeleteOptions, ListOptions, Page, Patch, ResourceApi, ResourceApiExt, Scope, WatchEvent,
     WatchOptions, WriteOptions,
 };
+use crate::body::blocking;
 
 /// The objects of one kind in one namespace. [`Client::resources`](crate::Client::resources)
 /// returns it.
@@ -109,7 +110,7 @@ impl<K: FissionKind> Resources<K> {
     pub async fn list(&self, options: ListOptions) -> Result<Vec<K>> {
         let options = options.with_metadata_only(false);
         let manifests = self.api.list_all(K::KIND, self.scope.clone(), options);
-        manifests.await?.iter().map(Manifest::decode).collect()
+        decode_all(manifests.await?).await
     }
 
     /// Reads one page.
@@ -121,11 +122,7 @@ impl<K: FissionKind> Resources<K> {
         let options = options.with_metadata_only(false);
         let page = self.api.list(K::KIND, self.scope.clone(), options).await?;
         Ok(Page {
-            items: page
-                .items
-                .iter()
-                .map(Manifest::decode)
-                .collect::<Result<_>>()?,
+            items: decode_all(page.items).await?,
             continue_token: page.continue_token,
             resource_version: page.resource_version,
         })
@@ -341,6 +338,17 @@ impl<K: FissionKind> fmt::Debug for Resources<K> {
             .field("kind", &K::KIND)
             .field("namespace", &self.namespace)
             .finish_non_exhaustive()
+    }
+}
+
+/// Packages carry their code, so a long list is too much work for an async thread.
+async fn decode_all<K: FissionKind>(manifests: Vec<Manifest>) -> Result<Vec<K>> {
+    let is_long = manifests.len() > 16;
+    let decode = move || manifests.iter().map(Manifest::decode).collect();
+    if is_long {
+        blocking(decode).await
+    } else {
+        decode()
     }
 }
 

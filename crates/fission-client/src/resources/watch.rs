@@ -34,6 +34,8 @@ struct Watch {
     ready: VecDeque<WatchEvent<Manifest>>,
     connection: Option<(Chunks, Instant)>,
     retries: RetryBudget,
+    /// Whether the version came from a list, and no watch has worked with it yet.
+    is_version_untried: bool,
 }
 
 pub(super) fn start(
@@ -64,6 +66,7 @@ pub(super) fn start(
         reported,
         ready: VecDeque::new(),
         connection: None,
+        is_version_untried: false,
     };
     let step = move |mut watch: Watch| {
         async move { Ok(Some((watch.next().await?, watch))) }.instrument(span.clone())
@@ -106,6 +109,7 @@ impl Watch {
         self.ready
             .extend(former.into_keys().map(WatchEvent::Deleted));
         self.ready.push_back(WatchEvent::Synced);
+        self.is_version_untried = true;
         self.version = Some(list.resource_version.unwrap_or_default());
         Ok(())
     }
@@ -128,23 +132,30 @@ impl Watch {
     }
 
     async fn read(&mut self, mut lines: Chunks, opened: Instant) -> Result<()> {
-        let failure = match lines.try_next().await {
+        let line = lines.try_next().await;
+        let has_lasted = opened.elapsed() >= HEALTHY_AFTER;
+        if has_lasted {
+            self.record_success();
+        }
+        let failure = match line {
             Ok(Some(line)) => match self.accept(&line) {
                 Ok(()) => {
-                    self.retries = self.api.cluster.api.retry.start();
+                    self.record_success();
                     self.connection = Some((lines, opened));
                     return Ok(());
                 }
                 Err(error) => error,
             },
-            _ if opened.elapsed() >= HEALTHY_AFTER => {
-                self.retries = self.api.cluster.api.retry.start();
-                return Ok(());
-            }
+            _ if has_lasted => return Ok(()),
             Ok(None) => Error::new(ErrorKind::Unavailable, "the server keeps ending the watch"),
             Err(error) => error,
         };
         self.recover(failure, None).await
+    }
+
+    fn record_success(&mut self) {
+        self.retries = self.api.cluster.api.retry.start();
+        self.is_version_untried = false;
     }
 
     fn accept(&mut self, line: &[u8]) -> Result<()> {
@@ -182,6 +193,10 @@ impl Watch {
         let is_expired = failure.kind() == ErrorKind::Conflict;
         if is_expired || failure.message().contains("Too large resource version") {
             self.version = None;
+        }
+        // Losing old history is routine, and costs no retry.
+        if is_expired && !self.is_version_untried {
+            return Ok(());
         }
         let may_pass = is_expired || api.contact.may_pass(&failure);
         let may_go_on = may_pass && self.retries.pause(pause, after(api.timeout)).await;

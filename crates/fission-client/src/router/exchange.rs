@@ -52,18 +52,16 @@ impl<'a> Access<'a> {
         }
     }
 
-    /// Whether the router made this 401. A function's own can have the same bytes, so when a
-    /// second run would matter, a request that runs no function settles it.
-    async fn was_refused(&self, reply: &Refusal<'_>, is_idempotent: bool) -> Result<bool> {
+    /// Whether the router made this 401. A function's own can have the same bytes, so a request
+    /// that runs no function settles it.
+    async fn was_refused(&self, reply: &Refusal<'_>) -> Result<bool> {
         let start = reply.body;
         // The internal listener adds a request id only once the signature has passed. The public
         // one adds it to its own refusals too.
         let has_request_id = reply.headers.contains_key(REQUEST_ID_HEADER);
         match self {
-            Self::Token(router, session)
-                if start.is_some_and(|body| body.starts_with(b"unauthorized: ")) =>
-            {
-                Ok(is_idempotent || !router.check(session).await?.status.is_success())
+            Self::Token(router, session) => {
+                router.is_refusal(session, start.unwrap_or_default()).await
             }
             Self::Signature(service, signer)
                 if !has_request_id && start.is_some_and(<[u8]>::is_empty) =>
@@ -227,7 +225,7 @@ impl<'a> Exchange<'a> {
                         headers: &response.headers,
                         body: start.as_deref(),
                     };
-                    if !Box::pin(self.access.was_refused(&refusal, self.is_idempotent)).await? {
+                    if !Box::pin(self.access.was_refused(&refusal)).await? {
                         return finish(response).await;
                     }
                     if std::mem::take(&mut may_renew)

@@ -79,6 +79,9 @@ impl Invocation {
     }
 
     /// Adds to the path. A function that is called by name sees this as its whole path.
+    ///
+    /// In the namespace `default`, Fission cannot tell the function `a` with the sub-path `/b` from
+    /// the function `b` of a namespace `a`.
     #[must_use]
     pub fn with_subpath(mut self, subpath: impl AsRef<str>) -> Self {
         let (path, query) = self

@@ -20,8 +20,13 @@ use crate::settings::{LOGIN_PATH, PASSWORD, TOKEN, USERNAME};
 
 const USUAL_LOGIN_PATH: &str = "/auth/login";
 /// Needs a token whenever login is on, and runs no function.
-pub(super) const VERSION_PATH: &str = "/_version";
+const VERSION_PATH: &str = "/_version";
 const MAX_LOGIN_REPLY_BYTES: u64 = 64 * 1024;
+const USUAL_REFUSALS: [&[u8]; 3] = [
+    b"malformed token\n",
+    b"token is either expired or not active yet\n",
+    b"signature is invalid\n",
+];
 
 /// The public router, and the session with it.
 pub(super) struct PublicRouter {
@@ -92,8 +97,23 @@ impl PublicRouter {
         })
     }
 
+    /// Whether the body of a 401 is the router's refusal of `session`.
+    pub(super) async fn is_refusal(&self, session: &Session, body: &[u8]) -> Result<bool> {
+        let Some(reason) = body.strip_prefix(b"unauthorized: ") else {
+            return Ok(false);
+        };
+        let mut reply = self.check(session).await?;
+        Ok(match reply.status {
+            StatusCode::UNAUTHORIZED => {
+                body::explanation(&mut reply.body, self.service.cluster.api.timeout).await == body
+            }
+            // An ingress may expose only the functions' paths, which leaves the wording to go by.
+            status => !status.is_success() && USUAL_REFUSALS.contains(&reason),
+        })
+    }
+
     /// Asks for the router's version, which shows whether it takes a session.
-    pub(super) async fn check(&self, session: &Session) -> Result<Reply> {
+    async fn check(&self, session: &Session) -> Result<Reply> {
         self.send(|| {
             let mut request = Request::new(Method::GET, VERSION_PATH);
             session.authorize(&mut request);

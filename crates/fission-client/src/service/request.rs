@@ -44,13 +44,17 @@ pub(crate) enum Payload {
 impl Payload {
     /// Becomes a body that keeps `deadline` away for as long as it moves.
     pub(super) fn into_body(self, headers: &mut HeaderMap, deadline: &Deadline) -> reqwest::Body {
+        // A length that the caller declared counts only where the true one is unknown.
+        headers.remove(http::header::TRANSFER_ENCODING);
+        let declared = headers.remove(http::header::CONTENT_LENGTH);
+        let declared = declared.and_then(|length| length.to_str().ok()?.parse().ok());
         let (pieces, length) = match self {
             Self::Bytes(bytes) if bytes.len() <= PIECE_BYTES => return bytes.into(),
             Self::Bytes(bytes) => {
                 let length = bytes.len() as u64;
                 (stream::iter([Ok(bytes)]).boxed(), Some(length))
             }
-            Self::Stream(pieces, length) => (pieces, length),
+            Self::Stream(pieces, length) => (pieces, length.or(declared)),
         };
         match length {
             Some(length) => headers.insert(http::header::CONTENT_LENGTH, length.into()),

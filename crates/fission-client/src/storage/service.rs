@@ -1,5 +1,7 @@
 //! [`StorageApi`] on Fission's storage service.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use async_trait::async_trait;
 use fission_package::Archive;
 use fission_types::{Error, ErrorKind, Result};
@@ -12,7 +14,7 @@ use super::fetch::receive;
 use super::multipart::Multipart;
 use super::{DownloadOptions, StorageApi, StoredArchive, UploadOptions};
 use crate::body;
-use crate::policy::{after, retry_after};
+use crate::policy::{after, is_unsent, retry_after};
 use crate::service::{Reply, Request, Service, Signer, sha256_hex};
 use crate::text::{append_query, excerpt};
 
@@ -26,6 +28,8 @@ struct Operation<'a> {
     method: Method,
     target: String,
     upload: Option<(&'a Archive, &'a UploadOptions)>,
+    /// Whether an attempt was sent and got no reply.
+    is_in_doubt: AtomicBool,
 }
 
 impl Operation<'_> {
@@ -34,6 +38,7 @@ impl Operation<'_> {
             method,
             target: ARCHIVE_PATH.to_owned(),
             upload: None,
+            is_in_doubt: AtomicBool::new(false),
         }
     }
 
@@ -141,7 +146,9 @@ impl StorageApi for StorageService {
                 _ => Err(self.0.unexpected(reply).await),
             }
         };
-        self.run(&Operation::on(Method::DELETE, id)?, deleted).await
+        let operation = Operation::on(Method::DELETE, id)?;
+        let existed = self.run(&operation, deleted).await?;
+        Ok(existed || operation.is_in_doubt.into_inner())
     }
 
     #[instrument(skip_all)]
@@ -186,7 +193,12 @@ impl StorageService {
                     let pause = retry_after(&reply.headers);
                     (read(reply).await, pause)
                 }
-                Err(error) => (Err(error), None),
+                Err(error) => {
+                    operation
+                        .is_in_doubt
+                        .fetch_or(!is_unsent(&error), Ordering::Relaxed);
+                    (Err(error), None)
+                }
             };
             let may_pass = matches!(&outcome, Err(error) if service.contact.may_pass(error));
             if !may_pass || !retries.pause(pause, after(cluster.api.timeout)).await {
