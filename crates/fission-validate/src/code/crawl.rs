@@ -19,6 +19,8 @@ pub(super) trait Parser: Sync {
     /// What is kept of a file. It must hold no syntax tree, which only a large stack can drop.
     type Outline: Send;
     const COMMENTS: Comments;
+    /// The most stack that one token can cost, to parse or to walk, in an unoptimised build.
+    const STACK_PER_TOKEN: usize = 2 << 10;
 
     fn parse(&self, source: Source) -> Self::Outline;
 
@@ -136,7 +138,7 @@ impl<P: Parser> Crawl<'_, P> {
 
     fn parse(&self, path: &str) -> Option<P::Outline> {
         let source = self.inspection.read(path)?;
-        let stack = nesting::stack_needed(&source.bytes);
+        let stack = nesting::stack_needed(&source.bytes, P::STACK_PER_TOKEN);
         let limit = self.inspection.limits.nesting;
         if nesting::depth(&source.bytes, P::COMMENTS) > limit {
             let help = "split the expression, or raise `CodeLimits::nesting`";

@@ -112,6 +112,9 @@ impl<'a> Inspection<'a> {
             (Some(_), _) => {
                 "a lone file is shipped with nothing beside it: deploy the whole folder".to_owned()
             }
+            (None, _) if path.starts_with("../") => {
+                "that is outside the archive: deploy a folder that holds both files".to_owned()
+            }
             (None, Some(similar)) => {
                 format!("the archive has `{similar}`; paths must match exactly, in case too")
             }
@@ -166,10 +169,18 @@ impl<'a> Inspection<'a> {
     }
 
     pub(super) fn report(&self, finding: Finding) {
-        self.findings
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .push(finding);
+        let mut findings = self.findings.lock().unwrap_or_else(PoisonError::into_inner);
+        // A flood is cut off long after what is shown, and warnings sooner than errors.
+        let room = self.limits.diagnostics.max(100).saturating_mul(
+            if finding.severity(self.image) == Severity::Error {
+                40
+            } else {
+                20
+            },
+        );
+        if findings.len() < room {
+            findings.push(finding);
+        }
     }
 
     /// Looks at the code for advice, without reporting on files that the runtime would not load.
@@ -214,7 +225,10 @@ impl<'a> Inspection<'a> {
         findings.dedup_by(|later, first| later.identity() == first.identity());
         let limit = self.limits.diagnostics.max(1);
         if findings.len() > limit {
-            let reason = format!("{} more problems are not shown", findings.len() - limit);
+            let reason = format!(
+                "at least {} more problems are not shown",
+                findings.len() - limit
+            );
             findings.sort_by_key(|finding| finding.severity(image) != Severity::Error);
             findings.truncate(limit);
             findings.push(Finding::not_checked(

@@ -13,7 +13,7 @@
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct CodeLimits {
-    /// The size of the largest file that is parsed. The default is 8 MiB.
+    /// The size of the largest file that is parsed. The default is 16 MiB.
     pub file_bytes: u64,
     /// How much one check reads in all. The default is 256 MiB.
     pub total_bytes: u64,
@@ -27,7 +27,7 @@ pub struct CodeLimits {
 impl Default for CodeLimits {
     fn default() -> Self {
         Self {
-            file_bytes: 8 << 20,
+            file_bytes: 16 << 20,
             total_bytes: 256 << 20,
             nesting: 20_000,
             diagnostics: 1_000,

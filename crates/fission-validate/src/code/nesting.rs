@@ -4,9 +4,8 @@
 //! fooled; it refuses absurd input quickly. [`stack_needed`] counts every token, so it cannot be
 //! fooled; it sizes the stack, whose pages cost nothing until they are touched.
 
-/// What one bracket, and one other token, can cost the hungriest parser in an unoptimised build.
-const STACK_PER_BRACKET: usize = 12 << 10;
-const STACK_PER_TOKEN: usize = 2 << 10;
+/// What a bracket can cost a parser on top of the token that it is, in an unoptimised build.
+const STACK_PER_BRACKET: usize = 10 << 10;
 const STACK_BASE: usize = 2 << 20;
 
 const BRACKET_DEPTH: usize = 10;
@@ -23,15 +22,15 @@ fn is_word(byte: u8) -> bool {
 }
 
 /// A stack that suffices to parse, walk and drop any tree that `code` could make.
-pub(super) fn stack_needed(code: &[u8]) -> usize {
+pub(super) fn stack_needed(code: &[u8], per_token: usize) -> usize {
     let mut needed = STACK_BASE;
     let mut in_word = false;
     for &byte in code {
         let cost = match byte {
-            b'(' | b'[' | b'{' => STACK_PER_BRACKET,
+            b'(' | b'[' | b'{' => STACK_PER_BRACKET + per_token,
             b')' | b']' | b'}' | b',' | b';' | b' ' | b'\t' | b'\r' | b'\n' => 0,
             _ if in_word && is_word(byte) => 0,
-            _ => STACK_PER_TOKEN,
+            _ => per_token,
         };
         needed = needed.saturating_add(cost);
         in_word = is_word(byte);

@@ -50,3 +50,14 @@ pub(super) fn ancestors(path: &str) -> impl Iterator<Item = &str> {
         (!folder.is_empty()).then(|| parent(folder))
     })
 }
+
+/// Whether `relative` leads just out of the archive, to where the runtime keeps nothing.
+pub(super) fn is_beside_archive(folder: &str, relative: &str) -> bool {
+    let outside = join(&format!("deployarchive/{folder}"), relative);
+    outside.is_some_and(|path| {
+        !matches!(
+            path.split('/').next(),
+            Some("deployarchive" | "node_modules")
+        )
+    })
+}

@@ -370,6 +370,7 @@ impl<'a> Values<'a> {
                     .semantic
                     .nodes()
                     .ancestor_kinds(*node)
+                    .take(super::tree::DEEPEST)
                     .any(|kind| matches!(kind, AstKind::Function(_) | AstKind::Class(_)))
         };
         uses.extend(

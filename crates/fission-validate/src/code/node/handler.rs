@@ -5,7 +5,8 @@
 
 use oxc_ast::AstKind;
 use oxc_ast::ast::{
-    Argument, BindingPattern, Expression, ObjectExpression, ObjectPropertyKind, Statement,
+    Argument, BindingPattern, CallExpression, Expression, ObjectExpression, ObjectPropertyKind,
+    Statement,
 };
 use oxc_semantic::NodeId;
 use oxc_span::GetSpan;
@@ -40,12 +41,14 @@ pub(super) fn findings<'a>(tree: &Tree<'a>, function: Callable<'a>) -> Vec<Findi
         .take_while(|item| item.initializer.is_none())
         .map(|item| &item.pattern)
         .collect();
-    if tree.text(&function.span).contains("arguments") || is_websocket_handler(&parameters) {
+    if (tree.has_property("arguments") && tree.text(&function.span).contains("arguments"))
+        || is_websocket_handler(&parameters)
+    {
         return Vec::new();
     }
     let may_answer_itself = parameters
         .first()
-        .is_some_and(|context| may_reach_response(tree, context));
+        .is_some_and(|context| may_reach_response(tree, context, 0));
     match parameters.get(1) {
         Some(callback) => callback_findings(tree, function, callback, may_answer_itself),
         None if may_answer_itself => Vec::new(),
@@ -70,37 +73,72 @@ fn uses(tree: &Tree<'_>, pattern: &BindingPattern<'_>) -> Option<Vec<NodeId>> {
     Some(tree.uses(name.symbol_id.get()?).collect())
 }
 
-/// Whether the function could get hold of Express's response through its context.
-fn may_reach_response(tree: &Tree<'_>, context: &BindingPattern<'_>) -> bool {
-    let is_logged = |node| matches!(tree.kind(node), AstKind::CallExpression(call) if tree.method_of(call, "console").or(tree.method_of(call, "JSON")).is_some());
-    let takes_response = |pattern: &BindingPattern<'_>| match pattern {
-        BindingPattern::ObjectPattern(object) => {
-            object.rest.is_some()
-                || object.properties.iter().any(|property| {
-                    property
-                        .key
-                        .static_name()
-                        .is_none_or(|name| name == "response")
-                })
-        }
-        _ => true,
-    };
+/// Whether the function could answer through Express's response, which its context holds.
+fn may_reach_response(tree: &Tree<'_>, context: &BindingPattern<'_>, depth: usize) -> bool {
     // Express links the request to its response as `res`, and both to the socket.
-    let has_back_door = tree.has_property("res") || tree.has_property("socket");
+    if tree.has_property("res") || tree.has_property("socket") {
+        return true;
+    }
     let Some(uses) = uses(tree, context) else {
-        return has_back_door || takes_response(context);
+        return takes_response(context);
     };
     uses.into_iter()
-        .map(|node| tree.parent(node))
-        .any(|parent| match tree.kind(parent) {
+        .any(|node| match tree.kind(tree.parent(node)) {
             AstKind::StaticMemberExpression(access) => {
-                access.property.name == "response" || has_back_door
+                access.property.name == "response" && !only_prepares(tree, tree.parent(node))
             }
-            AstKind::VariableDeclarator(declarator) => {
-                takes_response(&declarator.id) || has_back_door
+            AstKind::VariableDeclarator(declarator) => takes_response(&declarator.id),
+            AstKind::CallExpression(call)
+                if tree
+                    .method_of(call, "console")
+                    .or(tree.method_of(call, "JSON"))
+                    .is_some() =>
+            {
+                false
             }
-            _ => !is_logged(parent),
+            AstKind::CallExpression(call)
+                if depth == 0 && !call.arguments.iter().any(Argument::is_spread) =>
+            {
+                let position = call
+                    .arguments
+                    .iter()
+                    .position(|argument| argument.span() == tree.kind(node).span());
+                let parameter = tree
+                    .callee(call)
+                    .zip(position)
+                    .and_then(|(callee, position)| callee.parameters.items.get(position));
+                parameter
+                    .is_none_or(|parameter| may_reach_response(tree, &parameter.pattern, depth + 1))
+            }
+            AstKind::UnaryExpression(_)
+            | AstKind::BinaryExpression(_)
+            | AstKind::IfStatement(_) => false,
+            _ => true,
         })
+}
+
+fn takes_response(pattern: &BindingPattern<'_>) -> bool {
+    let BindingPattern::ObjectPattern(object) = pattern else {
+        return true;
+    };
+    object.rest.is_some()
+        || object.properties.iter().any(|property| {
+            property
+                .key
+                .static_name()
+                .is_none_or(|name| name == "response")
+        })
+}
+
+/// Whether this use of the response is a statement that sets a header or the status, and sends nothing.
+fn only_prepares(tree: &Tree<'_>, response: NodeId) -> bool {
+    let method = tree.parent(response);
+    let is_setter = matches!(tree.kind(method), AstKind::StaticMemberExpression(access) if is_listed("set setHeader header append type status cookie", &access.property.name));
+    is_setter
+        && matches!(
+            tree.kind(tree.parent(tree.parent(method))),
+            AstKind::ExpressionStatement(_)
+        )
 }
 
 fn verdict(tree: &Tree<'_>, outcomes: &[(usize, Outcome)], verb: &str, help: &str) -> Vec<Finding> {
@@ -206,7 +244,18 @@ fn result<'a>(tree: &Tree<'a>, expression: &'a Expression<'a>, depth: usize) -> 
                     value.as_expression().map_or(Outcome::Fine, deeper)
                 })
         }
-        Expression::CallExpression(call) => match tree.callee(call).filter(|_| depth < DEEPEST) {
+        Expression::NewExpression(promise)
+            if tree.is_global(&promise.callee, "Promise") && depth < DEEPEST =>
+        {
+            only_function(&promise.arguments).map_or(Outcome::Fine, |executor| {
+                resolved(tree, executor, depth + 1)
+            })
+        }
+        Expression::CallExpression(call) => match tree
+            .callee(call)
+            .or_else(|| continuation(call))
+            .filter(|_| depth < DEEPEST)
+        {
             Some(callee) => agreed(
                 results(tree, callee, depth + 1)
                     .into_iter()
@@ -216,6 +265,39 @@ fn result<'a>(tree: &Tree<'a>, expression: &'a Expression<'a>, depth: usize) -> 
         },
         _ => data_kind(expression).map_or(Outcome::Fine, Outcome::Hangs),
     }
+}
+
+fn only_function<'a>(arguments: &'a [Argument<'a>]) -> Option<Callable<'a>> {
+    let [only] = arguments else { return None };
+    Callable::of_expression(only.as_expression()?)
+}
+
+/// The function in `promise.then(function)`, whose result is that of the whole.
+fn continuation<'a>(call: &'a CallExpression<'a>) -> Option<Callable<'a>> {
+    let is_then = matches!(&call.callee, Expression::StaticMemberExpression(method) if method.property.name == "then");
+    only_function(&call.arguments).filter(|_| is_then)
+}
+
+/// What the executor of a `new Promise` resolves it with.
+fn resolved<'a>(tree: &Tree<'a>, executor: Callable<'a>, depth: usize) -> Outcome {
+    let Some(calls) = executor
+        .parameters
+        .items
+        .first()
+        .and_then(|resolve| uses(tree, &resolve.pattern))
+    else {
+        return Outcome::Fine;
+    };
+    agreed(calls.into_iter().map(|node| {
+        match tree.kind(tree.parent(node)) {
+            AstKind::CallExpression(call) if call.callee.span() == tree.kind(node).span() => call
+                .arguments
+                .first()
+                .and_then(Argument::as_expression)
+                .map_or(Outcome::Fine, |value| result(tree, value, depth)),
+            _ => Outcome::Fine,
+        }
+    }))
 }
 
 /// A failure, if every one of several outcomes is one.
@@ -301,14 +383,15 @@ fn callback_findings<'a>(
                 .doubtful_if(!calls.is_empty()),
         ];
     }
-    if may_answer_itself {
+    if may_answer_itself && (tree.has_property("response") || !calls.is_empty()) {
         return Vec::new();
     }
     if calls.is_empty() {
         let message = "with two parameters the handler must call the second, and it never does; what it returns is ignored";
         return vec![
             Finding::new(Problem::HandlerHangs, message, CALLBACK_HELP)
-                .at(tree.source, function.offset()),
+                .at(tree.source, function.offset())
+                .doubtful_if(may_answer_itself),
         ];
     }
     verdict(tree, &calls, "calls back with", CALLBACK_HELP)

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::lexer::may_be_detected;
 use super::manifest::Json;
 use super::outline::{Action, Format, Outline, Request, Step, Via};
 use super::program::{Found, Program};
@@ -150,7 +151,14 @@ impl<'a> Loader<'a> {
                 format!("this stops the server {moment}"),
                 "remove it: the process serves many calls",
             )),
-            Action::Throw | Action::Exit => None,
+            Action::Block if reach == Reach::Always && !self.is_handling_request => {
+                Some(Finding::new(
+                    Problem::LoadHangs,
+                    "this never ends, so the function never starts",
+                    "remove it: the runtime keeps the process alive",
+                ))
+            }
+            Action::Throw | Action::Exit | Action::Block => None,
         };
         finding
             .map(|finding| finding.at(&module.source, step.offset))
@@ -166,9 +174,8 @@ impl<'a> Loader<'a> {
                 format!("`{name}` does not exist here, because the file is an ES module"),
                 help,
             );
-            let is_supplied = self.program.modules.values().any(|module| {
-                module.may_define_globals && module.source.text().contains(&format!(".{name} ="))
-            });
+            let is_supplied =
+                self.may_define_globals && name != "exports" && self.program.may_be_assigned(name);
             return Some(finding.doubtful_if(is_supplied));
         }
         let finding = Finding::new(
@@ -236,22 +243,22 @@ impl<'a> Loader<'a> {
     ) -> Vec<Finding> {
         let is_absent = |name: &str| match module.format {
             Format::Json => name != "default",
-            Format::CommonJs if name == "default" => false,
-            // Node takes a CommonJS module's names from its text, whether or not they are set.
-            Format::CommonJs if module.source.text().contains(name) => false,
+            Format::CommonJs if name == "default" || !module.findings.is_empty() => false,
+            Format::CommonJs => !may_be_detected(&module.source.text(), name),
             _ => matches!(
                 self.program.member(Found::Namespace(module), name),
                 Found::Undefined
             ),
         };
+        let help = match module.format {
+            Format::CommonJs => {
+                "Node sees only plainly written exports of a CommonJS module: import its default, and take the name from that"
+            }
+            _ => "export it there, or correct the import",
+        };
         let finding = |(name, offset): &(String, usize)| {
             let message = format!("`{}` has no export named `{name}`", module.source.path);
-            Finding::new(
-                Problem::ImportNameNotFound,
-                message,
-                "export it there, or correct the import",
-            )
-            .at(&importer.source, *offset)
+            Finding::new(Problem::ImportNameNotFound, message, help).at(&importer.source, *offset)
         };
         request
             .names

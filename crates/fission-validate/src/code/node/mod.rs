@@ -7,6 +7,8 @@ mod exports;
 #[cfg(feature = "javascript")]
 mod handler;
 #[cfg(feature = "javascript")]
+mod lexer;
+#[cfg(feature = "javascript")]
 mod loader;
 #[cfg(feature = "javascript")]
 mod manifest;

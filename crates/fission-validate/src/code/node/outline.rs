@@ -68,6 +68,8 @@ pub(super) enum Action {
     ReadUndeclared(String),
     Throw,
     Exit,
+    /// A loop or an `await` that never ends.
+    Block,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -46,7 +46,10 @@ impl<'a> Program<'a> {
             _ if depth > DEEPEST => Found::Unknown,
             Value::Unknown => Found::Unknown,
             Value::Member { of, name } => {
-                self.member_at(self.follow(module, of, depth + 8), name, depth + 8)
+                match self.member_at(self.follow(module, of, depth + 8), name, depth + 8) {
+                    Found::Undefined if self.may_be_assigned(name) => Found::Unknown,
+                    found => found,
+                }
             }
             Value::Module { specifier, via } => match self.module(module, specifier, *via) {
                 Some(loaded) if *via == Via::Import || loaded.format == Format::Module => {
@@ -57,6 +60,19 @@ impl<'a> Program<'a> {
             },
             _ => Found::Value(module, value),
         }
+    }
+
+    /// Whether some module sets a property of this name, perhaps on another's exports.
+    pub(super) fn may_be_assigned(&self, name: &str) -> bool {
+        let access = format!(".{name}");
+        self.modules.values().any(|module| {
+            module
+                .source
+                .text()
+                .split(&access)
+                .skip(1)
+                .any(|after| after.trim_start().starts_with('='))
+        })
     }
 
     pub(super) fn member<'m>(&'m self, of: Found<'m>, name: &str) -> Found<'m> {

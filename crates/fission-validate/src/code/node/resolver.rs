@@ -104,6 +104,9 @@ impl<'a> Resolver<'a> {
             Resolution::Opaque
         } else if matches!(specifier.split('/').next(), Some("." | "..")) {
             match paths::join(paths::parent(importer), specifier) {
+                None if paths::is_beside_archive(paths::parent(importer), specifier) => {
+                    Resolution::MissingFile(specifier.to_owned())
+                }
                 // The runtime's own files lie outside the archive, and a builder fills `node_modules`.
                 None => Resolution::Opaque,
                 Some(path)

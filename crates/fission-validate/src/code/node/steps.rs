@@ -8,7 +8,7 @@ use oxc_semantic::NodeId;
 
 use super::outline::{Action, Format, Request, Step, Via};
 use super::syntax::COMMONJS_NAMES;
-use super::tree::{Tree, literal_text, offset};
+use super::tree::{Callable, Tree, literal_text, offset};
 use crate::code::finding::Reach;
 use crate::code::source::is_listed;
 
@@ -33,7 +33,8 @@ pub(super) fn of(tree: &Tree<'_>) -> Vec<Step> {
             .map(|(node, name)| step(node, Action::ReadUndeclared(name.to_owned()))),
     );
     steps.retain(|step| {
-        step.reach == Reach::Always || !matches!(step.action, Action::Throw | Action::Exit)
+        step.reach == Reach::Always
+            || !matches!(step.action, Action::Throw | Action::Exit | Action::Block)
     });
 
     let eventful: HashSet<_> = steps.iter().filter_map(|step| step.function).collect();
@@ -123,6 +124,19 @@ fn action(tree: &Tree<'_>, node: NodeId) -> Option<Action> {
                 has_attributes: false,
             })
         }
+        AstKind::NewExpression(promise)
+            if is_awaited(tree, node) && tree.is_global(&promise.callee, "Promise") =>
+        {
+            let executor = Callable::of_expression(promise.arguments.first()?.as_expression()?)?;
+            (executor.parameters.is_empty() && !tree.text(&executor.span).contains("arguments"))
+                .then_some(Action::Block)?
+        }
+        AstKind::WhileStatement(repeat) if tree.text(&repeat.test) == "true" => {
+            let may_end = ["break", "return", "throw", "yield", "continue"]
+                .iter()
+                .any(|word| tree.text(&repeat.body).contains(word));
+            (!may_end).then_some(Action::Block)?
+        }
         AstKind::ThrowStatement(_) => Action::Throw,
         _ => return None,
     })
@@ -133,7 +147,7 @@ fn undeclared_reads<'a>(tree: &'a Tree<'a>) -> impl Iterator<Item = (NodeId, &'a
     // A name that is tested with `typeof`, or that sloppy code assigns, may well exist when it is read.
     let is_excused = |node: NodeId| match tree.kind(tree.parent(node)) {
         AstKind::UnaryExpression(unary) => unary.operator.is_typeof() || unary.operator.is_delete(),
-        _ => tree.format == Format::CommonJs && is_written(tree, node),
+        _ => tree.is_sloppy() && is_written(tree, node),
     };
     let excused: HashSet<_> = tree
         .global_uses()
@@ -165,6 +179,6 @@ pub(super) fn may_define_globals(tree: &Tree<'_>) -> bool {
         "exports" => false,
         // A module that is loaded under a computed name may do anything.
         "require" => matches!(tree.kind(tree.parent(node)), AstKind::CallExpression(call) if tree.format == Format::CommonJs && tree.required(call).is_none()),
-        _ => tree.format == Format::CommonJs && is_written(tree, node),
+        _ => tree.is_sloppy() && is_written(tree, node),
     })
 }

@@ -20,6 +20,9 @@ use crate::code::source::{Source, is_listed};
 /// The names that Node gives to a CommonJS module, and not to an ES module.
 pub(super) const COMMONJS_NAMES: &str = "require module exports __dirname __filename";
 
+/// Node compiles this, and throws only if it is reached.
+const ASSIGNED_CALL: &str = "the result of a call cannot be assigned to";
+
 type Errors = Vec<(usize, String)>;
 
 /// `declared` is the format that the extension or `package.json` fixes. Without one, the syntax decides.
@@ -115,7 +118,23 @@ fn read_as(source: &Arc<Source>, text: &str, format: Format) -> Result<Outline, 
                     .map(|label| label.offset())
                     .max()
                     .unwrap_or(0);
-                (last as usize, error.message.to_string())
+                let is_call = error
+                    .labels
+                    .first()
+                    .and_then(|label| text.get(..label.span().end as usize))
+                    .is_some_and(|before| before.ends_with(')'));
+                let is_assigned_call = is_call
+                    && error
+                        .message
+                        .starts_with("Cannot assign to this expression");
+                (
+                    last as usize,
+                    if is_assigned_call {
+                        ASSIGNED_CALL.to_owned()
+                    } else {
+                        error.message.to_string()
+                    },
+                )
             })
         };
     }
@@ -209,6 +228,9 @@ fn too_new(source: &Arc<Source>, semantic: &Semantic<'_>) -> Vec<Finding> {
             AstKind::VariableDeclaration(declaration) if declaration.kind.is_using() => {
                 "`using` declarations"
             }
+            AstKind::RegExpLiteral(literal) if has_modifiers(&literal.regex.pattern.text) => {
+                "`(?i:...)` in regular expressions"
+            }
             AstKind::Decorator(_) => "decorators",
             AstKind::AccessorProperty(_) => "`accessor` fields",
             AstKind::ImportDeclaration(import) if import.phase.is_some() => "import phases",
@@ -262,8 +284,11 @@ fn syntax_errors(source: &Arc<Source>, text: &str, errors: Errors) -> Vec<Findin
     } else {
         "correct the syntax; the runtime is Node.js 22"
     };
-    let finding = |(offset, message)| {
-        let mut finding = Finding::new(Problem::Syntax, message, help).at(source, offset);
+    let finding = |(offset, message): (usize, String)| {
+        let may_load = message == ASSIGNED_CALL;
+        let mut finding = Finding::new(Problem::Syntax, message, help)
+            .at(source, offset)
+            .doubtful_if(may_load);
         // Build scripts often compile JavaScript from a richer dialect.
         finding.survives_build = false;
         finding
@@ -272,4 +297,17 @@ fn syntax_errors(source: &Arc<Source>, text: &str, errors: Errors) -> Vec<Findin
         .into_iter()
         .map(finding)
         .collect()
+}
+
+fn has_modifiers(pattern: &str) -> bool {
+    pattern
+        .match_indices("(?")
+        .filter_map(|(index, _)| pattern.split_at_checked(index))
+        .any(|(before, group)| {
+            !before.ends_with('\\')
+                && !before.contains('[')
+                && group
+                    .get(2..)
+                    .is_some_and(|flags| flags.starts_with(['i', 'm', 's', '-']))
+        })
 }

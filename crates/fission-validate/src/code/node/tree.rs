@@ -27,6 +27,9 @@ const PORTABILITY_WORDS: [&str; 7] = [
     "process.argv",
 ];
 
+/// A node with more ancestors than this is taken to stand in a function that is never called.
+pub(super) const DEEPEST: usize = 128;
+
 pub(super) fn offset(node: &impl GetSpan) -> usize {
     node.span().start as usize
 }
@@ -109,16 +112,24 @@ impl<'a> Tree<'a> {
         semantic: &'a Semantic<'a>,
     ) -> Self {
         let mut returns = HashMap::<_, Vec<_>>::new();
-        for node in semantic.nodes().iter() {
-            if let AstKind::ReturnStatement(statement) = node.kind() {
-                let function = semantic
-                    .nodes()
-                    .ancestor_kinds(node.id())
-                    .find_map(Callable::of_node);
-                returns
-                    .entry(function.map(|function| function.offset()))
+        // Nodes come in the order of the text, so the functions around one are a stack.
+        let mut around: Vec<Span> = Vec::new();
+        for kind in semantic.nodes().iter().map(|node| node.kind()) {
+            let (span, statement) = match kind {
+                AstKind::ReturnStatement(statement) => (statement.span, Some(statement)),
+                AstKind::Function(_) | AstKind::ArrowFunctionExpression(_) => (kind.span(), None),
+                _ => continue,
+            };
+            while around
+                .pop_if(|function| !function.contains_inclusive(span))
+                .is_some()
+            {}
+            match statement {
+                Some(statement) => returns
+                    .entry(around.last().map(offset))
                     .or_default()
-                    .push(statement);
+                    .push(statement),
+                None => around.push(span),
             }
         }
         Self {
@@ -145,7 +156,7 @@ impl<'a> Tree<'a> {
         self.semantic.nodes().parent_id(node)
     }
 
-    /// Whether the module reads or destructures a property of this name, on anything.
+    /// Whether the module reads or destructures a property of this name, on anything. `arguments` counts as one.
     pub(super) fn has_property(&self, name: &str) -> bool {
         let collect = || {
             let names = self
@@ -156,6 +167,9 @@ impl<'a> Tree<'a> {
                     AstKind::StaticMemberExpression(access) => {
                         Some(access.property.name.as_str().into())
                     }
+                    AstKind::IdentifierReference(name) if name.name == "arguments" => {
+                        Some("arguments".to_owned())
+                    }
                     AstKind::BindingProperty(property) => {
                         property.key.static_name().map(String::from)
                     }
@@ -164,6 +178,11 @@ impl<'a> Tree<'a> {
             names.collect()
         };
         self.properties.get_or_init(collect).contains(name)
+    }
+
+    /// Whether assigning to an undeclared name makes a global.
+    pub(super) fn is_sloppy(&self) -> bool {
+        !self.semantic.scoping().root_scope_flags().is_strict_mode()
     }
 
     pub(super) fn returns(&self, function: Option<usize>) -> &[&'a ReturnStatement<'a>] {
@@ -215,7 +234,19 @@ impl<'a> Tree<'a> {
 
     /// The specifier, if this is `require` of a literal.
     pub(super) fn required(&self, call: &'a CallExpression<'a>) -> Option<&'a str> {
-        let is_require = self.format == Format::CommonJs && self.is_global(&call.callee, "require");
+        let is_made_here = || {
+            let Expression::Identifier(name) = &call.callee else {
+                return None;
+            };
+            Some(
+                self.text(self.initializer(self.symbol(name)?)?)
+                    == "createRequire(import.meta.url)",
+            )
+        };
+        let is_require = match self.format {
+            Format::CommonJs => self.is_global(&call.callee, "require"),
+            _ => is_made_here() == Some(true),
+        };
         call.arguments
             .first()
             .filter(|_| is_require)
@@ -267,7 +298,10 @@ impl<'a> Tree<'a> {
         };
         let mut reach = Reach::Always;
         let mut child = self.kind(node).span();
-        for ancestor in self.semantic.nodes().ancestors(node) {
+        for (depth, ancestor) in self.semantic.nodes().ancestors(node).enumerate() {
+            if depth == DEEPEST {
+                return (Some(usize::MAX), Reach::Guarded);
+            }
             if let Some(function) = Callable::of_node(ancestor.kind()) {
                 reach = reach.max(after_return(Some(function.offset())));
                 let is_run_at_once = matches!(self.kind(self.parent(ancestor.id())), AstKind::CallExpression(call) if call.callee.span() == function.span);

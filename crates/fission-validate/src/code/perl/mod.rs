@@ -180,8 +180,13 @@ fn handler_problem(statements: &[&[Token<'_>]]) -> Option<(usize, Finding)> {
             statement.iter().any(|token| token.text == b"return")
                 && !statement.iter().any(|token| token.text == b"sub")
         });
+    let may_return_early = may_return_early
+        || last
+            .iter()
+            .any(|token| token.text == b"return" && token.depth > 0);
     let constant = match last {
         [value] => Some(value),
+        [first, value] if matches!(first.text, b"print" | b"say") => Some(value),
         [before @ .., value]
             if before.last().is_some_and(|token| token.text == b"}")
                 || matches!(before, [only] if only.text == b"return") =>

@@ -1,8 +1,12 @@
 //! What PHP 8.3 refuses to compile although our parser, which is newer and more lenient, reads it.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use mago_syntax::ast::{Expression, InlineKind, Node, Program, Statement};
+use mago_syntax::ast::{
+    Access, Class, ClassLikeMember, Expression, Identifier, InlineKind, Method, MethodBody,
+    Modifier, Node, PlainProperty, Program, Statement,
+};
 
 use super::parser::{offset, syntax_error};
 use crate::code::finding::{Certain, Finding};
@@ -80,32 +84,47 @@ fn invalid(node: Node<'_, '_>, is_in_loop: bool) -> Option<&'static str> {
             Some("`try` needs a `catch` or a `finally`")
         }
         Node::Assignment(assignment) => match assignment.lhs {
+            Expression::Access(Access::Property(access)) if matches!(access.object, Expression::ConstantAccess(_)) => Some("a variable's name must start with `$`"),
             Expression::Literal(_)
             | Expression::ConstantAccess(_)
             | Expression::Call(_)
             | Expression::CompositeString(_) => Some("only a variable can be assigned to"),
             _ => None,
         },
+        Node::Conditional(choice) => [choice.condition, choice.r#else].into_iter().any(|part| matches!(part, Expression::Conditional(inner) if inner.then.is_some() || choice.then.is_some())).then_some("nested `? :` needs parentheses"),
         Node::FunctionLikeParameterList(list) => {
-            let mut names = std::collections::HashSet::new();
+            let mut names = HashSet::new();
             (!list
                 .parameters
                 .iter()
                 .all(|parameter| names.insert(parameter.variable.name)))
             .then_some("two parameters have the same name")
         }
-        Node::Class(class) => {
-            let mut names = std::collections::HashSet::new();
-            let mut methods = class.members.iter().filter_map(|member| match member {
-                mago_syntax::ast::ClassLikeMember::Method(method) => {
-                    Some(method.name.value.to_ascii_lowercase())
-                }
-                _ => None,
-            });
-            (!methods.all(|name| names.insert(name))).then_some("the class declares a method twice")
+        Node::Namespace(namespace) if namespace.name.as_ref().is_some_and(Identifier::is_fully_qualified) => Some("a namespace's name cannot start with `\\`"),
+        Node::PlainProperty(property) if property.modifiers.is_empty() && property.var.is_none() => Some("a property needs a modifier, such as `public`"),
+        Node::PlainProperty(PlainProperty { modifiers, .. }) | Node::Method(Method { modifiers, .. }) => {
+            (modifiers.iter().filter(|modifier| modifier.is_read_visibility()).count() > 1).then_some("a member can have only one visibility")
         }
+        Node::Class(class) => invalid_methods(class),
         _ => None,
     }
+}
+
+fn invalid_methods(class: &Class<'_>) -> Option<&'static str> {
+    let is_abstract = class.modifiers.iter().any(Modifier::is_abstract);
+    let mut names = HashSet::new();
+    class.members.iter().find_map(|member| match member {
+        ClassLikeMember::Method(method)
+            if !names.insert(method.name.value.to_ascii_lowercase()) =>
+        {
+            Some("the class declares a method twice")
+        }
+        ClassLikeMember::Method(Method {
+            body: MethodBody::Abstract(_),
+            ..
+        }) if !is_abstract => Some("only an abstract class can have a method with no body"),
+        _ => None,
+    })
 }
 
 /// `declare(strict_types=1)` and the first `namespace` must come before any code or output.

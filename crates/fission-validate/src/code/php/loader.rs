@@ -66,6 +66,7 @@ impl Php<'_> {
 impl Parser for Php<'_> {
     type Outline = Outline;
     const COMMENTS: Comments = Comments::Slashes;
+    const STACK_PER_TOKEN: usize = 16 << 10;
 
     fn parse(&self, source: Source) -> Outline {
         parser::parse(source)
@@ -310,6 +311,14 @@ impl<'a> Program<'a> {
                 "this is thrown on every call",
                 "remove it, or make it conditional",
             )),
+            Action::CallOnArgument => Some(
+                Finding::new(
+                    Problem::HandlerSignature,
+                    "the handler's argument is an array, and has no methods",
+                    "use `$context['request']` and `$context['response']`",
+                )
+                .certain(Certain::OnFissionImages),
+            ),
             Action::Throw => None,
         }
     }
@@ -345,10 +354,10 @@ impl<'a> Program<'a> {
             .filter(|(_, declaration, _)| declaration.name.eq_ignore_ascii_case(name))
             .collect();
         match found.as_slice() {
-            [] if self.is_partial && self.namesakes(name).is_empty() => {}
+            [] if self.is_partial && self.may_be_declared_unseen(name) => {}
             [] => self.report(
                 self.missing_handler(entry, name)
-                    .doubtful_if(self.is_partial),
+                    .doubtful_if(self.is_partial && self.php.0.target.is_source),
             ),
             [(file, declaration, function)] => {
                 self.run(file, Some(declaration.offset));
@@ -360,6 +369,30 @@ impl<'a> Program<'a> {
             }
             _ => {}
         }
+    }
+
+    /// Whether code that we could not follow may declare the function: if any file that was not parsed mentions it.
+    fn may_be_declared_unseen(&self, name: &str) -> bool {
+        let short = name.rsplit('\\').next().unwrap_or_default();
+        let Ok(pattern) = regex::bytes::Regex::new(&format!(
+            r"(?i)function\s*&?\s*{}\s*\(",
+            regex::escape(short)
+        )) else {
+            return true;
+        };
+        self.files
+            .values()
+            .any(|file| file.may_define_functions || file.alters_include_path)
+            || self.php.0.quietly(|inspection| {
+                let mut unseen = inspection
+                    .paths()
+                    .filter(|path| path.ends_with(".php") && !self.files.contains_key(*path));
+                unseen.any(|path| {
+                    inspection
+                        .read(path)
+                        .is_none_or(|source| pattern.is_match(&source.bytes))
+                })
+            })
     }
 
     /// The functions that `name` was probably meant to be.
@@ -431,6 +464,8 @@ fn handler_problem(name: &str, function: &Function) -> Option<Finding> {
     };
     if function.required > 1 {
         Some(signature(format!("needs {} arguments", function.required)))
+    } else if function.takes_reference {
+        Some(signature("takes it by reference".to_owned()))
     } else if let Some(hint) = &function.refused_type {
         Some(signature(format!("takes a `{hint}`")))
     } else {

@@ -32,6 +32,7 @@ pub(super) struct Declaration {
 pub(super) struct Function {
     pub(super) parameters: usize,
     pub(super) required: usize,
+    pub(super) takes_reference: bool,
     /// The type of its first parameter, if that cannot be an array.
     pub(super) refused_type: Option<String>,
     /// Its text shows no way in which it could write to the response.
@@ -53,6 +54,8 @@ pub(super) enum Action {
     },
     /// `new`, `extends` or a static call, on a class in a namespace.
     UseClass(String),
+    /// A method call on the function's first argument.
+    CallOnArgument,
     Exit,
     Throw,
 }

@@ -45,6 +45,7 @@ pub(super) fn parse(source: Source) -> Outline {
         namespace: String::new(),
         aliases: HashMap::new(),
         first_returns: HashMap::new(),
+        context: None,
     };
     walker.outline.findings = grammar::findings(&source, program);
     let mut waiting = vec![(
@@ -116,6 +117,8 @@ struct Walker {
     aliases: HashMap<String, String>,
     /// Where the first `return` or `goto` of each function ends; `None` is the top level.
     first_returns: HashMap<Option<usize>, usize>,
+    /// The offset of the latest function and the name of its first parameter, if that is used as an object.
+    context: Option<(usize, String)>,
 }
 
 impl Walker {
@@ -147,6 +150,9 @@ impl Walker {
             Node::Use(import) => self.import(&self.source_of(&import.items)),
             Node::Function(function) => {
                 self.declare(&function.name, place, Some(self.describe(function)));
+                self.context = self
+                    .unchanged_parameter(function)
+                    .map(|name| (offset(&function.name), name));
                 return Place {
                     function: Some(offset(&function.name)),
                     reach: Reach::Always,
@@ -194,7 +200,7 @@ impl Walker {
                     .or_insert_with(|| node.span().end.offset as usize),
             ),
             _ => {
-                if let Some(action) = self.action(node) {
+                if let Some(action) = self.action(node, place) {
                     let offset = offset(&node);
                     let may_have_left = self
                         .first_returns
@@ -218,7 +224,7 @@ impl Walker {
         place
     }
 
-    fn action(&mut self, node: Node<'_, '_>) -> Option<Action> {
+    fn action(&mut self, node: Node<'_, '_>, place: Place) -> Option<Action> {
         match node {
             Node::RequireConstruct(ast::RequireConstruct { value, .. })
             | Node::RequireOnceConstruct(ast::RequireOnceConstruct { value, .. }) => {
@@ -229,6 +235,9 @@ impl Walker {
                 self.include(value, false)
             }
             Node::ExitConstruct(_) | Node::DieConstruct(_) => Some(Action::Exit),
+            Node::MethodCall(call) => self
+                .is_context(call.object, place)
+                .then_some(Action::CallOnArgument),
             Node::Throw(_) => Some(Action::Throw),
             Node::Instantiation(ast::Instantiation {
                 class: Expression::Identifier(name),
@@ -281,6 +290,28 @@ impl Walker {
         });
     }
 
+    /// A function's first parameter, if it is only ever used through `->`.
+    fn unchanged_parameter(&self, function: &ast::Function<'_>) -> Option<String> {
+        let name = text(function.parameter_list.parameters.first()?.variable.name);
+        self.source_of(&function.body)
+            .split(&name)
+            .skip(1)
+            .all(|after| after.starts_with("->"))
+            .then_some(name)
+    }
+
+    /// Whether this is `$context` or `$context->member`, in the function that has that parameter.
+    fn is_context(&self, mut object: &Expression<'_>, place: Place) -> bool {
+        if let Expression::Access(ast::Access::Property(access)) = object {
+            object = access.object;
+        }
+        let Some((function, name)) = &self.context else {
+            return false;
+        };
+        place.function == Some(*function)
+            && matches!(object, Expression::Variable(ast::Variable::Direct(variable)) if variable.name == name.as_bytes())
+    }
+
     fn describe(&self, function: &ast::Function<'_>) -> Function {
         let parameters = function.parameter_list.parameters.as_slice();
         let is_required = |parameter: &ast::FunctionLikeParameter<'_>| {
@@ -297,10 +328,13 @@ impl Walker {
         let passes_context_on = |context: &ast::FunctionLikeParameter<'_>| {
             body.split(&text(context.variable.name))
                 .skip(1)
-                .any(|after| !after.starts_with(['[', '_']) || after.starts_with("[$"))
+                .any(|after| !after.starts_with(['[', '_', '-']) || after.starts_with("[$"))
         };
         Function {
             parameters: parameters.len(),
+            takes_reference: parameters
+                .first()
+                .is_some_and(|first| first.ampersand.is_some()),
             required: parameters
                 .iter()
                 .rposition(is_required)
@@ -355,7 +389,13 @@ impl Walker {
         let path = match self.path(value, 0) {
             Some(path) => match path.strip_prefix(ROOT) {
                 Some(rest) if rest.is_empty() || rest.starts_with('/') => {
-                    paths::join("", rest).map(IncludePath::Anchored)
+                    let outside = || {
+                        paths::is_beside_archive("", rest)
+                            .then(|| rest.trim_start_matches('/').to_owned())
+                    };
+                    paths::join("", rest)
+                        .or_else(outside)
+                        .map(IncludePath::Anchored)
                 }
                 Some(_) => None,
                 None => (!path.starts_with('/') && !path.contains([':', '\0']))

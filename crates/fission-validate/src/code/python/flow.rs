@@ -163,6 +163,13 @@ impl<'a> Flow<'a> {
         };
         match expression {
             Expr::Name(name) => known(name).unwrap_or(Value::Unknown),
+            Expr::Attribute(member) => match member.value.as_name_expr().and_then(known) {
+                Some(Value::Module(module)) => Value::Imported {
+                    module,
+                    name: member.attr.to_string(),
+                },
+                _ => Value::Unknown,
+            },
             Expr::Lambda(lambda) => {
                 let mut function = values::signature(
                     lambda.start().to_usize(),
@@ -213,7 +220,21 @@ impl<'a> Flow<'a> {
             };
             self.outline.exported = items.and_then(|items| items.iter().map(text_of).collect());
         }
-        self.bind(name.id.as_str(), name, self.value_of(value));
+        let meaning = self.value_of(value);
+        // `name = module.attribute` fails where `from module import attribute` would.
+        if let (Expr::Attribute(member), Value::Imported { module, name }, Place::Module) =
+            (value, &meaning, self.frame.place)
+        {
+            let names = vec![(name.clone(), member.attr.start().to_usize())];
+            self.step(
+                Action::ReadAttribute(Import {
+                    module: module.clone(),
+                    names,
+                }),
+                value,
+            );
+        }
+        self.bind(name.id.as_str(), name, meaning);
     }
 
     fn read(&mut self, name: &ast::ExprName) {
@@ -322,10 +343,9 @@ impl<'a> Flow<'a> {
                 .get(name)
                 .is_some_and(|binding| matches!(binding.value, Value::Application))
         };
-        let is_as_written = definition
-            .decorator_list
-            .iter()
-            .all(|decorator| values::is_route(decorator).is_some_and(is_application));
+        let is_as_written = definition.decorator_list.iter().all(|decorator| {
+            values::is_route(decorator).is_some_and(is_application) || values::is_cache(decorator)
+        });
         let value = if self.frame.place == Place::Module {
             self.function_value(definition, false)
         } else {
@@ -492,24 +512,44 @@ impl<'a> Flow<'a> {
                 .and_then(imported_package)
                 .filter(|_| catcher == Some(index) && catches_imports)
             {
-                Some(tried) => self.fallback(tried, handler),
+                Some(tried) => self.fallback(
+                    tried,
+                    handlers().any(values::may_catch_syntax_errors),
+                    handler,
+                ),
                 None => self.under(Reach::Guarded, |flow| flow.visit_body(&handler.body)),
             }
         }
         self.visit_body(&attempt.finalbody);
     }
 
-    fn fallback(&mut self, tried: &str, handler: &'a ast::ExceptHandlerExceptHandler) {
+    fn fallback(
+        &mut self,
+        tried: &str,
+        catches_syntax_errors: bool,
+        handler: &'a ast::ExceptHandlerExceptHandler,
+    ) {
         let reach = self.reach();
         let outer_steps = std::mem::take(&mut self.frame.steps);
         for statement in &handler.body {
             let start = self.frame.steps.len();
             self.under(Reach::Sometimes, |flow| flow.visit_stmt(statement));
             // Its bindings are conditional, but within the block a plain statement always runs.
-            if matches!(
-                statement,
-                Stmt::Import(_) | Stmt::ImportFrom(_) | Stmt::Raise(_)
-            ) {
+            let is_exit = matches!(
+                self.frame.steps.get(start..),
+                Some([Step {
+                    action: Action::Exit,
+                    ..
+                }])
+            ) && statement
+                .as_expr_stmt()
+                .is_some_and(|line| line.value.is_call_expr());
+            if is_exit
+                || matches!(
+                    statement,
+                    Stmt::Import(_) | Stmt::ImportFrom(_) | Stmt::Raise(_)
+                )
+            {
                 self.frame
                     .steps
                     .iter_mut()
@@ -521,6 +561,7 @@ impl<'a> Flow<'a> {
         self.step(
             Action::Fallback {
                 tried: tried.to_owned(),
+                catches_syntax_errors,
                 steps,
             },
             handler,
@@ -575,7 +616,19 @@ impl<'a> Visitor<'a> for Flow<'a> {
                         }),
                         alias,
                     );
-                    self.bind(bound_name(alias), alias, Value::Data("a module"));
+                    let dotted = if alias.asname.is_some() {
+                        alias.name.as_str()
+                    } else {
+                        bound_name(alias)
+                    };
+                    self.bind(
+                        bound_name(alias),
+                        alias,
+                        Value::Module(ModuleName {
+                            level: 0,
+                            dotted: dotted.to_owned(),
+                        }),
+                    );
                 }
             }
             Stmt::ImportFrom(import) => self.import_from(import),
@@ -615,11 +668,36 @@ impl<'a> Visitor<'a> for Flow<'a> {
             }
             Stmt::Raise(raise) => {
                 visitor::walk_stmt(self, statement);
-                self.step(Action::Raise, raise);
+                let raised = raise
+                    .exc
+                    .as_deref()
+                    .map(|raised| raised.as_call_expr().map_or(raised, |call| &call.func));
+                let name = raised
+                    .and_then(Expr::as_name_expr)
+                    .map_or("", |name| name.id.as_str());
+                self.step(
+                    Action::Raise {
+                        is_builtin: is_listed(BUILTINS, name) && !self.survey.bound.contains(name),
+                    },
+                    raise,
+                );
                 self.frame.may_have_left |= self.frame.place == Place::Function;
             }
             _ => visitor::walk_stmt(self, statement),
         }
+    }
+
+    fn visit_body(&mut self, body: &'a [Stmt]) {
+        // What follows a `return` never runs, though a `yield` there still makes a generator.
+        let (live, dead) = body.split_at(
+            body.iter()
+                .position(Stmt::is_return_stmt)
+                .map_or(body.len(), |index| index + 1),
+        );
+        live.iter().for_each(|statement| self.visit_stmt(statement));
+        self.under(Reach::Guarded, |flow| {
+            dead.iter().for_each(|statement| flow.visit_stmt(statement))
+        });
     }
 
     fn visit_annotation(&mut self, annotation: &'a Expr) {

@@ -37,10 +37,11 @@ pub(super) fn check(inspection: &Inspection<'_>, server: Server) {
         Lookup::Absent => inspection.report(missing_attribute(&program, module, attribute)),
         Lookup::Unknown => {}
         Lookup::Found(module, binding) => {
-            let Some((module, binding)) = program
-                .origin(module, binding)
-                .filter(|_| !program.may_be_assigned(attribute))
-            else {
+            let Some((module, binding)) = program.origin(module, binding).filter(|_| {
+                ![attribute, "__defaults__", "__kwdefaults__", "__code__"]
+                    .iter()
+                    .any(|name| program.may_be_assigned(name))
+            }) else {
                 return;
             };
             let findings = match &binding.value {
@@ -162,6 +163,10 @@ fn not_callable(name: &str, value: &Value) -> Option<Finding> {
     let (message, help) = match value {
         Value::Data(kind) => (
             format!("`{name}` is {kind}, not a function"),
+            "name a function in the entry point",
+        ),
+        Value::Module(_) => (
+            format!("`{name}` is a module, not a function"),
             "name a function in the entry point",
         ),
         Value::Application => (

@@ -87,11 +87,7 @@ impl<'a> Loader<'a> {
             return self.postponed.push((module, reach));
         }
         self.loaded.insert(path, reach);
-        let image = self.program.finder.inspection.target.image.as_str();
-        let may_be_python_2 = paths::file_name(image).contains("-2") || image.contains(":2.7");
-        module.findings.iter().for_each(|finding| {
-            self.report(finding.clone().reached(reach).doubtful_if(may_be_python_2))
-        });
+        self.compile(module, reach);
         let was_handling_request = std::mem::take(&mut self.is_handling_request);
         for step in &module.steps {
             self.loading.insert(path, step.offset);
@@ -101,22 +97,42 @@ impl<'a> Loader<'a> {
         self.is_handling_request = was_handling_request;
     }
 
+    fn compile(&self, module: &Outline, reach: Reach) {
+        let image = self.program.finder.inspection.target.image.as_str();
+        let may_be_python_2 = paths::file_name(image).contains("-2.7") || image.contains(":2.7");
+        for finding in &module.findings {
+            self.report(finding.clone().reached(reach).doubtful_if(may_be_python_2));
+        }
+    }
+
     fn run(&mut self, module: &'a Outline, steps: &'a [Step], outer: Reach) {
         self.depth += 1;
         for step in steps {
             let reach = outer.max(step.reach);
             match &step.action {
                 Action::Import(import) => self.import(module, import, step.offset, reach),
-                Action::Fallback { tried, steps } => {
+                Action::Fallback {
+                    tried,
+                    catches_syntax_errors,
+                    steps,
+                } => {
+                    if !catches_syntax_errors {
+                        let tried = self.program.finder.files_of(tried);
+                        tried
+                            .iter()
+                            .filter_map(|path| self.program.modules.get(path))
+                            .for_each(|tried| self.compile(tried, reach));
+                    }
                     let is_taken = self.program.finder.locate(tried) == Location::Missing
                         && self.missing_is_certain();
                     self.run(module, steps, if is_taken { outer } else { Reach::Guarded });
                 }
+                Action::ReadAttribute(read) => self.read_attribute(module, read, reach),
                 Action::Call(name) => self.call(module, name, reach),
                 Action::ReadUnbound(name) if reach != Reach::Guarded => {
                     self.unbound(module, name, step.offset, reach)
                 }
-                Action::Raise | Action::Exit | Action::Block if reach == Reach::Always => {
+                Action::Raise { .. } | Action::Exit | Action::Block if reach == Reach::Always => {
                     self.stop(module, step)
                 }
                 _ => {}
@@ -168,10 +184,15 @@ impl<'a> Loader<'a> {
                 "this runs on import and stops the server",
                 guard,
             ),
-            (Action::Raise, false) => Finding::new(
+            (Action::Raise { .. }, false) => Finding::new(
                 Problem::LoadAborts,
                 "this exception is raised on every import",
                 "remove it, or mend what leads to it",
+            ),
+            (Action::Raise { is_builtin: true }, true) => Finding::new(
+                Problem::HandlerAborts,
+                "this is raised on every call",
+                "remove it, or make it conditional",
             ),
             (Action::Exit, true) => Finding::new(
                 Problem::HandlerAborts,
@@ -267,6 +288,27 @@ impl<'a> Loader<'a> {
         }
     }
 
+    fn read_attribute(&mut self, importer: &'a Outline, read: &Import, reach: Reach) {
+        let dotted = read.module.dotted.as_str();
+        let location = self.program.finder.locate(dotted);
+        for (name, offset) in read
+            .names
+            .iter()
+            .filter(|_| matches!(location, Location::File(_)))
+        {
+            self.import_name(
+                &Site {
+                    importer,
+                    offset: *offset,
+                    reach,
+                },
+                dotted,
+                &location,
+                name,
+            );
+        }
+    }
+
     fn import_name(&mut self, site: &Site<'a>, dotted: &str, location: &Location, name: &str) {
         let (module, is_package) = match location {
             Location::File(path) => match self.program.modules.get(path) {
@@ -335,7 +377,12 @@ impl<'a> Loader<'a> {
     fn provided(&self, site: &Site<'_>, dotted: &str, import: &Import) {
         let package = dotted.split('.').next().unwrap_or_default();
         let hidden = match self.program.finder.locate_in_archive(package) {
-            Location::File(path) if packages::is_standard(package) || package == "server" => {
+            // A shipped copy of one of the image's packages is harmless.
+            Location::File(path)
+                if packages::is_standard(package)
+                    || package == "server"
+                    || (package != "six" && !path.contains('/')) =>
+            {
                 Some(path)
             }
             _ => None,
@@ -347,7 +394,7 @@ impl<'a> Loader<'a> {
         let submodule = dotted
             .split('.')
             .nth(1)
-            .filter(|name| package != "flask" && packages::lacks_name(package, name));
+            .filter(|name| packages::lacks_name(package, name));
         if let Some(path) = hidden {
             let message =
                 format!("`{package}` here is the image's own module, which hides `{path}`");
@@ -361,12 +408,22 @@ impl<'a> Loader<'a> {
                     .doubtful_if(!is_sure),
             );
         }
+        if let Some(name) = submodule {
+            let message = format!("the image's `{package}` has no module `{name}`");
+            let finding = Finding::new(Problem::ImportNotFound, message, "correct the import");
+            self.fail(
+                site,
+                finding
+                    .certain(Certain::OnCurrentImage)
+                    .doubtful_if(self.program.alters_imports),
+            );
+        }
         for (name, offset) in lacking {
             let message = format!("the image's `{dotted}` has no name `{name}`");
             let finding = Finding::new(
                 Problem::ImportNameNotFound,
                 message,
-                "import it from the module that has it now",
+                "correct the name, or import it from the module that has it now",
             );
             self.fail(
                 &Site {

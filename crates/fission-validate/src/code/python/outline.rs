@@ -86,16 +86,22 @@ pub(super) struct Step {
 
 pub(super) enum Action {
     Import(Import),
+    /// `module.name`, on a module that is imported already.
+    ReadAttribute(Import),
     /// An `except ImportError` block, which is sure to run if `tried` is absent.
     Fallback {
         tried: String,
+        catches_syntax_errors: bool,
         steps: Vec<Step>,
     },
     /// A call of a top-level name.
     Call(String),
     /// A read of a name that nothing in the module has bound.
     ReadUnbound(String),
-    Raise,
+    /// One of Python's own exceptions is never a way to answer.
+    Raise {
+        is_builtin: bool,
+    },
     Exit,
     /// A loop or a server that never returns.
     Block,
@@ -132,6 +138,8 @@ pub(super) enum Value {
         module: ModuleName,
         name: String,
     },
+    /// What a plain `import` binds.
+    Module(ModuleName),
     /// Something that cannot be called, as in "a string".
     Data(&'static str),
     /// A Flask or FastAPI application.
@@ -166,7 +174,7 @@ impl Function {
     pub(super) fn may_raise(&self) -> bool {
         self.steps
             .iter()
-            .any(|step| matches!(step.action, Action::Raise))
+            .any(|step| matches!(step.action, Action::Raise { is_builtin: false }))
     }
 }
 

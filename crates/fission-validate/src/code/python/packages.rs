@@ -6,8 +6,8 @@ use crate::code::source::is_listed;
 
 const STANDARD_LIBRARY: &str = include_str!("standard_library.txt");
 
-/// The public names of the standard modules that people most often shadow, one module a line.
-const STANDARD_NAMES: &str = include_str!("standard_names.txt");
+/// The public names of Flask, and of the standard modules that are most often imported from or shadowed.
+const MODULE_NAMES: &str = include_str!("module_names.txt");
 
 const FLASK_IMAGE: &str = "bjoern _bjoern blinker certifi chardet charset_normalizer click dateutil flask flask_sockets gevent \
     gevent_ws greenlet hiredis httplib2 idna importlib_metadata itsdangerous jinja2 markupsafe pip pyparsing redis requests \
@@ -18,10 +18,6 @@ const FASTAPI_IMAGE: &str = "annotated_doc annotated_types anyio click fastapi h
 
 const REMOVED_FROM_PYTHON: &str = "aifc asynchat asyncore audioop cgi cgitb chunk crypt distutils imghdr imp lib2to3 mailcap \
     msilib nis nntplib ossaudiodev pipes smtpd sndhdr spwd sunau telnetlib uu xdrlib";
-
-/// Names that older code imports from Flask, and that Flask 3 no longer has.
-const REMOVED_FROM_FLASK: &str =
-    "escape Markup safe_join _app_ctx_stack _request_ctx_stack signals_available";
 
 /// Import names that look nothing like the distribution which provides them.
 const DISTRIBUTIONS: [(&str, &str); 7] = [
@@ -52,13 +48,10 @@ pub(super) fn is_provided(server: Server, package: &str) -> bool {
 
 /// Whether a module of the image is known not to have `name`.
 pub(super) fn lacks_name(module: &str, name: &str) -> bool {
-    let names = STANDARD_NAMES
+    let names = MODULE_NAMES
         .lines()
         .find_map(|line| line.strip_prefix(module)?.strip_prefix(':'));
-    match names {
-        Some(names) => name != "*" && !name.starts_with('_') && !is_listed(names, name),
-        None => module == "flask" && is_listed(REMOVED_FROM_FLASK, name),
-    }
+    names.is_some_and(|names| name != "*" && !name.starts_with('_') && !is_listed(names, name))
 }
 
 /// What the standard builder installs.

@@ -12,7 +12,7 @@ use crate::code::nesting::Comments;
 use crate::code::paths;
 use crate::code::source::Source;
 
-/// How many re-exports are followed from one name.
+/// How many re-exports, or packages within packages, are followed from one name.
 const MOST_HOPS: usize = 64;
 
 /// Where a module is.
@@ -100,7 +100,7 @@ impl<'a> Finder<'a> {
             Location::File(path) => Some(path),
             _ => None,
         };
-        lineage(dotted).filter_map(file).collect()
+        lineage(dotted).take(MOST_HOPS).filter_map(file).collect()
     }
 
     fn files_of_import(&self, importer: &str, import: &Import) -> Vec<String> {

@@ -201,3 +201,26 @@ pub(super) fn is_route(decorator: &ast::Decorator) -> Option<&str> {
     )
     .then_some(owner.id.as_str())
 }
+
+/// Whether a decorator is one of `functools`' caches, which pass arguments and results through.
+pub(super) fn is_cache(decorator: &ast::Decorator) -> bool {
+    let named = decorator
+        .expression
+        .as_call_expr()
+        .map_or(&decorator.expression, |call| &call.func);
+    match named {
+        Expr::Attribute(member) => {
+            last_name(&member.value) == Some("functools")
+                && is_listed("cache lru_cache", &member.attr)
+        }
+        _ => last_name(named) == Some("lru_cache"),
+    }
+}
+
+pub(super) fn may_catch_syntax_errors(handler: &ast::ExceptHandlerExceptHandler) -> bool {
+    !handler
+        .type_
+        .as_deref()
+        .and_then(last_name)
+        .is_some_and(|name| is_listed("ImportError ModuleNotFoundError", name))
+}

@@ -1,6 +1,6 @@
 //! Loads the files as the server does, and finds the handler among their methods.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use super::method::Method;
 use super::outline::{self, Action, Outline, Step};
@@ -18,14 +18,31 @@ const LIBRARIES: &str = include_str!("libraries.txt");
 /// The server looks the name up on its own module, where these are found first.
 const TAKEN_NAMES: &str = "call load_vendor name";
 
-struct Ruby;
+struct Ruby<'a>(&'a Inspection<'a>);
 
-impl Parser for Ruby {
+impl Parser for Ruby<'_> {
     type Outline = Outline;
     const COMMENTS: Comments = Comments::Hash;
+    const STACK_PER_TOKEN: usize = 24 << 10;
 
     fn parse(&self, source: Source) -> Outline {
         outline::parse(source)
+    }
+
+    /// The server skips `vendor`, but a file may require its way in.
+    fn dependencies(&self, outline: &Outline) -> Vec<String> {
+        let sure = outline
+            .steps
+            .iter()
+            .filter(|step| step.method.is_none() && step.reach == Reach::Always);
+        let required = sure.filter_map(|step| match &step.action {
+            Action::RequireRelative(path) => paths::join(
+                paths::parent(&outline.source.path),
+                &format!("{}.rb", bare_feature(path)),
+            ),
+            _ => None,
+        });
+        required.filter(|path| self.0.has_file(path)).collect()
     }
 }
 
@@ -53,11 +70,13 @@ pub(super) fn check(inspection: &Inspection<'_>) {
             .map(str::to_owned)
             .collect(),
     };
-    let mut parsed: HashMap<_, _> = crawl(inspection, &Ruby, paths.clone());
-    let files: Vec<_> = paths
+    let mut parsed = crawl(inspection, &Ruby(inspection), paths.clone());
+    let mut files: Vec<_> = paths
         .iter()
         .filter_map(|path| parsed.remove(path))
         .collect();
+    let is_all_read = files.len() == paths.len();
+    files.extend(parsed.into_iter().collect::<BTreeMap<_, _>>().into_values());
     let lock = inspection
         .target
         .is_source
@@ -76,7 +95,7 @@ pub(super) fn check(inspection: &Inspection<'_>) {
             .for_each(|finding| inspection.report(finding.clone()));
         program.run(file, None);
     }
-    if program.files.len() == paths.len() {
+    if is_all_read {
         program.check_handler(inspection.entry_point().unwrap_or("handler"));
     }
 }
@@ -131,7 +150,11 @@ impl Program<'_> {
                 self.missing_feature(&file.source.path, bare_feature(feature))
             }
             Action::RequireRelative(relative) => {
-                let path = paths::join(paths::parent(&file.source.path), bare_feature(relative))
+                let folder = paths::parent(&file.source.path);
+                let outside =
+                    || paths::is_beside_archive(folder, relative).then(|| relative.clone());
+                let path = paths::join(folder, bare_feature(relative))
+                    .or_else(outside)
                     .filter(|_| !relative.starts_with('/'))?;
                 let exists = ["rb", "so"]
                     .iter()
@@ -235,12 +258,16 @@ impl Program<'_> {
                 .missing_handler(name)
                 .into_iter()
                 .for_each(|finding| self.inspection.report(finding)),
-            // Of several definitions the last to load wins, and only within one file is that sure.
+            // Of several definitions the last to load wins, and `require_relative` upsets the order of files.
             [(first, _), ..] => {
-                let Some((file, method)) = definitions
-                    .last()
-                    .filter(|(last, _)| last.source.path == first.source.path)
-                else {
+                let Some((file, method)) = definitions.last().filter(|(last, _)| {
+                    last.source.path == first.source.path
+                        || !self
+                            .files
+                            .iter()
+                            .flat_map(|file| &file.steps)
+                            .any(|step| matches!(step.action, Action::RequireRelative(_)))
+                }) else {
                     return;
                 };
                 self.run(file, Some(method.offset));

@@ -6,6 +6,8 @@ use super::outline::text;
 use crate::code::finding::{Certain, Finding};
 use crate::code::problem::Problem;
 
+const NO_TRIPLE: &str =
+    "an Array is taken as a Rack response, and this is not `[status, headers, body]`";
 const TRIPLE_HELP: &str =
     "return a string, or a Rack response: `[200, { \"Content-Type\" => \"text/plain\" }, [body]]`";
 
@@ -68,6 +70,8 @@ fn parameter_fault(parameters: &ParametersNode<'_>) -> Option<&'static str> {
 #[derive(Default)]
 struct Results<'a> {
     values: Vec<Node<'a>>,
+    /// Where it has `return a, b`, which is too short for a response.
+    pairs: Vec<usize>,
     has_others: bool,
 }
 
@@ -95,6 +99,12 @@ impl<'a> Results<'a> {
 
 impl<'a> Visit<'a> for Results<'a> {
     fn visit_return_node(&mut self, node: &prism::ReturnNode<'a>) {
+        if node
+            .arguments()
+            .is_some_and(|list| list.arguments().len() == 2 && !list.is_contains_splat())
+        {
+            return self.pairs.push(node.location().start() as usize);
+        }
         self.add(
             node.arguments()
                 .filter(|list| list.arguments().len() == 1)
@@ -126,9 +136,9 @@ fn result_findings(definition: &DefNode<'_>) -> Vec<(Finding, usize)> {
             .is_some_and(|array| is_no_triple(&array))
     };
     let always_fails = !results.has_others && results.values.iter().all(is_fatal);
-    let finding = |value: &Node<'_>| {
+    let fault = |value: &Node<'_>| {
         let message = if is_fatal(value) {
-            "an Array is taken as a Rack response, and this is not `[status, headers, body]`"
+            NO_TRIPLE
         } else if value
             .as_array_node()
             .and_then(|array| array.elements().last())
@@ -142,14 +152,21 @@ fn result_findings(definition: &DefNode<'_>) -> Vec<(Finding, usize)> {
         } else {
             return None;
         };
-        let finding = Finding::new(Problem::HandlerResult, message, TRIPLE_HELP)
-            .certain(Certain::OnFissionImages);
-        Some((
-            finding.doubtful_if(!always_fails),
-            value.location().start() as usize,
-        ))
+        Some((message, value.location().start() as usize))
     };
-    results.values.iter().filter_map(finding).collect()
+    let faults = results
+        .values
+        .iter()
+        .filter_map(fault)
+        .chain(results.pairs.iter().map(|offset| (NO_TRIPLE, *offset)));
+    let finding = |message| {
+        Finding::new(Problem::HandlerResult, message, TRIPLE_HELP)
+            .certain(Certain::OnFissionImages)
+            .doubtful_if(!always_fails)
+    };
+    faults
+        .map(|(message, offset)| (finding(message), offset))
+        .collect()
 }
 
 fn is_no_triple(array: &ArrayNode<'_>) -> bool {

@@ -309,8 +309,20 @@ impl<'a> Visit<'a> for Walker {
     }
 
     fn visit_rescue_modifier_node(&mut self, node: &prism::RescueModifierNode<'a>) {
+        let is_require = node
+            .expression()
+            .as_call_node()
+            .is_some_and(|call| call.name().as_slice().starts_with(b"require"));
+        self.under(
+            if is_require {
+                Reach::Always
+            } else {
+                Reach::Sometimes
+            },
+            |walker| walker.visit(&node.expression()),
+        );
         self.under(Reach::Sometimes, |walker| {
-            prism::visit_rescue_modifier_node(walker, node)
+            walker.visit(&node.rescue_expression())
         });
     }
 
@@ -397,6 +409,7 @@ impl<'a> Visit<'a> for Walker {
         );
         self.outline.defines_dynamically |=
             name == "respond_to_missing?" && self.here.owner != Owner::Class;
+        self.outline.alters_load_path |= name == "require";
         match node.receiver() {
             None if self.here.owner == Owner::TopLevel
                 && self.here.method.is_none()

@@ -216,6 +216,11 @@ impl<'a> Script<'a> {
             (Node::Simple(_), [first, status]) if first.raw == "exit" => {
                 is_failure(status).then_some(first)
             }
+            (Node::Simple(_), [only])
+                if only.raw == "false" && !self.functions.contains("false") =>
+            {
+                Some(only)
+            }
             (Node::Simple(words), []) => self.failing(
                 words
                     .last()

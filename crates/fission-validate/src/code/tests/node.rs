@@ -143,6 +143,26 @@ fn a_handler_must_answer_with_a_status() {
                 "module.exports = (context, done) => context.response.send('ok');",
                 "",
             ),
+            (
+                "module.exports = (context) => { context.response.set('a', 'b'); return 'ok'; };",
+                "E handler-hangs:1",
+            ),
+            (
+                "module.exports = () => Promise.resolve().then(() => 'ok');",
+                "E handler-hangs:1",
+            ),
+            (
+                "module.exports = () => new Promise((resolve) => resolve('ok'));",
+                "E handler-hangs:1",
+            ),
+            (
+                "const log = (event) => 1;\nmodule.exports = (event, context) => { log(event); };",
+                "E handler-hangs:2",
+            ),
+            (
+                "await new Promise(() => {});\nexport default () => ({ status: 200 });",
+                "E load-hangs:1",
+            ),
             ("module.exports = (ws, clients) => ws.send('hello');", ""),
             (
                 "module.exports = () => { throw new Error('later'); };",
@@ -220,6 +240,50 @@ fn specifiers_resolve_as_in_node() {
             (
                 &[("index.cjs", "export default () => ({ status: 200 });")],
                 "E module-system-mismatch:1",
+            ),
+            (
+                &[
+                    ("index.mjs", "export { get as default } from './api.cjs';"),
+                    (
+                        "api.cjs",
+                        "module.exports = { get: () => ({ status: 200 }) };",
+                    ),
+                ],
+                "E import-name-not-found:1",
+            ),
+            (
+                &[
+                    ("index.mjs", "export { get as default } from './api.cjs';"),
+                    (
+                        "api.cjs",
+                        "const get = String; module.exports = { String, get };",
+                    ),
+                ],
+                "",
+            ),
+            (
+                &[
+                    ("index.mjs", "export { get as default } from './api.ts';"),
+                    (
+                        "api.ts",
+                        "export const get = (): object => ({ status: 200 });",
+                    ),
+                ],
+                "W code-not-checked:1",
+            ),
+            (
+                &[
+                    (
+                        "index.js",
+                        "require('./api').get = String;\nmodule.exports = require('./api').get;",
+                    ),
+                    ("api.js", "1"),
+                ],
+                "",
+            ),
+            (
+                &[("index.js", "module.exports = require('../shared/api');")],
+                "E import-not-found:1",
             ),
             (&[("index/index.js", HANDLER)], "E entry-point-file-missing"),
             (

@@ -7,6 +7,7 @@ fn the_last_value_is_the_handler() {
         &[
             ("sub greet { 1 }\n\\&greet;\nsub later { 2 }", ""),
             ("sub { 'ok' };\n1;", "E entry-point-not-callable:2"),
+            ("if (1) { return sub { 'ok' } } 1;", ""),
             ("return sub { 'ok' };\n1;", ""),
             (
                 "use strict;\nsub handler { 'ok' }",

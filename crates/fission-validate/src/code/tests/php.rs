@@ -26,6 +26,11 @@ fn syntax_is_that_of_php_8_3() {
         ),
         ("<?php $size = 1 |> abs(...);", "E syntax-unsupported:1"),
         ("<?php $size = 1", "E syntax-error:2"),
+        ("<?php class Box { $size = 1; }", "E syntax-error:1"),
+        ("<?php class Box { function size(); }", "E syntax-error:1"),
+        ("<?php this->size = 1;", "E syntax-error:1"),
+        ("<?php echo 1 ? 2 : 3 ? 4 : 5;", "E syntax-error:1"),
+        ("<?php echo 1 ? 2 : (3 ?: 4 ?: 5);", ""),
         ("<?php break;", "E syntax-error:1"),
         ("\u{FEFF}<?php", ""),
         ("\u{FEFF}<?php declare(strict_types=1);", "E syntax-error:1"),
@@ -109,6 +114,10 @@ fn the_handler_takes_one_array() {
             (
                 "<?php function handler($context) { return 'ok'; }",
                 "W handler-result:1",
+            ),
+            (
+                "<?php function handler($request) { $request->getBody(); }",
+                "W handler-result:1, E handler-signature:1",
             ),
             (
                 "<?php class Api { static function handler($context) {} }",

@@ -180,6 +180,15 @@ fn flask_calls_a_plain_function_with_nothing() {
                 "from flask import Flask\nmain = Flask(__name__)",
                 "E entry-point-not-callable:2",
             ),
+            (
+                "def main():\n    raise NotImplementedError",
+                "E handler-aborts:2",
+            ),
+            ("def main():\n    return 'ok'\n    import numpy", ""),
+            (
+                "def main(name):\n    return name\nmain.__defaults__ = ('ok',)",
+                "",
+            ),
             ("main = 'ok'", "E entry-point-not-callable:1"),
             (
                 "if __name__ == '__main__':\n    def main(): return 'ok'",
@@ -286,6 +295,23 @@ fn modules_are_followed_through_the_archive() {
                     ("fast.cpython-311-darwin.so", "x"),
                 ],
                 "E import-not-found:1",
+            ),
+            (
+                &[
+                    ("main.py", "import api\nmain = api.absent"),
+                    ("api.py", MAIN),
+                ],
+                "E import-name-not-found:2",
+            ),
+            (
+                &[
+                    (
+                        "main.py",
+                        "try:\n    import api\nexcept ImportError:\n    pass\nmain = str",
+                    ),
+                    ("api.py", "def ("),
+                ],
+                "E syntax-error:1",
             ),
             (
                 &[("main.py", "from größe import main"), ("größe.py", MAIN)],

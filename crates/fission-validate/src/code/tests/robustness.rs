@@ -126,6 +126,23 @@ fn the_stack_suffices_where_the_nesting_limit_is_lifted() {
 }
 
 #[test]
+fn the_stack_suffices_for_chains_that_the_estimate_misses() {
+    let hidden =
+        |start: &str, link: &str, end: &str| lone(format!("{start}{}{end}", link.repeat(30_000)));
+    for (runtime, code) in [
+        ("ruby", hidden("if a\n", "elsif a\n", "end")),
+        ("ruby", hidden("/\"/; a", ".a", "")),
+        ("php", hidden("<?php `\"`; ", "$", "a;")),
+        ("php", hidden("<?php `\"`; function f(", "A|", "A $a) {}")),
+        ("node", hidden("/\"/; ", "[", "")),
+    ] {
+        let found = diagnose(&code, &target(runtime, "::absent"));
+        assert_no_parser_failed(&found);
+        assert!(!found.is_empty(), "{runtime}");
+    }
+}
+
+#[test]
 fn a_long_chain_of_imports_is_followed_to_its_end() {
     let link = |number: usize| {
         (

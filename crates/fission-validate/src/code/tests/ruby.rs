@@ -62,6 +62,7 @@ fn parameters_and_results_must_suit_the_server() {
                 "def handler(event:, context:) = 'ok'",
                 "E handler-signature:1",
             ),
+            ("def handler\n  return 200, 'ok'\nend", "E handler-result:2"),
             ("def handler = [200, 'ok']", "E handler-result:1"),
             (
                 "def handler(context)\n  return [404] unless context\n  'ok'\nend",
@@ -116,6 +117,13 @@ fn requires_must_resolve() {
                     ("app.rb", HANDLER),
                     ("vendors.rb", "def ("),
                     (".hidden/tool.rb", "def ("),
+                ],
+                "",
+            ),
+            (
+                &[
+                    ("app.rb", "require_relative 'vendor/api'"),
+                    ("vendor/api.rb", HANDLER),
                 ],
                 "",
             ),
