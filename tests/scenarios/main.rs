@@ -9,5 +9,6 @@ mod client;
 mod diagnostic_codes;
 mod folders;
 mod pack_example;
+mod deploy;
 mod spec_cases;
 mod support;

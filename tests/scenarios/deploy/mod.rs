@@ -1,0 +1,13 @@
+//! The deploy engine's promises.
+
+mod builds;
+mod editing;
+mod example;
+mod failures;
+mod faults;
+mod fixtures;
+mod ownership;
+mod projects;
+mod single_function;
+mod updates_under_load;
+mod variables;
