@@ -1,4 +1,48 @@
-//! The Fission SDK.
+//! Check, build, deploy and call functions on [Fission](https://fission.io), the serverless
+//! framework on Kubernetes.
+//!
+//! When a deploy returns `Ok`, the new code is checked, built, switched in and routed. When it
+//! returns `Err`, it says why, and the old code is still serving. This one runs on a local sandbox;
+//! for your own cluster, start from [`Fission::connect`].
+//!
+//! ```
+//! use fission_sdk::client::Client;
+//! use fission_sdk::sandbox::Sandbox;
+//! use fission_sdk::{Code, ErrorKind, Fission, FunctionDeployment};
+//!
+//! # #[tokio::main] async fn main() -> fission_sdk::Result<()> {
+//! let sandbox = Sandbox::start().await?;
+//! let fission = Fission::new(Client::builder().with_kubeconfig(sandbox.kubeconfig()).connect().await?);
+//! let hello = |script| FunctionDeployment::new("hello", Code::bytes("hello.sh", script)).with_route("/hello");
+//!
+//! let deployed = fission.deploy(hello("echo hi")).await?;
+//! let refused = fission.deploy(hello("if true; then echo bye")).await;
+//!
+//! assert!(refused.is_err_and(|error| error.kind() == ErrorKind::Validation));
+//! assert_eq!(deployed.invoke().await?.text(), "hi\n");
+//! # Ok(()) }
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | Deploy, plan, roll back or clone | [`deploy`] |
+//! | Describe a function, or load a `fission spec` directory | [`project`] |
+//! | Read and write objects, upload archives, call functions, follow logs | [`client`] |
+//! | Check manifests and code with no cluster | [`validate`] |
+//! | Pack code and read archives | [`package`] |
+//! | Use Fission's kinds, with this SDK or with [`kube`] | [`types`] |
+//! | Test your own tool | `sandbox` |
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `k8s-latest` (default) | Selects the newest Kubernetes version of [`k8s_openapi`]. Turn it off to select another yourself. |
+//! | `sandbox` | A local stand-in for a cluster |
+//! | `python`, `javascript`, `ruby`, `php`, `go` | That language's parser. Without it, such code is reported as not checked. |
+//! | `parsers` | All five |
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 pub use fission_client as client;
 pub use fission_deploy as deploy;
@@ -13,3 +57,7 @@ pub use fission_types as types;
 pub use fission_types::{Diagnostic, Error, ErrorKind, Result};
 pub use fission_validate as validate;
 pub use {bytes, http, k8s_openapi, kube};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

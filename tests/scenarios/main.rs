@@ -10,5 +10,7 @@ mod diagnostic_codes;
 mod folders;
 mod pack_example;
 mod deploy;
+mod json_output;
 mod spec_cases;
+mod stress_example;
 mod support;

@@ -4,7 +4,6 @@
 use fission_project::marks;
 use fission_types::Manifest;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use crate::objects::{ENTRY_POINT, package_name};
 
@@ -57,12 +56,16 @@ pub(crate) fn record(function: &mut Manifest, previous: Revision, kept: usize) {
     });
     history.insert(0, previous);
     history.truncate(kept);
-    function.set_annotation(marks::HISTORY, json!(history).to_string());
+    function.set_annotation(
+        marks::HISTORY,
+        serde_json::to_string(&history).unwrap_or_default(),
+    );
 }
 
 #[cfg(test)]
 mod tests {
     use fission_types::Kind;
+    use serde_json::json;
 
     use super::*;
 

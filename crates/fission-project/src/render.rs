@@ -1,5 +1,7 @@
 //! Plain manifests, for `kubectl` and GitOps.
 
+use std::collections::BTreeMap;
+
 use fission_package::{ArchiveRole, Contents};
 use fission_types::{
     Error, ErrorKind, Kind, LITERAL_LIMIT, Manifest, PackageArchive, Release, Result,
@@ -33,7 +35,7 @@ impl Project {
             .iter()
             .map(DesiredObject::manifest)
             .filter(|object| object.kind() == Kind::Package);
-        let stamps: std::collections::BTreeMap<_, _> = packages
+        let stamps: BTreeMap<_, _> = packages
             .map(|package| (package.id(), stamp_of(package)))
             .collect();
         for manifest in &mut manifests {
@@ -46,7 +48,7 @@ impl Project {
             self.owner().mark(manifest);
             manifest.spell_for(release);
         }
-        Ok(manifests)
+        Ok(manifests.into_iter().map(sorted).collect())
     }
 }
 
@@ -68,11 +70,18 @@ pub fn to_yaml(manifests: &[Manifest]) -> Result<String> {
         .join("---\n"))
 }
 
+/// A dependency may switch serde_json to keeping keys in the order they were added.
+fn sorted(manifest: Manifest) -> Manifest {
+    let (kind, mut json) = (manifest.kind(), manifest.into_json());
+    json.sort_all_objects();
+    Manifest::of_kind(kind, json)
+}
+
 /// The stand-in URLs hold the digests, so this follows the code and not the compressor.
 fn stamp_of(package: &Manifest) -> String {
     derived_name(
         "code",
-        &[&package
+        &[&sorted(package.clone())
             .get("/spec")
             .map(ToString::to_string)
             .unwrap_or_default()],

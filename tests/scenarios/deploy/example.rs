@@ -107,7 +107,7 @@ fn failures_and_wrong_usage_have_their_statuses() {
         ("empty.py", b""),
         ("notes.xyz", b"words"),
         ("broken.py", b"def main(:\n"),
-        ("fails.sh", b"exit 1\n"),
+        ("fails.sh", b"test -e /absent\n"),
         ("none/.fissionignore", b""),
     ]);
     let cases: [(&[&str], i32, &str); 10] = [

@@ -181,7 +181,7 @@ async fn a_health_check_keeps_the_old_code_when_the_new_fails() {
             2,
             "no trial function remains"
         );
-        for (name, outcome) in deploy_both("three; exit 1").await {
+        for (name, outcome) in deploy_both("three; test -e /absent").await {
             let error = outcome.unwrap_err();
             assert_eq!(
                 (error.kind(), error.status()),

@@ -69,11 +69,7 @@ impl Versions {
             "an environment and three functions, and no orphan"
         );
         for (name, answer) in &self.answers[version] {
-            assert_eq!(
-                &cluster.eventual_answer(name, answer).await,
-                answer,
-                "{name}"
-            );
+            assert_eq!(&cluster.answer(name).await, answer, "{name}");
         }
     }
 }
@@ -267,7 +263,7 @@ async fn undo_uploads_again_what_the_pruner_took() {
     );
     let error = outcome.unwrap_err();
     assert!(error.unrestored().is_empty(), "{error}");
-    assert_eq!(cluster.eventual_answer(&name, "old").await, "old");
+    assert_eq!(cluster.answer(&name).await, "old");
     assert!(
         !cluster
             .fission

@@ -6,6 +6,7 @@ mod example;
 mod failures;
 mod faults;
 mod fixtures;
+mod formats;
 mod ownership;
 mod projects;
 mod single_function;

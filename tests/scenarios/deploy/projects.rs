@@ -274,8 +274,9 @@ async fn reads_follow_kinds_and_not_objects() {
     let project = SpecProject::new(&cluster);
     let mut reads = Vec::new();
     for count in [6, 18] {
-        (0..count)
-            .for_each(|index| drop(project.set_echo(&cluster.name(&format!("f{index}")), "hi")));
+        for index in 0..count {
+            project.set_echo(&cluster.name(&format!("f{index}")), "hi");
+        }
         cluster
             .fission
             .deploy_project(project.load())

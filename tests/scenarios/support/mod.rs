@@ -195,25 +195,6 @@ impl TestCluster {
             .unwrap();
         reply.error_for_status().unwrap().text().trim().to_owned()
     }
-
-    /// The same after an undo, which does not wait for the router: `expected`, or the last other outcome.
-    pub(crate) async fn eventual_answer(&self, name: &str, expected: &str) -> String {
-        let mut answer = String::new();
-        for _ in 0..100 {
-            let reply = self
-                .client()
-                .router()
-                .invoke(Invocation::route(format!("/{name}")))
-                .await
-                .unwrap();
-            answer = reply.text().trim().to_owned();
-            if answer == expected {
-                break;
-            }
-            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
-        }
-        answer
-    }
 }
 
 fn unique_suffix() -> String {

@@ -11,7 +11,7 @@ use crate::objects::{loaded_by, package_name, version_number};
 use crate::plan::Step;
 
 /// The router takes up a changed function after a 20 ms debounce, and gives no sign of it.
-const ROUTER_LAG: Duration = Duration::from_millis(100);
+pub(super) const ROUTER_LAG: Duration = Duration::from_millis(100);
 
 impl Apply<'_> {
     pub(super) async fn write_functions(&self) -> Result<()> {

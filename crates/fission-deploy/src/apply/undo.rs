@@ -6,13 +6,14 @@ use fission_client::{ResourceApiExt, UploadOptions, WriteOptions};
 use fission_project::DesiredObject;
 use fission_types::{Error, ErrorKind, Kind, Manifest, ObjectId, Result};
 
-use super::builds::settle_package;
+use super::builds::{await_packages, settle_package};
+use super::functions::ROUTER_LAG;
 use super::journal::{ATTEMPTS, Entry, Journal, exactly, rewritten};
 use super::locked;
 use crate::Event;
 use crate::cluster::stored_id;
 use crate::compare::{DEPLOYMENT, SOURCE, STAMP, WEIGHTS, copy_field};
-use crate::objects::{changed_meanwhile, is_terminating, is_trial, loaded_by};
+use crate::objects::{changed_meanwhile, is_ready, is_terminating, is_trial, loaded_by};
 
 impl Journal<'_> {
     /// Returns what could not be put back.
@@ -40,6 +41,9 @@ impl Journal<'_> {
                     .err()
                     .map(|error| error.with_object(entry.id.clone())),
             );
+        }
+        if entries.iter().any(|entry| entry.before.is_some()) {
+            tokio::time::sleep(ROUTER_LAG).await;
         }
         failures
     }
@@ -83,7 +87,11 @@ impl Journal<'_> {
                 let object = self
                     .with_archives_stored(DesiredObject::new(before.clone()).manifest().clone())
                     .await?;
-                (before, api.create(&object, WriteOptions::default()).await?)
+                let created = api.create(&object, WriteOptions::default()).await?;
+                if entry.id.kind == Kind::Package && is_ready(before) {
+                    await_packages(self.cluster, vec![created], is_ready).await?;
+                }
+                return Ok(());
             }
             (Some(before), Some(current)) => {
                 let mut object = self
@@ -100,7 +108,7 @@ impl Journal<'_> {
         };
         let restored = match before
             .get("/status")
-            .filter(|_| entry.id.kind == Kind::Package && entry.after.is_some())
+            .filter(|_| entry.id.kind == Kind::Package)
         {
             Some(status) => settle_package(self.cluster, restored, status).await?,
             None => restored,

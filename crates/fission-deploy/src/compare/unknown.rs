@@ -4,17 +4,22 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use fission_types::{Kind, Manifest};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 /// Copies into `target`'s spec each field of `live`'s that our schema lacks.
 pub(crate) fn keep_unknown_fields(target: &mut Manifest, live: &Manifest) {
     if let (Some(mut spec), Some(live_spec)) = (target.remove("/spec"), live.get("/spec")) {
-        graft(&mut spec, live_spec, &spec_schema(live.kind()));
+        let root = schema_of(live.kind());
+        graft(&mut spec, live_spec, &root["properties"]["spec"], &root);
         target.set("/spec", spec);
     }
 }
 
-fn graft(target: &mut Value, live: &Value, schema: &Value) {
+fn graft(target: &mut Value, live: &Value, schema: &Value, root: &Value) {
+    let defined = schema["$ref"]
+        .as_str()
+        .and_then(|reference| root.pointer(reference.strip_prefix('#')?));
+    let schema = defined.unwrap_or(schema);
     match (target, live) {
         (Value::Object(fields), Value::Object(live_fields)) => {
             for (key, live_field) in live_fields {
@@ -22,9 +27,9 @@ fn graft(target: &mut Value, live: &Value, schema: &Value) {
                     .get(key)
                     .or(schema.get("additionalProperties"));
                 match (known, fields.get_mut(key)) {
-                    (Some(schema), Some(field)) => graft(field, live_field, schema),
+                    (Some(schema), Some(field)) => graft(field, live_field, schema, root),
                     (None, None) if schema["properties"].is_object() => {
-                        drop(fields.insert(key.clone(), live_field.clone()))
+                        fields.insert(key.clone(), live_field.clone());
                     }
                     _ => {}
                 }
@@ -40,7 +45,7 @@ fn graft(target: &mut Value, live: &Value, schema: &Value) {
                     None => live_items.get(index).filter(|_| is_aligned),
                 };
                 if let Some(live_item) = counterpart {
-                    graft(item, live_item, &schema["items"]);
+                    graft(item, live_item, &schema["items"], root);
                 }
             }
         }
@@ -49,11 +54,12 @@ fn graft(target: &mut Value, live: &Value, schema: &Value) {
 }
 
 /// Generating a schema that embeds a pod spec takes milliseconds, so each is made once.
-fn spec_schema(kind: Kind) -> Arc<Value> {
+fn schema_of(kind: Kind) -> Arc<Value> {
     static SCHEMAS: Mutex<BTreeMap<Kind, Arc<Value>>> = Mutex::new(BTreeMap::new());
     let mut schemas = SCHEMAS.lock().unwrap_or_else(PoisonError::into_inner);
-    let generate = || {
-        Arc::new(json!(kind.crd())["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"].take())
-    };
-    Arc::clone(schemas.entry(kind).or_insert_with(generate))
+    Arc::clone(
+        schemas
+            .entry(kind)
+            .or_insert_with(|| Arc::new(kind.json_schema())),
+    )
 }

@@ -194,7 +194,7 @@ pub(super) async fn variables(
             .remove(reference.text("/key"))
         {
             Some(value) => value,
-            None if reference.is_null() => variable.text("/value").to_owned(),
+            None if reference.is_null() => expanded(variable.text("/value"), &variables),
             None if reference.flag("/optional") => continue,
             None => {
                 return Err(format!(
@@ -207,6 +207,21 @@ pub(super) async fn variables(
         variables.insert(variable.text("/name").to_owned(), value);
     }
     Ok(variables)
+}
+
+/// As the kubelet does: `$(NAME)` becomes an earlier variable's value, and `$$` becomes `$`.
+fn expanded(value: &str, earlier: &BTreeMap<String, String>) -> String {
+    let (mut text, mut rest) = (String::new(), value);
+    while let Some((before, after)) = rest.split_once('$') {
+        let reference = after
+            .strip_prefix('(')
+            .and_then(|name| name.split_once(')'));
+        let known = reference.and_then(|(name, tail)| Some((earlier.get(name)?.as_str(), tail)));
+        let (replacement, tail) = known.unwrap_or(("$", after.strip_prefix('$').unwrap_or(after)));
+        text.extend([before, replacement]);
+        rest = tail;
+    }
+    text + rest
 }
 
 async fn referenced_data(

@@ -1,0 +1,175 @@
+//! A load test through the SDK: `cargo run --release --example stress -- --help`.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod tally;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use fission_sdk::client::{ClientBuilder, Invocation, Retries, Router};
+use fission_sdk::types::GoDuration;
+use fission_sdk::{Error, ErrorKind, Result};
+use tokio::task::JoinSet;
+
+use common::outcome;
+use common::target::TargetFlags;
+use tally::Tally;
+
+/// Calls a route many times at once, and reports statuses, failure causes and latencies.
+///
+/// A call counts as ok if it gets a 2xx status. None is repeated.
+#[derive(Debug, clap::Parser)]
+#[command(name = "stress")]
+struct Arguments {
+    /// The route's path, with any query
+    #[arg(long, value_name = "PATH")]
+    route: String,
+    /// How many calls to make
+    #[arg(short = 'n', long, default_value_t = 900, value_parser = clap::value_parser!(u64).range(1..=100_000_000))]
+    requests: u64,
+    /// How many are under way at once
+    #[arg(short = 'c', long, default_value_t = 90, value_parser = clap::value_parser!(u64).range(1..=100_000))]
+    concurrency: u64,
+    /// The method of each call
+    #[arg(long, default_value = "GET")]
+    method: String,
+    /// Its body
+    #[arg(long)]
+    body: Option<String>,
+    /// A header, such as 'Content-Type: application/json'; repeatable
+    #[arg(long, short = 'H', value_name = "NAME: VALUE")]
+    header: Vec<String>,
+    /// How long one call may take, such as 30s
+    #[arg(long, value_name = "DURATION")]
+    timeout: Option<GoDuration>,
+    /// Exit 1 if more calls than this fail
+    #[arg(long, value_name = "COUNT", default_value_t = 0)]
+    max_failures: u64,
+    /// Exit 1 if the 99th percentile of latency is above this
+    #[arg(long, value_name = "MILLISECONDS")]
+    max_p99: Option<f64>,
+    /// Print one JSON value on standard output
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    target: TargetFlags,
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let arguments = Arc::new(outcome::parse::<Arguments>());
+    let Some(client) = arguments.target.client() else {
+        return outcome::wrong_usage(
+            "a load test needs a target: --kubeconfig, --context or --cluster",
+            arguments.json,
+        );
+    };
+    if arguments.header.iter().any(|header| !header.contains(':')) {
+        return outcome::wrong_usage("--header takes 'NAME: VALUE'", arguments.json);
+    }
+    if arguments
+        .max_p99
+        .is_some_and(|budget| budget.is_nan() || budget < 0.0)
+    {
+        return outcome::wrong_usage("--max-p99 takes a number of milliseconds", arguments.json);
+    }
+    let tally = match load(&arguments, client).await {
+        Ok(tally) => tally,
+        Err(error) => return outcome::failure(&error, arguments.json),
+    };
+    let json = arguments.json.then(|| tally.to_json());
+    if json.is_none() {
+        outcome::print(outcome::printable(&tally.to_string()));
+    }
+    if let Some(breach) = over_budget(&arguments, &tally) {
+        return outcome::failure_beside(&Error::new(ErrorKind::LimitExceeded, breach), json);
+    }
+    json.iter().for_each(outcome::print_json);
+    ExitCode::SUCCESS
+}
+
+impl Arguments {
+    fn path(&self) -> String {
+        format!("/{}", self.route.strip_prefix('/').unwrap_or(&self.route))
+    }
+
+    fn call(&self) -> Invocation {
+        let mut call = Invocation::route(self.path()).with_method(&self.method);
+        for (name, value) in self
+            .header
+            .iter()
+            .filter_map(|header| header.split_once(':'))
+        {
+            call = call.with_header(name, value.trim());
+        }
+        call = self
+            .body
+            .clone()
+            .into_iter()
+            .fold(call, Invocation::with_body);
+        self.timeout
+            .and_then(GoDuration::to_std)
+            .into_iter()
+            .fold(call, Invocation::with_timeout)
+    }
+}
+
+async fn load(arguments: &Arc<Arguments>, client: ClientBuilder) -> Result<Tally> {
+    let router = client
+        .with_retries(Retries::none())
+        .connect()
+        .await?
+        .router();
+    // This finds the router and logs in, and runs no function, so that the first calls do not pay for it.
+    router
+        .probe_route(Invocation::route(arguments.path()))
+        .await?;
+    eprintln!(
+        "calling {} {} times, {} at a time",
+        arguments.path(),
+        arguments.requests,
+        arguments.concurrency
+    );
+    let (started, left) = (Instant::now(), Arc::new(AtomicU64::new(arguments.requests)));
+    let callers: JoinSet<_> = (0..arguments.concurrency)
+        .map(|_| caller(router.clone(), Arc::clone(arguments), Arc::clone(&left)))
+        .collect();
+    Ok(Tally::merge(callers.join_all().await, started.elapsed()))
+}
+
+async fn caller(router: Router, arguments: Arc<Arguments>, left: Arc<AtomicU64>) -> Tally {
+    let mut tally = Tally::default();
+    while left
+        .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| {
+            left.checked_sub(1)
+        })
+        .is_ok()
+    {
+        let started = Instant::now();
+        let outcome = router.invoke(arguments.call()).await;
+        tally.count(&outcome, started.elapsed());
+    }
+    tally
+}
+
+fn over_budget(arguments: &Arguments, tally: &Tally) -> Option<String> {
+    if tally.failed() > arguments.max_failures {
+        return Some(format!(
+            "{} calls failed, and at most {} may",
+            tally.failed(),
+            arguments.max_failures
+        ));
+    }
+    let p99 = milliseconds(tally.percentile(99));
+    let budget = arguments.max_p99.filter(|budget| p99 > *budget)?;
+    Some(format!(
+        "the 99th percentile is {p99:.1} ms, and may be at most {budget} ms"
+    ))
+}
+
+fn milliseconds(duration: Duration) -> f64 {
+    duration.as_micros() as f64 / 1000.0
+}

@@ -1,0 +1,121 @@
+//! The `stress` example, on the sample functions.
+
+use fission_sdk::sandbox::{Fault, Service};
+use fission_sdk::{Code, FunctionDeployment};
+use serde_json::{Value, json};
+
+use crate::built_examples::example;
+use crate::support::{TestCluster, chosen_release, has_program};
+
+async fn deploy_sample(cluster: &TestCluster, file: &str) -> String {
+    let name = cluster.name(&file.replace('.', "-"));
+    let code = Code::path(format!(
+        "{}/examples/functions/{file}",
+        env!("CARGO_MANIFEST_DIR")
+    ));
+    cluster
+        .fission
+        .deploy(FunctionDeployment::new(&name, code).with_route(&name))
+        .await
+        .unwrap();
+    format!("/{name}")
+}
+
+async fn stress(cluster: &TestCluster, route: &str, flags: &[&str]) -> (i32, Value) {
+    let mut command = tokio::process::Command::from(example("stress").unwrap());
+    command
+        .envs(cluster.sandbox().env())
+        .arg("--kubeconfig")
+        .arg(&cluster.kubeconfig);
+    let output = command
+        .args(["--json", "--route", route])
+        .args(flags)
+        .output()
+        .await
+        .unwrap();
+    (
+        output.status.code().unwrap(),
+        serde_json::from_slice(&output.stdout).unwrap(),
+    )
+}
+
+#[tokio::test]
+async fn each_sample_takes_900_calls_at_90_across_a_token_expiry() {
+    if example("stress").is_none() {
+        return;
+    }
+    let cluster = TestCluster::alone(chosen_release()).await;
+    for (file, program) in [
+        ("hello.sh", None),
+        ("hello.py", Some("python3")),
+        ("primes.py", Some("python3")),
+        ("order.mjs", Some("node")),
+    ] {
+        if !program.is_none_or(has_program) {
+            continue;
+        }
+        let route = deploy_sample(&cluster, file).await;
+        cluster.sandbox().clear_requests();
+        let halfway = cluster
+            .sandbox()
+            .inject(Fault::hold().on(Service::Router).on_path(&route).after(450));
+        let expire = async {
+            halfway.reached().await;
+            cluster.sandbox().expire_tokens();
+            halfway.release();
+        };
+        let ((status, tally), ()) =
+            tokio::join!(stress(&cluster, &route, &["-n", "900", "-c", "90"]), expire);
+        assert_eq!(
+            (status, &tally["ok"], &tally["failed"], &tally["statuses"]),
+            (0, &json!(900), &json!(0), &json!({"200": 900})),
+            "{file}: {tally}"
+        );
+        assert_eq!(
+            cluster
+                .sandbox()
+                .requests()
+                .iter()
+                .filter(|request| request.path() == "/auth/login")
+                .count(),
+            2,
+            "{file}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn budgets_decide_the_exit_status() {
+    let Some(mut untargeted) = example("stress") else {
+        return;
+    };
+    assert_eq!(
+        untargeted
+            .args(["--route", "/hello"])
+            .output()
+            .unwrap()
+            .status
+            .code(),
+        Some(2)
+    );
+    let cluster = TestCluster::alone(chosen_release()).await;
+    let route = deploy_sample(&cluster, "hello.sh").await;
+
+    let (status, tally) = stress(&cluster, "/absent", &["-n", "5"]).await;
+    assert_eq!(
+        (status, &tally["statuses"], &tally["causes"]),
+        (1, &json!({"404": 5}), &json!({"router: no_route": 5}))
+    );
+    assert_eq!(
+        stress(&cluster, "/absent", &["-n", "5", "--max-failures", "5"])
+            .await
+            .0,
+        0
+    );
+    let (status, tally) = stress(&cluster, &route, &["-n", "5", "--max-p99", "0"]).await;
+    assert_eq!(
+        (status, &tally["ok"], &tally["error"]["kind"]),
+        (1, &json!(5), &json!("limit_exceeded"))
+    );
+    assert!(tally["latency_ms"]["p50"].as_f64() <= tally["latency_ms"]["p99"].as_f64());
+}
