@@ -84,16 +84,11 @@ impl FunctionDraft {
         let mut copy = Manifest::of_kind(Kind::Environment, json!({"spec": base.get("/spec")}));
         copy.set("/metadata/name", name);
         copy.set("/metadata/namespace", self.function.namespace());
-        for key in [marks::VARIABLES, marks::COPIED_FROM] {
-            if let Some(value) = base.annotation(key) {
-                copy.set_annotation(key, value);
-            }
-        }
-        if Owner::of(&base) != Owner::function(base.name())
-            && base.annotation(marks::COPIED_FROM).is_none()
-        {
-            copy.set_annotation(marks::COPIED_FROM, base.name());
-        }
+        copy.set_annotation(
+            marks::COPIED_FROM,
+            base.annotation(marks::COPIED_FROM).unwrap_or(base.name()),
+        );
+        Owner::function(self.function.name()).mark(&mut copy);
         // Fission finds the runtime container by the environment's name.
         let listed = (0..).map(|index| format!("/spec/runtime/podspec/containers/{index}"));
         let listed: Vec<_> = listed

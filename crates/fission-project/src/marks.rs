@@ -39,7 +39,7 @@ pub const CLONED_FROM: &str = "fission-sdk/cloned-from";
 /// Annotation of a Function: when it is to be removed.
 pub const EXPIRES_AT: &str = "fission-sdk/expires-at";
 
-/// Annotation of a function's own Environment: the shared one that it is a copy of.
+/// Annotation of a function's own Environment: the one that it is a copy of.
 pub const COPIED_FROM: &str = "fission-sdk/copied-from";
 /// Annotation of a function's own Environment: which of its variables are the function's.
 pub const VARIABLES: &str = "fission-sdk/variables";

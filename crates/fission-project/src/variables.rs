@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fission_types::{Error, ErrorKind, Manifest, Release, Result, Runtime};
 use serde_json::{Value, json};
 
-use crate::{FunctionDraft, derived_name, marks};
+use crate::{FunctionDraft, Owner, derived_name, marks};
 
 const ON_FUNCTION: &str = "/spec/env";
 const ON_CONTAINER: &str = "/spec/podspec/containers/0/env";
@@ -18,7 +18,9 @@ pub fn variables_of(
     environment: Option<&Manifest>,
 ) -> BTreeMap<String, String> {
     let mut variables = BTreeMap::new();
-    if let Some(environment) = environment {
+    if let Some(environment) =
+        environment.filter(|environment| Owner::function(function.name()).owns(environment))
+    {
         let own = own_names(environment);
         variables.extend(
             plain_entries(environment, ON_ENVIRONMENT).filter(|(name, _)| own.contains(name)),

@@ -1,4 +1,4 @@
-use fission_project::{DesiredObject, FunctionDraft, Owner, derived_name, marks};
+use fission_project::{DesiredObject, FunctionDraft, Owner, derived_name, marks, variables_of};
 use fission_types::{FunctionReference, HttpTrigger, HttpTriggerSpec, Manifest, Result};
 use serde_json::Value;
 
@@ -28,6 +28,10 @@ impl FunctionHandle {
         if has_own_environment {
             draft.copy_environment(&derived_name(name, &["environment"]));
         }
+        draft.set_variables(
+            &variables_of(&loaded.function, loaded.environment.as_ref()),
+            loaded.release,
+        )?;
         if loaded.function.text(crate::objects::PACKAGE_NAME).is_some() {
             let (role, code) = self.code_of(loaded.package.as_ref()).await?;
             draft.set_code(role, code, loaded.build_command());

@@ -111,7 +111,11 @@ impl Planner<'_> {
                     .and_then(|object| object.get(&pointer)?.as_object().cloned())
                     .unwrap_or_default()
             };
-            let (ours, mut merged) = (entries(Some(&target)), entries(live));
+            let (mut ours, mut merged) = (entries(Some(&target)), entries(live));
+            // The owner is marked below, and is not the caller's to list.
+            ours.retain(|key, _| {
+                ![marks::OWNER, marks::SPEC_NAME, marks::SPEC_UID].contains(&key.as_str())
+            });
             let was_ours = |key: &String| {
                 earlier[map]
                     .as_array()
