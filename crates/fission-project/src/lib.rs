@@ -43,4 +43,4 @@ pub use owner::Owner;
 pub use project::Project;
 pub use render::to_yaml;
 pub use spec::LoadOptions;
-pub use variables::variables_of;
+pub use variables::{environment_variables, set_environment_variables, variables_of};

@@ -33,6 +33,33 @@ pub fn variables_of(
     variables
 }
 
+/// The variables that `environment` gives all its functions. Those read from a Secret or ConfigMap
+/// are left out.
+pub fn environment_variables(environment: &Manifest) -> BTreeMap<String, String> {
+    plain_entries(environment, ON_ENVIRONMENT).collect()
+}
+
+/// Replaces the [`environment_variables`] of `environment`. Each value reaches the process as it is
+/// written, `$(NAME)` included.
+pub fn set_environment_variables(environment: &mut Manifest, variables: &BTreeMap<String, String>) {
+    let previous = environment_variables(environment);
+    if previous != *variables {
+        replace_on_environment(environment, &previous, variables);
+    }
+}
+
+fn replace_on_environment(
+    environment: &mut Manifest,
+    previous: &BTreeMap<String, String>,
+    next: &BTreeMap<String, String>,
+) {
+    if environment.text("/spec/runtime/container/name").is_none() {
+        let name = environment.name().to_owned();
+        environment.set("/spec/runtime/container/name", name);
+    }
+    replace_entries(environment, ON_ENVIRONMENT, previous, next);
+}
+
 impl FunctionDraft {
     /// Replaces the function's variables, putting them where they reach the process on `release`.
     ///
@@ -84,11 +111,7 @@ impl FunctionDraft {
         let Some(environment) = &mut self.environment else {
             return;
         };
-        if environment.text("/spec/runtime/container/name").is_none() {
-            let name = environment.name().to_owned();
-            environment.set("/spec/runtime/container/name", name);
-        }
-        replace_entries(environment, ON_ENVIRONMENT, previous, variables);
+        replace_on_environment(environment, previous, variables);
         if variables.is_empty() {
             environment.remove_annotation(marks::VARIABLES);
         } else {
