@@ -15,7 +15,7 @@ mod undo;
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use fission_project::{derived_name, marks};
+use fission_project::{DesiredObject, derived_name, marks};
 use fission_types::{Diagnostic, Kind, Manifest, ObjectId, Result};
 
 use crate::cluster::Cluster;
@@ -143,6 +143,8 @@ impl Apply<'_> {
         }
         if step.change.replaces {
             self.journal.delete(step.id(), step.comparison).await?;
+            // An undeclared function's target is the object as it was read, with the server's fields.
+            target = DesiredObject::new(target).manifest().clone();
         }
         if self.plan.live.contains_key(step.id()) {
             self.journal.await_gone(step.id()).await?;

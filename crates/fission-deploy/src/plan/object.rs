@@ -37,6 +37,9 @@ impl Planner<'_> {
 
                 compare(&mut step, desired, live);
                 note_replacement(&mut step, self.release);
+            } else if id.kind == Kind::Environment {
+                // Functions may outlive an environment, and their pods are bound to its uid.
+                step.reloads = true;
             }
             if desired
                 .edited_from()
