@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fission_project::{DesiredObject, Owner, Project};
-use fission_types::{Diagnostic, Error, ErrorKind, Kind, Manifest, ObjectId, Release, Result};
+use fission_types::{
+    BuildStatus, Diagnostic, Error, ErrorKind, Kind, Manifest, ObjectId, Release, Result,
+};
 use fission_validate::Surroundings;
 use serde_json::Value;
 
@@ -11,7 +13,8 @@ use super::Planner;
 use super::package::ROLES;
 use crate::Action;
 use crate::cluster::Cluster;
-use crate::objects::{archive_at, loaded_by, package_of};
+use crate::compare::{DEPLOYMENT, SOURCE, has_archive};
+use crate::objects::{archive_at, build_status, loaded_by, package_of};
 use crate::tasks::{blocking, run_all};
 
 /// A project that did not load whole cannot be compared with anything. It is refused with all
@@ -188,7 +191,7 @@ impl Planner<'_> {
         let live = || {
             self.snapshot
                 .get(id)
-                .map(|live| DesiredObject::new(live.clone()))
+                .map(|live| DesiredObject::new(as_given(live)))
         };
         let Some(object) = declared.cloned().or_else(live) else {
             return Ok(None);
@@ -206,4 +209,13 @@ impl Planner<'_> {
             Err(_) => object,
         }))
     }
+}
+
+/// A built package is judged by its source, as it was before the build.
+fn as_given(live: &Manifest) -> Manifest {
+    let mut given = live.clone();
+    if has_archive(live, SOURCE) && build_status(live) == Some(BuildStatus::Succeeded) {
+        given.remove(DEPLOYMENT);
+    }
+    given
 }
