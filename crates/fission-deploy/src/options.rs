@@ -3,7 +3,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fission_types::{Kind, Release};
+use fission_types::{Kind, ObjectId, Release};
 use fission_validate::Checker;
 
 use crate::Event;
@@ -13,6 +13,7 @@ use crate::Event;
 pub struct DeployOptions {
     pub(crate) prune: bool,
     pub(crate) adopted: BTreeSet<(Kind, String)>,
+    pub(crate) held: BTreeSet<ObjectId>,
     pub(crate) check: bool,
     allowed_codes: Vec<String>,
     pub(crate) health_check: Option<HealthCheck>,
@@ -30,6 +31,7 @@ impl Default for DeployOptions {
         Self {
             prune: false,
             adopted: BTreeSet::new(),
+            held: BTreeSet::new(),
             check: true,
             allowed_codes: Vec::new(),
             health_check: None,
@@ -56,6 +58,14 @@ impl DeployOptions {
     #[must_use]
     pub fn with_adopted(mut self, kind: Kind, name: impl Into<String>) -> Self {
         self.adopted.insert((kind, name.into()));
+        self
+    }
+
+    /// Leaves the pods of a function that the project does not declare running, although its
+    /// package or environment changes. This is for a caller that is about to update the function.
+    #[must_use]
+    pub fn with_held(mut self, function: ObjectId) -> Self {
+        self.held.insert(function);
         self
     }
 

@@ -32,6 +32,7 @@ impl Planner<'_> {
             loaded_by(function).find(|loaded| self.outdates(loaded, live, declared.is_some()));
         let mut step = match declared {
             Some(step) => step.clone(),
+            None if self.cluster.options.held.contains(&live.id()) => return None,
             None => stale_because
                 .as_ref()
                 .map(|_| Step::new(Action::Unchanged, live.clone(), self.release))?,
