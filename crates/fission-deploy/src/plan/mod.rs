@@ -21,7 +21,7 @@ use crate::compare::Comparison;
 use crate::{Action, Change};
 use snapshot::Snapshot;
 
-pub(crate) use package::{built_with, digest_mark};
+pub(crate) use package::{built_with, digest_mark, vouched_digest};
 
 /// What an apply would do. `Display` gives it as text, and it serialises as `changes` and `diagnostics`.
 ///

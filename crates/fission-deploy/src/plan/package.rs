@@ -20,12 +20,7 @@ pub(super) const ROLES: [(ArchiveRole, &str); 2] = [
 /// The annotation that vouches for the archive at `pointer`, and its value. The checksum ties the
 /// digest to one archive, so that the digest is ignored once someone swaps that.
 pub(crate) fn digest_mark(pointer: &str, digest: Digest, checksum: &str) -> (&'static str, String) {
-    let key = if pointer == SOURCE {
-        marks::SOURCE_DIGEST
-    } else {
-        marks::DEPLOYMENT_DIGEST
-    };
-    (key, format!("v1:{digest}:{checksum}"))
+    (digest_key(pointer), format!("v1:{digest}:{checksum}"))
 }
 
 /// What a build depends on besides the package itself.
@@ -143,7 +138,7 @@ impl Planner<'_> {
         let Some(archive) = archive_at(live, pointer) else {
             return (false, None);
         };
-        if is_vouched_for(live, pointer, &archive, code) {
+        if vouched_digest(live, pointer, &archive) == Some(code.digest()) {
             return (true, None);
         }
         // An archive that cannot be read is replaced, which repairs it.
@@ -185,19 +180,26 @@ impl Planner<'_> {
     }
 }
 
-fn is_vouched_for(
+/// The digest of the archive at `pointer`, if an annotation vouches for it.
+pub(crate) fn vouched_digest(
     live: &Manifest,
     pointer: &str,
     archive: &PackageArchive,
-    code: &Contents,
-) -> bool {
+) -> Option<Digest> {
     let checksum = match archive.literal() {
-        _ if archive.oci.is_some() => None,
-        Some(bytes) => Some(Digest::of(bytes).to_string()),
-        None => archive.sum().map(str::to_owned),
+        _ if archive.oci.is_some() => return None,
+        Some(bytes) => Digest::of(bytes).to_string(),
+        None => archive.sum()?.to_owned(),
     };
-    checksum.is_some_and(|checksum| {
-        let (key, expected) = digest_mark(pointer, code.digest(), &checksum);
-        live.annotation(key) == Some(&expected)
-    })
+    let mark = live.annotation(digest_key(pointer))?;
+    let digest = mark.split(':').nth(1)?.parse().ok()?;
+    (digest_mark(pointer, digest, &checksum).1 == mark).then_some(digest)
+}
+
+fn digest_key(pointer: &str) -> &'static str {
+    if pointer == SOURCE {
+        marks::SOURCE_DIGEST
+    } else {
+        marks::DEPLOYMENT_DIGEST
+    }
 }
