@@ -1,0 +1,98 @@
+//! The SDK's errors and findings as Terraform shows them.
+
+use std::error::Error as _;
+use std::path::Path;
+
+use fission_sdk::types::{Kind, ObjectId};
+use fission_sdk::{Diagnostic as Finding, Error};
+
+use crate::code::code_attribute;
+use crate::plugin::Object;
+use crate::plugin::messages::Diagnostic;
+use crate::resource::{Resource, import_id};
+
+pub(crate) fn failure(summary: &str, error: &Error) -> Diagnostic {
+    let mut detail = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| (*cause).source()) {
+        detail.push_str(&format!("\ncause: {cause}"));
+    }
+    Diagnostic::error(summary, detail)
+}
+
+pub(crate) fn interrupted() -> Diagnostic {
+    Diagnostic::error(
+        "Interrupted",
+        "The operation was stopped. The next apply finishes it.",
+    )
+}
+
+pub(crate) fn name_taken(resource: &Resource, id: &ObjectId) -> Diagnostic {
+    let (type_name, import_id) = (resource.type_name, import_id(id));
+    let detail = format!(
+        "{id} already exists, and is not in this state. Choose another name, or import it, with this resource's label for LABEL:\n\n  terraform import {type_name}.LABEL {import_id}"
+    );
+    Diagnostic::error("The name is taken", detail).on("name")
+}
+
+/// A finding about the resource with the id `own` and the effective `values`, or about a function that uses it.
+pub(crate) fn of_finding(
+    finding: &Finding,
+    resource: &Resource,
+    own: &ObjectId,
+    values: &Object,
+) -> Diagnostic {
+    let mut lines = Vec::new();
+    if let Some(user) = finding.object.as_ref().filter(|object| *object != own) {
+        lines.push(format!("For {user}:"));
+    }
+    // A raw file that was read from the cluster has no name worth showing.
+    let is_placed = finding.line.is_some() || finding.file.as_deref() != Some("code");
+    if let Some(location) = finding.location().filter(|_| is_placed) {
+        let folder = values.text("source_dir").unwrap_or_default();
+        lines.push(format!(
+            "At {}:",
+            Path::new(folder).join(location).display()
+        ));
+    }
+    // Terraform wraps a line unless it is indented.
+    lines.extend(finding.excerpt.iter().map(|excerpt| format!("  {excerpt}")));
+    lines.push(format!("{} [{}]", finding.message, finding.code));
+    lines.extend(finding.help.iter().map(|help| format!("help: {help}")));
+    let mut summary = finding.code.replace('-', " ");
+    summary
+        .get_mut(..1)
+        .into_iter()
+        .for_each(str::make_ascii_uppercase);
+    let diagnostic = Diagnostic::error(summary, lines.join("\n"))
+        .on(attribute_of(finding, resource, own, values));
+    if finding.is_error() {
+        diagnostic
+    } else {
+        diagnostic.into_warning()
+    }
+}
+
+pub(crate) fn attribute_of(
+    finding: &Finding,
+    resource: &Resource,
+    own: &ObjectId,
+    values: &Object,
+) -> Option<&'static str> {
+    let field = finding
+        .field
+        .as_deref()
+        .filter(|_| finding.object.as_ref() == Some(own));
+    match (field, resource.kind) {
+        (Some("spec.source"), Kind::Package) => Some("deploy_type"),
+        (_, Kind::Package) => field
+            .and_then(|field| resource.attribute_of(field))
+            .or(Some(code_attribute(values))),
+        (Some(field), _) => resource.attribute_of(field),
+        (None, Kind::Function) => Some(match finding.code.as_str() {
+            "environment-version-unsupported" | "runtime-unknown" => "environment",
+            _ if values.is_blank("package_name") => "image",
+            _ => "package_name",
+        }),
+        (None, _) => None,
+    }
+}

@@ -1,0 +1,74 @@
+//! Reading, planning and applying one resource.
+
+mod apply;
+mod checks;
+mod draft;
+mod plan;
+mod read;
+mod users;
+
+use fission_sdk::ErrorKind;
+use fission_sdk::deploy::Fission;
+use fission_sdk::types::{Manifest, ObjectId};
+
+use crate::diagnostics::failure;
+use crate::peers::Activity;
+use crate::plugin::Object;
+use crate::plugin::messages::Diagnostic;
+use crate::resource::Resource;
+use crate::session::Session;
+use crate::state::Private;
+
+/// One call from Terraform, about one resource.
+pub(crate) struct Call<'a> {
+    session: &'a Session,
+    resource: &'static Resource,
+    /// The state, unless the resource is new.
+    prior: Option<Object>,
+    pub(crate) private: Private,
+    pub(crate) diagnostics: Vec<Diagnostic>,
+    _working: Activity<'a>,
+}
+
+impl<'a> Call<'a> {
+    pub(crate) fn new(
+        session: &'a Session,
+        resource: &'static Resource,
+        prior: Option<Object>,
+        private: Private,
+    ) -> Self {
+        Self {
+            session,
+            resource,
+            prior,
+            private,
+            diagnostics: Vec::new(),
+            _working: session.peers.working(),
+        }
+    }
+
+    /// The object that the state stands for. Version 0 may have recorded only its name.
+    fn prior_id(&self) -> Option<ObjectId> {
+        let prior = self.prior.as_ref()?;
+        let by_name = || {
+            Some(ObjectId::new(
+                self.resource.kind,
+                self.session.namespace_for(None)?,
+                prior.text("name")?,
+            ))
+        };
+        self.resource.id_in(prior).or_else(by_name)
+    }
+
+    fn has_failed(&self) -> bool {
+        self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+}
+
+/// A cluster without Fission has none of its objects.
+async fn fetch(fission: &Fission, id: &ObjectId) -> Result<Option<Manifest>, Diagnostic> {
+    match fission.object(id).await {
+        Err(error) if error.kind() == ErrorKind::NotInstalled => Ok(None),
+        read => read.map_err(|error| failure("Cannot read from the cluster", &error)),
+    }
+}

@@ -1,0 +1,113 @@
+//! What the other resources of this run are planned to become.
+//!
+//! Terraform asks about one resource at a time, dependencies first, and uses one process for a whole
+//! plan. Remembering the answers lets a function be checked against a package that does not exist yet.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use fission_sdk::project::DesiredObject;
+use fission_sdk::types::ObjectId;
+use tokio::sync::watch;
+
+/// With no call under way for this long, Terraform has nothing more that it could start.
+const QUIET: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub(crate) struct Peer {
+    pub(crate) desired: DesiredObject,
+    pub(crate) changes: bool,
+    /// Whether all that checks depend on is known.
+    pub(crate) is_complete: bool,
+    pub(crate) is_checked: bool,
+    /// Whether its plan is still under way, so that only its name can be relied on.
+    pub(crate) is_provisional: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Peers(watch::Sender<Run>);
+
+#[derive(Default)]
+struct Run {
+    planned: BTreeMap<ObjectId, Peer>,
+    written: BTreeSet<ObjectId>,
+    deleted: BTreeSet<ObjectId>,
+    /// The calls under way that are not waiting for another.
+    working: isize,
+}
+
+/// Counts towards [`Run::working`] until it is dropped.
+pub(crate) struct Activity<'a>(&'a Peers, isize);
+
+impl Drop for Activity<'_> {
+    fn drop(&mut self) {
+        self.0.0.send_modify(|run| run.working -= self.1);
+    }
+}
+
+impl Peers {
+    /// Every call holds one of these.
+    pub(crate) fn working(&self) -> Activity<'_> {
+        self.count(1)
+    }
+
+    fn count(&self, calls: isize) -> Activity<'_> {
+        self.0.send_modify(|run| run.working += calls);
+        Activity(self, calls)
+    }
+
+    pub(crate) fn get(&self, id: &ObjectId) -> Option<Peer> {
+        self.0.borrow().planned.get(id).cloned()
+    }
+
+    pub(crate) fn announce(&self, peer: Peer) {
+        self.0
+            .send_modify(|run| drop(run.planned.insert(peer.desired.id(), peer)));
+    }
+
+    /// Once a write has been tried, the cluster speaks for the object.
+    pub(crate) fn note_written(&self, id: &ObjectId) {
+        self.0.send_modify(|run| {
+            run.planned.remove(id);
+            run.written.insert(id.clone());
+        });
+    }
+
+    pub(crate) fn note_deleted(&self, id: &ObjectId) {
+        self.0.send_modify(|run| _ = run.deleted.insert(id.clone()));
+    }
+
+    /// Waits until `id` is planned, if it is going to be. A configuration that spells out a name,
+    /// where it could refer to the resource, leaves Terraform free to take the two in any order.
+    pub(crate) async fn await_plan(&self, id: &ObjectId) {
+        self.wait(|run| {
+            run.planned.get(id).is_some_and(|peer| !peer.is_provisional) || run.written.contains(id)
+        })
+        .await;
+    }
+
+    /// Waits until a change that is planned for `id` has been tried.
+    pub(crate) async fn await_write(&self, id: &ObjectId) {
+        self.wait(|run| run.planned.get(id).is_none_or(|peer| !peer.changes))
+            .await;
+    }
+
+    /// Waits until `id` has been deleted, if it is going to be.
+    pub(crate) async fn await_deletion(&self, id: &ObjectId) {
+        self.wait(|run| run.deleted.contains(id)).await;
+    }
+
+    async fn wait(&self, is_met: impl Fn(&Run) -> bool) {
+        let _waiting = self.count(-1);
+        let mut run = self.0.subscribe();
+        loop {
+            let is_idle = match &*run.borrow_and_update() {
+                run if is_met(run) => return,
+                run => run.working <= 0,
+            };
+            if tokio::time::timeout(QUIET, run.changed()).await.is_err() && is_idle {
+                return;
+            }
+        }
+    }
+}

@@ -1,0 +1,245 @@
+//! Unpacks each of Terraform's calls, and packs its answer.
+
+use std::sync::OnceLock;
+
+use fission_sdk::types::{is_dns_label, is_dns_subdomain};
+use tokio_util::sync::CancellationToken;
+
+use crate::diagnostics::interrupted;
+use crate::lifecycle::Call;
+use crate::plugin::messages::{
+    ApplyRequest, ApplyResponse, AttributePath, Block, ConfigureRequest, Diagnostic,
+    DiagnosticsResponse, DynamicValue, ImportRequest, ImportResponse, ImportedResource,
+    PlanRequest, PlanResponse, ReadRequest, ReadResponse, Schema, SchemaResponse, UpgradeRequest,
+    UpgradeResponse, ValidateRequest,
+};
+use crate::plugin::{Object, Provider};
+use crate::resources::{self, RESOURCES};
+use crate::session::{SETTINGS, Session};
+use crate::state::{self, Private};
+
+#[derive(Default)]
+pub(crate) struct FissionProvider {
+    session: OnceLock<Session>,
+    stopped: CancellationToken,
+}
+
+impl FissionProvider {
+    fn begin(
+        &self,
+        type_name: &str,
+        prior: Option<&DynamicValue>,
+        private: &[u8],
+    ) -> Result<Call<'_>, Diagnostic> {
+        let session = self.session.get().ok_or_else(|| {
+            Diagnostic::error(
+                "Provider is not configured",
+                "Terraform called it before configuring it.",
+            )
+        })?;
+        Ok(Call::new(
+            session,
+            resources::named(type_name)?,
+            Object::decode(prior)?,
+            Private::decode(private),
+        ))
+    }
+
+    async fn unless_stopped<T>(
+        &self,
+        work: impl Future<Output = Result<T, Diagnostic>>,
+    ) -> Result<T, Diagnostic> {
+        self.stopped
+            .run_until_cancelled(work)
+            .await
+            .unwrap_or_else(|| Err(interrupted()))
+    }
+
+    async fn try_read(&self, request: &ReadRequest) -> Result<ReadResponse, Diagnostic> {
+        let mut call = self.begin(&request.type_name, request.state.as_ref(), &request.private)?;
+        let state = self.unless_stopped(call.read()).await?;
+        Ok(ReadResponse {
+            state: Some(Object::encode(state.as_ref())),
+            private: call.private.encode(),
+            diagnostics: call.diagnostics,
+        })
+    }
+
+    async fn try_plan(&self, request: &PlanRequest) -> Result<PlanResponse, Diagnostic> {
+        let mut call = self.begin(&request.type_name, request.prior.as_ref(), &request.private)?;
+        let Some(config) = Object::decode(request.config.as_ref())? else {
+            return Ok(PlanResponse {
+                planned: Some(Object::encode(None)),
+                ..PlanResponse::default()
+            });
+        };
+        let (planned, replacing) = self.unless_stopped(call.plan(&config)).await?;
+        Ok(PlanResponse {
+            planned: Some(Object::encode(Some(&planned))),
+            requires_replace: replacing.into_iter().map(AttributePath::to).collect(),
+            private: call.private.encode(),
+            diagnostics: call.diagnostics,
+        })
+    }
+
+    async fn try_apply(&self, request: &ApplyRequest) -> Result<ApplyResponse, Diagnostic> {
+        let mut call = self.begin(&request.type_name, request.prior.as_ref(), &request.private)?;
+        let config = Object::decode(request.config.as_ref())?.unwrap_or_default();
+        let state = match Object::decode(request.planned.as_ref())? {
+            Some(planned) => call.apply(&config, planned, &self.stopped).await,
+            None => self.unless_stopped(call.delete()).await.map(|()| None)?,
+        };
+        Ok(ApplyResponse {
+            state: Some(Object::encode(state.as_ref())),
+            private: call.private.encode(),
+            diagnostics: call.diagnostics,
+        })
+    }
+}
+
+#[tonic::async_trait]
+impl Provider for FissionProvider {
+    fn schema(&self) -> SchemaResponse {
+        let attributes = SETTINGS
+            .iter()
+            .map(|(attribute, _)| attribute.schema(false))
+            .collect();
+        let block = Block {
+            attributes,
+            description: "Deploys functions to Fission, the serverless framework on Kubernetes."
+                .into(),
+        };
+        let resources = RESOURCES
+            .iter()
+            .map(|resource| (resource.type_name.to_owned(), resource.schema()))
+            .collect();
+        SchemaResponse {
+            provider: Some(Schema {
+                version: 0,
+                block: Some(block),
+            }),
+            resources,
+        }
+    }
+
+    fn validate(&self, request: ValidateRequest) -> DiagnosticsResponse {
+        let validate = || {
+            Ok(resources::named(&request.type_name)?
+                .validate(&Object::decode(request.config.as_ref())?.unwrap_or_default()))
+        };
+        DiagnosticsResponse {
+            diagnostics: validate().unwrap_or_else(|error| vec![error]),
+        }
+    }
+
+    fn upgrade(&self, request: UpgradeRequest) -> UpgradeResponse {
+        let json = request.raw_state.unwrap_or_default().json;
+        match resources::named(&request.type_name)
+            .and_then(|resource| state::upgrade(resource, request.version, &json))
+        {
+            Ok(state) => UpgradeResponse {
+                state: Some(Object::encode(Some(&state))),
+                diagnostics: Vec::new(),
+            },
+            Err(error) => UpgradeResponse {
+                state: None,
+                diagnostics: vec![error],
+            },
+        }
+    }
+
+    /// Terraform then reads the object, as it does on every refresh.
+    fn import(&self, request: ImportRequest) -> ImportResponse {
+        match importable(&request) {
+            Ok(state) => {
+                let imported = ImportedResource {
+                    type_name: request.type_name,
+                    state: Some(Object::encode(Some(&state))),
+                };
+                ImportResponse {
+                    resources: vec![imported],
+                    diagnostics: Vec::new(),
+                }
+            }
+            Err(error) => ImportResponse {
+                resources: Vec::new(),
+                diagnostics: vec![error],
+            },
+        }
+    }
+
+    async fn configure(&self, request: ConfigureRequest) -> DiagnosticsResponse {
+        let opened = self
+            .unless_stopped(async {
+                Session::open(&Object::decode(request.config.as_ref())?.unwrap_or_default()).await
+            })
+            .await;
+        let twice = |_| {
+            Diagnostic::error(
+                "Provider is configured already",
+                "One process serves one configuration.",
+            )
+        };
+        DiagnosticsResponse {
+            diagnostics: Vec::from_iter(
+                opened
+                    .and_then(|session| self.session.set(session).map_err(twice))
+                    .err(),
+            ),
+        }
+    }
+
+    async fn read(&self, request: ReadRequest) -> ReadResponse {
+        let outcome = self.try_read(&request).await;
+        outcome.unwrap_or_else(|error| ReadResponse {
+            state: request.state,
+            private: request.private,
+            diagnostics: vec![error],
+        })
+    }
+
+    async fn plan(&self, request: PlanRequest) -> PlanResponse {
+        self.try_plan(&request)
+            .await
+            .unwrap_or_else(|error| PlanResponse {
+                diagnostics: vec![error],
+                ..PlanResponse::default()
+            })
+    }
+
+    async fn apply(&self, request: ApplyRequest) -> ApplyResponse {
+        let outcome = self.try_apply(&request).await;
+        outcome.unwrap_or_else(|error| ApplyResponse {
+            state: request.prior,
+            private: request.private,
+            diagnostics: vec![error],
+        })
+    }
+
+    fn stop(&self) {
+        self.stopped.cancel();
+    }
+}
+
+fn importable(request: &ImportRequest) -> Result<Object, Diagnostic> {
+    let resource = resources::named(&request.type_name)?;
+    if !resource
+        .parse_id(&request.id)
+        .is_some_and(|id| is_dns_label(&id.namespace) && is_dns_subdomain(&id.name))
+    {
+        return Err(Diagnostic::error(
+            "Invalid import ID",
+            format!(
+                "Expected `namespace/name`, such as `default/hello`, not {:?}.",
+                request.id
+            ),
+        ));
+    }
+    let mut state = Object::default();
+    resource
+        .attributes
+        .iter()
+        .for_each(|attribute| state.set(attribute.name, ()));
+    state.set("id", request.id.as_str());
+    Ok(state)
+}
