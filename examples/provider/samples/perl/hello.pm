@@ -1,0 +1,6 @@
+use strict;
+use warnings;
+
+sub {
+    return "Hello from Perl\n";
+};

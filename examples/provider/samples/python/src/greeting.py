@@ -1,0 +1,2 @@
+def greet(language: str) -> str:
+    return f"Hello from {language}\n"

@@ -1,0 +1,6 @@
+# frozen_string_literal: true
+
+#: () -> String
+def handler
+  "Hello from Ruby\n"
+end

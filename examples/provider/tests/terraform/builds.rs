@@ -1,0 +1,133 @@
+//! Source builds, and applies that fail or are interrupted.
+
+use std::path::PathBuf;
+
+use fission_sdk::sandbox::Fault;
+use fission_sdk::types::Kind;
+
+use crate::cluster::{SANDBOX, wait_until};
+use crate::workspace::{SHELL, Workspace, stack};
+
+with_both_tools!(
+    a_failed_build_changes_nothing,
+    an_interrupted_apply_converges
+);
+
+const PACKAGE: &str = "fission_package.hello";
+
+/// A builder that fails on the word `broken`, and waits while the returned file exists.
+fn with_builder(workspace: &Workspace) -> PathBuf {
+    let (gate, started) = (workspace.path("gate"), workspace.path("started"));
+    SANDBOX.register_builder(
+        format!("builder-{}", workspace.cluster.namespace),
+        move |build| {
+            let script = std::fs::read_to_string(build.source().join("main.sh")).unwrap();
+            let _ = std::fs::write(&started, "");
+            wait_until("the gate opens", || !gate.exists());
+            if script.contains("broken") {
+                return Err("the compiler disagrees".into());
+            }
+            std::fs::create_dir(build.output()).unwrap();
+            std::fs::write(build.output().join("main.sh"), format!("{script} built")).unwrap();
+            Ok(format!("ran {}", build.command()))
+        },
+    );
+    let environment = format!("{SHELL}\nbuilder_image = \"builder-NAMESPACE\"");
+    workspace.configure(&stack(
+        "hello",
+        &environment,
+        "code_path = \"main.sh\"\ndeploy_type = \"source\"",
+        "entrypoint = \"main.sh\"",
+    ));
+    workspace.path("gate")
+}
+
+fn a_failed_build_changes_nothing(workspace: Workspace) {
+    let cluster = &workspace.cluster;
+    let fail = || {
+        workspace.write("main.sh", "echo broken");
+        workspace
+            .try_apply()
+            .refused(&["fission_package.hello code_path: The build failed"])
+            .saying("the compiler disagrees");
+    };
+    with_builder(&workspace);
+    fail();
+    assert!(cluster.names(Kind::Package).is_empty() && workspace.instance(PACKAGE).is_null());
+
+    workspace.write("main.sh", "echo one");
+    workspace.apply();
+    assert_eq!(cluster.call("/hello"), "one built");
+    assert_eq!(
+        [
+            workspace.attribute(PACKAGE, "build_status"),
+            workspace.attribute(PACKAGE, "build_log")
+        ],
+        ["succeeded", "ran build"]
+    );
+
+    fail();
+    assert_eq!(
+        (cluster.call("/hello"), cluster.names(Kind::Package)),
+        ("one built".into(), vec!["hello".into()])
+    );
+
+    workspace.write("main.sh", "echo two");
+    workspace.reconfigure("deploy_type", "build_command = \"compile\"\ndeploy_type");
+    workspace.apply();
+    assert_eq!(
+        (
+            cluster.call("/hello"),
+            workspace.attribute(PACKAGE, "build_log")
+        ),
+        ("two built".into(), "ran compile".into())
+    );
+    workspace.assert_settled();
+}
+
+fn an_interrupted_apply_converges(workspace: Workspace) {
+    let (cluster, gate) = (&workspace.cluster, with_builder(&workspace));
+    let interrupt_build = |script: &str| {
+        workspace.write("main.sh", script);
+        workspace.write("gate", "");
+        let _ = std::fs::remove_file(workspace.path("started"));
+        let apply = workspace.start_apply();
+        wait_until("the build starts", || workspace.path("started").exists());
+        apply.interrupt().saying("The next apply finishes it");
+        std::fs::remove_file(&gate).unwrap();
+    };
+
+    interrupt_build("echo one");
+    assert_eq!(workspace.instance(PACKAGE)["status"], "tainted");
+    workspace.apply();
+    assert_eq!(cluster.call("/hello"), "one built");
+
+    // The package has its new code by now, and only its function is left to switch.
+    workspace.write("main.sh", "echo two");
+    let restamp = SANDBOX.inject(
+        Fault::hold()
+            .on_method("PUT")
+            .on_path(format!("/{}/functions/", cluster.namespace)),
+    );
+    let apply = workspace.start_apply();
+    wait_until("the function is being written", || restamp.hits() > 0);
+    apply.interrupt();
+    assert_eq!(
+        workspace.apply().changes(),
+        ["update fission_package.hello"]
+    );
+    restamp.release();
+    assert_eq!(
+        (cluster.call("/hello"), cluster.names(Kind::Package)),
+        ("two built".into(), vec!["hello".into()])
+    );
+    workspace.assert_settled();
+
+    interrupt_build("echo three");
+    assert_eq!(
+        cluster.names(Kind::Package).len(),
+        2,
+        "the scratch package is left"
+    );
+    workspace.destroy();
+}

@@ -1,0 +1,37 @@
+//! Drives the real `terraform` and `tofu` against a sandbox.
+//!
+//! `FISSION_TEST_TOOLS` names the folder that holds both. With `FISSION_TEST_KUBE_BIN` the sandbox
+//! runs on a real API server, and with `FISSION_TEST_CRDS` on those CRDs.
+
+#![cfg(unix)]
+#![allow(
+    clippy::unwrap_used,
+    clippy::panic,
+    reason = "a test fails by panicking, in its helpers too"
+)]
+
+/// Makes two tests of each scenario, one for each tool.
+macro_rules! with_both_tools {
+    ($($scenario:ident),+ $(,)?) => {$(
+        mod $scenario {
+            #[test]
+            fn terraform() {
+                $crate::workspace::Workspace::run_if_installed("terraform", super::$scenario);
+            }
+
+            #[test]
+            fn tofu() {
+                $crate::workspace::Workspace::run_if_installed("tofu", super::$scenario);
+            }
+        }
+    )+};
+}
+
+mod builds;
+mod cluster;
+mod code;
+mod installation;
+mod lifecycle;
+mod refusals;
+mod state;
+mod workspace;
