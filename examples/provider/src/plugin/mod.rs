@@ -6,7 +6,8 @@ mod listener;
 pub(crate) mod messages;
 mod object;
 mod service;
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests;
 mod tls;
 
