@@ -8,7 +8,7 @@ use std::thread;
 
 use super::finding::Finding;
 use super::inspection::Inspection;
-use super::nesting::{self, Comments};
+use super::nesting::{self, Census, Comments};
 use super::source::Source;
 
 const WORKER_STACK: usize = 64 << 20;
@@ -138,9 +138,10 @@ impl<P: Parser> Crawl<'_, P> {
 
     fn parse(&self, path: &str) -> Option<P::Outline> {
         let source = self.inspection.read(path)?;
-        let stack = nesting::stack_needed(&source.bytes, P::STACK_PER_TOKEN);
+        let census = Census::of(&source.bytes);
+        let stack = census.stack_needed(P::STACK_PER_TOKEN);
         let limit = self.inspection.limits.nesting;
-        if nesting::depth(&source.bytes, P::COMMENTS) > limit {
+        if census.could_exceed(limit) && nesting::depth(&source.bytes, P::COMMENTS) > limit {
             let help = "split the expression, or raise `CodeLimits::nesting`";
             self.inspection.report(
                 Finding::not_checked("the file", "it nests too deeply", help).in_file(path),

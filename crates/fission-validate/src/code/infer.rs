@@ -1,5 +1,8 @@
 //! Picks the runtime and entry point for code that names neither.
 
+use std::borrow::Cow;
+use std::collections::HashMap;
+
 use fission_package::Contents;
 use fission_types::{Error, ErrorKind, Result, Runtime};
 
@@ -352,6 +355,18 @@ pub(super) fn most_likely(mut candidates: Vec<Candidate>) -> Vec<Candidate> {
     candidates
 }
 
+/// How often each word occurs. A function whose name occurs once is called by nothing.
+pub(super) fn count_words<'a>(texts: &'a [Cow<'_, str>]) -> HashMap<&'a str, usize> {
+    let mut counts = HashMap::new();
+    for word in texts
+        .iter()
+        .flat_map(|text| text.split(|letter: char| !letter.is_alphanumeric() && letter != '_'))
+    {
+        *counts.entry(word).or_default() += 1;
+    }
+    counts
+}
+
 /// Finds candidates with no parser: the first group of `definition` is a function's name.
 pub(super) fn candidates_by_pattern(
     inspection: &Inspection<'_>,
@@ -363,13 +378,7 @@ pub(super) fn candidates_by_pattern(
         .filter_map(|path| inspection.read(path))
         .collect();
     let texts: Vec<_> = sources.iter().map(|source| source.text()).collect();
-    let mut mentions = std::collections::HashMap::<&str, usize>::new();
-    for word in texts
-        .iter()
-        .flat_map(|text| text.split(|letter: char| !letter.is_alphanumeric() && letter != '_'))
-    {
-        *mentions.entry(word).or_default() += 1;
-    }
+    let mentions = count_words(&texts);
     let mut candidates = Vec::new();
     for (source, text) in sources.iter().zip(&texts) {
         for name in super::source::captured(definition, text) {

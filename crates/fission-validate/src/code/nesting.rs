@@ -1,7 +1,7 @@
 //! Keeps deeply nested code from overflowing a parser's stack.
 //!
 //! Two measures work together. [`depth`] skips strings and comments, so it is close but can be
-//! fooled; it refuses absurd input quickly. [`stack_needed`] counts every token, so it cannot be
+//! fooled; it refuses absurd input quickly. [`Census`] counts every token, so it cannot be
 //! fooled; it sizes the stack, whose pages cost nothing until they are touched.
 
 /// What a bracket can cost a parser on top of the token that it is, in an unoptimised build.
@@ -18,24 +18,51 @@ pub(super) enum Comments {
 }
 
 fn is_word(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
+    byte.is_ascii_alphanumeric() | (byte == b'_') | !byte.is_ascii()
 }
 
-/// A stack that suffices to parse, walk and drop any tree that `code` could make.
-pub(super) fn stack_needed(code: &[u8], per_token: usize) -> usize {
-    let mut needed = STACK_BASE;
-    let mut in_word = false;
-    for &byte in code {
-        let cost = match byte {
-            b'(' | b'[' | b'{' => STACK_PER_BRACKET + per_token,
-            b')' | b']' | b'}' | b',' | b';' | b' ' | b'\t' | b'\r' | b'\n' => 0,
-            _ if in_word && is_word(byte) => 0,
-            _ => per_token,
+/// How many tokens of some code could each add a level to its tree, strings and comments included.
+pub(super) struct Census {
+    tokens: usize,
+    brackets: usize,
+}
+
+impl Census {
+    pub(super) fn of(code: &[u8]) -> Self {
+        // Plain counts without branches, which the compiler turns into vector code.
+        let count = |counts: fn(u8) -> bool| {
+            code.iter()
+                .map(|byte| usize::from(counts(*byte)))
+                .sum::<usize>()
         };
-        needed = needed.saturating_add(cost);
-        in_word = is_word(byte);
+        let word_starts = code
+            .iter()
+            .zip(code.iter().skip(1))
+            .map(|(before, byte)| usize::from(!is_word(*before) & is_word(*byte)));
+        let operators = count(|byte| {
+            !is_word(byte) & (byte > b' ') & (byte != b',') & (byte != b';') & (byte != b')')
+        });
+        Self {
+            tokens: 1 + word_starts.sum::<usize>() + operators,
+            brackets: count(|byte| (byte == b'(') | (byte == b'[') | (byte == b'{')),
+        }
     }
-    needed
+
+    /// A stack that suffices to parse, walk and drop any tree that the code could make.
+    pub(super) fn stack_needed(&self, per_token: usize) -> usize {
+        let for_tokens = self.tokens.saturating_mul(per_token);
+        STACK_BASE
+            .saturating_add(for_tokens)
+            .saturating_add(self.brackets.saturating_mul(STACK_PER_BRACKET))
+    }
+
+    /// Whether there is enough code to reach a [`depth`] beyond `limit`.
+    pub(super) fn could_exceed(&self, limit: usize) -> bool {
+        self.brackets
+            .saturating_mul(BRACKET_DEPTH)
+            .saturating_add(self.tokens)
+            > limit
+    }
 }
 
 /// An estimate of how deep the syntax tree of `code` goes.

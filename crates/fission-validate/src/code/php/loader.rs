@@ -6,7 +6,7 @@ use super::outline::{Action, Declaration, Function, IncludePath, Outline, Step};
 use super::{entry_points, parser};
 use crate::code::crawl::{Parser, crawl};
 use crate::code::finding::{Certain, Finding, Reach, entry_point_advice};
-use crate::code::infer::{Candidate, handler_files};
+use crate::code::infer::{Candidate, count_words, handler_files};
 use crate::code::inspection::Inspection;
 use crate::code::nesting::Comments;
 use crate::code::paths;
@@ -482,6 +482,8 @@ fn handler_problem(name: &str, function: &Function) -> Option<Finding> {
 pub(super) fn candidates(inspection: &Inspection<'_>) -> Vec<Candidate> {
     let paths = handler_files(inspection, "php");
     let files = crawl(inspection, &Php(inspection), paths.clone());
+    let texts: Vec<_> = files.values().map(|file| file.source.text()).collect();
+    let mentions = count_words(&texts);
     let mut candidates = Vec::new();
     for file in paths.iter().filter_map(|path| files.get(path)) {
         let candidate = |name: &str, is_likely| Candidate {
@@ -494,23 +496,17 @@ pub(super) fn candidates(inspection: &Inspection<'_>) -> Vec<Candidate> {
             candidates.push(candidate("handler", true));
         }
         let text = file.source.text();
+        let is_page_like = text.contains("echo") || text.contains("<?=");
         for (declaration, function) in file
             .declarations
             .iter()
             .filter_map(|declaration| Some((declaration, declaration.function.as_ref()?)))
         {
-            let call = format!(
-                "{}(",
-                declaration.name.rsplit('\\').next().unwrap_or_default()
-            );
-            let is_helper = files
-                .values()
-                .map(|file| file.source.text().matches(&call).count())
-                .sum::<usize>()
-                > 1;
+            let short = declaration.name.rsplit('\\').next().unwrap_or_default();
+            let is_helper = mentions.get(short).is_some_and(|count| *count > 1);
             candidates.push(candidate(
                 &declaration.name,
-                !is_helper && (!function.ignores_response || !text.contains("echo")),
+                function.mentions_response || !(is_helper || is_page_like),
             ));
         }
     }

@@ -35,6 +35,7 @@ pub(super) struct Function {
     pub(super) takes_reference: bool,
     /// The type of its first parameter, if that cannot be an array.
     pub(super) refused_type: Option<String>,
+    pub(super) mentions_response: bool,
     /// Its text shows no way in which it could write to the response.
     pub(super) ignores_response: bool,
 }

@@ -344,6 +344,7 @@ impl Walker {
                 .and_then(|first| first.hint.as_ref())
                 .map(|hint| self.source_of(hint))
                 .filter(|hint| !takes_arrays(hint)),
+            mentions_response: body.contains("'response']") || body.contains("\"response\"]"),
             ignores_response: !body.contains("response")
                 && !body.contains("func_get_arg")
                 && !parameters.first().is_some_and(passes_context_on),

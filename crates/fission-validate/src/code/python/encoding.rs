@@ -94,6 +94,10 @@ fn decode_utf8(bytes: &[u8], comments_are_decoded: bool) -> Decoded {
         invalid: Vec::new(),
         comments_are_decoded,
     };
+    if let Ok(text) = str::from_utf8(bytes) {
+        decoded.text.push_str(text);
+        return decoded;
+    }
     for chunk in bytes.utf8_chunks() {
         decoded.text.push_str(chunk.valid());
         if !chunk.invalid().is_empty() {

@@ -1,10 +1,17 @@
 //! The packages that a function can import without shipping them.
 
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
 use super::Server;
 use crate::code::inspection::Inspection;
 use crate::code::source::is_listed;
 
-const STANDARD_LIBRARY: &str = include_str!("standard_library.txt");
+static STANDARD_LIBRARY: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+    include_str!("standard_library.txt")
+        .split_whitespace()
+        .collect()
+});
 
 /// The public names of Flask, and of the standard modules that are most often imported from or shadowed.
 const MODULE_NAMES: &str = include_str!("module_names.txt");
@@ -31,7 +38,7 @@ const DISTRIBUTIONS: [(&str, &str); 7] = [
 ];
 
 pub(super) fn is_standard(package: &str) -> bool {
-    is_listed(STANDARD_LIBRARY, package)
+    STANDARD_LIBRARY.contains(package)
 }
 
 pub(super) fn is_provided(server: Server, package: &str) -> bool {

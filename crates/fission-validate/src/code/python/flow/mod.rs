@@ -1,7 +1,10 @@
 //! Follows a module from top to bottom, noting what it binds and what it is sure to do.
 
+mod branches;
+mod definitions;
+
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{self as ast, Expr, Pattern, Stmt};
@@ -11,21 +14,10 @@ use super::outline::{Action, Binding, Exit, Import, ModuleName, Outline, Step, V
 use super::survey::{Survey, bound_name, captured_name, last_name};
 use super::values;
 use crate::code::finding::Reach;
-use crate::code::source::{Source, is_listed};
+use crate::code::source::Source;
 
-const BUILTINS: &str = include_str!("builtins.txt");
-
-/// Words in a condition which show that it picks between interpreters or systems.
-const PORTABILITY_WORDS: [&str; 8] = [
-    "version",
-    "platform",
-    "os.name",
-    "PY2",
-    "PY3",
-    "py2",
-    "py3",
-    "find_spec",
-];
+static BUILTINS: LazyLock<HashSet<&str>> =
+    LazyLock::new(|| include_str!("../builtins.txt").split_whitespace().collect());
 
 pub(super) fn outline(source: Arc<Source>, text: &str, module: &[Stmt]) -> Outline {
     let mut flow = Flow {
@@ -154,89 +146,6 @@ impl<'a> Flow<'a> {
         );
     }
 
-    fn value_of(&self, expression: &Expr) -> Value {
-        let known = |name: &ast::ExprName| {
-            self.outline
-                .bindings
-                .get(name.id.as_str())
-                .map(|binding| binding.value.clone())
-        };
-        match expression {
-            Expr::Name(name) => known(name).unwrap_or(Value::Unknown),
-            Expr::Attribute(member) => match member.value.as_name_expr().and_then(known) {
-                Some(Value::Module(module)) => Value::Imported {
-                    module,
-                    name: member.attr.to_string(),
-                },
-                _ => Value::Unknown,
-            },
-            Expr::Lambda(lambda) => {
-                let mut function = values::signature(
-                    lambda.start().to_usize(),
-                    lambda.parameters.as_deref(),
-                    false,
-                );
-                function.exits.push(self.exit(Some(&lambda.body), lambda));
-                Value::Function(Arc::new(function))
-            }
-            Expr::Call(call) => match (
-                call.func.as_name_expr().and_then(known),
-                last_name(&call.func),
-            ) {
-                (Some(Value::PlainClass(instance)), _) => *instance,
-                (None | Some(Value::Imported { .. }), Some("Flask" | "FastAPI")) => {
-                    Value::Application
-                }
-                _ => Value::Unknown,
-            },
-            _ => values::data_kind(expression).map_or(Value::Unknown, Value::Data),
-        }
-    }
-
-    fn exit(&self, value: Option<&Expr>, node: impl Ranged) -> Exit {
-        let is_builtin =
-            |name: &str| !self.survey.bound.contains(name) && !self.survey.bound.contains("*");
-        let refused = value.map_or(Some("`None`"), |value| {
-            values::refused_by_flask(value, &is_builtin)
-        });
-        Exit {
-            offset: node.start().to_usize(),
-            refused,
-        }
-    }
-
-    fn assign(&mut self, target: &'a Expr, value: &'a Expr) {
-        let Expr::Name(name) = target else {
-            return self.visit_expr(target);
-        };
-        if name.id.as_str() == "__all__" {
-            let items = value
-                .as_list_expr()
-                .map(|list| &list.elts)
-                .or(value.as_tuple_expr().map(|tuple| &tuple.elts));
-            let text_of = |item: &Expr| {
-                item.as_string_literal_expr()
-                    .map(|text| text.value.to_str().to_owned())
-            };
-            self.outline.exported = items.and_then(|items| items.iter().map(text_of).collect());
-        }
-        let meaning = self.value_of(value);
-        // `name = module.attribute` fails where `from module import attribute` would.
-        if let (Expr::Attribute(member), Value::Imported { module, name }, Place::Module) =
-            (value, &meaning, self.frame.place)
-        {
-            let names = vec![(name.clone(), member.attr.start().to_usize())];
-            self.step(
-                Action::ReadAttribute(Import {
-                    module: module.clone(),
-                    names,
-                }),
-                value,
-            );
-        }
-        self.bind(name.id.as_str(), name, meaning);
-    }
-
     fn read(&mut self, name: &ast::ExprName) {
         let word = name.id.as_str();
         if self.outline.bindings.contains_key(word) || self.frame.place == Place::Function {
@@ -251,7 +160,7 @@ impl<'a> Flow<'a> {
         let is_in_order = self.frame.place == Place::Module
             && self.reach() == Reach::Always
             && !self.survey.globals.contains(word);
-        if (is_in_order || !self.survey.bound.contains(word)) && !is_listed(BUILTINS, word) {
+        if (is_in_order || !self.survey.bound.contains(word)) && !BUILTINS.contains(word) {
             self.step(Action::ReadUnbound(word.to_owned()), name);
         }
     }
@@ -325,111 +234,6 @@ impl<'a> Flow<'a> {
         }
     }
 
-    fn function(&mut self, definition: &'a ast::StmtFunctionDef) {
-        definition
-            .decorator_list
-            .iter()
-            .for_each(|decorator| self.visit_decorator(decorator));
-        if definition.type_params.is_none() {
-            self.visit_parameters(&definition.parameters);
-            definition
-                .returns
-                .iter()
-                .for_each(|annotation| self.visit_annotation(annotation));
-        }
-        let is_application = |name: &str| {
-            self.outline
-                .bindings
-                .get(name)
-                .is_some_and(|binding| matches!(binding.value, Value::Application))
-        };
-        let is_as_written = definition.decorator_list.iter().all(|decorator| {
-            values::is_route(decorator).is_some_and(is_application) || values::is_cache(decorator)
-        });
-        let value = if self.frame.place == Place::Module {
-            self.function_value(definition, false)
-        } else {
-            Value::Unknown
-        };
-        self.bind(
-            definition.name.as_str(),
-            &definition.name,
-            if is_as_written { value } else { Value::Unknown },
-        );
-        if let Some(binding) = self.outline.bindings.get_mut(definition.name.as_str()) {
-            binding.is_definition |= self.frame.place == Place::Module;
-        }
-    }
-
-    fn function_value(&mut self, definition: &'a ast::StmtFunctionDef, is_method: bool) -> Value {
-        let outer = std::mem::replace(&mut self.frame, Frame::new(Place::Function));
-        self.frame.locals.extend(
-            definition
-                .parameters
-                .iter()
-                .map(|parameter| parameter.name().as_str()),
-        );
-        self.visit_body(&definition.body);
-        let body = std::mem::replace(&mut self.frame, outer);
-        let mut function = values::signature(
-            definition.name.start().to_usize(),
-            Some(&definition.parameters),
-            is_method,
-        );
-        function.is_async = definition.is_async;
-        function.is_generator = body.is_generator;
-        function.steps = body.steps;
-        function.exits = body.exits;
-        function.exits.extend(values::implicit_exit(
-            definition,
-            !function.exits.is_empty(),
-        ));
-        Value::Function(Arc::new(function))
-    }
-
-    fn class(&mut self, class: &'a ast::StmtClassDef) {
-        class
-            .decorator_list
-            .iter()
-            .for_each(|decorator| self.visit_decorator(decorator));
-        class
-            .arguments
-            .iter()
-            .filter(|_| class.type_params.is_none())
-            .for_each(|bases| self.visit_arguments(bases));
-        self.nested(|flow| flow.visit_body(&class.body));
-        let text = self
-            .text
-            .get(class.range().to_std_range())
-            .unwrap_or_default();
-        let is_plain = class.decorator_list.is_empty()
-            && class
-                .arguments
-                .as_ref()
-                .is_none_or(|bases| bases.is_empty());
-        let call = class
-            .body
-            .iter()
-            .filter_map(Stmt::as_function_def_stmt)
-            .find(|method| method.name.as_str() == "__call__");
-        let value = match call {
-            _ if !is_plain
-                || text.contains("__new__")
-                || self.survey.habits.assigned_attributes.contains("__call__") =>
-            {
-                Value::Unknown
-            }
-            Some(method) if method.decorator_list.is_empty() => {
-                Value::PlainClass(Box::new(self.function_value(method, true)))
-            }
-            None if !text.contains("__call__") => {
-                Value::PlainClass(Box::new(Value::Data("an object with no `__call__`")))
-            }
-            _ => Value::Unknown,
-        };
-        self.bind(class.name.as_str(), &class.name, value);
-    }
-
     fn nested(&mut self, walk: impl FnOnce(&mut Self)) {
         let place = self.frame.place;
         if place == Place::Module {
@@ -441,163 +245,6 @@ impl<'a> Flow<'a> {
             self.frame.locals.clear();
         }
     }
-
-    fn choice(&mut self, choice: &'a ast::StmtIf) {
-        let clauses = choice
-            .elif_else_clauses
-            .iter()
-            .map(|clause| (clause.test.as_ref(), &clause.body));
-        let mut reach = Reach::Always;
-        for (test, body) in [(Some(&*choice.test), &choice.body)]
-            .into_iter()
-            .chain(clauses)
-        {
-            test.into_iter()
-                .for_each(|test| self.under(reach, |flow| flow.visit_expr(test)));
-            match test.map_or(Some(true), values::truth) {
-                Some(false) => {}
-                Some(true) => return self.under(reach, |flow| flow.visit_body(body)),
-                None => {
-                    let words = test
-                        .and_then(|test| self.text.get(test.range().to_std_range()))
-                        .unwrap_or_default();
-                    let is_portability = PORTABILITY_WORDS.iter().any(|word| words.contains(word));
-                    reach = reach.max(if is_portability {
-                        Reach::Guarded
-                    } else {
-                        Reach::Sometimes
-                    });
-                    self.under(reach, |flow| flow.visit_body(body));
-                }
-            }
-        }
-    }
-
-    fn attempt(&mut self, attempt: &'a ast::StmtTry) {
-        let handlers = || {
-            attempt
-                .handlers
-                .iter()
-                .filter_map(ast::ExceptHandler::as_except_handler)
-        };
-        let catcher =
-            handlers().position(|handler| values::may_catch_load_errors(handler.type_.as_deref()));
-        let mut reach = if catcher.is_some() {
-            Reach::Guarded
-        } else {
-            Reach::Always
-        };
-        for statement in &attempt.body {
-            if !attempt.handlers.is_empty()
-                && !matches!(statement, Stmt::Import(_) | Stmt::ImportFrom(_))
-            {
-                reach = reach.max(Reach::Sometimes);
-            }
-            self.under(reach, |flow| flow.visit_stmt(statement));
-        }
-        self.under(reach, |flow| flow.visit_body(&attempt.orelse));
-        for (index, handler) in handlers().enumerate() {
-            handler
-                .name
-                .iter()
-                .for_each(|name| self.bind(name.as_str(), name, Value::Unknown));
-            let catches_imports = handler.type_.as_deref().is_none_or(|caught| {
-                last_name(caught).is_some_and(|name| {
-                    is_listed("ImportError ModuleNotFoundError Exception", name)
-                })
-            });
-            match attempt
-                .body
-                .first()
-                .and_then(imported_package)
-                .filter(|_| catcher == Some(index) && catches_imports)
-            {
-                Some(tried) => self.fallback(
-                    tried,
-                    handlers().any(values::may_catch_syntax_errors),
-                    handler,
-                ),
-                None => self.under(Reach::Guarded, |flow| flow.visit_body(&handler.body)),
-            }
-        }
-        self.visit_body(&attempt.finalbody);
-    }
-
-    fn fallback(
-        &mut self,
-        tried: &str,
-        catches_syntax_errors: bool,
-        handler: &'a ast::ExceptHandlerExceptHandler,
-    ) {
-        let reach = self.reach();
-        let outer_steps = std::mem::take(&mut self.frame.steps);
-        for statement in &handler.body {
-            let start = self.frame.steps.len();
-            self.under(Reach::Sometimes, |flow| flow.visit_stmt(statement));
-            // Its bindings are conditional, but within the block a plain statement always runs.
-            let is_exit = matches!(
-                self.frame.steps.get(start..),
-                Some([Step {
-                    action: Action::Exit,
-                    ..
-                }])
-            ) && statement
-                .as_expr_stmt()
-                .is_some_and(|line| line.value.is_call_expr());
-            if is_exit
-                || matches!(
-                    statement,
-                    Stmt::Import(_) | Stmt::ImportFrom(_) | Stmt::Raise(_)
-                )
-            {
-                self.frame
-                    .steps
-                    .iter_mut()
-                    .skip(start)
-                    .for_each(|step| step.reach = reach);
-            }
-        }
-        let steps = std::mem::replace(&mut self.frame.steps, outer_steps);
-        self.step(
-            Action::Fallback {
-                tried: tried.to_owned(),
-                catches_syntax_errors,
-                steps,
-            },
-            handler,
-        );
-    }
-
-    fn with(&mut self, with: &'a ast::StmtWith) {
-        with.items
-            .iter()
-            .for_each(|item| self.visit_with_item(item));
-        // Any context manager but a file's may swallow an error.
-        let reach = with.items.iter().map(|item| {
-            match item
-                .context_expr
-                .as_call_expr()
-                .and_then(|call| last_name(&call.func))
-            {
-                Some("open") => Reach::Always,
-                Some("suppress") => Reach::Guarded,
-                _ => Reach::Sometimes,
-            }
-        });
-        self.under(reach.max().unwrap_or(Reach::Always), |flow| {
-            flow.visit_body(&with.body)
-        });
-    }
-}
-
-/// The top-level package that an absolute import names first.
-fn imported_package(statement: &Stmt) -> Option<&str> {
-    let dotted = match statement {
-        Stmt::Import(import) => import.names.first()?.name.as_str(),
-        Stmt::ImportFrom(import) if import.level == 0 => import.module.as_deref()?,
-        _ => return None,
-    };
-    dotted.split('.').next()
 }
 
 impl<'a> Visitor<'a> for Flow<'a> {
@@ -677,7 +324,7 @@ impl<'a> Visitor<'a> for Flow<'a> {
                     .map_or("", |name| name.id.as_str());
                 self.step(
                     Action::Raise {
-                        is_builtin: is_listed(BUILTINS, name) && !self.survey.bound.contains(name),
+                        is_builtin: BUILTINS.contains(name) && !self.survey.bound.contains(name),
                     },
                     raise,
                 );
