@@ -101,8 +101,12 @@ impl From<Error> for Failure {
 
 /// Some hints name an option, a method of the SDK or adoption, none of which the API has.
 fn usable_hint(error: &Error) -> Option<&str> {
-    let hint = error.hint().filter(|_| error.kind() != ErrorKind::NotOwned);
-    hint.filter(|hint| !hint.contains(" --") && !hint.contains("::"))
+    match error.hint()? {
+        hint if hint.contains("--entrypoint") => Some("choose one as the entry point"),
+        hint if hint.contains(" --") || hint.contains("::") => None,
+        _ if error.kind() == ErrorKind::NotOwned => Some("choose another name"),
+        hint => Some(hint),
+    }
 }
 
 fn headline(error: &Error) -> String {

@@ -57,8 +57,9 @@ export function openNewFunction(session, environments) {
   const entryPoint = input("entrypoint", { placeholder: "Found in the code" });
   const lifetime = input("ttl", { placeholder: "Never, or such as 2h" });
   const archive = input("file", { type: "file", accept: ".zip,application/zip" });
+  const build = element("input", { type: "checkbox", name: "build" });
   const [runtime, methods] = [runtimeChoice(environments), methodChoice()];
-  const target = () => ({ ...runtime.fields(), entrypoint: entryPoint.value });
+  const target = () => ({ ...runtime.fields(), entrypoint: entryPoint.value, build: build.checked || "" });
   const editor = new Editor((code) => call("POST", "check", { body: { ...target(), code } }));
 
   function followRuntime() {
@@ -68,7 +69,7 @@ export function openNewFunction(session, environments) {
     if (editor.code) editor.check();
   }
   runtime.control.addEventListener("change", followRuntime);
-  entryPoint.addEventListener("change", () => editor.check());
+  [entryPoint, build].forEach((control) => control.addEventListener("change", () => editor.check()));
   name.addEventListener("input", () => (route.placeholder = `${session.prefix ?? ""}/${name.value || "name"}`));
   archive.addEventListener("change", () => (editor.element.hidden = Boolean(archive.files?.length)));
   followRuntime();
@@ -90,6 +91,7 @@ export function openNewFunction(session, environments) {
     fieldRow(field("Route", route), methods.control),
     editor.element,
     fieldRow(field("Entry point", entryPoint), field("Remove after", lifetime), field("Or upload a zip", archive)),
+    element("label", { class: "option" }, build, "Build it on the cluster, installing the dependencies that it lists"),
   ];
   openDialog({ title: "New function", kind: "wide", fields, action: "Create", submit });
 }

@@ -5,10 +5,11 @@ use std::panic::{AssertUnwindSafe, resume_unwind};
 use futures::FutureExt;
 use serde_json::json;
 
-use crate::support::{Api, Console, TOKEN, program};
+use crate::support::{Api, Console, TOKEN, eventually, file_with, program, zip};
 use crate::webdriver::Browser;
 
 const ENTER: &str = "\u{e007}";
+const ESCAPE: &str = "\u{e00c}";
 const CODE: &str = "//textarea[@aria-label='Code']";
 const MARKED_LINE: &str = "//*[@class='line'][@data-severity='error']";
 const MARKUP: &str = "<img src=x onerror=alert(1)>";
@@ -44,6 +45,7 @@ async fn a_person_writes_calls_edits_clones_schedules_and_deletes_a_function() {
         meet_another_editor(&browser, &api).await;
         clone_schedule_and_delete(&browser, &api).await;
         watch_and_search(&browser, &api).await;
+        upload_and_edit_by_keyboard(&browser, &api).await;
         use_a_narrow_window(&browser, &console).await;
         assert_eq!(browser.errors().await, [json!(null); 0]);
     };
@@ -217,7 +219,46 @@ async fn watch_and_search(browser: &Browser, api: &Api) {
     browser
         .sees("//*[@role='log'][contains(., 'greeting Ada')]")
         .await;
+    browser.sees("//li[.='No problems found']").await;
     browser.screenshot("function").await;
+}
+
+async fn upload_and_edit_by_keyboard(browser: &Browser, api: &Api) {
+    let archive = file_with(zip(&[
+        ("main.sh", b"echo zipped\n"),
+        ("notes.txt", b"first\r\n"),
+    ]));
+    browser.click("//a[@aria-label='All functions']").await;
+    browser.click(&button("New function")).await;
+    browser.click("//option[.='Shell']").await;
+    browser
+        .press(&field("Or upload a zip"), archive.path().to_str().unwrap())
+        .await;
+    browser
+        .fill(&field("Name"), &format!("zipped{ENTER}"))
+        .await;
+    browser.click("//option[.='notes.txt']").await;
+    browser.sees("//*[@class='line'][.='first']").await;
+
+    // Tab indents after typing, and leaves the editor after Escape.
+    browser
+        .press(
+            CODE,
+            &format!("\u{e009}\u{e010}\u{e000}a\tb{ESCAPE}\t\u{e009}s"),
+        )
+        .await;
+    assert_ne!(
+        browser.evaluate("document.activeElement.name").await,
+        "code"
+    );
+    let saved = async || api.get("functions/zipped/code?file=notes.txt").await.body["code"].take();
+    eventually("the edit", async || {
+        (saved().await == "first\r\na    b").then_some(())
+    })
+    .await;
+    browser
+        .sees("//*[@role='status'][contains(., 'Saved')]")
+        .await;
 }
 
 async fn use_a_narrow_window(browser: &Browser, console: &Console) {

@@ -2,11 +2,11 @@
 
 use fission_sdk::client::UploadOptions;
 use fission_sdk::package::Archive;
-use fission_sdk::sandbox::Sandbox;
+use fission_sdk::sandbox::{Fault, Sandbox};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::support::{Api, Reply, World, literal, zip};
+use crate::support::{Api, Reply, World, literal, shell, zip};
 
 async fn edit_if(api: &Api, version: &str, answer: &str) -> Reply {
     let request = api
@@ -295,6 +295,42 @@ async fn a_foreign_archive_is_read_only_if_the_operator_allows_it() {
         assert_eq!(
             world.api.get("functions/far").await.expect(200)["code"],
             expected
+        );
+    }
+}
+
+#[tokio::test]
+async fn the_loser_of_a_race_leaves_what_the_winner_shares_with_it() {
+    let world = World::start().await;
+    let api = &world.api;
+    // The same code has the same package, which the slower request made and will want to undo.
+    for (method, path, body, status) in [
+        (Method::POST, "functions", shell("hello", "one"), 201),
+        (
+            Method::PUT,
+            "functions/hello/code",
+            json!({"code": "echo two\n"}),
+            200,
+        ),
+    ] {
+        let held = world
+            .sandbox
+            .inject(Fault::hold().on_method(&method).on_path("/functions"));
+        let send = || Reply::of(api.request(method.clone(), path).json(&body));
+        let faster = async {
+            held.reached().await;
+            send().await.expect(status);
+            held.release();
+        };
+        let (slower, ()) = tokio::join!(send(), faster);
+        assert!([status, 409].contains(&slower.status), "{slower:?}");
+        assert_eq!(
+            format!("echo {}\n", api.answer("hello").await),
+            body["code"]
+        );
+        assert_eq!(
+            api.get("functions/hello").await.expect(200)["status"],
+            "ready"
         );
     }
 }

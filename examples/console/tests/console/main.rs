@@ -12,5 +12,6 @@ mod objects;
 mod safety;
 mod startup;
 mod support;
+mod tenant_references;
 mod tenants;
 mod webdriver;
