@@ -1,12 +1,13 @@
 //! Pods, logs, diagnosis and the health report.
 
-use fission_sdk::client::{Client, Invocation, LogOptions, PodSelector};
-use fission_sdk::sandbox::{Fault, Service};
+use fission_sdk::client::{Client, Invocation, LogOptions, PodSelector, RouterFailure};
+use fission_sdk::sandbox::{Fault, Sandbox, Service};
 use fission_sdk::types::{Kind, ObjectId, Release};
 use futures::TryStreamExt;
 use serde_json::json;
 
 use super::scene::{IMAGE, PATIENCE, Scene, create, deploy, eventually, function_spec, text_of};
+use crate::support::has_program;
 
 async fn log(scene: &Scene, line: &str) {
     text_of(
@@ -234,4 +235,32 @@ async fn a_tail_does_not_cut_the_log_of_a_pod_that_starts_later() {
     };
     let (first, ()) = tokio::join!(tokio::time::timeout(PATIENCE, ours.try_next()), start_a_pod);
     assert_eq!(first.unwrap().unwrap().unwrap().text, "line 1");
+}
+
+#[tokio::test]
+async fn the_load_error_behind_a_routers_500_is_found() {
+    if !has_program("python3") {
+        return;
+    }
+    let scene = Scene::with(Sandbox::builder().with_flask(false)).await;
+    // The package's whole text is the undefined name `code`.
+    deploy(
+        &scene.client,
+        "broken",
+        json!({"image": "ghcr.io/fission/python-env"}),
+    )
+    .await;
+    let reply = scene
+        .client
+        .router()
+        .invoke(Invocation::route("/broken"))
+        .await
+        .unwrap();
+    assert_eq!(reply.failure(), Some(RouterFailure::SpecializationFailed));
+    let trigger = ObjectId::new(Kind::HttpTrigger, "default", "broken");
+    let findings = scene.client.diagnose(&trigger).await.unwrap();
+    assert!(
+        matches!(&findings[..], [one] if one.message.contains("NameError")),
+        "{findings:?}"
+    );
 }
