@@ -7,6 +7,7 @@ mod failures;
 mod faults;
 mod fixtures;
 mod formats;
+mod lone_objects;
 mod ownership;
 mod projects;
 mod single_function;

@@ -1,0 +1,159 @@
+//! One object at a time, as a tool with its own record of ownership works.
+
+use fission_sdk::client::{DeleteOptions, Invocation};
+use fission_sdk::deploy::differences;
+use fission_sdk::package::{ArchiveRole, Contents};
+use fission_sdk::project::{DesiredObject, Owner};
+use fission_sdk::types::{Kind, Manifest, Release};
+use fission_sdk::{Code, DeployOptions, ErrorKind, Fission, Project};
+use serde_json::{Value, json};
+
+use crate::support::{TestCluster, chosen_release};
+
+fn script(answer: &str) -> Contents {
+    Code::bytes("hello.sh", format!("echo {answer}"))
+        .scan()
+        .unwrap()
+}
+
+fn object(kind: Kind, name: &str, spec: Value) -> DesiredObject {
+    DesiredObject::new(Manifest::of_kind(
+        kind,
+        json!({"metadata": {"name": name}, "spec": spec}),
+    ))
+}
+
+fn environment(name: &str) -> DesiredObject {
+    let runtime = json!({"image": "ghcr.io/fission/binary-env"});
+    object(
+        Kind::Environment,
+        name,
+        json!({"version": 3, "poolsize": 1, "runtime": runtime}),
+    )
+}
+
+async fn write(fission: &Fission, object: DesiredObject) {
+    fission
+        .deploy_project(Project::new(Owner::Unmarked).with_object(object))
+        .await
+        .unwrap();
+}
+
+/// Makes an environment, a package and a `newdeploy` function, and returns the name of all three.
+async fn deploy(cluster: &TestCluster) -> String {
+    let name = cluster.name("lone");
+    let (fission, reference) = (&cluster.fission, json!({"name": name}));
+    let execution = json!({"ExecutorType": "newdeploy", "MinScale": 1, "MaxScale": 1});
+    let function = json!({
+        "environment": reference,
+        "package": {"packageref": reference},
+        "InvokeStrategy": {"StrategyType": "execution", "ExecutionStrategy": execution},
+    });
+    write(fission, environment(&name)).await;
+    let package = object(Kind::Package, &name, json!({"environment": reference}));
+    write(
+        fission,
+        package.with_code(ArchiveRole::Deployment, script("one")),
+    )
+    .await;
+    write(fission, object(Kind::Function, &name, function)).await;
+    name
+}
+
+async fn read(cluster: &TestCluster, kind: Kind, name: &str) -> Manifest {
+    cluster
+        .fission
+        .object(&cluster.id(kind, name))
+        .await
+        .unwrap()
+        .unwrap()
+}
+
+async fn with_code(cluster: &TestCluster, name: &str, answer: &str) -> DesiredObject {
+    let package = read(cluster, Kind::Package, name).await;
+    DesiredObject::edit(package.clone(), package).with_code(ArchiveRole::Deployment, script(answer))
+}
+
+async fn answer(cluster: &TestCluster, name: &str) -> String {
+    let reply = cluster
+        .client()
+        .router()
+        .invoke(Invocation::function(name))
+        .await;
+    reply.unwrap().text().trim().to_owned()
+}
+
+#[tokio::test]
+async fn a_held_function_keeps_its_pods_until_the_next_deploy() {
+    let cluster = TestCluster::any(Release::V1_27).await;
+    // From the release after v1.27, Fission itself moves a function to its package's new code.
+    if cluster.release >= Release::Main {
+        return println!("skipped: this release restamps functions itself");
+    }
+    let name = deploy(&cluster).await;
+    let holding = DeployOptions::default().with_held(cluster.id(Kind::Function, &name));
+    write(
+        &cluster.fission.with_options(holding),
+        with_code(&cluster, &name, "two").await,
+    )
+    .await;
+    assert_eq!(answer(&cluster, &name).await, "one");
+
+    write(&cluster.fission, with_code(&cluster, &name, "two").await).await;
+    assert_eq!(answer(&cluster, &name).await, "two");
+}
+
+#[tokio::test]
+async fn a_function_follows_an_environment_that_is_made_again() {
+    let cluster = TestCluster::any(chosen_release()).await;
+    let name = deploy(&cluster).await;
+    let (fission, id) = (&cluster.fission, cluster.id(Kind::Environment, &name));
+    let stale = fission
+        .delete_object(&id, DeleteOptions::default().with_uid("another"))
+        .await;
+    assert_eq!(stale.unwrap_err().kind(), ErrorKind::Conflict);
+    assert!(
+        fission
+            .delete_object(&id, DeleteOptions::default())
+            .await
+            .unwrap()
+    );
+    assert!(
+        !fission
+            .delete_object(&id, DeleteOptions::default())
+            .await
+            .unwrap()
+    );
+
+    write(fission, environment(&name)).await;
+    write(fission, with_code(&cluster, &name, "two").await).await;
+    assert_eq!(answer(&cluster, &name).await, "two");
+}
+
+#[tokio::test]
+async fn the_digest_is_that_of_the_archive_whatever_the_annotation_says() {
+    let cluster = TestCluster::any(chosen_release()).await;
+    let name = deploy(&cluster).await;
+    let mut package = read(&cluster, Kind::Package, &name).await;
+    assert_eq!(
+        cluster.fission.code_digest(&package).await.unwrap(),
+        Some(script("one").digest())
+    );
+
+    let before = package.clone();
+    // "echo two"
+    package.set("/spec/deployment/literal", "ZWNobyB0d28=");
+    package.remove("/spec/deployment/checksum");
+    assert_eq!(
+        cluster.fission.code_digest(&package).await.unwrap(),
+        Some(script("two").digest())
+    );
+    assert!(differences(&before, &before, cluster.release).is_empty());
+    assert!(!differences(&before, &package, cluster.release).is_empty());
+
+    package.set(
+        "/spec/deployment",
+        json!({"type": "url", "url": "http://127.0.0.1:1/elsewhere"}),
+    );
+    assert_eq!(cluster.fission.code_digest(&package).await.unwrap(), None);
+}
