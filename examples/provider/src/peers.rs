@@ -30,7 +30,7 @@ pub(crate) struct Peers(watch::Sender<Run>);
 #[derive(Default)]
 struct Run {
     planned: BTreeMap<ObjectId, Peer>,
-    written: BTreeSet<ObjectId>,
+    written: BTreeMap<ObjectId, Peer>,
     deleted: BTreeSet<ObjectId>,
     /// The calls under way that are not waiting for another.
     working: isize,
@@ -60,6 +60,11 @@ impl Peers {
         self.0.borrow().planned.get(id).cloned()
     }
 
+    /// What was planned for an object whose write has been tried.
+    pub(crate) fn written(&self, id: &ObjectId) -> Option<Peer> {
+        self.0.borrow().written.get(id).cloned()
+    }
+
     pub(crate) fn announce(&self, peer: Peer) {
         self.0
             .send_modify(|run| drop(run.planned.insert(peer.desired.id(), peer)));
@@ -68,8 +73,7 @@ impl Peers {
     /// Once a write has been tried, the cluster speaks for the object.
     pub(crate) fn note_written(&self, id: &ObjectId) {
         self.0.send_modify(|run| {
-            run.planned.remove(id);
-            run.written.insert(id.clone());
+            run.written.extend(run.planned.remove_entry(id));
         });
     }
 
@@ -81,7 +85,8 @@ impl Peers {
     /// where it could refer to the resource, leaves Terraform free to take the two in any order.
     pub(crate) async fn await_plan(&self, id: &ObjectId) {
         self.wait(|run| {
-            run.planned.get(id).is_some_and(|peer| !peer.is_provisional) || run.written.contains(id)
+            run.planned.get(id).is_some_and(|peer| !peer.is_provisional)
+                || run.written.contains_key(id)
         })
         .await;
     }

@@ -51,10 +51,11 @@ impl Call<'_> {
         draft: &Draft,
         changes: bool,
     ) -> Result<(), Diagnostic> {
+        let run = &self.session.peers;
         let mut peers: Vec<_> = draft
             .references()
             .iter()
-            .filter_map(|id| self.session.peers.get(id))
+            .filter_map(|id| run.get(id).or_else(|| run.written(id).filter(|_| !changes)))
             .collect();
         peers.retain(|peer| peer.changes);
         let is_affected = self.resource.kind == Kind::Function

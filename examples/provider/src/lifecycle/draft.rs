@@ -67,6 +67,13 @@ impl Draft {
         )
     }
 
+    pub(super) fn package(&self) -> Option<ObjectId> {
+        Some(
+            self.id()
+                .sibling(Kind::Package, self.values.text("package_name")?),
+        )
+    }
+
     /// Gives a package its code, in place of both archives that it may have.
     pub(super) fn set_code(&mut self, code: LocalCode) {
         self.manifest.remove("/spec/source");

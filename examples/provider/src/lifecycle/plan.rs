@@ -205,6 +205,14 @@ impl Call<'_> {
         }
         let changes = self.changes(planned, |_| true);
         session.peers.announce(draft.to_peer(changes));
+        // Terraform passes over an unchanged resource when it applies. An unknown value brings it
+        // back to this function, once the code that cannot be read yet is in its package.
+        let package = draft.package().and_then(|id| session.peers.get(&id));
+        let is_unreadable = package
+            .is_some_and(|package| package.changes && package.is_checked && !package.is_complete);
+        if is_unreadable && !changes && draft.is_checked() {
+            planned.set_or_unknown("uid", None);
+        }
         self.check_ahead(&draft, changes).await
     }
 

@@ -8,6 +8,7 @@ use crate::workspace::{PYTHON, SHELL, Workspace, stack};
 with_both_tools!(
     known_faults_fail_the_plan,
     unknown_faults_fail_before_the_write,
+    unknown_code_is_checked_against_its_functions,
     a_taken_name_says_how_to_import
 );
 
@@ -199,6 +200,44 @@ fn unknown_faults_fail_before_the_write(workspace: Workspace) {
         [["sound"], ["sound"]]
     );
     assert_eq!(workspace.cluster.call("/sound"), "hi");
+}
+
+fn unknown_code_is_checked_against_its_functions(workspace: Workspace) {
+    let later = "resource \"terraform_data\" \"later\" {\n input = [\"one.py\", 1]\n}\n";
+    let package =
+        "code_path = terraform_data.later.output[0]\ncode_hash = terraform_data.later.output[1]";
+    workspace.configure(&(stack("hello", PYTHON, package, "entrypoint = \"main.main\"") + later));
+    workspace.write("one.py", "def main():\n    return 'one'\n");
+    workspace.apply();
+
+    workspace.write("two.py", "def main():\n    return 'two'\n");
+    workspace.reconfigure("\"one.py\", 1", "\"two.py\", 2");
+    workspace.apply();
+    assert_eq!(workspace.cluster.call("/hello"), "two");
+
+    // As if another resource wrote the file during the apply.
+    let renamed = "def renamed():\n    return 'three'\n";
+    workspace.reconfigure("\"two.py\", 2", "\"two.py\", 3");
+    workspace.run(&["plan", "-json", "-out=saved"]).succeeded();
+    workspace.write("two.py", renamed);
+    workspace
+        .run(&["apply", "-json", "saved"])
+        .refused(&["fission_package.hello code_path: Entry point not found"]);
+    assert_ne!(
+        workspace
+            .cluster
+            .code("hello", "deployment")
+            .read("code")
+            .unwrap(),
+        renamed.as_bytes()
+    );
+
+    // With a new path the package cannot tell that its plan saw nothing, so the function objects.
+    workspace.write("three.py", renamed);
+    workspace.reconfigure("two.py", "three.py");
+    workspace
+        .try_apply()
+        .refused(&["fission_function.hello entrypoint: Entry point not found"]);
 }
 
 fn a_taken_name_says_how_to_import(workspace: Workspace) {
