@@ -8,7 +8,7 @@ use fission_types::{
 };
 use serde_json::json;
 
-use crate::{DesiredObject, Project, derived_name, marks};
+use crate::{DesiredObject, Project, derived_name};
 
 impl Project {
     /// Its objects as `release` admits them, in dependency order, marked with their owner and with
@@ -101,8 +101,7 @@ fn inlined(object: &DesiredObject) -> Result<Manifest> {
             );
         }
     }
-    // Whoever applies the manifests also removes old packages.
-    manifest.remove_label(marks::REVISION_OF);
+    
     Ok(manifest)
 }
 

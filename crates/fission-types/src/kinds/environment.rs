@@ -66,8 +66,8 @@ open_enum! {
 }
 
 impl EnvironmentSpec {
-    /// An environment on `image`, with the defaults of Fission's CLI: version 3, a pool of 3 and
-    /// a grace period of 360 seconds.
+    /// An environment on `image`, at version 3 with a pool of 3, as Fission's CLI would write it.
+    /// Its grace period is 360 seconds, so that replacing a pod cuts no call.
     pub fn new(image: impl Into<String>) -> Self {
         Self::default()
             .with_version(3)
