@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use fission_sdk::deploy::{DeployOptions, HealthCheck};
 use fission_sdk::types::{Kind, Release};
+use fission_sdk::validate::Checker;
 use fission_sdk::{Code, FunctionDeployment};
 
 use crate::common::code_flags::CodeFlags;
@@ -46,7 +47,7 @@ pub(crate) struct Arguments {
     pub(crate) no_check: bool,
     /// Silence the diagnostics that have this code; repeatable
     #[arg(long, value_name = "CODE")]
-    pub(crate) allow: Vec<String>,
+    allow: Vec<String>,
     /// Call new code at this path before it gets traffic, and keep the old if that fails
     #[arg(long, value_name = "PATH", num_args = 0..=1, require_equals = true, default_missing_value = "/")]
     health_check: Option<String>,
@@ -150,7 +151,13 @@ impl Arguments {
                     .fold(check, HealthCheck::with_method),
             );
         }
-        self.allow.iter().fold(options, DeployOptions::with_allowed)
+        options.with_checker(self.checker())
+    }
+
+    pub(crate) fn checker(&self) -> Checker {
+        self.allow
+            .iter()
+            .fold(Checker::new(self.fission), Checker::allow)
     }
 }
 

@@ -10,7 +10,7 @@ use std::process::{Command, ExitCode};
 use fission_sdk::deploy::{FunctionHandle, Report};
 use fission_sdk::project::{Destination, Owner, name_from_path, to_yaml};
 use fission_sdk::sandbox::Sandbox;
-use fission_sdk::validate::Checker;
+
 use fission_sdk::{Code, Error, ErrorKind, Fission, FunctionDeployment, Project, Result};
 use serde_json::json;
 
@@ -150,13 +150,7 @@ fn render(arguments: &Arguments, input: Input) -> Result<ExitCode> {
         }
     };
     if !arguments.no_check {
-        let checker = arguments
-            .allow
-            .iter()
-            .fold(Checker::new(arguments.fission), |checker, code| {
-                checker.allow(code)
-            });
-        diagnostics::print(&Error::refuse_errors(project.check(&checker))?);
+        diagnostics::print(&Error::refuse_errors(project.check(&arguments.checker()))?);
     }
     let manifests = project.render(arguments.fission)?;
     if arguments.json {

@@ -94,7 +94,9 @@ impl Cluster {
     }
 
     pub(crate) async fn fetch(&self, archive: &PackageArchive) -> Result<Archive> {
-        let options = DownloadOptions::default().with_allow_foreign_url(self.options.foreign_urls);
+        let options = DownloadOptions::default()
+            .with_limits(self.options.limits.clone())
+            .with_allow_foreign_url(self.options.foreign_urls);
         self.client.fetch_archive(archive, options).await
     }
 

@@ -3,6 +3,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use fission_package::Limits;
 use fission_types::{Kind, ObjectId, Release};
 use fission_validate::Checker;
 
@@ -15,7 +16,8 @@ pub struct DeployOptions {
     pub(crate) adopted: BTreeSet<(Kind, String)>,
     pub(crate) held: BTreeSet<ObjectId>,
     pub(crate) check: bool,
-    allowed_codes: Vec<String>,
+    checker: Checker,
+    pub(crate) limits: Limits,
     pub(crate) health_check: Option<HealthCheck>,
     pub(crate) foreign_urls: bool,
     pub(crate) concurrency: usize,
@@ -33,7 +35,8 @@ impl Default for DeployOptions {
             adopted: BTreeSet::new(),
             held: BTreeSet::new(),
             check: true,
-            allowed_codes: Vec::new(),
+            checker: Checker::default(),
+            limits: Limits::default(),
             health_check: None,
             foreign_urls: false,
             concurrency: 16,
@@ -76,10 +79,17 @@ impl DeployOptions {
         self
     }
 
-    /// Silences the diagnostics that have this code.
+    /// Checks with the allowed codes and the limits of `checker`. Its release is replaced by the cluster's.
     #[must_use]
-    pub fn with_allowed(mut self, code: impl Into<String>) -> Self {
-        self.allowed_codes.push(code.into());
+    pub fn with_checker(mut self, checker: Checker) -> Self {
+        self.checker = checker;
+        self
+    }
+
+    /// The limits on archives that are read back from the cluster.
+    #[must_use]
+    pub fn with_limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
         self
     }
 
@@ -148,9 +158,7 @@ impl DeployOptions {
     }
 
     pub(crate) fn checker(&self, release: Release) -> Checker {
-        self.allowed_codes
-            .iter()
-            .fold(Checker::new(release), |checker, code| checker.allow(code))
+        self.checker.clone().with_release(release)
     }
 }
 

@@ -1,3 +1,5 @@
+use std::fmt;
+
 use fission_package::{ArchiveRole, Contents};
 use fission_types::{
     EnvironmentReference, Error, ErrorKind, Kind, Manifest, PackageReference, Result,
@@ -11,7 +13,7 @@ use crate::{DesiredObject, Owner, Project, derived_name, marks};
 ///
 /// This is the layer below [`FunctionDeployment`](crate::FunctionDeployment), for changing a
 /// function that already exists. Code always goes into a package of its own, named after its content.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct FunctionDraft {
     pub(crate) function: Manifest,
     pub(crate) environment: Option<Manifest>,
@@ -22,7 +24,7 @@ pub struct FunctionDraft {
     environment_as_read: Option<Manifest>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 struct DraftCode {
     role: ArchiveRole,
     contents: Contents,
@@ -190,6 +192,16 @@ impl FunctionDraft {
             package.set("/spec/buildcmd", command);
         }
         Ok(DesiredObject::new(package).with_code(code.role, code.contents))
+    }
+}
+
+/// The values of variables stay out.
+impl fmt::Debug for FunctionDraft {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("FunctionDraft")
+            .field("id", &self.function.id())
+            .finish_non_exhaustive()
     }
 }
 

@@ -6,46 +6,13 @@ use fission_package::{ArchiveRole, Code, Contents};
 use fission_types::{
     Diagnostic, Environment, EnvironmentBuilder, EnvironmentSpec, Error, ErrorKind, ExecutorType,
     FissionKind, Function, FunctionReference, FunctionSpec, HttpMethod, HttpTrigger,
-    HttpTriggerSpec, Manifest, Release, Result, Runtime, TimeTrigger, TimeTriggerSpec,
+    HttpTriggerSpec, Manifest, Result, Runtime, TimeTrigger, TimeTriggerSpec,
 };
 use fission_validate::{Checker, Hints, Inferred, infer};
 use serde_json::json;
 
 use crate::naming::require_function_name;
-use crate::{DesiredObject, FunctionDraft, Owner, Project, marks};
-
-/// What [`FunctionDeployment::to_project`] needs to know about the cluster.
-#[derive(Clone, Debug)]
-pub struct Destination {
-    namespace: String,
-    release: Release,
-    environment: Option<Manifest>,
-}
-
-impl Destination {
-    /// `namespace`, on the default release.
-    pub fn new(namespace: impl Into<String>) -> Self {
-        Self {
-            namespace: namespace.into(),
-            release: Release::default(),
-            environment: None,
-        }
-    }
-
-    /// The release that the cluster runs.
-    #[must_use]
-    pub fn with_release(mut self, release: Release) -> Self {
-        self.release = release;
-        self
-    }
-
-    /// The existing Environment that the deployment names, as read from the cluster.
-    #[must_use]
-    pub fn with_environment(mut self, environment: Manifest) -> Self {
-        self.environment = Some(environment);
-        self
-    }
-}
+use crate::{DesiredObject, Destination, FunctionDraft, Owner, Project, marks};
 
 /// One function, with its environment, package and triggers.
 ///

@@ -22,6 +22,7 @@
 //! directory. Whatever reads code blocks the thread.
 
 mod check;
+mod destination;
 mod draft;
 mod function;
 pub mod marks;
@@ -35,8 +36,9 @@ mod spec;
 mod tests;
 mod variables;
 
+pub use destination::Destination;
 pub use draft::FunctionDraft;
-pub use function::{Destination, FunctionDeployment};
+pub use function::FunctionDeployment;
 pub use naming::{derived_name, name_from_path};
 pub use object::DesiredObject;
 pub use owner::Owner;

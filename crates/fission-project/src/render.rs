@@ -101,7 +101,7 @@ fn inlined(object: &DesiredObject) -> Result<Manifest> {
             );
         }
     }
-    
+
     Ok(manifest)
 }
 
