@@ -46,7 +46,7 @@ mod traffic;
 mod wire;
 mod workspace;
 
-pub use runtimes::{Build, Invocation};
+pub use runtimes::{Build, FunctionCall};
 pub use sandbox::Sandbox;
 pub use settings::SandboxBuilder;
 pub use traffic::{Fault, FaultHandle, RecordedRequest, Service};

@@ -16,7 +16,7 @@ use crate::settings::Settings;
 use crate::startup::Servers;
 use crate::support::cannot;
 use crate::workspace::Workspace;
-use crate::{Build, Fault, FaultHandle, Invocation, RecordedRequest, SandboxBuilder, Service};
+use crate::{Build, Fault, FaultHandle, FunctionCall, RecordedRequest, SandboxBuilder, Service};
 
 /// A Kubernetes API and Fission's services, on loopback ports.
 ///
@@ -212,7 +212,7 @@ impl Sandbox {
     /// ```
     pub fn register_runtime<R, F, B>(&self, image: impl Into<String>, runtime: R)
     where
-        R: Fn(Invocation) -> F + Send + Sync + 'static,
+        R: Fn(FunctionCall) -> F + Send + Sync + 'static,
         F: Future<Output = http::Response<B>> + Send + 'static,
         B: Into<Bytes>,
     {

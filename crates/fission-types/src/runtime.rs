@@ -126,6 +126,22 @@ impl Runtime {
         self.facts().versions
     }
 
+    /// The usual extension of its source files, if a lone file can be a function on it.
+    pub fn source_extension(self) -> Option<&'static str> {
+        match self {
+            Self::Python | Self::PythonFastApi => Some("py"),
+            Self::NodeJs => Some("js"),
+            Self::Go => Some("go"),
+            Self::Ruby => Some("rb"),
+            Self::Php => Some("php"),
+            Self::Perl => Some("pl"),
+            Self::Binary => Some("sh"),
+            Self::Rust => Some("rs"),
+            Self::DotNet | Self::DotNet20 | Self::DotNet8 => Some("cs"),
+            Self::Jvm | Self::JvmJersey | Self::TensorFlowServing => None,
+        }
+    }
+
     /// Whether a function sees the variables of its pod. Shell functions do not.
     pub fn passes_variables(self) -> bool {
         self != Self::Binary

@@ -8,9 +8,6 @@ use serde_json::{Value, json};
 
 pub(crate) type Outcome<T> = Result<T, Failure>;
 
-/// The router's reason, whose message names the trigger that holds the route.
-const ROUTE_CONFLICT: &str = "RouteConflict";
-
 #[derive(Clone, Debug)]
 pub(crate) struct Failure {
     status: StatusCode,
@@ -94,7 +91,9 @@ impl From<Error> for Failure {
             failure.message += &format!("\nhelp: {hint}");
         }
         failure.log = error.log().map(str::to_owned);
-        failure.is_for_operator = !is_about_own_objects || error.message().contains(ROUTE_CONFLICT);
+        // The router's own message names the trigger that holds the route.
+        let names_rival = error.kind() == ErrorKind::NotServing && has_taken_route(&error);
+        failure.is_for_operator = !is_about_own_objects || names_rival;
         failure
     }
 }
@@ -116,16 +115,16 @@ fn headline(error: &Error) -> String {
     }
 }
 
+fn has_taken_route(error: &Error) -> bool {
+    error
+        .diagnostics()
+        .iter()
+        .any(|found| found.is_error() && found.code == "route-conflict")
+}
+
 fn status_of(error: &Error) -> StatusCode {
-    let has_taken_route = || {
-        error
-            .diagnostics()
-            .iter()
-            .any(|found| found.is_error() && found.code == "route-conflict")
-    };
     match error.kind() {
-        ErrorKind::Validation if has_taken_route() => StatusCode::CONFLICT,
-        ErrorKind::NotServing if error.message().contains(ROUTE_CONFLICT) => StatusCode::CONFLICT,
+        _ if has_taken_route(error) => StatusCode::CONFLICT,
         ErrorKind::InvalidInput
         | ErrorKind::Validation
         | ErrorKind::BuildFailed

@@ -134,7 +134,7 @@ pub(super) fn discovering(sandbox: &Sandbox) -> ClientBuilder {
 
 /// Echoes the request. `x-status` has it answer with that status and the request's body alone,
 /// `x-log` writes to the log, and `x-hang` has it never answer.
-async fn obey(call: sandbox::Invocation) -> http::Response<Bytes> {
+async fn obey(call: sandbox::FunctionCall) -> http::Response<Bytes> {
     let request = call.request();
     let header = |name: &str| Some(request.headers().get(name)?.to_str().unwrap());
     header("x-log").into_iter().for_each(|line| call.log(line));

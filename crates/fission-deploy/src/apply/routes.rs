@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fission_client::{Invocation, RouteState};
 use fission_types::{
-    Error, ErrorKind, FissionKind, HttpTrigger, Kind, Manifest, Release, Result, Route,
+    Diagnostic, Error, ErrorKind, FissionKind, HttpTrigger, Kind, Manifest, Release, Result, Route,
 };
 
 use super::{Apply, locked};
@@ -48,7 +48,7 @@ impl Apply<'_> {
                         proof,
                     }),
                     Finding::Refused(why) if pace.elapsed() > REFUSAL_PATIENCE => {
-                        return Err(not_live(&trigger, &why));
+                        return Err(refused(&trigger, &why));
                     }
                     Finding::Refused(why) | Finding::NotYet(why) => {
                         pending.push(trigger.id());
@@ -152,6 +152,13 @@ fn sample_path(route: &Route) -> Option<String> {
         .into_iter()
         .map(filled)
         .find(|path| route.match_path(path).is_some())
+}
+
+/// A trigger of another namespace may hold the route, which the checks cannot see. It gets their code.
+fn refused(trigger: &HttpTrigger, why: &str) -> Error {
+    let taken = Diagnostic::error("route-conflict", "another trigger holds this route")
+        .with_object(trigger.id());
+    not_live(trigger, why).with_diagnostics(why.starts_with("RouteConflict").then_some(taken))
 }
 
 fn not_live(trigger: &HttpTrigger, why: &str) -> Error {

@@ -178,7 +178,7 @@ fn supplies_deployment(package: &DesiredObject) -> bool {
 
 fn weighs_same_functions(target: &Manifest, live: &Manifest) -> bool {
     let names = |trigger: &Manifest| {
-        Some(Vec::from_iter(
+        Some(BTreeSet::from_iter(
             trigger.get(WEIGHTS)?.as_object()?.keys().cloned(),
         ))
     };

@@ -14,7 +14,7 @@ use fission_types::Runtime;
 use tempfile::TempDir;
 
 pub(crate) use registered::Images;
-pub use registered::{Build, Invocation};
+pub use registered::{Build, FunctionCall};
 
 use crate::fission::Fission;
 use crate::kubernetes::PodLog;

@@ -15,16 +15,16 @@ use crate::support::Shared;
 use crate::wire::Response;
 
 type RuntimeFunction =
-    Arc<dyn Fn(Invocation) -> BoxFuture<'static, http::Response<Bytes>> + Send + Sync>;
+    Arc<dyn Fn(FunctionCall) -> BoxFuture<'static, http::Response<Bytes>> + Send + Sync>;
 type BuilderFunction = Arc<dyn Fn(&Build) -> Result<String, String> + Send + Sync>;
 
 /// One call to a function whose runtime was [registered](crate::Sandbox::register_runtime).
-pub struct Invocation {
+pub struct FunctionCall {
     request: http::Request<Bytes>,
     load: Arc<Load>,
 }
 
-impl Invocation {
+impl FunctionCall {
     /// The request, as the router passed it on.
     pub fn request(&self) -> &http::Request<Bytes> {
         &self.request
@@ -56,10 +56,10 @@ impl Invocation {
     }
 }
 
-impl std::fmt::Debug for Invocation {
+impl std::fmt::Debug for FunctionCall {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter
-            .debug_struct("Invocation")
+            .debug_struct("FunctionCall")
             .field("image", &self.image())
             .finish_non_exhaustive()
     }
@@ -148,7 +148,7 @@ impl Handler for Registered {
     async fn call(&self, request: http::Request<Bytes>) -> Option<Response> {
         let (runtime, invocation) = (
             Arc::clone(&self.runtime),
-            Invocation {
+            FunctionCall {
                 request,
                 load: Arc::clone(&self.load),
             },

@@ -140,9 +140,9 @@ impl<P: Parser> Crawl<'_, P> {
         let source = self.inspection.read(path)?;
         let census = Census::of(&source.bytes);
         let stack = census.stack_needed(P::STACK_PER_TOKEN);
-        let limit = self.inspection.limits.nesting;
+        let limit = self.inspection.limits.max_nesting;
         if census.could_exceed(limit) && nesting::depth(&source.bytes, P::COMMENTS) > limit {
-            let help = "split the expression, or raise `CodeLimits::nesting`";
+            let help = "split the expression, or raise `CodeLimits::max_nesting`";
             self.inspection.report(
                 Finding::not_checked("the file", "it nests too deeply", help).in_file(path),
             );

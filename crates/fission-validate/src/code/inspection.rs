@@ -127,23 +127,23 @@ impl<'a> Inspection<'a> {
     /// Reads a file within the limits, or reports that it was not checked.
     pub(super) fn read(&self, path: &str) -> Option<Source> {
         let size = self.contents.entry(path)?.size();
-        let (reason, help) = if size > self.limits.file_bytes {
+        let (reason, help) = if size > self.limits.max_file_bytes {
             (
-                format!("it is larger than {} bytes", self.limits.file_bytes),
-                "raise `CodeLimits::file_bytes`",
+                format!("it is larger than {} bytes", self.limits.max_file_bytes),
+                "raise `CodeLimits::max_file_bytes`",
             )
         } else if self
             .bytes_read
             .fetch_add(size, Ordering::Relaxed)
             .saturating_add(size)
-            > self.limits.total_bytes
+            > self.limits.max_total_bytes
         {
             (
                 format!(
                     "the code is larger than {} bytes in all",
-                    self.limits.total_bytes
+                    self.limits.max_total_bytes
                 ),
-                "raise `CodeLimits::total_bytes`",
+                "raise `CodeLimits::max_total_bytes`",
             )
         } else {
             match self.contents.read(path) {
@@ -171,7 +171,7 @@ impl<'a> Inspection<'a> {
     pub(super) fn report(&self, finding: Finding) {
         let mut findings = self.findings.lock().unwrap_or_else(PoisonError::into_inner);
         // A flood is cut off long after what is shown, and warnings sooner than errors.
-        let room = self.limits.diagnostics.max(100).saturating_mul(
+        let room = self.limits.max_diagnostics.max(100).saturating_mul(
             if finding.severity(self.image) == Severity::Error {
                 40
             } else {
@@ -223,7 +223,7 @@ impl<'a> Inspection<'a> {
             (left.identity(), left.certain).cmp(&(right.identity(), right.certain))
         });
         findings.dedup_by(|later, first| later.identity() == first.identity());
-        let limit = self.limits.diagnostics.max(1);
+        let limit = self.limits.max_diagnostics.max(1);
         if findings.len() > limit {
             let reason = format!(
                 "at least {} more problems are not shown",
@@ -234,7 +234,7 @@ impl<'a> Inspection<'a> {
             findings.push(Finding::not_checked(
                 "the rest",
                 &reason,
-                "fix these, or raise `CodeLimits::diagnostics`",
+                "fix these, or raise `CodeLimits::max_diagnostics`",
             ));
         }
         findings

@@ -7,60 +7,60 @@
 /// ```
 /// use fission_validate::CodeLimits;
 ///
-/// let limits = CodeLimits::default().with_file_bytes(32 << 20);
-/// assert_eq!(limits.file_bytes, 32 << 20);
+/// let limits = CodeLimits::default().with_max_file_bytes(32 << 20);
+/// assert_eq!(limits.max_file_bytes, 32 << 20);
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct CodeLimits {
     /// The size of the largest file that is parsed. The default is 16 MiB.
-    pub file_bytes: u64,
+    pub max_file_bytes: u64,
     /// How much one check reads in all. The default is 256 MiB.
-    pub total_bytes: u64,
+    pub max_total_bytes: u64,
     /// How deep an expression may nest. Each token of an unbroken chain counts as 1, and each open
     /// bracket as 10. The default is 20,000.
-    pub nesting: usize,
+    pub max_nesting: usize,
     /// How many diagnostics one check returns, errors before warnings. The default is 1,000.
-    pub diagnostics: usize,
+    pub max_diagnostics: usize,
 }
 
 impl Default for CodeLimits {
     fn default() -> Self {
         Self {
-            file_bytes: 16 << 20,
-            total_bytes: 256 << 20,
-            nesting: 20_000,
-            diagnostics: 1_000,
+            max_file_bytes: 16 << 20,
+            max_total_bytes: 256 << 20,
+            max_nesting: 20_000,
+            max_diagnostics: 1_000,
         }
     }
 }
 
 impl CodeLimits {
-    /// Sets [`file_bytes`](Self::file_bytes).
+    /// Sets [`max_file_bytes`](Self::max_file_bytes).
     #[must_use]
-    pub fn with_file_bytes(mut self, bytes: u64) -> Self {
-        self.file_bytes = bytes;
+    pub fn with_max_file_bytes(mut self, bytes: u64) -> Self {
+        self.max_file_bytes = bytes;
         self
     }
 
-    /// Sets [`total_bytes`](Self::total_bytes).
+    /// Sets [`max_total_bytes`](Self::max_total_bytes).
     #[must_use]
-    pub fn with_total_bytes(mut self, bytes: u64) -> Self {
-        self.total_bytes = bytes;
+    pub fn with_max_total_bytes(mut self, bytes: u64) -> Self {
+        self.max_total_bytes = bytes;
         self
     }
 
-    /// Sets [`nesting`](Self::nesting).
+    /// Sets [`max_nesting`](Self::max_nesting).
     #[must_use]
-    pub fn with_nesting(mut self, depth: usize) -> Self {
-        self.nesting = depth;
+    pub fn with_max_nesting(mut self, depth: usize) -> Self {
+        self.max_nesting = depth;
         self
     }
 
-    /// Sets [`diagnostics`](Self::diagnostics).
+    /// Sets [`max_diagnostics`](Self::max_diagnostics).
     #[must_use]
-    pub fn with_diagnostics(mut self, count: usize) -> Self {
-        self.diagnostics = count;
+    pub fn with_max_diagnostics(mut self, count: usize) -> Self {
+        self.max_diagnostics = count;
         self
     }
 }

@@ -109,17 +109,10 @@ async fn runtime_of(caller: &Caller, name: &str) -> Outcome<Option<Runtime>> {
 }
 
 /// A builder, and the choice of an entry point, go by the file's name.
-fn file_name_for(runtime: Option<Runtime>) -> &'static str {
-    match runtime {
-        Some(Runtime::Python | Runtime::PythonFastApi) => "main.py",
-        Some(Runtime::NodeJs) => "main.js",
-        Some(Runtime::Go) => "main.go",
-        Some(Runtime::Ruby) => "main.rb",
-        Some(Runtime::Php) => "main.php",
-        Some(Runtime::Perl) => "main.pl",
-        Some(Runtime::Binary) => "main.sh",
-        Some(Runtime::Rust) => "main.rs",
-        _ => "main",
+fn file_name_for(runtime: Option<Runtime>) -> String {
+    match runtime.and_then(Runtime::source_extension) {
+        Some(extension) => format!("main.{extension}"),
+        None => "main".to_owned(),
     }
 }
 

@@ -110,7 +110,7 @@ fn absurd_nesting_is_not_checked() {
 #[test]
 fn the_stack_suffices_where_the_nesting_limit_is_lifted() {
     let checker =
-        Checker::default().with_code_limits(CodeLimits::default().with_nesting(usize::MAX));
+        Checker::default().with_code_limits(CodeLimits::default().with_max_nesting(usize::MAX));
     for runtime in &RUNTIMES[..5] {
         for chain in CHAINS {
             let code = nested(runtime, chain, 6_000).scan().unwrap();
@@ -173,15 +173,15 @@ fn each_limit_is_reported() {
         )
     };
     assert_eq!(
-        within(CodeLimits::default().with_file_bytes(10)),
+        within(CodeLimits::default().with_max_file_bytes(10)),
         "W code-not-checked"
     );
     assert_eq!(
-        within(CodeLimits::default().with_total_bytes(10)),
+        within(CodeLimits::default().with_max_total_bytes(10)),
         "W code-not-checked"
     );
     assert_eq!(
-        within(CodeLimits::default().with_diagnostics(1)),
+        within(CodeLimits::default().with_max_diagnostics(1)),
         "W code-not-checked, E import-not-found:1"
     );
 }

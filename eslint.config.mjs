@@ -6,7 +6,11 @@ const MARKUP_SINKS = ["innerHTML", "outerHTML", "insertAdjacentHTML", "setHTMLUn
 export default [
   javascript.configs.recommended,
   {
-    files: ["page/**/*.js"],
+    files: ["examples/*/samples/**/*.{js,cjs}"],
+    languageOptions: { sourceType: "commonjs", globals: globals.node },
+  },
+  {
+    files: ["examples/console/page/**/*.js"],
     languageOptions: { globals: globals.browser },
     rules: {
       eqeqeq: "error",
