@@ -6,7 +6,7 @@ use fission_types::{
 };
 use serde_json::json;
 
-use crate::naming::require_function_name;
+use crate::naming::{derived_environment_name, require_function_name};
 use crate::{DesiredObject, Owner, Project, derived_name, marks};
 
 /// One function's objects while they are put together or edited.
@@ -78,12 +78,15 @@ impl FunctionDraft {
         });
     }
 
-    /// Makes the function's own environment a copy of its present one, under `name`.
-    pub fn copy_environment(&mut self, name: &str) {
+    /// Makes the function's own environment a copy of its present one.
+    pub fn copy_environment(&mut self) {
+        let name = &*derived_environment_name(self.function.name());
         let Some(base) = self.environment.take() else {
             return;
         };
-        let mut copy = Manifest::of_kind(Kind::Environment, json!({"spec": base.get("/spec")}));
+        // Fission puts its labels and annotations on the pods, where identities and sidecars go by them.
+        let mut copy = DesiredObject::new(base.clone()).manifest().clone();
+        marks::remove_management(&mut copy);
         copy.set("/metadata/name", name);
         copy.set("/metadata/namespace", self.function.namespace());
         copy.set_annotation(

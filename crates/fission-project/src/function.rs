@@ -11,7 +11,7 @@ use fission_types::{
 use fission_validate::{Checker, Hints, Inferred, infer};
 use serde_json::json;
 
-use crate::naming::require_function_name;
+use crate::naming::{own_environment_name, require_function_name};
 use crate::{DesiredObject, Destination, FunctionDraft, Owner, Project, marks};
 
 /// One function, with its environment, package and triggers.
@@ -279,8 +279,9 @@ impl FunctionDeployment {
                 destination,
             )?,
             (None, _) => {
+                let name = own_environment_name(&self.name, inferred.needs_build);
                 let mut own = placed(
-                    &Environment::new(&self.name, self.environment_spec(&inferred)),
+                    &Environment::new(&name, self.environment_spec(&inferred)),
                     destination,
                 )?;
                 Owner::function(&self.name).mark(&mut own);

@@ -2,7 +2,8 @@
 
 use std::time::SystemTime;
 
-use fission_types::{Error, ErrorKind, Result};
+use fission_types::{Error, ErrorKind, Manifest, Result};
+use serde_json::Value;
 
 /// Starts every key of the SDK's own.
 pub const PREFIX: &str = "fission-sdk/";
@@ -67,5 +68,29 @@ pub fn revision_label(function: &str) -> String {
         function.to_owned()
     } else {
         crate::derived_name(function, &[])
+    }
+}
+
+/// Removes the labels and annotations that say which tool manages an object. That tool would take
+/// a copy of the object for its own.
+pub fn remove_management(object: &mut Manifest) {
+    const MANAGEMENT: [&str; 8] = [
+        PREFIX,
+        SPEC_NAME,
+        SPEC_UID,
+        "app.kubernetes.io/instance",
+        "app.kubernetes.io/managed-by",
+        "argocd.argoproj.io/",
+        "kubectl.kubernetes.io/",
+        "meta.helm.sh/",
+    ];
+    let is_management = |key: &str| {
+        MANAGEMENT.iter().any(|start| key.starts_with(start)) || key.contains(".toolkit.fluxcd.io/")
+    };
+    for pointer in ["/metadata/labels", "/metadata/annotations"] {
+        if let Some(Value::Object(mut entries)) = object.remove(pointer) {
+            entries.retain(|key, _| !is_management(key));
+            object.set(pointer, entries);
+        }
     }
 }

@@ -5,6 +5,9 @@ use fission_types::{Error, ErrorKind, Result, is_dns_label};
 
 const LABEL_LENGTH: usize = 63;
 const HASH_LENGTH: usize = 10;
+/// A builder's Service is named after its environment and that object's resource version. The name
+/// must fit a label, and start with a letter.
+const BUILDER_NAME_LENGTH: usize = 47;
 
 /// A DNS label made of `base` and a hash of `base` and `parts`.
 ///
@@ -53,6 +56,35 @@ pub fn name_from_path(path: &Path) -> Result<String> {
         );
     }
     Ok(name)
+}
+
+/// The name of a function's own environment: the function's, unless Fission cannot work with that.
+pub(crate) fn own_environment_name(function: &str, has_builder: bool) -> String {
+    // The runtime container is named after the environment, and has a sidecar of this name.
+    let is_taken = function == "fetcher";
+    let suits_builder = function.len() <= BUILDER_NAME_LENGTH && !starts_with_digit(function);
+    if is_taken || (has_builder && !suits_builder) {
+        derived_environment_name(function)
+    } else {
+        function.to_owned()
+    }
+}
+
+/// A name that suits any environment, for one that cannot have its function's.
+pub(crate) fn derived_environment_name(function: &str) -> String {
+    let start = if starts_with_digit(function) {
+        format!("f-{function}")
+    } else {
+        function.to_owned()
+    };
+    derived_name(
+        &to_label(&start, BUILDER_NAME_LENGTH - HASH_LENGTH - 1),
+        &[function, "environment"],
+    )
+}
+
+fn starts_with_digit(name: &str) -> bool {
+    name.starts_with(|first: char| first.is_ascii_digit())
 }
 
 pub(crate) fn require_function_name(name: &str) -> Result<()> {

@@ -83,6 +83,58 @@ fn derived_names_are_frozen_valid_and_distinct() {
 }
 
 #[test]
+fn an_environment_is_named_after_its_function_unless_fission_cannot_use_that() {
+    let named = |name: &str, is_source| {
+        let function =
+            FunctionDeployment::new(name, Code::bytes("main.sh", "echo hi")).with_source(is_source);
+        of_kind(
+            &function.to_project(&Destination::new("shop")).unwrap(),
+            Kind::Environment,
+        )
+        .unwrap()
+        .name()
+        .to_owned()
+    };
+    let long = "x".repeat(48);
+    assert_eq!(
+        [
+            named("2fa", false),
+            named(&long, false),
+            named("hello", true)
+        ],
+        ["2fa", &long, "hello"]
+    );
+    assert_eq!(
+        [named("fetcher", false), named("2fa", true)],
+        ["fetcher-facb0a086f", "f-2fa-f8f805d273"]
+    );
+    assert_eq!(named(&long, true).len(), 47);
+}
+
+#[test]
+fn a_copied_environment_keeps_its_labels_and_lists_its_container() {
+    let metadata = json!({"name": "shared", "labels": {"identity": "billing"}, "annotations": {"fission-uid": "1"}});
+    let spec = json!({"version": 3, "runtime": {"image": "fission/python-env", "podspec": {"containers": []}}});
+    let shared = Manifest::of_kind(
+        Kind::Environment,
+        json!({"metadata": metadata, "spec": spec}),
+    );
+    let function = python().with_environment("shared").with_variable("A", "1");
+    let project = function
+        .to_project(&Destination::new("shop").with_environment(shared))
+        .unwrap();
+    let copy = of_kind(&project, Kind::Environment).unwrap();
+    assert_eq!(
+        (copy.label("identity"), Owner::of(copy)),
+        (Some("billing"), Owner::function("hello"))
+    );
+    assert_eq!(
+        copy.text("/spec/runtime/podspec/containers/0/name"),
+        Some(copy.name())
+    );
+}
+
+#[test]
 fn names_come_from_paths_or_are_refused() {
     assert_eq!(
         name_from_path("code/My_Report v2.py".as_ref()).unwrap(),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fission_types::{Error, ErrorKind, Manifest, Release, Result, Runtime};
 use serde_json::{Value, json};
 
-use crate::{FunctionDraft, Owner, derived_name, marks};
+use crate::{FunctionDraft, Owner, marks};
 
 const ON_FUNCTION: &str = "/spec/env";
 const ON_CONTAINER: &str = "/spec/podspec/containers/0/env";
@@ -55,6 +55,15 @@ fn replace_on_environment(
 ) {
     if environment.text("/spec/runtime/container/name").is_none() {
         let name = environment.name().to_owned();
+        // Where there is a pod spec, Fission demands that it lists the named container.
+        const LISTED: &str = "/spec/runtime/podspec/containers";
+        let mut listed = entries(environment, LISTED).to_vec();
+        if environment.get("/spec/runtime/podspec").is_some()
+            && !listed.iter().any(|container| container["name"] == name)
+        {
+            listed.push(json!({"name": name}));
+            environment.set(LISTED, listed);
+        }
         environment.set("/spec/runtime/container/name", name);
     }
     replace_entries(environment, ON_ENVIRONMENT, previous, next);
@@ -105,7 +114,7 @@ impl FunctionDraft {
         variables: &BTreeMap<String, String>,
     ) {
         if !self.owns_environment {
-            self.copy_environment(&derived_name(self.function.name(), &["environment"]));
+            self.copy_environment();
         }
         let uses_pool = executor_of(&self.function) == "poolmgr";
         let Some(environment) = &mut self.environment else {

@@ -10,6 +10,7 @@ mod formats;
 mod lone_objects;
 mod ownership;
 mod projects;
+mod replacements;
 mod single_function;
 mod updates_under_load;
 mod variables;

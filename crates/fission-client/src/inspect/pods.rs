@@ -26,6 +26,7 @@ enum Role {
     Function,
     Pool,
     Builder,
+    Any,
 }
 
 impl PodSelector {
@@ -42,6 +43,12 @@ impl PodSelector {
     /// The pods that build an environment's packages.
     pub fn builder(namespace: impl Into<String>, environment: impl Into<String>) -> Self {
         Self::new(Role::Builder, namespace.into(), environment.into())
+    }
+
+    /// The pods of every function and pool of a namespace. Their labels say whose each is.
+    pub fn all(namespace: impl Into<String>) -> Self {
+        let namespace = namespace.into();
+        Self::new(Role::Any, namespace.clone(), namespace)
     }
 
     /// Leaves out the pods of an earlier function or pool of the same name. Builders carry no uid.
@@ -91,6 +98,7 @@ impl PodSelector {
             format!("{owner}Name={name},{owner}Namespace={namespace}{uid}")
         };
         Ok(match role {
+            Role::Any => "executorType".to_owned(),
             Role::Function => of("function"),
             Role::Pool => format!("{},managed=true", of("environment")),
             Role::Builder => format!("owner=buildermgr,envName={name}"),

@@ -191,7 +191,13 @@ async fn timed_out(cluster: &Cluster, package: &Manifest) -> Error {
             .flatten(),
         None => None,
     };
+    let failure = pods
+        .as_deref()
+        .and_then(|pods| pod_failure(pods, Duration::MAX));
     let builder = match pods.as_deref() {
+        _ if failure.is_some() => {
+            format!("its builder cannot start: {}", failure.unwrap_or_default())
+        }
         None => "its builder's pods cannot be seen".to_owned(),
         Some([]) => "its environment has no builder pod".to_owned(),
         Some([pod, ..]) => format!(

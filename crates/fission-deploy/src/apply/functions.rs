@@ -32,7 +32,14 @@ impl Apply<'_> {
 
     async fn write_function(&self, step: &Step) -> Result<Manifest> {
         let is_fresh = step.reloads || step.change.action == Action::Create;
-        let stamp = self.stamp_for(&step.target).filter(|_| is_fresh);
+        let mut stamp = self.stamp_for(&step.target).filter(|_| is_fresh);
+        // Only a stamp that differs makes the executor take up new resources.
+        if stamp.as_deref() == step.target.text(STAMP)
+            && stamp.is_some()
+            && step.changes_field(&["spec.resources"])
+        {
+            stamp = self.journal.version_of(step.id());
+        }
         let restamp = |function: &mut Manifest| {
             stamp
                 .iter()

@@ -8,7 +8,7 @@ use crate::compare::STAMP;
 use crate::objects::{PACKAGE_NAME, package_of, rename_container};
 use crate::plan::Step;
 use crate::tasks::Pace;
-use crate::{Action, Event, HealthCheck};
+use crate::{Event, HealthCheck};
 
 /// An error quotes at most this many characters of a reply.
 const QUOTED: usize = 2000;
@@ -18,8 +18,7 @@ impl Apply<'_> {
         let Some(check) = &self.cluster.options.health_check else {
             return Ok(());
         };
-        let has_new_code =
-            |step: &&Step| step.reloads || step.change.action == Action::Create || step.rolls_out();
+        let has_new_code = |step: &&Step| step.is_declared && step.rolls_out();
         let calls = self
             .writing(Kind::Function)
             .filter(has_new_code)

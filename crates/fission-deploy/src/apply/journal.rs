@@ -8,6 +8,7 @@ use fission_client::{DeleteOptions, WriteOptions};
 use fission_package::Archive;
 use fission_project::marks;
 use fission_types::{Error, ErrorKind, Kind, Manifest, ObjectId, Result};
+use serde_json::{Value, json};
 
 use super::locked;
 use crate::cluster::Cluster;
@@ -245,7 +246,28 @@ pub(super) fn rewritten(base: &Manifest, target: &Manifest, reloads: bool) -> Ma
     {
         next.set_annotation(marks::REPLACED_VERSION, version);
     }
+    if next.kind() == Kind::Environment && next.text("/spec/builder/image").is_some() {
+        raise_generation(&mut next, base);
+    }
     next
+}
+
+/// A builder serves only the environment version that it was made for, and since v1.25 it is made
+/// again only for a new generation. So a write that changed no spec would stall every build.
+/// Spelling out a zero value, or ceasing to, changes the spec and not its meaning.
+fn raise_generation(next: &mut Manifest, base: &Manifest) {
+    let zeros = [
+        ("/spec/allowAccessToExternalNetwork", json!(false)),
+        ("/spec/keeparchive", json!(false)),
+        ("/spec/imagepullsecret", json!("")),
+    ];
+    let is_unset =
+        |(pointer, zero): &(&str, Value)| next.get(pointer).is_none_or(|value| value == zero);
+    match zeros.into_iter().find(is_unset) {
+        Some((pointer, zero)) if base.get(pointer).is_none() => next.set(pointer, zero),
+        Some((pointer, _)) => drop(next.remove(pointer)),
+        None => {}
+    }
 }
 
 /// Deletes this very object, at this very version.

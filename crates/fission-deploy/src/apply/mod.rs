@@ -83,16 +83,18 @@ pub(crate) async fn refuse_changed(
 
 impl Apply<'_> {
     async fn run(&self) -> Result<()> {
-        let (pools, rollouts) = self.pods_to_await().await?;
+        self.refuse_broken_pods().await?;
+        let pools = self.pool_rollouts().await?;
         self.write_plain(Kind::FissionTenant).await?;
         self.write_plain(Kind::Environment).await?;
         self.prepare_packages().await?;
-        self.await_pods(pools).await?;
+        self.await_rollouts(pools).await?;
         self.check_health().await?;
 
+        let deployments = self.function_rollouts().await?;
         self.update_packages().await?;
         self.write_functions().await?;
-        self.await_pods(rollouts).await?;
+        self.await_rollouts(deployments).await?;
         for kind in Kind::all().iter().filter(|kind| **kind > Kind::Function) {
             self.write_plain(*kind).await?;
         }
@@ -169,7 +171,7 @@ impl Apply<'_> {
 
     /// A copy of `object` under a name of its own, which no route leads to and the next apply would clear away.
     fn trial_of(&self, object: &Manifest) -> Manifest {
-        let mut trial = object.clone();
+        let mut trial = DesiredObject::new(object.clone()).manifest().clone();
         trial.set(
             "/metadata/name",
             derived_name(object.name(), &["trial", &fastrand::u64(..).to_string()]),

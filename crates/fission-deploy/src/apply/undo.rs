@@ -18,7 +18,15 @@ use crate::objects::{changed_meanwhile, is_ready, is_terminating, is_trial, load
 impl Journal<'_> {
     /// Returns what could not be put back.
     pub(super) async fn undo(&self) -> Vec<Error> {
-        let entries: Vec<_> = locked(&self.entries).drain(..).rev().flatten().collect();
+        let mut entries: Vec<_> = locked(&self.entries).drain(..).rev().flatten().collect();
+        // A function's Deployment is bound to the environment that it finds when it is made.
+        let deleted = |entry: &Entry, kind| entry.id.kind == kind && entry.after.is_none();
+        if entries
+            .iter()
+            .any(|entry| deleted(entry, Kind::Environment))
+        {
+            entries.sort_by_key(|entry| deleted(entry, Kind::Function));
+        }
         let mut failures: Vec<Error> = Vec::new();
         let mut unreachable_in_a_row = 0;
         for entry in &entries {

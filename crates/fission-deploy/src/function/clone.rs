@@ -1,6 +1,5 @@
-use fission_project::{DesiredObject, FunctionDraft, Owner, derived_name, marks, variables_of};
+use fission_project::{DesiredObject, FunctionDraft, Owner, marks, variables_of};
 use fission_types::{FunctionReference, HttpTrigger, HttpTriggerSpec, Manifest, Result};
-use serde_json::Value;
 
 use super::FunctionHandle;
 use crate::Deployed;
@@ -26,7 +25,7 @@ impl FunctionHandle {
         let mut draft =
             FunctionDraft::new(copy_of(&loaded.function, name), loaded.environment.clone());
         if has_own_environment {
-            draft.copy_environment(&derived_name(name, &["environment"]));
+            draft.copy_environment();
         }
         draft.set_variables(
             &variables_of(&loaded.function, loaded.environment.as_ref()),
@@ -58,27 +57,7 @@ fn copy_of(function: &Manifest, name: &str) -> Manifest {
     let mut copy = DesiredObject::new(function.clone()).manifest().clone();
     copy.set("/metadata/name", name);
     rename_container(&mut copy, function.name());
-    Owner::Unmarked.mark(&mut copy);
-    // These say who manages the original, and that tool would take the copy for its own.
-    let is_bookkeeping = |key: &str| {
-        [
-            marks::PREFIX,
-            "kubectl.kubernetes.io/",
-            "argocd.argoproj.io/",
-            "meta.helm.sh/",
-            "app.kubernetes.io/managed-by",
-            "app.kubernetes.io/instance",
-        ]
-        .iter()
-        .any(|prefix| key.starts_with(prefix))
-            || key.contains(".toolkit.fluxcd.io/")
-    };
-    for pointer in ["/metadata/labels", "/metadata/annotations"] {
-        if let Some(Value::Object(mut entries)) = copy.remove(pointer) {
-            entries.retain(|key, _| !is_bookkeeping(key));
-            copy.set(pointer, entries);
-        }
-    }
+    marks::remove_management(&mut copy);
     // Two tools cannot share a name.
     copy.remove("/spec/tool/toolName");
     copy.set_annotation(marks::CLONED_FROM, function.name());

@@ -1,7 +1,7 @@
 //! Which functions must be written for their pods to load what the plan changes.
 
 use fission_project::marks;
-use fission_types::{ExecutorType, Kind, Manifest, ObjectId};
+use fission_types::{Diagnostic, Error, ErrorKind, ExecutorType, Kind, Manifest, ObjectId, Result};
 
 use super::{Planner, Step};
 use crate::Action;
@@ -11,17 +11,63 @@ use crate::objects::{
     environment_of, executor_of, is_trial, loaded_by, package_name, package_of, version_number,
 };
 
+const CREATED: &str = "/metadata/creationTimestamp";
+
 impl Planner<'_> {
-    pub(super) fn plan_functions(&mut self) {
+    pub(super) fn plan_functions(&mut self) -> Result<()> {
         let functions = self
             .snapshot
             .of_kind(Kind::Function)
             .filter(|function| !is_trial(function) && !self.goal.removed.contains(&function.id()));
-        let steps: Vec<_> = functions
-            .filter_map(|live| self.plan_function(live))
+        let planned: Vec<_> = functions
+            .filter_map(|live| {
+                let step = self.plan_function(live)?;
+                Some((self.why_not_in_place(&step, live), step))
+            })
             .collect();
-        self.steps
-            .extend(steps.into_iter().map(|step| (step.id().clone(), step)));
+        for (obstacle, mut step) in planned {
+            let id = step.id().clone();
+            let is_ours = step.is_declared
+                || self
+                    .cluster
+                    .options
+                    .adopted
+                    .contains(&(id.kind, id.name.clone()));
+            let has_new_code = package_of(&step.target)
+                .and_then(|package| self.steps.get(&package))
+                .is_some_and(|package| package.reloads);
+            match obstacle {
+                None => {}
+                Some(why) if is_ours => {
+                    step.change.replaces = true;
+                    step.update_because(why);
+                    step.change
+                        .risks
+                        .push("calls fail until the new function's pods are ready".into());
+                }
+                Some(why) if has_new_code => {
+                    return Err(Error::new(
+                        ErrorKind::NotOwned,
+                        format!("it would keep running the package's old code: {why}"),
+                    )
+                    .with_hint(format!(
+                        "delete it and create it again, or adopt Function/{}",
+                        id.name
+                    ))
+                    .with_object(id));
+                }
+                Some(why) => {
+                    let stuck = Diagnostic::warning(
+                        "not-verified",
+                        format!("it takes up no change until it is created again: {why}"),
+                    );
+                    self.diagnostics.push(stuck.with_object(id));
+                    continue;
+                }
+            }
+            self.steps.insert(id, step);
+        }
+        Ok(())
     }
 
     /// A function that the project does not declare gets a step only if its pods are stale.
@@ -47,15 +93,8 @@ impl Planner<'_> {
             step.reloads = true;
             self.record_history(&mut step.target, live);
         }
-        if self.needs_new_deployment(&step, live) {
-            step.change.replaces = true;
-            step.update_because(
-                "Fission skips an update of a Deployment whose environment or labels change",
-            );
-            step.change
-                .risks
-                .push("calls fail until the new function's pods are ready".into());
-        }
+        step.reloads |=
+            executor_of(live) == ExecutorType::Newdeploy && step.changes_field(&["spec.resources"]);
         Some(step)
     }
 
@@ -87,21 +126,45 @@ impl Planner<'_> {
         }
     }
 
-    /// A Deployment's selector holds these, and cannot change.
-    fn needs_new_deployment(&self, step: &Step, live: &Manifest) -> bool {
+    /// Updates that Fission accepts and then does not carry out.
+    fn why_not_in_place(&self, step: &Step, live: &Manifest) -> Option<&'static str> {
         let executor = executor_of(live);
-        if executor == ExecutorType::Poolmgr || executor != executor_of(&step.target) {
-            return false;
-        }
-        let environment = environment_of(&step.target)
-            .and_then(|id| self.steps.get(&id))
-            .filter(|_| executor == ExecutorType::Newdeploy);
-        let is_new_environment = environment.is_some_and(|environment| {
-            environment.change.action == Action::Create
-                || environment.change.replaces
-                || environment.changes_field(&["metadata.labels"])
+        let environment = environment_of(&step.target);
+        let current = environment.as_ref().and_then(|id| self.snapshot.get(id));
+        let renewed = environment.and_then(|id| self.steps.get(&id));
+        let is_renewed = renewed.is_some_and(|environment| {
+            environment.change.action == Action::Create || environment.change.replaces
         });
-        is_new_environment || step.changes_field(&["metadata.labels", "spec.environment.name"])
+        let was_renewed =
+            current.is_some_and(|environment| environment.text(CREATED) > live.text(CREATED));
+        let shares_pods = current
+            .and_then(|environment| environment.text("/spec/allowedFunctionsPerContainer"))
+            == Some("infinite");
+        let ports = |function: &Manifest| {
+            function
+                .get("/spec/podspec/containers/0/ports/0/containerPort")
+                .cloned()
+        };
+        match executor {
+            _ if executor != executor_of(&step.target) => None,
+            ExecutorType::Poolmgr => (shares_pods && step.rolls_out())
+                .then_some("a pod that holds several functions never loads one again"),
+            ExecutorType::Newdeploy
+                if is_renewed
+                    || (was_renewed && step.rolls_out())
+                    || step.changes_field(&["spec.environment.name"]) =>
+            {
+                Some(
+                    "Fission skips the update of a Deployment that was made for another environment",
+                )
+            }
+            ExecutorType::Container if ports(live) != ports(&step.target) => {
+                Some("Fission never changes the port of a function's Service")
+            }
+            _ => step
+                .changes_field(&["metadata.labels"])
+                .then_some("Fission skips the update of a Deployment whose labels change"),
+        }
     }
 }
 

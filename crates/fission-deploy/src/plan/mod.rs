@@ -12,12 +12,13 @@ use std::fmt;
 
 use fission_package::Contents;
 use fission_project::{Owner, Project};
-use fission_types::{Diagnostic, Error, Kind, Manifest, ObjectId, Release, Result};
+use fission_types::{Diagnostic, Error, ExecutorType, Kind, Manifest, ObjectId, Release, Result};
 use serde::ser::SerializeStruct;
 
 use crate::change::write_changes;
 use crate::cluster::Cluster;
 use crate::compare::Comparison;
+use crate::objects::executor_of;
 use crate::{Action, Change};
 use snapshot::Snapshot;
 
@@ -95,6 +96,8 @@ pub(crate) struct Step {
     pub(crate) reloads: bool,
     /// Whether a deletion only clears away the SDK's own leftovers, so that it may fail.
     pub(crate) tidies: bool,
+    /// False for a deletion, and for a function that is only restamped.
+    pub(crate) is_declared: bool,
 }
 
 impl Step {
@@ -107,6 +110,7 @@ impl Step {
             builds: false,
             reloads: false,
             tidies: false,
+            is_declared: false,
         }
     }
 
@@ -119,17 +123,21 @@ impl Step {
         matches!(self.change.action, Action::Create | Action::Update)
     }
 
-    /// Whether it makes a function's executor replace its pods.
+    /// Whether it gives a function new pods.
     pub(crate) fn rolls_out(&self) -> bool {
-        let loaded = [
+        const LOADED: [&str; 5] = [
             "spec.package",
             "spec.secrets",
             "spec.configmaps",
-            "spec.podspec",
             "spec.env",
             "spec.InvokeStrategy.ExecutionStrategy.ExecutorType",
         ];
-        self.reloads || self.change.replaces || self.changes_field(&loaded)
+        let is_container = executor_of(&self.target) == ExecutorType::Container;
+        self.change.action == Action::Create
+            || self.change.replaces
+            || self.reloads
+            || self.changes_field(&LOADED)
+            || (is_container && self.changes_field(&["spec.podspec"]))
     }
 
     /// Makes it an update, if it was not one, and says why.
@@ -140,7 +148,7 @@ impl Step {
         self.change.reasons.push(reason.into());
     }
 
-    fn changes_field(&self, prefixes: &[&str]) -> bool {
+    pub(crate) fn changes_field(&self, prefixes: &[&str]) -> bool {
         self.change.fields.iter().any(|change| {
             prefixes
                 .iter()
@@ -192,7 +200,7 @@ pub(crate) async fn plan(cluster: &Cluster, mut goal: Goal) -> Result<Plan> {
     };
     planner.plan_objects()?;
     planner.plan_packages().await?;
-    planner.plan_functions();
+    planner.plan_functions()?;
     planner.plan_removals();
     planner.check().await?;
     Ok(Plan {

@@ -13,6 +13,15 @@ use crate::compare::{
 };
 use crate::objects::changed_meanwhile;
 
+/// The fields of an environment that its functions' pods are made from.
+const IN_PODS: [&str; 6] = [
+    "spec.runtime",
+    "spec.version",
+    "spec.keeparchive",
+    "spec.imagepullsecret",
+    "spec.resources",
+    "spec.terminationGracePeriod",
+];
 const MAPS: [&str; 2] = ["labels", "annotations"];
 
 impl Planner<'_> {
@@ -24,6 +33,7 @@ impl Planner<'_> {
             let id = desired.id();
             let live = self.snapshot.get(&id);
             let mut step = Step::new(Action::Create, self.target_of(desired, live), self.release);
+            step.is_declared = true;
             if id.kind == Kind::Package && supplies_deployment(desired) {
                 step.comparison = step.comparison.with_volatile(None);
             }
@@ -189,11 +199,16 @@ fn weighs_same_functions(target: &Manifest, live: &Manifest) -> bool {
 fn note_replacement(step: &mut Step, release: Release) {
     match step.id().kind {
         Kind::Environment => {
-            step.reloads =
-                step.changes_field(&["spec.runtime", "spec.version", "spec.keeparchive"]);
-            step.change.replaces =
-                release >= Release::V1_25 && step.changes_field(&["spec.version"]);
-            if step.changes_field(&["spec.runtime.image", "spec.version"]) {
+            // Its labels are in the selector of its pool, which cannot change.
+            step.change.replaces = step.changes_field(&["metadata.labels"])
+                || (release >= Release::V1_25 && step.changes_field(&["spec.version"]));
+            step.reloads = step.change.replaces || step.changes_field(&IN_PODS);
+            if step.change.replaces {
+                step.change.risks.push(
+                    "calls to its functions fail until it has a pool again and they are switched"
+                        .into(),
+                );
+            } else if step.changes_field(&["spec.runtime.image", "spec.version"]) {
                 step.change.risks.push("until its functions are switched, cold starts run their old code on the new runtime".into());
             }
         }

@@ -76,6 +76,11 @@ impl Planner<'_> {
                         .map(|revision| id.sibling(Kind::Package, revision.package));
                     loaded_by(user).chain(earlier).collect()
                 }
+                // The deployment names the original, which is therefore never deleted.
+                Kind::Environment if self.goal.project.declares(&id) => Vec::from_iter(
+                    user.annotation(marks::COPIED_FROM)
+                        .map(|name| id.sibling(id.kind, name)),
+                ),
                 // A rollback moves an old revision to the environment of the day.
                 Kind::Package if user.label(marks::REVISION_OF).is_some() => Vec::new(),
                 Kind::Package => environment_of(user).into_iter().collect(),
