@@ -63,6 +63,11 @@ impl Fission {
         }
     }
 
+    /// The options in force, to derive others from.
+    pub fn options(&self) -> &DeployOptions {
+        &self.cluster.options
+    }
+
     /// The client underneath.
     pub fn client(&self) -> &Client {
         &self.cluster.client
@@ -128,10 +133,10 @@ impl Fission {
     /// and is someone else's, [`ErrorKind::NotServing`] for a namespace that Fission ignores, and
     /// the client's errors.
     pub async fn plan(&self, project: Project) -> Result<Plan> {
-        Box::pin(plan(
+        plan(
             &self.cluster,
             Goal::new(project, self.cluster.options.prune),
-        ))
+        )
         .await
     }
 
@@ -149,7 +154,7 @@ impl Fission {
         {
             Error::refuse_errors(project.diagnostics().to_vec())?;
         }
-        Box::pin(plan(&self.cluster, Goal::new(project.emptied(), true))).await
+        plan(&self.cluster, Goal::new(project.emptied(), true)).await
     }
 
     /// Carries out a plan. If that fails, its writes are undone.
@@ -229,7 +234,7 @@ impl Fission {
         if self.cluster.get(function.id()).await?.is_some() {
             return Err(taken());
         }
-        let plan = Box::pin(plan(&self.cluster, Goal::new(project, false))).await?;
+        let plan = plan(&self.cluster, Goal::new(project, false)).await?;
         if plan
             .steps
             .get(function.id())

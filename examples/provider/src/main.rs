@@ -1,9 +1,6 @@
 //! A Terraform and OpenTofu provider for Fission. It maps attributes to the SDK's desired state, and
 //! the SDK's diagnostics back to attributes.
 
-// Proving that the SDK's futures are `Send` takes more steps than the default allows.
-#![recursion_limit = "256"]
-
 mod attribute;
 mod code;
 mod diagnostics;

@@ -17,6 +17,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use fission_project::{DesiredObject, derived_name, marks};
 use fission_types::{Diagnostic, Kind, Manifest, ObjectId, Result};
+use futures::future::{BoxFuture, FutureExt};
 
 use crate::cluster::Cluster;
 use crate::objects::{changed_meanwhile, is_terminating};
@@ -34,9 +35,13 @@ struct Apply<'a> {
     trials: Mutex<BTreeMap<ObjectId, ObjectId>>,
 }
 
-/// Applies `plan`, and undoes its writes if that fails.
-#[tracing::instrument(skip_all, fields(steps = plan.steps.len()))]
-pub(crate) async fn apply(cluster: &Cluster, plan: &Plan) -> Result<Report> {
+/// Applies `plan`, and undoes its writes if that fails. Boxed for the same reason as planning.
+pub(crate) fn apply<'a>(cluster: &'a Cluster, plan: &'a Plan) -> BoxFuture<'a, Result<Report>> {
+    Box::pin(apply_or_undo(cluster, plan))
+}
+
+#[tracing::instrument(name = "apply", skip_all, fields(steps = plan.steps.len()))]
+async fn apply_or_undo(cluster: &Cluster, plan: &Plan) -> Result<Report> {
     let report = Report {
         changes: plan.changes().cloned().collect(),
         diagnostics: plan.diagnostics.clone(),
@@ -49,8 +54,8 @@ pub(crate) async fn apply(cluster: &Cluster, plan: &Plan) -> Result<Report> {
         report: Mutex::new(report),
         trials: Mutex::default(),
     };
-    if let Err(error) = Box::pin(apply.run()).await {
-        let unrestored = Box::pin(apply.journal.undo()).await;
+    if let Err(error) = apply.run().boxed().await {
+        let unrestored = apply.journal.undo().boxed().await;
         return Err(error.with_unrestored(unrestored));
     }
     let report = std::mem::take(&mut *locked(&apply.report));

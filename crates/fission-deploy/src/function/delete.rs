@@ -51,14 +51,14 @@ impl FunctionHandle {
             }
         }
         let project = Project::new(Owner::function(&self.id.name)).in_namespace(&self.id.namespace);
-        let plan = Box::pin(plan(
+        let plan = plan(
             self.cluster(),
             Goal {
                 project,
                 prune: false,
                 removed,
             },
-        ))
+        )
         .await?;
         if !Comparison::of(function, plan.release)
             .untouched(Some(function), plan.live.get(&self.id))

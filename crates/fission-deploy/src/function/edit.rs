@@ -220,7 +220,7 @@ impl FunctionHandle {
 
     /// The project holds only what is edited, so it is never pruned to.
     async fn commit(&self, project: Project) -> Result<Report> {
-        let plan = Box::pin(plan(self.cluster(), Goal::new(project, false))).await?;
+        let plan = plan(self.cluster(), Goal::new(project, false)).await?;
         self.fission.apply_fresh(&plan).await
     }
 }

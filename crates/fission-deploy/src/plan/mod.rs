@@ -13,6 +13,7 @@ use std::fmt;
 use fission_package::Contents;
 use fission_project::{Owner, Project};
 use fission_types::{Diagnostic, Error, ExecutorType, Kind, Manifest, ObjectId, Release, Result};
+use futures::future::BoxFuture;
 use serde::ser::SerializeStruct;
 
 use crate::change::write_changes;
@@ -184,8 +185,13 @@ struct Planner<'a> {
     diagnostics: Vec<Diagnostic>,
 }
 
-#[tracing::instrument(skip_all, fields(objects = goal.project.objects().len()))]
-pub(crate) async fn plan(cluster: &Cluster, mut goal: Goal) -> Result<Plan> {
+/// Boxed, because a caller's compiler would hit its recursion limit proving that the bare future is `Send`.
+pub(crate) fn plan(cluster: &Cluster, goal: Goal) -> BoxFuture<'_, Result<Plan>> {
+    Box::pin(make_plan(cluster, goal))
+}
+
+#[tracing::instrument(name = "plan", skip_all, fields(objects = goal.project.objects().len()))]
+async fn make_plan(cluster: &Cluster, mut goal: Goal) -> Result<Plan> {
     goal.project = goal.project.with_default_namespace(cluster.namespace());
     checks::refuse_unreadable(cluster, &goal.project).await?;
     let release = cluster.release().await?;

@@ -10,7 +10,7 @@ use fission_sdk::{Diagnostic as Finding, Error, ErrorKind, Project, Result};
 
 use super::Call;
 use super::draft::Draft;
-use super::users::{Duty, Users};
+use super::users::{Duty, Users, adopting_own_functions};
 use crate::diagnostics::{attribute_of, failure};
 use crate::plugin::messages::Diagnostic;
 
@@ -144,8 +144,9 @@ impl Call<'_> {
     }
 
     async fn sdk_plan(&self, objects: Vec<DesiredObject>, options: DeployOptions) -> Result<Plan> {
-        self.cluster()?
-            .with_options(options)
+        let fission = self.cluster()?;
+        fission
+            .with_options(adopting_own_functions(fission, &objects, options).await?)
             .plan(Project::new(Owner::Unmarked).with_objects(objects))
             .await
     }

@@ -9,8 +9,9 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use fission_sdk::client::{ListOptions, ResourceApiExt};
-use fission_sdk::deploy::Fission;
+use fission_sdk::deploy::{DeployOptions, Fission};
 use fission_sdk::package::Digest;
+use fission_sdk::project::DesiredObject;
 use fission_sdk::types::{Kind, Manifest, ObjectId};
 use fission_sdk::{Diagnostic as Finding, Result};
 
@@ -46,6 +47,32 @@ pub(super) fn share_configuration(function: &Manifest, package: &Manifest) -> bo
         .is_some_and(|mark| mark == *THIS_CONFIGURATION || Some(mark) == package.annotation(MARK))
 }
 
+/// Some changes to an environment or package reach a function only if it is made again, which the
+/// SDK does only to functions that it is told are ours.
+pub(super) async fn adopting_own_functions(
+    fission: &Fission,
+    objects: &[DesiredObject],
+    options: DeployOptions,
+) -> Result<DeployOptions> {
+    let mut manifests = objects.iter().map(DesiredObject::manifest);
+    let Some(used) = manifests.rfind(|object| object.kind() < Kind::Function) else {
+        return Ok(options);
+    };
+    let mut own = functions_of(fission, used.namespace()).await?;
+    own.retain(|function| {
+        share_configuration(function, used) || function.annotation(MARK) == Some(UNCHECKED)
+    });
+    Ok(own.iter().fold(options, |options, function| {
+        options.with_adopted(Kind::Function, function.name())
+    }))
+}
+
+async fn functions_of(fission: &Fission, namespace: &str) -> Result<Vec<Manifest>> {
+    let api = fission.client().resource_api();
+    api.list_all(Kind::Function, namespace.into(), ListOptions::default())
+        .await
+}
+
 /// What a package does about a finding on one of its functions.
 pub(super) enum Duty {
     Ignore,
@@ -59,14 +86,7 @@ pub(super) struct Users(BTreeMap<ObjectId, Manifest>);
 
 impl Users {
     pub(super) async fn of(fission: &Fission, package: &ObjectId) -> Result<Self> {
-        let api = fission.client().resource_api();
-        let functions = api
-            .list_all(
-                Kind::Function,
-                package.namespace.as_str().into(),
-                ListOptions::default(),
-            )
-            .await?;
+        let functions = functions_of(fission, &package.namespace).await?;
         let users = functions.into_iter().filter(|function| {
             function.text("/spec/package/packageref/name") == Some(&package.name)
         });
