@@ -42,6 +42,8 @@ pub(crate) fn render(diagnostic: &Diagnostic) -> String {
         }
     }
     if let Some(help) = &diagnostic.help {
+        // The library cannot know that this program has a flag for it.
+        let help = help.replace("as source", "as source (--source)");
         text += &format!("{gutter} = help: {help}\n");
     }
     printable(&text)

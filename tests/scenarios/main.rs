@@ -10,6 +10,7 @@ mod deploy;
 mod diagnostic_codes;
 mod folders;
 mod json_output;
+mod memory_cap;
 mod pack_example;
 mod spec_cases;
 mod stress_example;

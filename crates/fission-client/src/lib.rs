@@ -1,18 +1,23 @@
 //! A client for one Fission cluster: resources, storage, router and logs.
 //!
-//! List the functions of a namespace, and call one:
+//! Create an environment, edit it, and call a route. This runs on a sandbox; for your own cluster,
+//! start from [`Client::connect`].
 //!
-//! ```no_run
-//! use fission_client::{Client, Invocation, ListOptions};
-//! use fission_types::{FissionKind, Function};
+//! ```
+//! use fission_client::{Client, Invocation, RouterFailure};
+//! use fission_types::{Environment, EnvironmentSpec};
 //!
-//! # async fn example() -> fission_types::Result<()> {
-//! let client = Client::connect().await?;
-//! for function in client.resources::<Function>().list(ListOptions::default()).await? {
-//!     println!("{}", function.id());
-//! }
-//! let reply = client.router().invoke(Invocation::function("hello")).await?;
-//! println!("{}", reply.error_for_status()?.text());
+//! # #[tokio::main] async fn main() -> fission_types::Result<()> {
+//! let sandbox = fission_sandbox::Sandbox::start().await?;
+//! let client = Client::builder().with_kubeconfig(sandbox.kubeconfig()).connect().await?;
+//!
+//! let environments = client.resources::<Environment>();
+//! environments.create(&Environment::new("python", EnvironmentSpec::new("ghcr.io/fission/python-env"))).await?;
+//! let edited = environments.edit("python", |python| python.spec.pool_size = Some(1)).await?;
+//! assert_eq!(edited.spec.pool_size, Some(1));
+//!
+//! let reply = client.router().invoke(Invocation::route("/not-deployed")).await?;
+//! assert_eq!(reply.failure(), Some(RouterFailure::NoRoute));
 //! # Ok(()) }
 //! ```
 //!

@@ -1,22 +1,26 @@
 //! The Fission deploy engine: plan, apply and undo; clone and roll back.
 //!
-//! Deploy a folder, call it, and go back to the code that it had before:
+//! Deploy a function twice, and go back to its first code. This runs on a sandbox; for your own
+//! cluster, start from [`Fission::connect`].
 //!
-//! ```no_run
+//! ```
+//! use fission_client::Client;
 //! use fission_deploy::Fission;
 //! use fission_package::Code;
 //! use fission_project::FunctionDeployment;
 //!
-//! # async fn run() -> fission_types::Result<()> {
-//! let fission = Fission::connect().await?;
-//! let hello = fission.deploy(FunctionDeployment::new("hello", Code::path("./hello")).with_route("/hello")).await?;
-//! println!("{}", hello.report);
+//! # #[tokio::main] async fn main() -> fission_types::Result<()> {
+//! let sandbox = fission_sandbox::Sandbox::start().await?;
+//! let fission = Fission::new(Client::builder().with_kubeconfig(sandbox.kubeconfig()).connect().await?);
+//! let hello = |script| FunctionDeployment::new("hello", Code::bytes("hello.sh", script)).with_route("/hello");
 //!
-//! if !hello.invoke().await?.status().is_success() {
-//!     hello.function.rollback().await?;
-//! }
-//! # Ok(())
-//! # }
+//! fission.deploy(hello("echo one")).await?;
+//! let deployed = fission.deploy(hello("echo two")).await?;
+//! println!("{}", deployed.report);
+//!
+//! deployed.function.rollback().await?;
+//! assert_eq!(deployed.invoke().await?.text(), "one\n");
+//! # Ok(()) }
 //! ```
 //!
 //! Every change takes one road. A [`Plan`] is made by reading alone, and is refused if the checks

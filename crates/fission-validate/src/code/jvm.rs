@@ -84,7 +84,7 @@ fn missing_class(inspection: &Inspection<'_>, class: &str) -> Finding {
             .map(|found| found.replace('/', ".")),
     );
     let help = if classes.is_empty() {
-        "ship the jar itself, or deploy the project as source (--source)"
+        "ship the jar itself, or deploy the project as source"
     } else {
         CLASS_HELP
     };

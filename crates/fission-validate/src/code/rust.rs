@@ -62,7 +62,7 @@ fn deployment_problem(inspection: &Inspection<'_>) -> Option<Finding> {
             .collect();
         let help = entry_point_advice(
             &programs,
-            "ship a compiled program, or deploy the project as source (--source)",
+            "ship a compiled program, or deploy the project as source",
         );
         return Some(Finding::new(
             Problem::EntryPointFileMissing,
@@ -72,7 +72,7 @@ fn deployment_problem(inspection: &Inspection<'_>) -> Option<Finding> {
     }
     let artifact = Artifact::of(inspection, path);
     matches!(artifact, Artifact::OtherSystem | Artifact::Text).then(|| {
-        let help = "compile it for Linux, or deploy the project as source (--source)";
+        let help = "compile it for Linux, or deploy the project as source";
         Finding::new(
             Problem::WrongArtifact,
             format!("the runtime starts a Linux program, and this is {artifact}"),

@@ -76,7 +76,7 @@ fn check_plugin(inspection: &Inspection<'_>) {
         other => other.to_string(),
     };
     let message = format!("the Go runtime opens this file as a compiled plugin, and it is {what}");
-    let help = "deploy the code as source (--source), or ship only the output of `go build -buildmode=plugin`";
+    let help = "deploy the code as source, or ship only the output of `go build -buildmode=plugin`";
     inspection.report(
         Finding::new(Problem::WrongArtifact, message, help)
             .in_file(path)

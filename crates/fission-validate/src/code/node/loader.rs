@@ -307,7 +307,7 @@ impl<'a> Loader<'a> {
         } else if self.inspection.target.is_source {
             "add it to `dependencies` in package.json".to_owned()
         } else {
-            "ship a folder that holds `node_modules`, or list it in package.json and deploy as source (--source)".to_owned()
+            "ship a folder that holds `node_modules`, or list it in package.json and deploy as source".to_owned()
         };
         let message = format!("the package `{name}` is neither in the code nor built into Node.js");
         // npm also installs what the dependencies depend on, and links workspaces.

@@ -262,8 +262,7 @@ impl<'a> Program<'a> {
                         missing.trim_start_matches("./")
                     )
                 } else if missing.starts_with("vendor/") {
-                    "ship `vendor`, or add a composer.json and deploy as source (--source)"
-                        .to_owned()
+                    "ship `vendor`, or add a composer.json and deploy as source".to_owned()
                 } else {
                     self.php.0.missing_file_advice(&missing)
                 };

@@ -132,9 +132,8 @@ pub(super) fn advice(inspection: &Inspection<'_>, server: Server, package: &str)
     } else if inspection.target.is_source {
         "list its distribution in `requirements.txt`, at the root of the archive".to_owned()
     } else if inspection.has_file("requirements.txt") {
-        "`requirements.txt` is read only by a builder: deploy the code as source (--source)"
-            .to_owned()
+        "`requirements.txt` is read only by a builder: deploy the code as source".to_owned()
     } else {
-        "ship it in the same folder and deploy that, or list it in `requirements.txt` and deploy as source (--source)".to_owned()
+        "ship it in the same folder and deploy that, or list it in `requirements.txt` and deploy as source".to_owned()
     }
 }

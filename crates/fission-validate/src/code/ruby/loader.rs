@@ -211,7 +211,7 @@ impl Program<'_> {
             Some(own) => format!("the archive is not on the load path: load `{own}` with `require_relative`"),
             None if path.contains("spec") || path.contains("test") => "the runtime loads every .rb file in the archive: leave tests out, with `.fissionignore`".to_owned(),
             None if inspection.has_file("Gemfile") && !inspection.has_file("Gemfile.lock") => "the builder installs nothing without a Gemfile.lock: run `bundle lock`".to_owned(),
-            None => "list the gem in a Gemfile with its Gemfile.lock, and deploy the folder as source (--source)".to_owned(),
+            None => "list the gem in a Gemfile with its Gemfile.lock, and deploy the folder as source".to_owned(),
         };
         let finding = Finding::new(
             Problem::ImportNotFound,

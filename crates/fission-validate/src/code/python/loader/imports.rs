@@ -230,7 +230,7 @@ impl<'a> Loader<'a> {
         let finding = Finding::new(
             Problem::ImportNotFound,
             message,
-            "deploy as source (--source), so that the builder installs it",
+            "deploy as source, so that the builder installs it",
         );
         let is_near = path.contains("cpython-313") && path.contains("linux");
         self.fail(
