@@ -37,6 +37,8 @@ pub const REPLACED_VERSION: &str = "fission-sdk/replaced-version";
 pub const HISTORY: &str = "fission-sdk/history";
 /// Annotation of a Function: the function that it was cloned from.
 pub const CLONED_FROM: &str = "fission-sdk/cloned-from";
+/// Annotation of a newdeploy Function: the uid of the environment that its Deployment was made for.
+pub const ENVIRONMENT_UID: &str = "fission-sdk/environment-uid";
 /// Annotation of a Function: when it is to be removed.
 pub const EXPIRES_AT: &str = "fission-sdk/expires-at";
 

@@ -85,7 +85,7 @@ async fn answer(cluster: &TestCluster, name: &str) -> String {
 
 #[tokio::test]
 async fn a_held_function_keeps_its_pods_until_the_next_deploy() {
-    let cluster = TestCluster::any(Release::V1_27).await;
+    let cluster = TestCluster::any(chosen_release()).await;
     // From the release after v1.27, Fission itself moves a function to its package's new code.
     if cluster.release >= Release::Main {
         return println!("skipped: this release restamps functions itself");
@@ -104,7 +104,7 @@ async fn a_held_function_keeps_its_pods_until_the_next_deploy() {
 }
 
 #[tokio::test]
-async fn a_function_follows_an_environment_that_is_made_again() {
+async fn an_adopted_function_follows_an_environment_that_is_made_again() {
     let cluster = TestCluster::any(chosen_release()).await;
     let name = deploy(&cluster).await;
     let (fission, id) = (&cluster.fission, cluster.id(Kind::Environment, &name));
@@ -126,7 +126,16 @@ async fn a_function_follows_an_environment_that_is_made_again() {
     );
 
     write(fission, environment(&name)).await;
-    write(fission, with_code(&cluster, &name, "two").await).await;
+    let edit = with_code(&cluster, &name, "two").await;
+    let refused = fission
+        .plan(Project::new(Owner::Unmarked).with_object(edit.clone()))
+        .await;
+    assert_eq!(refused.unwrap_err().kind(), ErrorKind::NotOwned);
+    write(
+        &fission.with_options(DeployOptions::default().with_adopted(Kind::Function, &name)),
+        edit,
+    )
+    .await;
     assert_eq!(answer(&cluster, &name).await, "two");
 }
 

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use fission_types::{Kind, Manifest, Result};
+use fission_project::marks;
+use fission_types::{ExecutorType, Kind, Manifest, Result};
 
 use super::Apply;
 use crate::Action;
 use crate::compare::STAMP;
-use crate::objects::{loaded_by, package_name, version_number};
+use crate::objects::{environment_of, executor_of, loaded_by, package_name, version_number};
 use crate::plan::Step;
 
 /// The router takes up a changed function after a 20 ms debounce, and gives no sign of it.
@@ -45,7 +46,25 @@ impl Apply<'_> {
                 .iter()
                 .for_each(|stamp| function.set(STAMP, stamp.as_str()))
         };
-        self.write(step, step.target.clone(), restamp).await
+        self.write(step, self.with_environment_uid(step), restamp)
+            .await
+    }
+
+    /// A Deployment stays bound to the environment that it was made for, even one that is later replaced.
+    fn with_environment_uid(&self, step: &Step) -> Manifest {
+        let mut function = step.target.clone();
+        if executor_of(&function) != ExecutorType::Newdeploy {
+            function.remove_annotation(marks::ENVIRONMENT_UID);
+        } else if (step.change.action == Action::Create || step.change.replaces)
+            && let Some(environment) =
+                environment_of(&function).and_then(|id| self.journal.current(&id))
+        {
+            function.set_annotation(
+                marks::ENVIRONMENT_UID,
+                environment.uid().unwrap_or_default(),
+            );
+        }
+        function
     }
 
     /// The later of the versions of its package and its environment, so that it passes both their marks.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use fission_client::{ResourceApiExt, UploadOptions, WriteOptions};
-use fission_project::DesiredObject;
+use fission_project::{DesiredObject, marks};
 use fission_types::{Error, ErrorKind, Kind, Manifest, ObjectId, Result};
 
 use super::builds::{await_packages, settle_package};
@@ -92,9 +92,11 @@ impl Journal<'_> {
             (None, Some(created)) => return self.remove_created(&created).await,
             (Some(before), None) => {
                 self.await_gone(&entry.id).await?;
-                let object = self
+                let mut object = self
                     .with_archives_stored(DesiredObject::new(before.clone()).manifest().clone())
                     .await?;
+                // It is bound to whichever environment has that name now.
+                object.remove_annotation(marks::ENVIRONMENT_UID);
                 let created = api.create(&object, WriteOptions::default()).await?;
                 if entry.id.kind == Kind::Package && is_ready(before) {
                     await_packages(self.cluster, vec![created], is_ready).await?;

@@ -136,7 +136,12 @@ impl Planner<'_> {
             environment.change.action == Action::Create || environment.change.replaces
         });
         let was_renewed =
-            current.is_some_and(|environment| environment.text(CREATED) > live.text(CREATED));
+            current.is_some_and(
+                |environment| match live.annotation(marks::ENVIRONMENT_UID) {
+                    Some(uid) => environment.uid() != Some(uid),
+                    None => environment.text(CREATED) > live.text(CREATED),
+                },
+            );
         let shares_pods = current
             .and_then(|environment| environment.text("/spec/allowedFunctionsPerContainer"))
             == Some("infinite");
