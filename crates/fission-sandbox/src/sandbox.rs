@@ -297,10 +297,11 @@ impl Sandbox {
 
     /// Closes every connection to a service, and for `downtime` each new one. No state is lost.
     ///
-    /// For [`Service::Kubernetes`] that ends watches, followed logs and port-forwards.
-    pub fn restart(&self, service: Service, downtime: Duration) {
+    /// They are closed when this returns. For [`Service::Kubernetes`] that ends watches, followed
+    /// logs and port-forwards.
+    pub async fn restart(&self, service: Service, downtime: Duration) {
         if let Some((_, switch)) = self.servers.ports.get(&service) {
-            switch.restart(downtime);
+            switch.restart(downtime).await;
         }
     }
 

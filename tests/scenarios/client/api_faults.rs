@@ -213,7 +213,8 @@ async fn a_restart_loses_no_write_and_no_event() {
 
     cluster
         .sandbox()
-        .restart(Service::Kubernetes, Duration::from_millis(300));
+        .restart(Service::Kubernetes, Duration::from_millis(300))
+        .await;
     let three = environment("three");
     let (created, event) = tokio::join!(environments.create(&three), next(&mut events));
     created.unwrap();

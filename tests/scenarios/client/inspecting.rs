@@ -71,7 +71,8 @@ async fn a_followed_log_finds_new_pods_and_survives_a_restart_without_repeats() 
         assert_eq!(line.unwrap().unwrap().unwrap().text, text);
         scene
             .sandbox
-            .restart(Service::Kubernetes, std::time::Duration::ZERO);
+            .restart(Service::Kubernetes, std::time::Duration::ZERO)
+            .await;
     }
 }
 

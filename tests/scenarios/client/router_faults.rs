@@ -186,7 +186,8 @@ async fn a_forward_that_dies_is_opened_again() {
         scene.sandbox.clear_requests();
         scene
             .sandbox
-            .restart(Service::Kubernetes, Duration::from_millis(300));
+            .restart(Service::Kubernetes, Duration::from_millis(300))
+            .await;
     };
     let (in_flight, ()) = tokio::join!(router.invoke(echo().with_header("x-hang", "1")), cut);
     assert_error(in_flight, ErrorKind::Unavailable, &["lost"]);

@@ -358,7 +358,8 @@ async fn lost_replies_and_a_restart_of_the_api_server_do_not_fail_an_apply() {
         gate.reached().await;
         cluster
             .sandbox()
-            .restart(Service::Kubernetes, Duration::from_millis(500));
+            .restart(Service::Kubernetes, Duration::from_millis(500))
+            .await;
         gate.release();
     };
     tokio::join!(versions.converge_on(&cluster, 0), restart);

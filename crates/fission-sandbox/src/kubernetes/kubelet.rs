@@ -181,13 +181,11 @@ impl Kubelet {
         let upgrade = (WebSocketUpgrade::from_request_parts(&mut request, &()).await)
             .map_err(|_| Refusal::new(400, "the sandbox forwards ports over WebSocket only"))?;
         let address = self.ports.lock().get(&(pod.key(), port)).copied();
-        let lifetime = self.switch.lifetime();
+        let uptime = self.switch.uptime();
         Ok(upgrade
             .protocols(["v4.channel.k8s.io"])
             .on_upgrade(move |socket| async move {
-                lifetime
-                    .run_until_cancelled(tunnel(socket, port, address))
-                    .await;
+                uptime.carry(tunnel(socket, port, address)).await;
             }))
     }
 }

@@ -186,6 +186,23 @@ async fn a_body_can_break_stall_or_change() {
 }
 
 #[tokio::test]
+async fn no_connection_answers_after_a_restart() {
+    use std::io::{Read as _, Write as _};
+    let sandbox = crate::Sandbox::start().await.unwrap();
+    let address = sandbox.router_url().trim_start_matches("http://");
+    let request = b"HEAD /router-healthz HTTP/1.1\r\nHost: router\r\n\r\n";
+    for _ in 0..200 {
+        let mut connection = std::net::TcpStream::connect(address).unwrap();
+        connection.write_all(request).unwrap();
+        let mut reply = [0; 1024];
+        assert!(connection.read(&mut reply).unwrap() > 0);
+        sandbox.restart(Service::Router, Duration::ZERO).await;
+        let _ = connection.write_all(request);
+        assert_eq!(connection.read(&mut reply).unwrap_or_default(), 0);
+    }
+}
+
+#[tokio::test]
 async fn a_restart_ends_watches_and_keeps_objects() {
     let bench = Bench::new(Release::V1_27).await;
     bench.api.create(&environment("kept", SHELL)).await;
@@ -195,7 +212,10 @@ async fn a_restart_ends_watches_and_keeps_objects() {
         .send()
         .await
         .unwrap();
-    bench.sandbox.restart(Service::Kubernetes, Duration::MAX);
+    bench
+        .sandbox
+        .restart(Service::Kubernetes, Duration::MAX)
+        .await;
     assert!(watch.bytes().await.is_err());
     assert!(
         bench
@@ -205,6 +225,9 @@ async fn a_restart_ends_watches_and_keeps_objects() {
             .await
             .is_err()
     );
-    bench.sandbox.restart(Service::Kubernetes, Duration::ZERO);
+    bench
+        .sandbox
+        .restart(Service::Kubernetes, Duration::ZERO)
+        .await;
     assert_eq!(bench.api.get("environments/kept").await.status, 200);
 }

@@ -51,7 +51,10 @@ async fn a_port_forward_reaches_the_router_until_the_api_restarts() {
     let mut status_line = [0; 12];
     stream.read_exact(&mut status_line).await.unwrap();
     assert_eq!(&status_line, b"HTTP/1.1 200");
-    bench.sandbox.restart(Service::Kubernetes, Duration::ZERO);
+    bench
+        .sandbox
+        .restart(Service::Kubernetes, Duration::ZERO)
+        .await;
     tokio::time::timeout(PATIENCE, stream.read_to_end(&mut Vec::new()))
         .await
         .unwrap()

@@ -12,6 +12,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use crate::support::{Shared, cannot};
 use crate::wire::{Request, Response};
@@ -30,23 +31,41 @@ impl std::fmt::Display for Cut {
 
 impl std::error::Error for Cut {}
 
+/// The time from one restart to the next.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Uptime {
+    end: CancellationToken,
+    connections: TaskTracker,
+}
+
+impl Uptime {
+    /// Drives a connection until it or the uptime ends.
+    pub(crate) fn carry<F: Future>(self, connection: F) -> impl Future<Output = Option<F::Output>> {
+        self.connections
+            .track_future(self.end.run_until_cancelled_owned(connection))
+    }
+}
+
 /// Takes a listener down for a while.
 #[derive(Debug, Default)]
 pub(crate) struct Switch {
-    connections: Shared<CancellationToken>,
+    uptime: Shared<Uptime>,
     outage: Shared<Option<(Instant, Duration)>>,
 }
 
 impl Switch {
     /// Closes the open connections, and each new one for the length of `downtime`.
-    pub(crate) fn restart(&self, downtime: Duration) {
+    pub(crate) async fn restart(&self, downtime: Duration) {
         *self.outage.lock() = Some((Instant::now(), downtime));
-        std::mem::take(&mut *self.connections.lock()).cancel();
+        let ended = std::mem::take(&mut *self.uptime.lock());
+        ended.end.cancel();
+        // A cancelled connection can answer once more before its task notices.
+        ended.connections.close();
+        ended.connections.wait().await;
     }
 
-    /// Is cancelled at the next restart.
-    pub(crate) fn lifetime(&self) -> CancellationToken {
-        self.connections.lock().clone()
+    pub(crate) fn uptime(&self) -> Uptime {
+        self.uptime.lock().clone()
     }
 
     fn is_down(&self) -> bool {
@@ -91,13 +110,13 @@ impl Listener {
                     tokio::time::sleep(Duration::from_millis(50)).await;
                     continue;
                 };
-                let lifetime = self.switch.lifetime();
+                let uptime = self.switch.uptime();
                 if self.switch.is_down() {
                     continue;
                 }
                 let _ = stream.set_nodelay(true);
                 let (tls, handle) = (tls.clone(), handle.clone());
-                tokio::spawn(lifetime.run_until_cancelled_owned(async move {
+                tokio::spawn(uptime.carry(async move {
                     match tls {
                         None => converse(stream, handle).await,
                         Some(tls) => {

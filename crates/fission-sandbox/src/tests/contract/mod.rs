@@ -120,7 +120,10 @@ async fn fission_runs_on_it(bench: &Bench) {
         .collect();
     assert_eq!((fault.hits(), statuses), (1, vec![Some(429), Some(201)]));
 
-    bench.sandbox.restart(Service::Kubernetes, Duration::ZERO);
+    bench
+        .sandbox
+        .restart(Service::Kubernetes, Duration::ZERO)
+        .await;
     eventually("the API is back", async || {
         api.request(Method::GET, "/version").send().await.ok()
     })
