@@ -38,6 +38,7 @@ mod history;
 mod lone_objects;
 mod objects;
 mod options;
+mod overlap;
 mod plan;
 mod report;
 mod tasks;

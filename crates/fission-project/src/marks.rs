@@ -16,6 +16,8 @@ pub const SPEC_UID: &str = "fission-uid";
 pub const OWNER: &str = "fission-sdk/owner";
 /// Annotation: the keys of the labels and annotations that were last applied.
 pub const APPLIED_KEYS: &str = "fission-sdk/applied-keys";
+/// Annotation: for each kind, the newest `resourceVersion` that its last deploy found unchanged.
+pub const RELIES_ON: &str = "fission-sdk/relies-on";
 
 /// Label of a Package: the function that it is a revision of.
 pub const REVISION_OF: &str = "fission-sdk/revision-of";

@@ -201,6 +201,49 @@ async fn concurrent_applies_never_mix() {
 }
 
 #[tokio::test]
+async fn a_failing_apply_leaves_what_a_later_one_found_as_it_wanted() {
+    let cluster = TestCluster::alone(chosen_release()).await;
+    let [shared, contested] = ["a-shared", "b-contested"].map(|base| cluster.name(base));
+    let project = |shared_answer: &str, contested_answer: &str| {
+        let project = SpecProject::new(&cluster);
+        project
+            .set_echo(&shared, shared_answer)
+            .set_echo(&contested, contested_answer);
+        project
+    };
+    let fission = &cluster.fission;
+    fission
+        .deploy_project(project("start", "start").load())
+        .await
+        .unwrap();
+    let serial = fission.with_options(DeployOptions::default().with_concurrency(1));
+    for write in 1..4 {
+        let [both, early, late] = ["both", "early", "late"].map(|by| format!("{by}{write}"));
+        let (first, second) = (project(&both, &early), project(&both, &late));
+        let gate = cluster
+            .sandbox()
+            .inject(Fault::hold().on_writes().after(write));
+        let overtake = async {
+            gate.reached().await;
+            fission.deploy_project(second.load()).await.unwrap();
+            gate.release();
+        };
+        let (held, ()) = tokio::join!(serial.deploy_project(first.load()), overtake);
+        let error = held.unwrap_err();
+        let package = cluster.id(Kind::Package, &shared);
+        let left = error
+            .unrestored()
+            .iter()
+            .filter_map(|failure| failure.object());
+        assert!(Vec::from_iter(left).contains(&&package), "{error}");
+        let plan = fission.plan(second.load()).await.unwrap();
+        assert!(!plan.has_changes(), "write {write}: {plan}");
+        assert_eq!(cluster.answer(&shared).await, both);
+        assert_eq!(cluster.answer(&contested).await, late);
+    }
+}
+
+#[tokio::test]
 async fn of_two_racing_deploys_of_a_function_the_winner_serves() {
     let cluster = TestCluster::any(chosen_release()).await;
     let name = cluster.name("raced");

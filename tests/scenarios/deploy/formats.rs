@@ -77,9 +77,18 @@ async fn todays_marks_are_those_of_the_first_release() {
             .map(|marks| object.get(marks).cloned().unwrap_or(Value::Null))
     };
     for object in &frozen {
-        let written = report
+        let mut written = report
             .object(&cluster.id(object.kind(), object.name()))
-            .unwrap();
-        assert_eq!(marks(written), marks(object), "{}", object.id());
+            .unwrap()
+            .clone();
+        // It holds this cluster's versions, so no sample can.
+        written.remove_annotation("fission-sdk/relies-on");
+        assert_eq!(marks(&written), marks(object), "{}", object.id());
     }
+    let [environment, function] = [Kind::Environment, Kind::Function]
+        .map(|kind| report.object(&cluster.id(kind, "stored")).unwrap());
+    assert_eq!(
+        function.annotation("fission-sdk/relies-on").unwrap(),
+        format!("Environment={}", environment.resource_version().unwrap())
+    );
 }

@@ -14,6 +14,7 @@ use crate::Event;
 use crate::cluster::stored_id;
 use crate::compare::{DEPLOYMENT, SOURCE, STAMP, WEIGHTS, copy_field};
 use crate::objects::{changed_meanwhile, is_ready, is_terminating, is_trial, loaded_by};
+use crate::overlap::Reliance;
 
 impl Journal<'_> {
     /// Returns what could not be put back.
@@ -27,13 +28,19 @@ impl Journal<'_> {
         {
             entries.sort_by_key(|entry| deleted(entry, Kind::Function));
         }
+        if entries.is_empty() {
+            return Vec::new();
+        }
+        let reliance = Reliance::since(self.cluster, self.plan)
+            .await
+            .unwrap_or_default();
         let mut failures: Vec<Error> = Vec::new();
         let mut unreachable_in_a_row = 0;
         for entry in &entries {
             // Each attempt has had its retries, and a long journal must not repeat them all.
             let outcome = match failures.last().filter(|_| unreachable_in_a_row >= 3) {
                 Some(last) => Err(last.clone()),
-                None => self.undo_entry(entry).await,
+                None => self.undo_entry(entry, &reliance).await,
             };
             let is_unreachable = matches!(
                 outcome.as_ref().map_err(Error::kind),
@@ -56,7 +63,7 @@ impl Journal<'_> {
         failures
     }
 
-    async fn undo_entry(&self, entry: &Entry) -> Result<()> {
+    async fn undo_entry(&self, entry: &Entry, reliance: &Reliance) -> Result<()> {
         if entry.after.is_none() && entry.before.as_ref().is_some_and(is_trial) {
             return Ok(());
         }
@@ -76,6 +83,17 @@ impl Journal<'_> {
                 return Err(
                     changed_meanwhile(entry.id.clone()).with_hint("their change was left in place")
                 );
+            }
+            if entry
+                .after
+                .as_ref()
+                .is_some_and(|written| reliance.covers(written))
+            {
+                return Err(Error::new(
+                    ErrorKind::Conflict,
+                    "a later deploy has seen this write, and may rely on it",
+                )
+                .with_hint("it was left in place; plan again to see what differs"));
             }
             match self.put_back(entry, current).await {
                 Err(error) if error.kind() == ErrorKind::Conflict => {}

@@ -20,6 +20,7 @@ use crate::change::write_changes;
 use crate::cluster::Cluster;
 use crate::compare::Comparison;
 use crate::objects::executor_of;
+use crate::overlap::Reliance;
 use crate::{Action, Change};
 use snapshot::Snapshot;
 
@@ -209,13 +210,15 @@ async fn make_plan(cluster: &Cluster, mut goal: Goal) -> Result<Plan> {
     planner.plan_functions()?;
     planner.plan_removals();
     planner.check().await?;
-    Ok(Plan {
+    let mut plan = Plan {
         owner: planner.goal.project.owner().clone(),
         release,
         steps: planner.steps,
         live: planner.snapshot.into_objects(),
         diagnostics: Error::refuse_errors(planner.diagnostics)?,
-    })
+    };
+    Reliance::mark(&mut plan);
+    Ok(plan)
 }
 
 impl Planner<'_> {
