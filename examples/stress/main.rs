@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use fission_sdk::client::{ClientBuilder, Invocation, Retries, Router};
-use fission_sdk::types::GoDuration;
+use fission_sdk::types::{GoDuration, absolute_path};
 use fission_sdk::{Error, ErrorKind, Result};
 use tokio::task::JoinSet;
 
@@ -93,7 +93,7 @@ async fn main() -> ExitCode {
 
 impl Arguments {
     fn path(&self) -> String {
-        format!("/{}", self.route.strip_prefix('/').unwrap_or(&self.route))
+        absolute_path(&self.route)
     }
 
     fn call(&self) -> Invocation {

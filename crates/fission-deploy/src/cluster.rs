@@ -137,10 +137,6 @@ impl Cluster {
         lost
     }
 
-    pub(crate) async fn serves(&self, namespace: &str) -> Result<Option<bool>> {
-        self.client.serves_namespace(namespace).await
-    }
-
     /// The names of a namespace's `secrets` or `configmaps`, if the account may see them.
     pub(crate) async fn mountable(
         &self,

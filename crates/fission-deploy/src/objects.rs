@@ -2,8 +2,7 @@
 
 use fission_project::marks;
 use fission_types::{
-    BuildStatus, Error, ErrorKind, ExecutorType, FunctionReference, Kind, Manifest, ObjectId,
-    PackageArchive,
+    BuildStatus, Error, ErrorKind, FunctionReference, Kind, Manifest, ObjectId, PackageArchive,
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -17,22 +16,12 @@ pub(crate) fn package_name(function: &Manifest) -> Option<&str> {
     function.text(PACKAGE_NAME)
 }
 
-pub(crate) fn package_of(function: &Manifest) -> Option<ObjectId> {
-    package_name(function).map(|name| function.id().sibling(Kind::Package, name))
-}
-
-/// The environment of a function or package.
-pub(crate) fn environment_of(object: &Manifest) -> Option<ObjectId> {
-    object
-        .text("/spec/environment/name")
-        .map(|name| object.id().sibling(Kind::Environment, name))
-}
-
 /// The package and environment whose contents a function's pods hold.
 pub(crate) fn loaded_by(function: &Manifest) -> impl Iterator<Item = ObjectId> + use<> {
-    package_of(function)
+    function
+        .package_id()
         .into_iter()
-        .chain(environment_of(function))
+        .chain(function.environment_id())
 }
 
 /// The functions that a trigger, alias or canary leads to.
@@ -59,12 +48,6 @@ pub(crate) fn functions_of(object: &Manifest) -> Vec<String> {
                 .collect()
         }
     }
-}
-
-pub(crate) fn executor_of(function: &Manifest) -> ExecutorType {
-    function
-        .text("/spec/InvokeStrategy/ExecutionStrategy/ExecutorType")
-        .map_or(ExecutorType::Poolmgr, Into::into)
 }
 
 pub(crate) fn number(object: &Manifest, pointer: &str) -> i64 {

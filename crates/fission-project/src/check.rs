@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use fission_package::{ArchiveRole, Code, Contents};
-use fission_types::{Diagnostic, Environment, ExecutorType, Function, Kind, ObjectId, Package};
+use fission_types::{Diagnostic, Environment, ExecutorType, Function, Kind, Package};
 use fission_validate::{Checker, CodeTarget, Surroundings};
 
 use crate::{DesiredObject, Project};
@@ -88,7 +88,7 @@ impl Project {
             let package = diagnostic
                 .object
                 .as_ref()
-                .and_then(|id| package_of(self.object(id)?));
+                .and_then(|id| self.object(id)?.manifest().package_id());
             diagnostic.line.is_none()
                 || seen.insert((package, diagnostic.location(), diagnostic.message.clone()))
         });
@@ -127,11 +127,6 @@ impl Project {
     }
 }
 
-fn package_of(function: &DesiredObject) -> Option<ObjectId> {
-    let name = function.manifest().text("/spec/package/packageref/name")?;
-    Some(function.id().sibling(Kind::Package, name))
-}
-
 fn code_and_target(
     object: &DesiredObject,
     function: &Function,
@@ -145,7 +140,9 @@ fn code_and_target(
     let environment =
         environment.and_then(|id| project.object(&id)?.manifest().decode::<Environment>().ok());
     let environment = environment.ok_or("its environment is not at hand")?;
-    let holder = package_of(object)
+    let holder = object
+        .manifest()
+        .package_id()
         .and_then(|id| project.object(&id))
         .ok_or("its package is not at hand")?;
     let package: Package = holder

@@ -6,7 +6,7 @@ use fission_package::{ArchiveRole, Code, Contents};
 use fission_types::{
     Diagnostic, Environment, EnvironmentBuilder, EnvironmentSpec, Error, ErrorKind, ExecutorType,
     FissionKind, Function, FunctionReference, FunctionSpec, HttpMethod, HttpTrigger,
-    HttpTriggerSpec, Manifest, Result, Runtime, TimeTrigger, TimeTriggerSpec,
+    HttpTriggerSpec, Manifest, Result, Runtime, TimeTrigger, TimeTriggerSpec, absolute_path,
 };
 use fission_validate::{Checker, Hints, Inferred, infer};
 use serde_json::json;
@@ -348,10 +348,7 @@ impl FunctionDeployment {
         let target = || FunctionReference::named(&self.name);
         let mut triggers = Vec::new();
         if let Some(path) = &self.route {
-            let mut spec = HttpTriggerSpec::new(
-                format!("/{}", path.strip_prefix('/').unwrap_or(path)),
-                target(),
-            );
+            let mut spec = HttpTriggerSpec::new(absolute_path(path), target());
             if !self.methods.is_empty() {
                 spec.methods.clone_from(&self.methods);
             }

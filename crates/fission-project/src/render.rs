@@ -39,10 +39,10 @@ impl Project {
             .map(|package| (package.id(), stamp_of(package)))
             .collect();
         for manifest in &mut manifests {
-            let package = manifest
-                .text("/spec/package/packageref/name")
-                .map(|name| manifest.id().sibling(Kind::Package, name));
-            if let Some(stamp) = package.and_then(|package| stamps.get(&package)) {
+            if let Some(stamp) = manifest
+                .package_id()
+                .and_then(|package| stamps.get(&package))
+            {
                 manifest.set("/spec/package/packageref/resourceversion", stamp.as_str());
             }
             self.owner().mark(manifest);

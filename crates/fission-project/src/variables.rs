@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fission_types::{Error, ErrorKind, Manifest, Release, Result, Runtime};
+use fission_types::{Error, ErrorKind, ExecutorType, Manifest, Release, Result, Runtime};
 use serde_json::{Value, json};
 
 use crate::{FunctionDraft, Owner, marks};
@@ -26,7 +26,7 @@ pub fn variables_of(
             plain_entries(environment, ON_ENVIRONMENT).filter(|(name, _)| own.contains(name)),
         );
     }
-    if executor_of(function) == "container" {
+    if function.executor() == ExecutorType::Container {
         variables.extend(plain_entries(function, ON_CONTAINER));
     }
     variables.extend(plain_entries(function, ON_FUNCTION));
@@ -91,9 +91,11 @@ impl FunctionDraft {
         self.refuse_unusable(variables)
             .map_err(|error| error.with_object(self.function.id()))?;
         let none = BTreeMap::new();
-        let place = match executor_of(&self.function) {
-            "container" => ON_CONTAINER,
-            "newdeploy" if release >= Release::Main && !self.owns_environment => ON_FUNCTION,
+        let place = match self.function.executor() {
+            ExecutorType::Container => ON_CONTAINER,
+            ExecutorType::Newdeploy if release >= Release::Main && !self.owns_environment => {
+                ON_FUNCTION
+            }
             _ => ON_ENVIRONMENT,
         };
         let at = |pointer| if pointer == place { variables } else { &none };
@@ -116,7 +118,7 @@ impl FunctionDraft {
         if !self.owns_environment {
             self.copy_environment();
         }
-        let uses_pool = executor_of(&self.function) == "poolmgr";
+        let uses_pool = self.function.executor() == ExecutorType::Poolmgr;
         let Some(environment) = &mut self.environment else {
             return;
         };
@@ -163,7 +165,7 @@ impl FunctionDraft {
                 ));
             }
         }
-        if variables.is_empty() || executor_of(&self.function) == "container" {
+        if variables.is_empty() || self.function.executor() == ExecutorType::Container {
             return Ok(());
         }
         let environment = self.environment.as_ref();
@@ -184,12 +186,6 @@ impl FunctionDraft {
             _ => Ok(()),
         }
     }
-}
-
-fn executor_of(function: &Manifest) -> &str {
-    function
-        .text("/spec/InvokeStrategy/ExecutionStrategy/ExecutorType")
-        .unwrap_or("poolmgr")
 }
 
 fn own_names(environment: &Manifest) -> Vec<String> {

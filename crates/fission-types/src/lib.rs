@@ -76,5 +76,5 @@ pub use kinds::{
 pub use manifest::Manifest;
 pub use names::{is_dns_label, is_dns_subdomain};
 pub use release::Release;
-pub use route::{Route, RouteMatch, RouteTemplate};
+pub use route::{Route, RouteMatch, RouteTemplate, absolute_path};
 pub use runtime::Runtime;

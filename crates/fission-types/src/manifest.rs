@@ -1,6 +1,6 @@
 use serde_json::{Map, Value};
 
-use crate::{API_VERSION, Error, ErrorKind, FissionKind, Kind, ObjectId, Result};
+use crate::{API_VERSION, Error, ErrorKind, ExecutorType, FissionKind, Kind, ObjectId, Result};
 
 /// Any Fission object as JSON. Unlike the typed forms, it keeps every key at every depth.
 ///
@@ -114,6 +114,24 @@ impl Manifest {
     /// The version that it was read at.
     pub fn resource_version(&self) -> Option<&str> {
         self.metadata_text("resourceVersion")
+    }
+
+    /// The environment of a Function or Package.
+    pub fn environment_id(&self) -> Option<ObjectId> {
+        let name = self.text("/spec/environment/name")?;
+        Some(self.id().sibling(Kind::Environment, name))
+    }
+
+    /// The package of a Function.
+    pub fn package_id(&self) -> Option<ObjectId> {
+        let name = self.text("/spec/package/packageref/name")?;
+        Some(self.id().sibling(Kind::Package, name))
+    }
+
+    /// The executor of a Function, which is poolmgr if it names none.
+    pub fn executor(&self) -> ExecutorType {
+        self.text("/spec/InvokeStrategy/ExecutionStrategy/ExecutorType")
+            .map_or(ExecutorType::Poolmgr, Into::into)
     }
 
     /// The value of an annotation.

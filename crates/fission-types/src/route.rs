@@ -6,6 +6,11 @@ use regex::{Regex, RegexBuilder};
 
 use crate::{Error, ErrorKind, HttpMethod, HttpTriggerSpec, Result};
 
+/// `path` as a route or a request needs it: with a `/` in front, unless it has one.
+pub fn absolute_path(path: &str) -> String {
+    format!("/{}", path.strip_prefix('/').unwrap_or(path))
+}
+
 /// A route's path, in which `{name}` stands for one segment and `{name:regex}` for what the
 /// expression matches.
 ///
@@ -198,9 +203,7 @@ impl Route {
             .or_else(|| is_below.then(Vec::new))?;
         let forwarded_path = match below {
             _ if !self.is_prefix => "/".to_owned(),
-            Some(below) if !self.keep_prefix => {
-                format!("/{}", below.strip_prefix('/').unwrap_or(below))
-            }
+            Some(below) if !self.keep_prefix => absolute_path(below),
             _ => path.to_owned(),
         };
         Some(RouteMatch {

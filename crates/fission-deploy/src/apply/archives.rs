@@ -10,7 +10,7 @@ use super::{Apply, locked};
 use crate::Event;
 use crate::cluster::stored_id;
 use crate::compare::{DEPLOYMENT, SOURCE, has_archive};
-use crate::objects::{archive_at, environment_of};
+use crate::objects::archive_at;
 use crate::plan::{Step, built_with, digest_mark};
 use crate::tasks::blocking;
 
@@ -28,7 +28,9 @@ impl Apply<'_> {
             let (key, value) = digest_mark(pointer, code.digest(), &archive.sha256().to_string());
             package.set_annotation(key, value);
         }
-        let environment = environment_of(&package).and_then(|id| self.journal.current(&id));
+        let environment = package
+            .environment_id()
+            .and_then(|id| self.journal.current(&id));
         if let Some(environment) = environment.filter(|_| step.builds) {
             package.set_annotation(marks::BUILT_WITH, built_with(&environment));
             package.remove_annotation(marks::DEPLOYMENT_DIGEST);

@@ -11,9 +11,7 @@ use serde_json::Value;
 use super::pods::pod_failure;
 use crate::cluster::Cluster;
 use crate::compare::{Comparison, SOURCE, has_archive};
-use crate::objects::{
-    BUILD_LOG, BUILD_STATUS, build_status, changed_meanwhile, environment_of, is_ready,
-};
+use crate::objects::{BUILD_LOG, BUILD_STATUS, build_status, changed_meanwhile, is_ready};
 use crate::tasks::Pace;
 
 const CONTENT_HASH: &str = "/status/contentHash";
@@ -157,7 +155,7 @@ async fn refuse_stalled(cluster: &Cluster, waiting: &[Manifest], waited: Duratio
     let environments: BTreeSet<_> = waiting
         .iter()
         .filter(|package| has_archive(package, SOURCE))
-        .filter_map(environment_of)
+        .filter_map(Manifest::environment_id)
         .collect();
     for environment in environments {
         let pods = cluster
@@ -180,7 +178,7 @@ async fn refuse_stalled(cluster: &Cluster, waiting: &[Manifest], waited: Duratio
 }
 
 async fn timed_out(cluster: &Cluster, package: &Manifest) -> Error {
-    let pods = match environment_of(package) {
+    let pods = match package.environment_id() {
         Some(environment) => cluster
             .pods(&PodSelector::builder(
                 environment.namespace,

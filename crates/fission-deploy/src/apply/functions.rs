@@ -8,7 +8,7 @@ use fission_types::{ExecutorType, Kind, Manifest, Result};
 use super::Apply;
 use crate::Action;
 use crate::compare::STAMP;
-use crate::objects::{environment_of, executor_of, loaded_by, package_name, version_number};
+use crate::objects::{loaded_by, package_name, version_number};
 use crate::plan::Step;
 
 /// The router takes up a changed function after a 20 ms debounce, and gives no sign of it.
@@ -53,11 +53,12 @@ impl Apply<'_> {
     /// A Deployment stays bound to the environment that it was made for, even one that is later replaced.
     fn with_environment_uid(&self, step: &Step) -> Manifest {
         let mut function = step.target.clone();
-        if executor_of(&function) != ExecutorType::Newdeploy {
+        if function.executor() != ExecutorType::Newdeploy {
             function.remove_annotation(marks::ENVIRONMENT_UID);
         } else if (step.change.action == Action::Create || step.change.replaces)
-            && let Some(environment) =
-                environment_of(&function).and_then(|id| self.journal.current(&id))
+            && let Some(environment) = function
+                .environment_id()
+                .and_then(|id| self.journal.current(&id))
         {
             function.set_annotation(
                 marks::ENVIRONMENT_UID,

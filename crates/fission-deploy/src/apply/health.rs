@@ -5,7 +5,7 @@ use fission_types::{Error, ErrorKind, Kind, Manifest, ObjectId, Result};
 
 use super::{Apply, locked};
 use crate::compare::STAMP;
-use crate::objects::{PACKAGE_NAME, package_of, rename_container};
+use crate::objects::{PACKAGE_NAME, rename_container};
 use crate::plan::Step;
 use crate::tasks::Pace;
 use crate::{Event, HealthCheck};
@@ -74,7 +74,9 @@ impl Apply<'_> {
 
     fn trial_function(&self, function: &Manifest) -> Manifest {
         let mut trial = self.trial_of(function);
-        if let Some(scratch) = package_of(function).and_then(|package| self.trial_package(&package))
+        if let Some(scratch) = function
+            .package_id()
+            .and_then(|package| self.trial_package(&package))
         {
             trial.set(PACKAGE_NAME, scratch.name);
         }

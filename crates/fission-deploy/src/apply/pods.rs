@@ -9,7 +9,7 @@ use fission_types::{Error, ErrorKind, ExecutorType, Kind, Manifest, ObjectId, Re
 use tokio::time::Instant;
 
 use super::{Apply, locked};
-use crate::objects::{environment_of, executor_of, number};
+use crate::objects::number;
 use crate::plan::Step;
 use crate::tasks::Pace;
 use crate::{Action, Event};
@@ -68,7 +68,7 @@ impl Apply<'_> {
     pub(super) async fn function_rollouts(&self) -> Result<Vec<Rollout<'_>>> {
         let rolled = self
             .writing(Kind::Function)
-            .filter(|step| executor_of(&step.target) != ExecutorType::Poolmgr && step.rolls_out());
+            .filter(|step| step.target.executor() != ExecutorType::Poolmgr && step.rolls_out());
         let mut rollouts = self
             .concurrently(rolled.map(|step| self.note_pods(step)).collect())
             .await?;
@@ -170,8 +170,10 @@ impl Apply<'_> {
             .steps
             .values()
             .filter(|step| step.id().kind == Kind::Function && step.is_declared);
-        let relied_on = functions.filter_map(|step| match executor_of(&step.target) {
-            ExecutorType::Poolmgr => environment_of(&step.target)
+        let relied_on = functions.filter_map(|step| match step.target.executor() {
+            ExecutorType::Poolmgr => step
+                .target
+                .environment_id()
                 .filter(|id| self.plan.steps.get(id).is_none_or(|step| !step.reloads)),
             _ => (!step.rolls_out()).then(|| step.id().clone()),
         });

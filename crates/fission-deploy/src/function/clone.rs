@@ -1,5 +1,7 @@
 use fission_project::{DesiredObject, FunctionDraft, Owner, marks, variables_of};
-use fission_types::{FunctionReference, HttpTrigger, HttpTriggerSpec, Manifest, Result};
+use fission_types::{
+    FunctionReference, HttpTrigger, HttpTriggerSpec, Manifest, Result, absolute_path,
+};
 
 use super::FunctionHandle;
 use crate::Deployed;
@@ -65,7 +67,7 @@ fn copy_of(function: &Manifest, name: &str) -> Manifest {
 }
 
 fn route_like(original: Option<HttpTriggerSpec>, name: &str, route: &str) -> Result<DesiredObject> {
-    let path = format!("/{}", route.strip_prefix('/').unwrap_or(route));
+    let path = absolute_path(route);
     let mut spec = HttpTriggerSpec::new(&path, FunctionReference::named(name));
     if let Some(original) = original {
         spec.methods = original.all_methods();

@@ -5,7 +5,7 @@ use fission_types::{Error, ErrorKind, Kind, Manifest, Result};
 
 use super::FunctionHandle;
 use crate::compare::Comparison;
-use crate::objects::{changed_meanwhile, functions_of, package_of};
+use crate::objects::{changed_meanwhile, functions_of};
 use crate::plan::{Goal, plan};
 use crate::{Report, history};
 
@@ -34,7 +34,7 @@ impl FunctionHandle {
             .into_iter()
             .map(|revision| self.id.sibling(Kind::Package, revision.package));
         let mut removed: BTreeSet<_> = earlier
-            .chain(package_of(function))
+            .chain(function.package_id())
             .chain([self.id.clone()])
             .collect();
         for kind in REFERRERS {

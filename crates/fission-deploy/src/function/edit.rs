@@ -9,7 +9,7 @@ use super::{FunctionHandle, Loaded};
 use crate::Report;
 use crate::compare::{SOURCE, has_archive};
 use crate::history::{self, Revision};
-use crate::objects::{ENTRY_POINT, PACKAGE_NAME, environment_of, package_name};
+use crate::objects::{ENTRY_POINT, PACKAGE_NAME, package_name};
 use crate::plan::{Goal, plan};
 use crate::tasks::blocking;
 
@@ -155,7 +155,7 @@ impl FunctionHandle {
                 self.cluster().options.kept_revisions,
             );
         }
-        if environment_of(&package) == environment_of(&loaded.function) {
+        if package.environment_id() == loaded.function.environment_id() {
             return self
                 .commit(
                     draft

@@ -14,7 +14,7 @@ use fission_types::{
 use crate::Fission;
 use crate::cluster::Cluster;
 use crate::compare::{Comparison, DEPLOYMENT, SOURCE};
-use crate::objects::{archive_at, environment_of, functions_of, is_terminating, package_of};
+use crate::objects::{archive_at, functions_of, is_terminating};
 
 pub use describe::FunctionInfo;
 
@@ -119,7 +119,7 @@ impl FunctionHandle {
 
     async fn load(&self) -> Result<Loaded> {
         let function = self.read().await?;
-        let (environment, package) = (environment_of(&function), package_of(&function));
+        let (environment, package) = (function.environment_id(), function.package_id());
         let mut found = self
             .cluster()
             .read(

@@ -14,7 +14,7 @@ use super::package::ROLES;
 use crate::Action;
 use crate::cluster::Cluster;
 use crate::compare::{DEPLOYMENT, SOURCE, has_archive};
-use crate::objects::{archive_at, build_status, loaded_by, package_of};
+use crate::objects::{archive_at, build_status, loaded_by};
 use crate::tasks::{blocking, run_all};
 
 /// A project that did not load whole cannot be compared with anything. It is refused with all
@@ -75,7 +75,7 @@ impl Planner<'_> {
             .collect();
         for namespace in self.goal.project.namespaces() {
             if !onboarded.contains(&namespace)
-                && self.cluster.serves(namespace).await? == Some(false)
+                && self.cluster.client.serves_namespace(namespace).await? == Some(false)
             {
                 return Err(Error::new(ErrorKind::NotServing, format!("Fission does not serve the namespace {namespace:?}"))
                     .with_hint("deploy to a namespace that it serves, or add this one to the chart's additionalFissionNamespaces"));
@@ -151,7 +151,7 @@ impl Planner<'_> {
     async fn code_to_check(&self) -> Result<Project> {
         let project = &self.goal.project;
         let is_affected = |function: &Manifest| {
-            let package = package_of(function).and_then(|id| self.steps.get(&id));
+            let package = function.package_id().and_then(|id| self.steps.get(&id));
             let is_written = self
                 .steps
                 .get(&function.id())

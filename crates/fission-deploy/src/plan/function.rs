@@ -7,9 +7,7 @@ use super::{Planner, Step};
 use crate::Action;
 use crate::compare::STAMP;
 use crate::history::{self, Revision};
-use crate::objects::{
-    environment_of, executor_of, is_trial, loaded_by, package_name, package_of, version_number,
-};
+use crate::objects::{is_trial, loaded_by, package_name, version_number};
 
 const CREATED: &str = "/metadata/creationTimestamp";
 
@@ -33,7 +31,9 @@ impl Planner<'_> {
                     .options
                     .adopted
                     .contains(&(id.kind, id.name.clone()));
-            let has_new_code = package_of(&step.target)
+            let has_new_code = step
+                .target
+                .package_id()
                 .and_then(|package| self.steps.get(&package))
                 .is_some_and(|package| package.reloads);
             match obstacle {
@@ -94,7 +94,7 @@ impl Planner<'_> {
             self.record_history(&mut step.target, live);
         }
         step.reloads |=
-            executor_of(live) == ExecutorType::Newdeploy && step.changes_field(&["spec.resources"]);
+            live.executor() == ExecutorType::Newdeploy && step.changes_field(&["spec.resources"]);
         Some(step)
     }
 
@@ -114,11 +114,11 @@ impl Planner<'_> {
 
     /// Only a function whose packages the SDK names has a history.
     fn record_history(&self, target: &mut Manifest, live: &Manifest) {
-        let package = package_of(target).and_then(|id| self.future(&id));
+        let package = target.package_id().and_then(|id| self.future(&id));
         let is_revision =
             package.is_some_and(|package| package.label(marks::REVISION_OF).is_some());
         let is_recorded = target.annotation(marks::HISTORY) != live.annotation(marks::HISTORY);
-        let environment = environment_of(live).and_then(|id| self.snapshot.get(&id));
+        let environment = live.environment_id().and_then(|id| self.snapshot.get(&id));
         if let Some(previous) =
             Revision::current(live, environment).filter(|_| is_revision && !is_recorded)
         {
@@ -128,8 +128,8 @@ impl Planner<'_> {
 
     /// Updates that Fission accepts and then does not carry out.
     fn why_not_in_place(&self, step: &Step, live: &Manifest) -> Option<&'static str> {
-        let executor = executor_of(live);
-        let environment = environment_of(&step.target);
+        let executor = live.executor();
+        let environment = step.target.environment_id();
         let current = environment.as_ref().and_then(|id| self.snapshot.get(id));
         let renewed = environment.and_then(|id| self.steps.get(&id));
         let is_renewed = renewed.is_some_and(|environment| {
@@ -151,7 +151,7 @@ impl Planner<'_> {
                 .cloned()
         };
         match executor {
-            _ if executor != executor_of(&step.target) => None,
+            _ if executor != step.target.executor() => None,
             ExecutorType::Poolmgr => (shares_pods && step.rolls_out())
                 .then_some("a pod that holds several functions never loads one again"),
             ExecutorType::Newdeploy

@@ -19,7 +19,6 @@ use serde::ser::SerializeStruct;
 use crate::change::write_changes;
 use crate::cluster::Cluster;
 use crate::compare::Comparison;
-use crate::objects::executor_of;
 use crate::overlap::Reliance;
 use crate::{Action, Change};
 use snapshot::Snapshot;
@@ -134,7 +133,7 @@ impl Step {
             "spec.env",
             "spec.InvokeStrategy.ExecutionStrategy.ExecutorType",
         ];
-        let is_container = executor_of(&self.target) == ExecutorType::Container;
+        let is_container = self.target.executor() == ExecutorType::Container;
         self.change.action == Action::Create
             || self.change.replaces
             || self.reloads

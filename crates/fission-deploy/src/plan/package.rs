@@ -9,7 +9,7 @@ use fission_types::{Kind, Manifest, ObjectId, PackageArchive, Release, Result};
 use super::{Planner, Step};
 
 use crate::compare::{DEPLOYMENT, SOURCE, file_changes, has_archive};
-use crate::objects::{archive_at, build_status, environment_of, is_ready, package_of};
+use crate::objects::{archive_at, build_status, is_ready};
 use crate::tasks::run_all;
 
 pub(super) const ROLES: [(ArchiveRole, &str); 2] = [
@@ -158,7 +158,7 @@ impl Planner<'_> {
         );
         let previous = self
             .snapshot
-            .get(&package_of(self.snapshot.get(&function)?)?)?;
+            .get(&self.snapshot.get(&function)?.package_id()?)?;
         self.cluster
             .contents(&archive_at(previous, pointer)?)
             .await
@@ -166,7 +166,7 @@ impl Planner<'_> {
     }
 
     fn builder_changed(&self, live: &Manifest) -> bool {
-        let Some(id) = environment_of(live) else {
+        let Some(id) = live.environment_id() else {
             return false;
         };
         let earlier = live

@@ -6,7 +6,7 @@ use fission_project::{Owner, marks};
 use fission_types::{Diagnostic, Kind, Manifest, ObjectId};
 
 use super::{Planner, Step};
-use crate::objects::{environment_of, functions_of, is_trial, loaded_by};
+use crate::objects::{functions_of, is_trial, loaded_by};
 use crate::{Action, history};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -83,7 +83,7 @@ impl Planner<'_> {
                 ),
                 // A rollback moves an old revision to the environment of the day.
                 Kind::Package if user.label(marks::REVISION_OF).is_some() => Vec::new(),
-                Kind::Package => environment_of(user).into_iter().collect(),
+                Kind::Package => user.environment_id().into_iter().collect(),
                 _ => functions_of(user)
                     .into_iter()
                     .map(|name| id.sibling(Kind::Function, name))

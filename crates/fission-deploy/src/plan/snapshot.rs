@@ -7,7 +7,7 @@ use fission_types::{ErrorKind, Kind, Manifest, ObjectId, Release, Result};
 
 use super::Goal;
 use crate::cluster::{Cluster, FEW};
-use crate::objects::{is_terminating, package_of};
+use crate::objects::is_terminating;
 use crate::tasks::run_all;
 
 /// Kinds that nobody declares and then stops declaring: Fission writes them, or they are not namespaced.
@@ -123,7 +123,7 @@ impl Snapshot {
             .map(|object| object.manifest());
         let used = declared
             .chain(named.iter().filter_map(|id| self.objects.get(id)))
-            .filter_map(package_of);
+            .filter_map(Manifest::package_id);
         self.asked = used
             .chain(named.iter().filter(|id| id.kind == Kind::Package).cloned())
             .collect();

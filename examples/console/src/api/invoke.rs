@@ -8,7 +8,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use fission_sdk::client::{Invocation, Router};
 use fission_sdk::deploy::FunctionInfo;
-use fission_sdk::types::{HttpMethod, HttpTrigger, Route, RouteMatch};
+use fission_sdk::types::{HttpMethod, HttpTrigger, Route, RouteMatch, absolute_path};
 use fission_sdk::{Error, ErrorKind};
 use futures::TryStreamExt;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
@@ -65,7 +65,7 @@ pub(super) async fn invoke(
 fn aim(named: &Named, info: &FunctionInfo, fields: &Fields) -> Outcome<Invocation> {
     let target = fields.text("path")?.unwrap_or_default();
     let (path, query) = target.split_once('?').unwrap_or((target, ""));
-    let path = (!path.is_empty()).then(|| format!("/{}", path.strip_prefix('/').unwrap_or(path)));
+    let path = (!path.is_empty()).then(|| absolute_path(path));
     let method = fields
         .text("method")?
         .map(|method| HttpMethod::from(method.to_ascii_uppercase()));

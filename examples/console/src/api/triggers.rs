@@ -7,7 +7,7 @@ use axum::{Extension, Json, Router};
 use fission_sdk::project::derived_name;
 use fission_sdk::types::{
     FissionKind, FunctionReference, KubernetesWatchTrigger, KubernetesWatchTriggerSpec,
-    MessageQueueTrigger, MessageQueueTriggerSpec, TimeTrigger, TimeTriggerSpec,
+    MessageQueueTrigger, MessageQueueTriggerSpec, TimeTrigger, TimeTriggerSpec, absolute_path,
 };
 use fission_sdk::validate::Cron;
 use serde_json::{Value, json};
@@ -104,7 +104,7 @@ impl Trigger for TimeTrigger {
         if let Some(subpath) = fields.text("subpath")? {
             caller.admit_trigger_subpath(subpath)?;
             // Without the slash it would lengthen the function's name.
-            spec.sub_path = Some(format!("/{}", subpath.strip_prefix('/').unwrap_or(subpath)));
+            spec.sub_path = Some(absolute_path(subpath));
         }
         Ok(Self::new(name, spec))
     }

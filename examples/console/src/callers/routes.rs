@@ -1,6 +1,7 @@
 //! Keeps a tenant to its own paths. The router has one table for all namespaces.
 
 use axum::http::StatusCode;
+use fission_sdk::types::absolute_path;
 
 use super::Caller;
 use crate::failure::{Failure, Outcome};
@@ -8,7 +9,7 @@ use crate::failure::{Failure, Outcome};
 impl Caller {
     /// The full route for the path that was asked for. A tenant's always lies below its prefix.
     pub(crate) fn route(&self, wanted: &str) -> Outcome<String> {
-        let path = format!("/{}", wanted.strip_prefix('/').unwrap_or(wanted));
+        let path = absolute_path(wanted);
         let Some(prefix) = self.prefix() else {
             return Ok(path);
         };
