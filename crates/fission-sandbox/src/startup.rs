@@ -102,10 +102,16 @@ impl Servers {
             (listener.address, Arc::clone(&listener.switch)),
         );
         let (traffic, front) = (Arc::clone(&self.traffic), Arc::clone(&self.front));
+        let fission = Arc::clone(&self.fission);
         listener.serve(Some(identity.acceptor()?), move |request| {
-            let front = Arc::clone(&front);
-            Arc::clone(&traffic).observe(Service::Kubernetes, request, |request| {
-                front.handle(request)
+            let (front, fission) = (Arc::clone(&front), Arc::clone(&fission));
+            Arc::clone(&traffic).observe(Service::Kubernetes, request, |request| async move {
+                let edited = fission.edited_by(&request);
+                let response = front.handle(request).await;
+                if let Some(object) = edited {
+                    fission.note_edit(object);
+                }
+                response
             })
         });
         Ok(())

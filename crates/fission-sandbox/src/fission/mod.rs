@@ -7,6 +7,7 @@ mod controllers;
 mod credentials;
 mod executor;
 mod fetcher;
+mod lag;
 mod pods;
 mod router;
 mod storage;
@@ -45,6 +46,7 @@ pub(crate) struct Fission {
     served: Shared<BTreeSet<String>>,
     chart_edits: tokio::sync::Mutex<()>,
     cache: cache::Cache,
+    edits: lag::Edits,
     queue: controllers::Queue,
     router: router::Router,
     executor: executor::Executor,
@@ -70,6 +72,7 @@ impl Fission {
             served: Shared::default(),
             chart_edits: tokio::sync::Mutex::default(),
             cache: cache::Cache::default(),
+            edits: lag::Edits::default(),
             queue: controllers::Queue::default(),
             router: router::Router::default(),
             executor: executor::Executor::default(),

@@ -24,6 +24,7 @@ pub(crate) use kubelet::{Kubelet, PodLog};
 pub(crate) use memory::MemoryApi;
 pub(crate) use real::RealApi;
 pub(crate) use refusal::Refusal;
+pub(crate) use target::Target;
 pub(crate) use tls::Identity;
 
 use crate::wire::Response;

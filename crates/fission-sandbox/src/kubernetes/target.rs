@@ -5,17 +5,17 @@ use crate::wire::decoded_path;
 
 /// The parts of a resource path. Those that it lacks are empty.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Target {
+pub(crate) struct Target {
     pub(super) group: String,
-    pub(super) namespace: String,
-    pub(super) plural: String,
+    pub(crate) namespace: String,
+    pub(crate) plural: String,
     pub(super) name: String,
     pub(super) subresource: String,
 }
 
 impl Target {
     /// `None` for discovery and other paths that name no resource.
-    pub(super) fn parse(path: &str) -> Option<Self> {
+    pub(crate) fn parse(path: &str) -> Option<Self> {
         let segments: Vec<_> = path
             .split('/')
             .filter(|segment| !segment.is_empty())
@@ -39,7 +39,7 @@ impl Target {
         })
     }
 
-    pub(super) fn key(&self) -> Key {
+    pub(crate) fn key(&self) -> Key {
         (self.namespace.clone(), self.name.clone())
     }
 

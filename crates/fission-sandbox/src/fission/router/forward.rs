@@ -59,6 +59,7 @@ pub(super) async fn forward(
     mut request: Parts,
     body: Bytes,
 ) -> Response {
+    fission.catch_up().await;
     let Some(function) = versions::function_of(fission, &destination.callee) else {
         return page_not_found();
     };
