@@ -25,6 +25,7 @@ pub struct DeployOptions {
     pub(crate) build_timeout: Duration,
     pub(crate) pod_timeout: Duration,
     pub(crate) controller_timeout: Duration,
+    pub(crate) router_lag: Duration,
     progress: Option<Arc<dyn Fn(Event) + Send + Sync>>,
 }
 
@@ -44,6 +45,7 @@ impl Default for DeployOptions {
             build_timeout: Duration::from_secs(600),
             pod_timeout: Duration::from_secs(300),
             controller_timeout: Duration::from_secs(60),
+            router_lag: Duration::from_millis(100),
             progress: None,
         }
     }
@@ -141,6 +143,14 @@ impl DeployOptions {
     #[must_use]
     pub fn with_controller_timeout(mut self, timeout: Duration) -> Self {
         self.controller_timeout = timeout;
+        self
+    }
+
+    /// How long to wait after switching functions, for the router to take them up. It does so after
+    /// a 20 ms debounce, and gives no sign of it. 100 ms by default.
+    #[must_use]
+    pub fn with_router_lag(mut self, lag: Duration) -> Self {
+        self.router_lag = lag;
         self
     }
 

@@ -1,7 +1,5 @@
 //! Writes functions. No executor notices a changed package: the function's stamp has to change.
 
-use std::time::Duration;
-
 use fission_project::marks;
 use fission_types::{ExecutorType, Kind, Manifest, Result};
 
@@ -10,9 +8,6 @@ use crate::Action;
 use crate::compare::STAMP;
 use crate::objects::{loaded_by, package_name, version_number};
 use crate::plan::Step;
-
-/// The router takes up a changed function after a 20 ms debounce, and gives no sign of it.
-pub(super) const ROUTER_LAG: Duration = Duration::from_millis(100);
 
 impl Apply<'_> {
     pub(super) async fn write_functions(&self) -> Result<()> {
@@ -26,7 +21,7 @@ impl Apply<'_> {
             .writing(Kind::Function)
             .any(|step| step.change.action == Action::Update)
         {
-            tokio::time::sleep(ROUTER_LAG).await;
+            tokio::time::sleep(self.cluster.options.router_lag).await;
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use fission_project::{DesiredObject, marks};
 use fission_types::{Error, ErrorKind, Kind, Manifest, ObjectId, Result};
 
 use super::builds::{await_packages, settle_package};
-use super::functions::ROUTER_LAG;
+
 use super::journal::{ATTEMPTS, Entry, Journal, exactly, rewritten};
 use super::locked;
 use crate::Event;
@@ -58,7 +58,7 @@ impl Journal<'_> {
             );
         }
         if entries.iter().any(|entry| entry.before.is_some()) {
-            tokio::time::sleep(ROUTER_LAG).await;
+            tokio::time::sleep(self.cluster.options.router_lag).await;
         }
         failures
     }
