@@ -1,6 +1,8 @@
+use std::collections::BTreeSet;
+
 use fission_sdk::project::{DesiredObject, Owner};
 use fission_sdk::types::{Kind, Manifest};
-use fission_sdk::{DeployOptions, ErrorKind, Project};
+use fission_sdk::{Code, DeployOptions, ErrorKind, FunctionDeployment, Project};
 use serde_json::json;
 
 use super::fixtures::{SpecProject, echo, edit_by_hand, object, state, writes};
@@ -206,4 +208,32 @@ async fn another_owners_function_is_checked_and_restamped_with_the_package_it_us
         .map(|found| found.object.clone().unwrap().name)
         .collect();
     assert_eq!(blamed, [guest], "{error}");
+}
+
+#[tokio::test]
+async fn a_new_runtime_is_checked_against_the_functions_of_others() {
+    let cluster = TestCluster::any(chosen_release()).await;
+    let (fission, [host, guest]) = (
+        &cluster.fission,
+        ["host", "guest"].map(|base| cluster.name(base)),
+    );
+    fission.deploy(echo(&host, "host")).await.unwrap();
+    fission
+        .deploy(echo(&guest, "guest").with_environment(&host))
+        .await
+        .unwrap();
+
+    let python = Code::bytes("main.py", "def main():\n    return 'host'\n");
+    let error = fission
+        .deploy(FunctionDeployment::new(&host, python))
+        .await
+        .unwrap_err();
+    let errors = error.diagnostics().iter().filter(|found| found.is_error());
+    let blamed = BTreeSet::from_iter(errors.filter_map(|found| found.object.clone()));
+    assert_eq!(
+        blamed,
+        [cluster.id(Kind::Function, &guest)].into(),
+        "{error}"
+    );
+    assert_eq!(cluster.answer(&guest).await, "guest");
 }

@@ -146,7 +146,7 @@ impl Planner<'_> {
         mounted
     }
 
-    /// The project, with every other function on a package that it changes, and with the
+    /// The project, with every other function whose code or runtime it changes, and with the
     /// environments and code that those functions take from the cluster.
     async fn code_to_check(&self) -> Result<Project> {
         let project = &self.goal.project;
@@ -157,6 +157,7 @@ impl Planner<'_> {
                 .get(&function.id())
                 .is_some_and(|step| step.change.action != Action::Unchanged);
             package.is_some_and(|package| package.reloads)
+                || self.changes_runtime_of(function)
                 || (project.declares(&function.id()) && (is_written || package.is_some()))
         };
         let ids = self.ids_of(Kind::Function);
@@ -183,17 +184,31 @@ impl Planner<'_> {
         Ok(project.clone().emptied().with_objects(objects))
     }
 
+    fn changes_runtime_of(&self, function: &Manifest) -> bool {
+        let environment = function.environment_id().and_then(|id| self.steps.get(&id));
+        // A caller that writes one object at a time changes the code after the environment.
+        *self.goal.project.owner() != Owner::Unmarked
+            && environment
+                .is_some_and(|step| step.changes_field(&["spec.runtime.image", "spec.version"]))
+    }
+
     async fn with_fetched_code(
         &self,
         id: &ObjectId,
         declared: Option<&DesiredObject>,
     ) -> Result<Option<DesiredObject>> {
-        let live = || {
-            self.snapshot
-                .get(id)
-                .map(|live| DesiredObject::new(as_given(live)))
+        let as_live = |live: &Manifest| DesiredObject::new(as_given(live));
+        let object = match declared
+            .cloned()
+            .or_else(|| self.snapshot.get(id).map(as_live))
+        {
+            // A small plan has read only its own packages.
+            None if !self.snapshot.has_read(id) => {
+                self.cluster.get(id).await?.as_ref().map(as_live)
+            }
+            known => known,
         };
-        let Some(object) = declared.cloned().or_else(live) else {
+        let Some(object) = object else {
             return Ok(None);
         };
         let served = ROLES

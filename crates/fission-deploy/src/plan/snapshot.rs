@@ -163,6 +163,11 @@ impl Snapshot {
         self.listed.iter()
     }
 
+    /// Whether it would hold the object, if that existed.
+    pub(super) fn has_read(&self, id: &ObjectId) -> bool {
+        self.asked.contains(id) || self.listed.contains(&(id.kind, id.namespace.clone()))
+    }
+
     /// The objects that were asked for by name and do not exist.
     pub(super) fn missing(&self) -> impl Iterator<Item = &ObjectId> {
         self.asked.iter().filter(|id| self.get(id).is_none())
