@@ -1,5 +1,8 @@
 //! The `stress` example, on the sample functions.
 
+use std::pin::pin;
+use std::time::Instant;
+
 use fission_sdk::sandbox::{Fault, Service};
 use fission_sdk::{Code, FunctionDeployment};
 use serde_json::{Value, json};
@@ -64,22 +67,25 @@ async fn each_sample_takes_900_calls_at_90_across_a_token_expiry() {
             cluster.sandbox().expire_tokens();
             halfway.release();
         };
-        let ((status, tally), ()) =
-            tokio::join!(stress(&cluster, &route, &["-n", "900", "-c", "90"]), expire);
+        let started = Instant::now();
+        let mut run = pin!(stress(&cluster, &route, &["-n", "900", "-c", "90"]));
+        tokio::select! {
+            (_, tally) = &mut run => panic!("{file} ended before the token expired: {tally}"),
+            () = expire => {}
+        }
+        let (status, tally) = run.await;
         assert_eq!(
             (status, &tally["ok"], &tally["failed"], &tally["statuses"]),
             (0, &json!(900), &json!(0), &json!({"200": 900})),
             "{file}: {tally}"
         );
-        assert_eq!(
-            cluster
-                .sandbox()
-                .requests()
-                .iter()
-                .filter(|request| request.path() == "/auth/login")
-                .count(),
-            2,
-            "{file}"
+        let mut logins = cluster.sandbox().requests();
+        logins.retain(|request| request.path() == "/auth/login");
+        // A token is also renewed after 107 seconds, which a run on a loaded machine may reach.
+        let by_age = started.elapsed().as_secs() as usize / 107;
+        assert!(
+            (2..=2 + by_age).contains(&logins.len()),
+            "{file}: {logins:?}"
         );
     }
 }

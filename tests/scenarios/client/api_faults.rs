@@ -13,7 +13,8 @@ use futures::TryStreamExt;
 use futures::stream::BoxStream;
 use serde_json::json;
 
-use super::scene::{BRIEF, PATIENCE, assert_error, count, discovering, environment};
+use super::clock::{HOUR, outwait};
+use super::scene::{PATIENCE, assert_error, count, discovering, environment};
 use crate::support::{TestCluster, chosen_release};
 
 /// A client in a namespace that Fission does not serve, so that nothing else writes there.
@@ -93,17 +94,14 @@ async fn retries_end_and_a_long_retry_after_is_not_waited_for() {
 async fn a_server_that_never_answers_or_never_finishes_times_out() {
     let (cluster, _) = start().await;
     let client = builder(&cluster)
-        .with_request_timeout(BRIEF)
+        .with_request_timeout(HOUR)
         .connect()
         .await
         .unwrap();
     for fault in [Fault::hold(), Fault::hold_reply_body(10)] {
-        cluster.sandbox().inject(fault);
-        assert_error(
-            client.server().await,
-            ErrorKind::Timeout,
-            &["Kubernetes API"],
-        );
+        let fault = cluster.sandbox().inject(fault);
+        let outcome = outwait(client.server(), fault.reached()).await;
+        assert_error(outcome, ErrorKind::Timeout, &["Kubernetes API", "3600s"]);
     }
 }
 

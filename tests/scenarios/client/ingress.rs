@@ -1,12 +1,11 @@
 //! Small servers that behave as an ingress, or a foreign host, would.
 
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::Request;
 use axum::response::{Html, Redirect};
-use axum::routing::get;
+
 use bytes::Bytes;
 use fission_sdk::ErrorKind;
 use fission_sdk::client::{DownloadOptions, Invocation, RouteState, RouterFailure, UploadOptions};
@@ -20,7 +19,8 @@ use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
 
-use super::scene::{BRIEF, Scene, assert_error, noise, text_of};
+use super::clock::{HOUR, skip};
+use super::scene::{Scene, assert_error, noise, text_of};
 
 /// Serves `routes` on loopback for the rest of the test, and returns the URL.
 pub(super) async fn serve(routes: axum::Router) -> String {
@@ -98,14 +98,6 @@ async fn with_private_ca(backend: &str) -> (String, String) {
         }
     });
     (url, authority.pem())
-}
-
-/// Six pieces that together take longer than [`BRIEF`].
-fn trickle() -> impl futures::Stream<Item = std::io::Result<Bytes>> + Send + 'static {
-    futures::stream::iter(0..6).then(|_| async {
-        tokio::time::sleep(BRIEF / 4).await;
-        Ok(Bytes::from("x"))
-    })
 }
 
 #[tokio::test]
@@ -225,52 +217,51 @@ async fn a_gateways_pages_are_told_from_fissions_replies() {
 }
 
 #[tokio::test]
-async fn a_transfer_that_keeps_moving_outlasts_the_timeout() {
-    let read_slowly = async |request: Request| {
-        let (mut pieces, mut size) = (request.into_body().into_data_stream(), 0);
-        while let Some(piece) = pieces.try_next().await.unwrap() {
-            size += piece.len();
-            tokio::time::sleep(Duration::from_micros(piece.len() as u64 / 8)).await;
-        }
-        format!(r#"{{"id": "{}"}}"#, size / 1_000_000)
+async fn a_stream_outlasts_the_timeout_while_it_moves_and_a_whole_reply_does_not() {
+    let scene = Scene::start().await.with_echo().await;
+    let trickle = futures::stream::iter(0..6).then(|_| async {
+        tokio::task::yield_now().await;
+        skip(HOUR / 2);
+        std::io::Result::Ok(Bytes::from("x"))
+    });
+    let sent = Invocation::route("/echo").with_body_stream(trickle);
+    assert_eq!(
+        text_of(&scene.client, sent.with_timeout(HOUR)).await,
+        "GET / 6"
+    );
+
+    let endless = async || {
+        Body::from_stream(futures::stream::repeat(()).then(|()| async {
+            tokio::task::yield_now().await;
+            std::io::Result::Ok(Bytes::from("x"))
+        }))
     };
-    let routes = get(async || Body::from_stream(trickle())).post(read_slowly);
-    let slow = serve(axum::Router::new().fallback_service(routes)).await;
-    let scene = Scene::of(Release::V1_22).await;
-    let client = scene
-        .configured()
-        .with_storage_url(&slow)
-        .with_router_url(&slow);
-    let client = client
-        .with_request_timeout(BRIEF)
-        .with_invoke_timeout(BRIEF)
+    let events = serve(axum::Router::new().fallback(endless)).await;
+    let client = scene.configured().with_router_url(events).with_token("any");
+    let router = client
+        .with_invoke_timeout(HOUR)
         .connect()
         .await
-        .unwrap();
-    let (storage, router, archive) = (client.storage(), client.router(), noise(20_000_000));
+        .unwrap()
+        .router();
+    let call = || Invocation::route("/events");
+    let mut body = router.invoke_streaming(call()).await.unwrap().into_body();
+    for _ in 0..6 {
+        skip(HOUR / 2);
+        assert!(body.try_next().await.unwrap().is_some());
+    }
+    drop(body);
 
-    let streamed = async {
-        let reply = router
-            .invoke_streaming(Invocation::route("/events"))
-            .await?;
-        reply.into_body().try_collect::<Vec<_>>().await
+    let passing = async {
+        for _ in 0..1000 {
+            tokio::task::yield_now().await;
+            skip(HOUR / 100);
+        }
     };
-    let (uploaded, downloaded, sent, received, endless) = tokio::join!(
-        storage.upload(&archive, UploadOptions::default()),
-        storage.download("any", DownloadOptions::default()),
-        router.invoke(
-            Invocation::route("/sink")
-                .with_method("POST")
-                .with_body_stream(trickle())
-        ),
-        streamed,
-        router.invoke(Invocation::route("/events")),
-    );
-    assert_eq!(uploaded.unwrap().id, "20");
-    assert_eq!(downloaded.unwrap().size(), 6);
-    assert_eq!(sent.unwrap().status(), 200);
-    assert_eq!(received.unwrap().concat(), b"xxxxxx");
-    assert_error(endless, ErrorKind::Timeout, &[]);
+    tokio::select! {
+        outcome = router.invoke(call()) => assert_error(outcome, ErrorKind::Timeout, &["3600s"]),
+        () = passing => panic!("a reply that never ends was waited for"),
+    }
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 //! The client against the sandbox, and against small servers that play an ingress.
 
 mod api_faults;
+mod clock;
 mod connecting;
 mod examples;
 mod ingress;

@@ -1,17 +1,17 @@
 //! Reading and writing objects, on whichever API server the run is for.
 
-use std::time::Duration;
-
 use fission_sdk::ErrorKind;
 use fission_sdk::client::{DeleteOptions, ListOptions, Patch, WatchEvent, WatchOptions};
+use fission_sdk::sandbox::Fault;
 use fission_sdk::types::{
-    BuildStatus, Environment, EnvironmentSpec, Function, FunctionAlias, Kind, Manifest, Package,
-    Release,
+    BuildStatus, Environment, EnvironmentSpec, FissionKind, Function, FunctionAlias, HttpTrigger,
+    Kind, Manifest, Package, Release,
 };
 use futures::{StreamExt, TryStreamExt};
 use serde_json::json;
 
-use super::scene::{BRIEF, PATIENCE, Scene, assert_error, create, environment};
+use super::clock::{HOUR, outwait};
+use super::scene::{PATIENCE, Scene, assert_error, create, environment};
 use crate::support::{TestCluster, chosen_release};
 
 #[tokio::test]
@@ -212,14 +212,23 @@ async fn a_delete_honours_its_precondition_and_waits_for_finalizers() {
         .delete(&environments.id("held"), other)
         .await;
     assert_error(outcome, ErrorKind::Conflict, &[]);
-    assert_error(
-        environments.delete_and_wait("held", BRIEF).await,
-        ErrorKind::Timeout,
-        &["example.com/hold"],
-    );
+    let gate = || {
+        cluster
+            .sandbox()
+            .inject(Fault::hold().on_path("watch=true"))
+    };
+    let watching = gate();
+    let outcome = outwait(
+        environments.delete_and_wait("held", HOUR),
+        watching.reached(),
+    )
+    .await;
+    assert_error(outcome, ErrorKind::Timeout, &["example.com/hold"]);
 
+    let watching = gate();
     let release = async {
-        tokio::time::sleep(Duration::from_millis(100)).await;
+        watching.reached().await;
+        watching.release();
         environments
             .edit("held", |found| found.metadata.finalizers = None)
             .await
@@ -255,7 +264,7 @@ async fn a_watch_starts_with_what_exists_and_a_wait_sees_a_later_create() {
 #[tokio::test]
 async fn a_condition_is_awaited_or_its_absence_explained() {
     let scene = Scene::of(Release::V1_27).await.with_echo().await;
-    let triggers = scene.client.resources::<fission_sdk::types::HttpTrigger>();
+    let triggers = scene.client.resources::<HttpTrigger>();
     triggers
         .wait_for_condition("echo", "RouteAdmitted", PATIENCE)
         .await
@@ -263,9 +272,14 @@ async fn a_condition_is_awaited_or_its_absence_explained() {
     let reference = json!({"type": "name", "name": "absent"});
     let spec = json!({"relativeurl": "/a", "methods": ["GET"], "functionref": reference});
     create(&scene.client, Kind::HttpTrigger, "dangling", spec).await;
-    let outcome = triggers
-        .wait_for_condition("dangling", "RouteAdmitted", BRIEF)
-        .await;
+    let is_judged = |trigger: &HttpTrigger| !trigger.conditions().is_empty();
+    triggers
+        .wait_until("dangling", PATIENCE, is_judged)
+        .await
+        .unwrap();
+    let watching = scene.sandbox.inject(Fault::hold().on_path("watch=true"));
+    let waiting = triggers.wait_for_condition("dangling", "RouteAdmitted", HOUR);
+    let outcome = outwait(waiting, watching.reached()).await;
     assert_error(outcome, ErrorKind::Timeout, &["FunctionNotFound"]);
 }
 

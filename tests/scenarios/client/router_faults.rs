@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use fission_sdk::ErrorKind;
 use fission_sdk::client::{Client, Invocation, Retries};
-use fission_sdk::sandbox::{Fault, Sandbox, Service};
+use fission_sdk::sandbox::{Fault, Service};
 use fission_sdk::types::Release;
 use futures::future::join_all;
 use serde_json::json;
 
-use super::scene::{BRIEF, IMAGE, Scene, assert_error, deploy, eventually, text_of};
+use super::clock::{HOUR, outwait, skip};
+use super::scene::{IMAGE, Scene, assert_error, deploy, eventually, text_of};
 use crate::support::releases;
 
 fn echo() -> Invocation {
@@ -35,16 +36,12 @@ async fn ninety_callers_share_one_login_and_one_renewal() {
 
 #[tokio::test]
 async fn a_token_is_renewed_before_the_router_refuses_it() {
-    let lifetime = Duration::from_secs(2);
-    let scene = Scene::with(Sandbox::builder().with_token_lifetime(lifetime))
-        .await
-        .with_echo()
-        .await;
+    let scene = Scene::start().await.with_echo().await;
     text_of(&scene.client, echo()).await;
-    tokio::time::sleep(lifetime).await;
-    scene.sandbox.clear_requests();
+    skip(Duration::from_secs(110));
     text_of(&scene.client, echo()).await;
-    assert_eq!(scene.sandbox.requests()[0].path(), "/auth/login");
+    assert_eq!(scene.logins(), 2);
+    assert_eq!(scene.count(|request| request.path() == "/echo"), 2);
 }
 
 /// From v1.27 the router's own 401 carries a request id, just as a function's does.
@@ -110,23 +107,22 @@ async fn rotated_credentials_are_read_again_or_reported() {
 #[tokio::test]
 async fn a_reply_that_never_comes_or_never_ends_times_out() {
     let scene = Scene::start().await.with_echo().await;
-    text_of(&scene.client, echo()).await;
     let router = scene.client.router();
-    scene
-        .sandbox
-        .inject(Fault::hold_reply_body(3).on_path("endless"));
-    let (silent, endless) = tokio::join!(
-        router.invoke(
-            echo()
-                .with_header("x-hang", "1")
-                .with_timeout(BRIEF)
-                .idempotent()
-        ),
-        router.invoke(echo().with_query("endless", "1").with_timeout(BRIEF)),
+    let call = || echo().with_timeout(HOUR).idempotent();
+    let silent = router.invoke(call().with_header("x-hang", "1"));
+    let outcome = outwait(silent, eventually(async || scene.runs() == 1)).await;
+    assert_error(
+        outcome,
+        ErrorKind::Timeout,
+        &["3600s", "FISSION_INVOKE_TIMEOUT"],
     );
-    assert_error(silent, ErrorKind::Timeout, &["FISSION_INVOKE_TIMEOUT"]);
-    assert_error(endless, ErrorKind::Timeout, &[]);
-    assert_eq!(scene.runs(), 3);
+
+    let stall = scene
+        .sandbox
+        .inject(Fault::hold_reply_body(3).on_path("/echo"));
+    let outcome = outwait(router.invoke(call()), stall.reached()).await;
+    assert_error(outcome, ErrorKind::Timeout, &["3600s"]);
+    assert_eq!(scene.runs(), 2);
 }
 
 #[tokio::test]
@@ -222,11 +218,10 @@ async fn dropping_a_client_leaves_no_task() {
     eventually(async || metrics.num_alive_tasks() == 1).await;
     let client = scene.discovering().connect().await.unwrap();
     text_of(&client, echo()).await;
-    let abandoned = client
-        .router()
-        .invoke(echo().with_header("x-hang", "1").with_timeout(BRIEF))
-        .await;
-    assert_error(abandoned, ErrorKind::Timeout, &[]);
+    tokio::select! {
+    _ = text_of(&client, echo().with_header("x-hang", "1")) => panic!("a stuck call ended"),
+    () = eventually(async || scene.runs() == 2) => {}
+    }
     assert!(metrics.num_alive_tasks() > 1);
     drop(client);
     eventually(async || metrics.num_alive_tasks() == 1).await;

@@ -18,8 +18,6 @@ use crate::support::chosen_release;
 
 /// Bounds a wait that should end at once.
 pub(super) const PATIENCE: Duration = Duration::from_secs(60);
-/// A timeout that a test means to run into.
-pub(super) const BRIEF: Duration = Duration::from_millis(1500);
 pub(super) const IMAGE: &str = "example.test/echo";
 
 pub(super) struct Scene {

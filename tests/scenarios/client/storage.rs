@@ -9,7 +9,8 @@ use fission_sdk::package::Limits;
 use fission_sdk::sandbox::{Fault, Sandbox, Service};
 use fission_sdk::types::{PackageArchive, Release};
 
-use super::scene::{BRIEF, Scene, assert_error, noise};
+use super::clock::{HOUR, outwait, skip};
+use super::scene::{Scene, assert_error, noise};
 use crate::support::releases;
 
 #[tokio::test]
@@ -108,38 +109,35 @@ async fn corrupt_oversized_and_pruned_downloads_are_errors() {
 }
 
 #[tokio::test]
-async fn a_stalled_transfer_times_out() {
+async fn a_transfer_outlasts_the_timeout_for_as_long_as_it_moves() {
     let scene = Scene::start().await;
-    let archive = noise(2_000_000);
-    let stored = scene
-        .client
-        .storage()
-        .upload(&archive, UploadOptions::default())
-        .await
-        .unwrap();
-    let storage = scene
-        .configured()
-        .with_request_timeout(BRIEF)
-        .connect()
-        .await
-        .unwrap()
-        .storage();
-    scene.sandbox.inject(
-        Fault::hold_request_body(1000)
-            .on(Service::Storage)
-            .on_method("POST"),
+    let client = scene.configured().with_request_timeout(HOUR);
+    let (storage, archive) = (client.connect().await.unwrap().storage(), noise(4_000_000));
+    let started = tokio::time::Instant::now();
+    let slowly = UploadOptions::default().with_progress(|_, _| skip(HOUR / 2));
+    let stored = storage.upload(&archive, slowly).await.unwrap();
+    assert!(started.elapsed() > HOUR * 6);
+
+    let started = tokio::time::Instant::now();
+    let slowly = DownloadOptions::default().with_progress(|_, _| skip(HOUR / 2));
+    assert_eq!(storage.download(&stored.id, slowly).await.unwrap(), archive);
+    assert!(started.elapsed() > HOUR * 2);
+
+    let stall = scene.sandbox.inject(Fault::hold_request_body(1000));
+    let upload = storage.upload(&archive, UploadOptions::default());
+    let words = ["storage service", "3600s"];
+    assert_error(
+        outwait(upload, stall.reached()).await,
+        ErrorKind::Timeout,
+        &words,
     );
-    scene.sandbox.inject(
-        Fault::hold_reply_body(1000)
-            .on(Service::Storage)
-            .on_method("GET"),
-    );
-    let (upload, download) = tokio::join!(
-        storage.upload(&archive, UploadOptions::default()),
-        storage.download(&stored.id, DownloadOptions::default()),
-    );
-    assert_error(upload, ErrorKind::Timeout, &["storage service"]);
-    assert_error(download, ErrorKind::Timeout, &["stalled"]);
+
+    scene.sandbox.inject(Fault::hold_reply_body(1000));
+    let begun = Arc::new(tokio::sync::Notify::new());
+    let signal = Arc::clone(&begun);
+    let options = DownloadOptions::default().with_progress(move |_, _| signal.notify_one());
+    let outcome = outwait(storage.download(&stored.id, options), begun.notified()).await;
+    assert_error(outcome, ErrorKind::Timeout, &["stalled for 3600s"]);
 }
 
 #[tokio::test]
