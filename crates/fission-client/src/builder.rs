@@ -64,6 +64,9 @@ impl ClientBuilder {
 
     /// Uses your own Kubernetes client in place of a kubeconfig. Build it with `default_retry`
     /// off, since kube's retries repeat writes behind this client's back.
+    ///
+    /// Fission's services are then reached by port-forward, even from a pod, unless their URLs
+    /// are set.
     pub fn with_kube_client(mut self, client: kube::Client) -> Self {
         self.kube_client = Some(client);
         self

@@ -4,11 +4,13 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::routing::post;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fission_sdk::ErrorKind;
-use fission_sdk::client::{Client, ClientBuilder, Invocation, ListOptions, UploadOptions};
+use fission_sdk::client::{
+    Client, ClientBuilder, Invocation, ListOptions, ServerInfo, UploadOptions,
+};
 use fission_sdk::kube;
 use fission_sdk::sandbox::{Sandbox, Service};
 use fission_sdk::types::{Environment, FissionTenant, FissionTenantSpec, Function, Release};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::ingress::serve;
 use super::scene::{IMAGE, Scene, assert_error, deploy, environment, noise, send_raw, text_of};
@@ -392,29 +394,61 @@ async fn tenants_count_as_served_under_dynamic_tenancy() {
     );
 }
 
+/// Asks a server for its release through a kubeconfig with this user and proxy.
+async fn ask_as(user: Value, proxy: Option<String>) -> fission_sdk::Result<ServerInfo> {
+    let server = serve(axum::Router::new()).await;
+    let config = json!({
+        "current-context": "only",
+        "contexts": [{"name": "only", "context": {"cluster": "only", "user": "only"}}],
+        "clusters": [{"name": "only", "cluster": {"server": server, "proxy-url": proxy}}],
+        "users": [{"name": "only", "user": user}],
+    });
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, config.to_string()).unwrap();
+    let client = Client::builder().with_kubeconfig(file.path()).connect();
+    let outcome = async { client.await?.server().await }.await;
+    assert!(!format!("{outcome:?}").contains("hunter2"), "{outcome:?}");
+    outcome
+}
+
 #[cfg(unix)]
 #[tokio::test]
 async fn a_failing_credential_plugin_is_reported_without_its_output() {
     let script = "echo hunter2; echo session expired >&2; exit 1";
     let plugin = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "sh",
         "args": ["-c", script], "interactiveMode": "Never"});
-    let config = json!({
-        "current-context": "only",
-        "contexts": [{"name": "only", "context": {"cluster": "only", "user": "only"}}],
-        "clusters": [{"name": "only", "cluster": {"server": serve(axum::Router::new()).await}}],
-        "users": [{"name": "only", "user": {"exec": plugin}}],
-    });
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, config.to_string()).unwrap();
-    let asking = async {
-        Client::builder()
-            .with_kubeconfig(file.path())
-            .connect()
-            .await?
-            .server()
-            .await
-    };
-    let outcome = asking.await;
+    let outcome = ask_as(json!({"exec": plugin}), None).await;
+    assert_error(outcome, ErrorKind::Unauthorized, &["session expired"]);
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_plugin_that_fails_to_renew_its_token_is_reported_alike_and_run_once() {
+    let folder = tempfile::tempdir().unwrap();
+    let (ended, runs) = (folder.path().join("ended"), folder.path().join("runs"));
+    let grant = json!({"status": {"token": "old", "expirationTimestamp": "2000-01-01T00:00:00Z"}});
+    let script = r#"test -e "$1" || exec echo "$3"
+        echo >> "$2"; echo hunter2; echo session expired >&2; exit 1"#;
+    let plugin = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "sh",
+        "args": ["-c", script, "plugin", ended, runs, grant.to_string()], "interactiveMode": "Never"});
+    let mut config = kube::Config::new(serve(axum::Router::new()).await.parse().unwrap());
+    config.auth_info.exec = serde_json::from_value(plugin).unwrap();
+    config.default_retry = false;
+    let client = Client::builder().with_kube_client(config.try_into().unwrap());
+    let client = client.connect().await.unwrap();
+    assert_error(client.server().await, ErrorKind::NotInstalled, &[]);
+
+    std::fs::write(ended, "").unwrap();
+    let outcome = client.server().await;
     assert!(!format!("{outcome:?}").contains("hunter2"), "{outcome:?}");
     assert_error(outcome, ErrorKind::Unauthorized, &["session expired"]);
+    assert_eq!(std::fs::read_to_string(runs).unwrap(), "\n");
+}
+
+#[tokio::test]
+async fn a_proxy_that_cannot_be_used_is_reported_without_its_password() {
+    let proxy = serve(axum::Router::new()).await;
+    let proxy = proxy.replace("http://", "gopher://me:hunter2@");
+    let outcome = ask_as(json!({}), Some(proxy)).await;
+    assert_error(outcome, ErrorKind::InvalidInput, &["proxy", "gopher"]);
 }

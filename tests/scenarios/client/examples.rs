@@ -50,3 +50,23 @@ async fn loopback_traffic_ignores_an_ambient_proxy() {
     }
     assert_eq!(seen.lock().unwrap().len(), 0);
 }
+
+#[tokio::test]
+async fn a_missing_file_in_the_kubeconfig_list_is_passed_over_as_by_kubectl() {
+    let Some(mut program) = example("crud") else {
+        return;
+    };
+    let scene = Scene::start().await;
+    let present = scene.sandbox.kubeconfig();
+    let list = std::env::join_paths([&present.with_extension("absent"), present]);
+    program
+        .arg("--cluster")
+        .env_clear()
+        .env("KUBECONFIG", list.unwrap());
+    let output = tokio::process::Command::from(program)
+        .output()
+        .await
+        .unwrap();
+    assert!(output.status.success(), "{output:?}");
+    assert_eq!(scene.count(|request| request.is_write()), 3);
+}

@@ -8,6 +8,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use crate::body::blocking;
 use crate::policy::Timeouts;
 use crate::service::is_loopback;
+use crate::text::{causes, excerpt};
 
 /// A Kubernetes client, and what is known about where it leads.
 pub(crate) struct Connection {
@@ -56,7 +57,7 @@ fn host_and_port(authority: &http::uri::Authority) -> String {
 
 fn read_config(path: Option<PathBuf>, context: Option<String>) -> Result<(kube::Config, bool)> {
     let may_be_in_cluster = path.is_none() && context.is_none();
-    let kubeconfig = match path.map_or_else(Kubeconfig::read, Kubeconfig::read_from) {
+    let kubeconfig = match path.map_or_else(read_ambient, Kubeconfig::read_from) {
         Ok(kubeconfig) => kubeconfig,
         Err(KubeconfigError::ReadConfig(..) | KubeconfigError::FindPath)
             if may_be_in_cluster && let Ok(config) = kube::Config::incluster() =>
@@ -79,6 +80,16 @@ fn read_config(path: Option<PathBuf>, context: Option<String>) -> Result<(kube::
     let loading = kube::Config::from_custom_kubeconfig(kubeconfig, &options);
     let config = tokio::runtime::Handle::current().block_on(loading);
     Ok((config.map_err(|error| bad_kubeconfig(&error))?, false))
+}
+
+/// kube fails on a file of `KUBECONFIG` that does not exist, where kubectl passes over it.
+fn read_ambient() -> Result<Kubeconfig, KubeconfigError> {
+    let list = std::env::var_os("KUBECONFIG").unwrap_or_default();
+    let mut files = std::env::split_paths(&list)
+        .filter(|path| path.exists())
+        .map(Kubeconfig::read_from);
+    let first = files.next().unwrap_or_else(Kubeconfig::read)?;
+    files.try_fold(first, |merged, next| merged.merge(next?))
 }
 
 fn adjust(config: &mut kube::Config, timeouts: &Timeouts) {
@@ -111,7 +122,16 @@ fn bad_kubeconfig(error: &KubeconfigError) -> Error {
 
 fn unusable(error: &kube::Error) -> Error {
     credential_failure(error).unwrap_or_else(|| {
-        let message = format!("the kubeconfig cannot be used: {error}");
+        let problem = match error {
+            // kube's own message quotes the URL, password included.
+            kube::Error::ProxyProtocolUnsupported { proxy_url }
+            | kube::Error::ProxyProtocolDisabled { proxy_url, .. } => {
+                let scheme = proxy_url.scheme_str().unwrap_or_default();
+                format!("this build does not support its proxy's protocol, {scheme:?}")
+            }
+            other => other.to_string(),
+        };
+        let message = format!("the kubeconfig cannot be used: {problem}");
         Error::new(ErrorKind::InvalidInput, message)
     })
 }
@@ -119,15 +139,17 @@ fn unusable(error: &kube::Error) -> Error {
 /// Describes a failure to obtain credentials, leaving out what a plugin printed on standard output.
 pub(crate) fn credential_failure(error: &kube::Error) -> Option<Error> {
     use kube::client::AuthError;
-    let problem = match error {
-        kube::Error::Auth(AuthError::AuthExecRun { out, .. }) => {
-            format!("its plugin failed: {}", crate::text::excerpt(&out.stderr))
+    let failure = match error {
+        kube::Error::Auth(failure) => failure,
+        // The renewal of a token fails inside the request's middleware.
+        other => causes(other).find_map(|cause| cause.downcast_ref())?,
+    };
+    let problem = match failure {
+        AuthError::AuthExecRun { out, .. } => {
+            format!("its plugin failed: {}", excerpt(&out.stderr))
         }
-        kube::Error::Auth(AuthError::AuthExecParse(_)) => {
-            "its plugin printed something else".to_owned()
-        }
-        kube::Error::Auth(other) => other.to_string(),
-        _ => return None,
+        AuthError::AuthExecParse(_) => "its plugin printed something else".to_owned(),
+        other => other.to_string(),
     };
     let message = format!("the kubeconfig yields no credentials: {problem}");
     Some(Error::new(ErrorKind::Unauthorized, message).with_hint("log in to the cluster again"))

@@ -144,7 +144,10 @@ impl Forwarder {
                     .forbidden(&status.message)
             }
             kube::Error::Api(status) => self.unreachable(target, &status.message),
-            other => self.unreachable(target, self.cluster.api.transport_error(other).message()),
+            other => match self.cluster.api.transport_error(other) {
+                error if error.kind() == ErrorKind::Unauthorized => error,
+                error => self.unreachable(target, error.message()),
+            },
         })
     }
 
