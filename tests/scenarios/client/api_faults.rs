@@ -326,3 +326,53 @@ async fn resuming_from_forgotten_history_costs_no_retry_and_misses_no_deletion()
         "deleted one"
     );
 }
+
+/// A quota, for one, refuses the repeat because it has counted the first attempt.
+#[tokio::test]
+async fn a_refused_repeat_does_not_hide_a_write_that_landed() {
+    let (cluster, environments) = start().await;
+    let refuse_the_repeat = |status| {
+        cluster.sandbox().inject(Fault::cut_reply().on_writes());
+        cluster.sandbox().inject(Fault::status(status).on_writes())
+    };
+    let refusal = refuse_the_repeat(403);
+    environments.create(&environment("two")).await.unwrap();
+    assert_eq!(refusal.hits(), 1);
+    let refusal = refuse_the_repeat(401);
+    environments.edit("two", add_a_second).await.unwrap();
+    assert_eq!(refusal.hits(), 1);
+}
+
+#[tokio::test]
+async fn an_edit_of_metadata_alone_is_not_made_twice() {
+    let (cluster, environments) = start().await;
+    let add_a_mark = |found: &mut Environment| {
+        let annotations = found.metadata.annotations.get_or_insert_default();
+        annotations.entry("marks".into()).or_default().push('x');
+    };
+    cluster.sandbox().inject(Fault::cut_reply().on_writes());
+    let repeat = cluster.sandbox().inject(Fault::hold().on_writes());
+    let meanwhile = async {
+        repeat.reached().await;
+        environments.edit("one", add_a_mark).await.unwrap();
+        repeat.release();
+    };
+    let (outcome, ()) = tokio::join!(environments.edit("one", add_a_mark), meanwhile);
+    assert_error(outcome, ErrorKind::OutcomeUnknown, &[]);
+    let stored = environments.get("one").await.unwrap();
+    assert_eq!(stored.metadata.annotations.unwrap()["marks"], "xx");
+}
+
+#[tokio::test]
+async fn a_resumed_watch_that_cannot_know_what_was_deleted_says_so() {
+    let (cluster, environments) = start().await;
+    let page = environments
+        .list_page(ListOptions::default())
+        .await
+        .unwrap();
+    environments.delete("one").await.unwrap();
+    cluster.sandbox().expire_watches().await.unwrap();
+    let options = WatchOptions::default().with_resource_version(page.resource_version.unwrap());
+    let first = environments.watch(options).try_next().await;
+    assert_error(first, ErrorKind::Conflict, &["list again"]);
+}

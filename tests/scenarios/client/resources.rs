@@ -4,8 +4,8 @@ use fission_sdk::ErrorKind;
 use fission_sdk::client::{DeleteOptions, ListOptions, Patch, WatchEvent, WatchOptions};
 use fission_sdk::sandbox::Fault;
 use fission_sdk::types::{
-    BuildStatus, Environment, EnvironmentSpec, FissionKind, Function, FunctionAlias, HttpTrigger,
-    Kind, Manifest, Package, Release,
+    BuildStatus, ConditionStatus, Environment, EnvironmentSpec, FissionKind, Function,
+    FunctionAlias, HttpTrigger, Kind, Manifest, Package, Release,
 };
 use futures::{StreamExt, TryStreamExt};
 use serde_json::json;
@@ -320,4 +320,36 @@ async fn what_a_release_or_a_handle_cannot_do_is_refused_before_any_write() {
     assert_error(status, ErrorKind::Unsupported, &["status"]);
     environments.edit("plain", |_| {}).await.unwrap();
     assert_eq!(scene.count(|request| request.is_write()), 1);
+}
+
+#[tokio::test]
+async fn an_operator_lists_across_namespaces_and_writes_a_status_under_its_own_name() {
+    let scene = Scene::of(Release::V1_27).await;
+    for namespace in ["east", "west"] {
+        scene.sandbox.add_namespace(namespace, false).await.unwrap();
+        let environments = scene.client.in_namespace(namespace).resources();
+        environments.create(&environment("same")).await.unwrap();
+    }
+    let everywhere = scene.client.resources::<Environment>().across_namespaces();
+    let mut listed = everywhere.list(ListOptions::default()).await.unwrap();
+    let namespaces = Vec::from_iter(listed.iter().map(|found| found.id().namespace));
+    assert_eq!(namespaces, ["east", "west"]);
+
+    let mut west = listed.pop().unwrap();
+    west.spec.pool_size = Some(9);
+    west.status = Some(ConditionStatus::default().with_observed_generation(1));
+    let operator = scene.client.in_namespace("west").resources();
+    let stored = operator
+        .with_field_manager("operator")
+        .update_status(&west)
+        .await
+        .unwrap();
+    assert_eq!(
+        (stored.spec.pool_size, stored.status),
+        (Some(0), west.status)
+    );
+    assert_eq!(
+        scene.count(|request| request.query().contains("fieldManager=operator")),
+        1
+    );
 }

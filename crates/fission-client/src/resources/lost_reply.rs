@@ -50,9 +50,10 @@ impl KubernetesResources {
         failure: Error,
     ) -> Result<Manifest> {
         let verdict = match write {
-            _ if !may_hide_success(&failure) => Ok(Verdict::NotApplied),
             Write::Create(sent) => self.judge_create(sent, started).await,
             Write::Replace(sent, part) => self.judge_replace(sent, part).await,
+            // It is judged by a dry run, which would only be refused in the same way.
+            Write::Patch(_) if failure.kind() == ErrorKind::InvalidInput => Ok(Verdict::NotApplied),
             Write::Patch(patch) => self.judge_patch(id, patch).await,
         };
         match verdict {
@@ -129,15 +130,20 @@ impl KubernetesResources {
         Ok(match (changes, differences.as_slice()) {
             // A controller may add its finalizer at any moment.
             (_, []) | (Some(1..), [FINALIZERS]) => Verdict::Applied(live),
-            (Some(0), _) | (Some(1), [SPEC, ..]) => Verdict::NotApplied,
+            (Some(0 | 1), [SPEC, ..]) => Verdict::NotApplied,
+            // A controller rewrites its status at will, so a conflict there calls for another edit.
+            (Some(0), _) if part == Part::Status => Verdict::NotApplied,
             // Ours may have been the first of several changes.
             _ => Verdict::Unknown,
         })
     }
 
     async fn judge_patch(&self, id: &ObjectId, patch: &Patch) -> Result<Verdict> {
-        let (Patch::Merge(body), Some(live)) = (patch, self.get(id).await?) else {
+        let Patch::Merge(body) = patch else {
             return Ok(Verdict::Unknown);
+        };
+        let Some(live) = self.get(id).await? else {
+            return Ok(Verdict::NotApplied);
         };
         let mut again = body.clone();
         if let Some(version) = again.pointer_mut("/metadata/resourceVersion") {
@@ -163,14 +169,6 @@ impl KubernetesResources {
 
 fn dry_run() -> WriteOptions {
     WriteOptions::default().with_dry_run(true)
-}
-
-fn may_hide_success(failure: &Error) -> bool {
-    use ErrorKind::{AlreadyExists, Conflict, Timeout, Unavailable};
-    matches!(
-        failure.kind(),
-        AlreadyExists | Conflict | Timeout | Unavailable
-    )
 }
 
 fn outcome_unknown(failure: Error) -> Error {

@@ -132,6 +132,9 @@ pub struct WatchOptions {
     /// Follow only the object of this name.
     pub name: Option<String>,
     /// Report only what happened after this version, in place of starting with what exists.
+    ///
+    /// Unless it follows one name, such a watch cannot tell what was deleted in history that the
+    /// server has lost. It then ends in [`Conflict`](fission_types::ErrorKind::Conflict).
     pub resource_version: Option<String>,
 }
 

@@ -34,6 +34,8 @@ struct Watch {
     ready: VecDeque<WatchEvent<Manifest>>,
     connection: Option<(Chunks, Instant)>,
     retries: RetryBudget,
+    /// Whether `reported` has every object that the caller knows of.
+    knows_all: bool,
     /// Whether the version came from a list, and no watch has worked with it yet.
     is_version_untried: bool,
 }
@@ -54,6 +56,7 @@ pub(super) fn start(
     }
     let watch = Watch {
         retries: api.cluster.api.retry.start(),
+        knows_all: options.resource_version.is_none() || !reported.is_empty(),
         api,
         kind,
         scope,
@@ -97,6 +100,11 @@ impl Watch {
     }
 
     async fn list(&mut self) -> Result<()> {
+        if !self.knows_all {
+            let message = "the server has lost the history that the watch was resumed in";
+            return Err(Error::new(ErrorKind::Conflict, message)
+                .with_hint("list again, or watch without a resource version"));
+        }
         let list = all_pages(&self.api, self.kind, &self.scope, &self.selectors).await?;
         let mut former = std::mem::take(&mut self.reported);
         for manifest in list.items {
