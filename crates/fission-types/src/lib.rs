@@ -39,6 +39,7 @@ mod kind;
 mod kinds;
 mod manifest;
 mod names;
+mod pattern;
 mod release;
 mod route;
 mod runtime;

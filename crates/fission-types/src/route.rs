@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use regex::{Regex, RegexBuilder};
 
-use crate::{Error, ErrorKind, HttpMethod, HttpTriggerSpec, Result};
+use crate::{Error, ErrorKind, HttpMethod, HttpTriggerSpec, Result, pattern};
 
 /// `path` as a route or a request needs it: with a `/` in front, unless it has one.
 pub fn absolute_path(path: &str) -> String {
@@ -12,7 +12,7 @@ pub fn absolute_path(path: &str) -> String {
 }
 
 /// A route's path, in which `{name}` stands for one segment and `{name:regex}` for what the
-/// expression matches.
+/// expression, in Go's syntax, matches.
 ///
 /// ```
 /// use fission_types::RouteTemplate;
@@ -82,9 +82,10 @@ impl RouteTemplate {
                 ));
             }
             expression += &format!(
-                "{}(?P<v{}>{matches})",
+                "{}(?P<v{}>{})",
                 regex::escape(literal),
-                variables.len()
+                variables.len(),
+                pattern::from_go(matches)
             );
             variables.push(name.to_owned());
             rest = after;

@@ -115,6 +115,31 @@ fn templates_nest_braces_and_refuse_stray_ones() {
     }
 }
 
+/// Each verdict is that of Go's `regexp`.
+#[test]
+fn patterns_are_read_as_go_reads_them() {
+    for (pattern, matched, unmatched) in [
+        (r"[\w-.]+", "a-b.c", "a,b"),
+        (r"[a-z\d-_]+", "a-1_", "A"),
+        (r"[][]+", "[]", "a"),
+        (r"[a&&b]+", "a&b", "c"),
+        (r"[+--]+", "+,-", "."),
+        (r"[^[:digit:]-]+", "ab", "a-"),
+        (r"\Qa.b\E+", "a.bb", "axb"),
+        (r"a{,2}", "a{,2}", "aa"),
+        (r"a{01}", "a{01}", "a"),
+        (r"\d{2,}", "12", "١٢"),
+        (r"\<\p{Greek}\x{41}\>", "<αA>", "αA"),
+    ] {
+        let template: RouteTemplate = format!("/{{v:{pattern}}}").parse().unwrap();
+        let matches = |text| template.parameters_of(&format!("/{text}")).is_some();
+        assert!(matches(matched) && !matches(unmatched), "{pattern}");
+    }
+    for bad in ["/{v:[a}", "/{v:[z-a]}", "/{v:*a)}", r"/{v:\y}"] {
+        assert!(bad.parse::<RouteTemplate>().is_err(), "{bad}");
+    }
+}
+
 #[test]
 fn credentials_hide_from_debug() {
     assert!(!format!("{:?}", Credential::from("hunter2")).contains("hunter2"));
@@ -140,7 +165,7 @@ proptest! {
     }
 
     #[test]
-    fn a_matching_path_has_every_variable(text in "[/a{}:é*+()\\[\\]|.]{0,12}", path in "[/aé]{0,6}") {
+    fn a_matching_path_has_every_variable(text in "(/\\{v:)?[/a{}:é*+()\\[\\]|.\\\\Qpd^-]{0,12}\\}?", path in "[/aé]{0,6}") {
         if let Ok(template) = text.parse::<RouteTemplate>() && let Some(parameters) = template.parameters_of(&path) {
             prop_assert_eq!(parameters.len(), template.variables().len());
         }
