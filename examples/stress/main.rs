@@ -10,7 +10,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use fission_sdk::client::{ClientBuilder, Invocation, Retries, Router};
-use fission_sdk::types::{GoDuration, absolute_path};
+use fission_sdk::http::{HeaderName, HeaderValue, Method};
+use fission_sdk::types::GoDuration;
 use fission_sdk::{Error, ErrorKind, Result};
 use tokio::task::JoinSet;
 
@@ -35,16 +36,16 @@ struct Arguments {
     concurrency: u64,
     /// The method of each call
     #[arg(long, default_value = "GET")]
-    method: String,
+    method: Method,
     /// Its body
     #[arg(long)]
     body: Option<String>,
     /// A header, such as 'Content-Type: application/json'; repeatable
-    #[arg(long, short = 'H', value_name = "NAME: VALUE")]
-    header: Vec<String>,
+    #[arg(long, short = 'H', value_name = "NAME: VALUE", value_parser = header)]
+    header: Vec<(HeaderName, HeaderValue)>,
     /// How long one call may take, such as 30s
-    #[arg(long, value_name = "DURATION")]
-    timeout: Option<GoDuration>,
+    #[arg(long, value_name = "DURATION", value_parser = positive_duration)]
+    timeout: Option<Duration>,
     /// Exit 1 if more calls than this fail
     #[arg(long, value_name = "COUNT", default_value_t = 0)]
     max_failures: u64,
@@ -67,9 +68,7 @@ async fn main() -> ExitCode {
             arguments.json,
         );
     };
-    if arguments.header.iter().any(|header| !header.contains(':')) {
-        return outcome::wrong_usage("--header takes 'NAME: VALUE'", arguments.json);
-    }
+
     if arguments
         .max_p99
         .is_some_and(|budget| budget.is_nan() || budget < 0.0)
@@ -91,29 +90,25 @@ async fn main() -> ExitCode {
     ExitCode::SUCCESS
 }
 
-impl Arguments {
-    fn path(&self) -> String {
-        absolute_path(&self.route)
-    }
+fn positive_duration(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(GoDuration::to_std);
+    let positive = duration.filter(|duration| !duration.is_zero());
+    positive.ok_or("write a number above zero with a unit, such as 30s or 500ms")
+}
 
+fn header(text: &str) -> Result<(HeaderName, HeaderValue), &'static str> {
+    let parts = text.split_once(':');
+    let parsed = parts.and_then(|(name, value)| name.parse().ok().zip(value.trim().parse().ok()));
+    parsed.ok_or("write it as 'NAME: VALUE'")
+}
+
+impl Arguments {
     fn call(&self) -> Invocation {
-        let mut call = Invocation::route(self.path()).with_method(&self.method);
-        for (name, value) in self
-            .header
-            .iter()
-            .filter_map(|header| header.split_once(':'))
-        {
-            call = call.with_header(name, value.trim());
+        let mut call = Invocation::route(&self.route).with_method(&self.method);
+        for (name, value) in &self.header {
+            call = call.with_header(name, value);
         }
-        call = self
-            .body
-            .clone()
-            .into_iter()
-            .fold(call, Invocation::with_body);
-        self.timeout
-            .and_then(GoDuration::to_std)
-            .into_iter()
-            .fold(call, Invocation::with_timeout)
+        call.with_body(self.body.clone().unwrap_or_default())
     }
 }
 
@@ -124,14 +119,10 @@ async fn load(arguments: &Arc<Arguments>, client: ClientBuilder) -> Result<Tally
         .await?
         .router();
     // This finds the router and logs in, and runs no function, so that the first calls do not pay for it.
-    router
-        .probe_route(Invocation::route(arguments.path()))
-        .await?;
+    router.probe_route(arguments.call()).await?;
     eprintln!(
         "calling {} {} times, {} at a time",
-        arguments.path(),
-        arguments.requests,
-        arguments.concurrency
+        arguments.route, arguments.requests, arguments.concurrency
     );
     let (started, left) = (Instant::now(), Arc::new(AtomicU64::new(arguments.requests)));
     let callers: JoinSet<_> = (0..arguments.concurrency)
@@ -149,7 +140,11 @@ async fn caller(router: Router, arguments: Arc<Arguments>, left: Arc<AtomicU64>)
         .is_ok()
     {
         let started = Instant::now();
-        let outcome = router.invoke(arguments.call()).await;
+        let call = arguments
+            .timeout
+            .into_iter()
+            .fold(arguments.call(), Invocation::with_timeout);
+        let outcome = router.invoke(call).await;
         tally.count(&outcome, started.elapsed());
     }
     tally

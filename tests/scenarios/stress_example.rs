@@ -125,3 +125,41 @@ async fn budgets_decide_the_exit_status() {
     );
     assert!(tally["latency_ms"]["p50"].as_f64() <= tally["latency_ms"]["p99"].as_f64());
 }
+
+#[tokio::test]
+async fn flags_that_no_call_could_use_are_refused_before_the_first() {
+    if example("stress").is_none() {
+        return;
+    }
+    let cluster = TestCluster::alone(chosen_release()).await;
+    for flag in [
+        "--timeout=-1s",
+        "--timeout=0",
+        "--method=G T",
+        "--header=a b: c",
+    ] {
+        let (status, report) = stress(&cluster, "/absent", &["--max-failures=900", flag]).await;
+        assert_eq!((status, &report["failed"]), (2, &Value::Null), "{flag}");
+    }
+}
+
+#[tokio::test]
+async fn a_token_of_the_callers_own_spares_the_login() {
+    if example("stress").is_none() {
+        return;
+    }
+    let cluster = TestCluster::alone(chosen_release()).await;
+    cluster.sandbox().clear_requests();
+    let (_, tally) = stress(
+        &cluster,
+        "/absent",
+        &["-n", "5", "-H", "Authorization: Bearer own"],
+    )
+    .await;
+    assert_eq!(tally["failed"], 5, "{tally}");
+    let requests = cluster.sandbox().requests();
+    assert!(
+        requests.iter().all(|request| request.path() == "/absent"),
+        "{requests:?}"
+    );
+}
