@@ -303,3 +303,32 @@ async fn a_foreign_archive_needs_consent_and_gets_no_credential() {
         &["redirects"],
     );
 }
+
+/// Some load balancers answer 411 without it.
+#[tokio::test]
+async fn an_empty_post_states_its_length() {
+    let scene = Scene::start().await;
+    let (host, seen) = bystander().await;
+    let client = scene.configured().with_router_url(host).with_token("any");
+    let client = client.connect().await.unwrap();
+    for method in ["POST", "GET"] {
+        text_of(&client, Invocation::route("/a").with_method(method)).await;
+    }
+    let has_length = |names: &Vec<String>| names.contains(&"content-length".to_owned());
+    assert_eq!(
+        Vec::from_iter(seen.lock().unwrap().iter().map(has_length)),
+        [true, false]
+    );
+}
+
+#[tokio::test]
+async fn an_error_page_in_place_of_a_service_is_not_healthy() {
+    let scene = Scene::start().await;
+    let client = scene
+        .configured()
+        .with_router_url(error_page(502).await)
+        .with_storage_url(error_page(404).await);
+    let report = client.connect().await.unwrap().health().await.unwrap();
+    let statuses = [report.router_error, report.storage_error].map(|error| error?.status());
+    assert_eq!(statuses, [Some(502), Some(404)]);
+}

@@ -1,12 +1,15 @@
 //! Pods, logs, diagnosis and the health report.
 
-use fission_sdk::client::{Client, Invocation, LogOptions, PodSelector, RouterFailure};
+use fission_sdk::ErrorKind;
+use fission_sdk::client::{Client, Invocation, LogOptions, PodSelector, Retries, RouterFailure};
 use fission_sdk::sandbox::{Fault, Sandbox, Service};
 use fission_sdk::types::{Kind, ObjectId, Release};
 use futures::TryStreamExt;
 use serde_json::json;
 
-use super::scene::{IMAGE, PATIENCE, Scene, create, deploy, eventually, function_spec, text_of};
+use super::scene::{
+    IMAGE, PATIENCE, Scene, assert_error, create, deploy, eventually, function_spec, text_of,
+};
 use crate::support::has_program;
 
 async fn log(scene: &Scene, line: &str) {
@@ -264,4 +267,51 @@ async fn the_load_error_behind_a_routers_500_is_found() {
         matches!(&findings[..], [one] if one.message.contains("NameError")),
         "{findings:?}"
     );
+}
+
+/// As when the API server cannot reach a node's kubelet.
+#[tokio::test]
+async fn a_log_that_cannot_be_read_is_a_note_in_a_diagnosis_and_ends_a_follow() {
+    let scene = Scene::start().await.with_echo().await;
+    log(&scene, "line").await;
+    scene
+        .sandbox
+        .inject(Fault::status(500).on_path("/log").always());
+    assert_eq!(
+        codes(&scene.client, Kind::Function, "echo").await,
+        ["not-checked"]
+    );
+
+    let twice = Retries::default().with_max_attempts(2);
+    let client = scene
+        .configured()
+        .with_retries(twice)
+        .connect()
+        .await
+        .unwrap();
+    let following = LogOptions::default().with_follow(true);
+    let mut lines = client.logs(PodSelector::function("default", "echo"), following);
+    let first = tokio::time::timeout(PATIENCE, lines.try_next()).await;
+    assert_error(first.unwrap(), ErrorKind::Unavailable, &["pods/log"]);
+}
+
+#[tokio::test]
+async fn a_throttled_log_is_asked_for_again_and_a_wrong_container_is_an_error() {
+    let scene = Scene::start().await.with_echo().await;
+    log(&scene, "line").await;
+    let read = |options| {
+        let lines = scene
+            .client
+            .logs(PodSelector::function("default", "echo"), options);
+        lines.map_ok(|line| line.text).try_collect::<Vec<_>>()
+    };
+    scene
+        .sandbox
+        .inject(Fault::status(429).on_path("/log").times(2));
+    assert_eq!(
+        read(LogOptions::default().with_tail(1)).await.unwrap(),
+        ["line"]
+    );
+    let outcome = read(LogOptions::default().with_container("ehco")).await;
+    assert_error(outcome, ErrorKind::NotFound, &["ehco", "echo"]);
 }

@@ -5,12 +5,12 @@ use std::time::Duration;
 use fission_sdk::ErrorKind;
 use fission_sdk::client::{Client, Invocation, Retries};
 use fission_sdk::sandbox::{Fault, Service};
-use fission_sdk::types::Release;
+use fission_sdk::types::{Kind, Release};
 use futures::future::join_all;
 use serde_json::json;
 
 use super::clock::{HOUR, outwait, skip};
-use super::scene::{IMAGE, Scene, assert_error, deploy, eventually, text_of};
+use super::scene::{IMAGE, Scene, assert_error, create, deploy, eventually, text_of, until_live};
 use crate::support::releases;
 
 fn echo() -> Invocation {
@@ -242,4 +242,57 @@ async fn login_works_behind_an_ingress_that_hides_the_version_path() {
         401
     );
     assert_eq!((scene.logins(), scene.runs()), (1, 2));
+}
+
+/// Its reply has no body that would show whose 401 it is.
+#[tokio::test]
+async fn a_head_request_renews_credentials_too() {
+    let scene = Scene::of(Release::V1_27).await.with_echo().await;
+    let reference = json!({"type": "name", "name": "echo"});
+    let spec = json!({"relativeurl": "/head", "methods": ["HEAD"], "functionref": reference});
+    let client = scene.discovering().connect().await.unwrap();
+    create(&client, Kind::HttpTrigger, "head", spec).await;
+    until_live(&client, || Invocation::route("/head")).await;
+    text_of(&client, Invocation::function("echo")).await;
+    scene.sandbox.expire_tokens();
+    scene.sandbox.rotate_signing_secret().await.unwrap();
+
+    let router = client.router();
+    for call in [
+        || Invocation::route("/head"),
+        || Invocation::function("echo"),
+    ] {
+        let head = || call().with_method("HEAD");
+        assert_eq!(router.invoke(head()).await.unwrap().status(), 200);
+        let own = head().with_header("x-status", "401");
+        assert_eq!(router.invoke(own).await.unwrap().status(), 401);
+    }
+    assert_eq!((scene.logins(), scene.runs()), (2, 5));
+}
+
+#[tokio::test]
+async fn no_password_is_sent_once_the_router_stops_asking_for_one() {
+    let scene = Scene::start().await.with_echo().await;
+    text_of(&scene.client, echo()).await;
+    scene
+        .sandbox
+        .inject(Fault::status(200).on_path("/_version").always());
+    scene.sandbox.inject(Fault::status(204).on_path("/echo"));
+    skip(Duration::from_secs(120));
+    text_of(&scene.client, echo()).await;
+    assert_eq!(scene.logins(), 1);
+}
+
+#[tokio::test]
+async fn a_call_that_the_router_does_not_queue_is_not_the_functions_failure() {
+    let scene = Scene::of(Release::Main).await.with_echo().await;
+    for (status, kind) in [
+        (413, ErrorKind::LimitExceeded),
+        (503, ErrorKind::Unavailable),
+    ] {
+        let refusal = Fault::status(status).with_body("no room");
+        scene.sandbox.inject(refusal.on_path("/echo"));
+        let outcome = scene.client.router().enqueue(echo()).await;
+        assert_error(outcome, kind, &["did not queue", "no room"]);
+    }
 }

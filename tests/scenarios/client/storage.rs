@@ -1,5 +1,6 @@
 //! Archives in the storage service, with and without faults.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use fission_sdk::sandbox::{Fault, Sandbox, Service};
 use fission_sdk::types::{PackageArchive, Release};
 
 use super::clock::{HOUR, outwait, skip};
+use super::ingress::serve;
 use super::scene::{Scene, assert_error, noise};
 use crate::support::releases;
 
@@ -114,9 +116,11 @@ async fn a_transfer_outlasts_the_timeout_for_as_long_as_it_moves() {
     let client = scene.configured().with_request_timeout(HOUR);
     let (storage, archive) = (client.connect().await.unwrap().storage(), noise(4_000_000));
     let started = tokio::time::Instant::now();
+    // A transfer that is cut after longer than the timeout is still repeated.
+    let cut = scene.sandbox.inject(Fault::cut_reply());
     let slowly = UploadOptions::default().with_progress(|_, _| skip(HOUR / 2));
     let stored = storage.upload(&archive, slowly).await.unwrap();
-    assert!(started.elapsed() > HOUR * 6);
+    assert!(started.elapsed() > HOUR * 12 && cut.hits() == 1);
 
     let started = tokio::time::Instant::now();
     let slowly = DownloadOptions::default().with_progress(|_, _| skip(HOUR / 2));
@@ -195,4 +199,25 @@ async fn a_literal_wins_over_a_url_as_in_fissions_fetcher() {
         .unwrap();
     assert_eq!(read.to_bytes().unwrap(), b"code");
     assert_eq!(scene.sandbox.requests().len(), 0);
+}
+
+#[tokio::test]
+async fn slow_refusals_are_repeated_only_within_the_timeout() {
+    let scene = Scene::start().await;
+    let attempts = Arc::new(AtomicUsize::new(0));
+    let counter = Arc::clone(&attempts);
+    let give_up_late = async move || {
+        counter.fetch_add(1, Ordering::SeqCst);
+        skip(HOUR * 2 / 5);
+        http::StatusCode::GATEWAY_TIMEOUT
+    };
+    let gateway = serve(axum::Router::new().fallback(give_up_late)).await;
+    let client = scene.configured().with_storage_url(gateway);
+    let client = client.with_request_timeout(HOUR).connect().await.unwrap();
+    assert_error(
+        client.storage().list().await,
+        ErrorKind::Unavailable,
+        &["504"],
+    );
+    assert_eq!(attempts.load(Ordering::SeqCst), 3);
 }

@@ -19,7 +19,7 @@ impl Client {
     /// its functions.
     ///
     /// What must keep the function from serving is an error, an error in a log is a warning, and
-    /// what this account may not see is a note. It runs no function.
+    /// what cannot be seen is a note. It runs no function.
     ///
     /// # Errors
     ///
@@ -253,9 +253,13 @@ impl Diagnosis<'_> {
                 let lines = self
                     .client
                     .logs(selector.clone().with_pod(&pod.name), options);
-                let Some(lines) = self.visible(id, lines.try_collect::<Vec<LogLine>>().await)?
-                else {
-                    return Ok(true);
+                let lines: Vec<LogLine> = match lines.try_collect().await {
+                    Ok(lines) => lines,
+                    // A node that is down must not cost the other findings.
+                    Err(error) => {
+                        self.add(id, Diagnostic::note("not-checked", error.message()));
+                        return Ok(true);
+                    }
                 };
                 if let Some(last) = lines.iter().rposition(|line| tells_of_error(&line.text)) {
                     let end = (last + 4).min(lines.len());

@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use fission_types::{Error, Kind, Release, Result};
+use fission_types::{Error, ErrorKind, Kind, Release, Result};
 use futures::{StreamExt, TryStreamExt, stream};
+use http::StatusCode;
 use serde_json::{Value, json};
 use tracing::instrument;
 
@@ -98,12 +99,13 @@ impl Client {
     #[instrument(skip_all)]
     pub async fn health(&self) -> Result<HealthReport> {
         let release = self.server().await?.release();
-        let (router, storage) = (self.router(), self.storage());
+        let storage = self.storage();
         let (served, missing_permissions, probe, lookup) = tokio::join!(
             self.served(),
             self.missing_permissions(release),
-            router.probe_route(Invocation::route("/fission-sdk-health")),
-            storage.exists("fission-sdk-health"),
+            self.try_router(),
+            // Any server can answer 404 for one id; only the storage service gives a list.
+            storage.list(),
         );
         let served = served?;
         Ok(HealthReport {
@@ -113,8 +115,32 @@ impl Client {
             served_namespaces: served.namespaces.into_iter().collect(),
             missing_permissions: missing_permissions?,
             router_error: probe.err(),
-            storage_error: lookup.err(),
+            storage_error: lookup
+                .err()
+                .filter(|error| error.kind() != ErrorKind::Unsupported),
         })
+    }
+
+    async fn try_router(&self) -> Result<()> {
+        let Some(cluster) = self.cluster() else {
+            return Ok(());
+        };
+        let probe = Invocation::route("/fission-sdk-health").into_probe();
+        let status = self
+            .router()
+            .invoke(probe.with_timeout(cluster.api.timeout))
+            .await?
+            .status();
+        // A gateway may not know the probe's method.
+        if !status.is_server_error() || status == StatusCode::NOT_IMPLEMENTED {
+            return Ok(());
+        }
+        let message = format!("the router, or a gateway before it, answered {status}");
+        Err(Error::new(ErrorKind::Unavailable, message)
+            .with_status(status.as_u16())
+            .with_hint(format!(
+                "check that the router is running, and {ROUTER_URL} if it is set"
+            )))
     }
 
     async fn missing_permissions(&self, release: Release) -> Result<Vec<MissingPermission>> {

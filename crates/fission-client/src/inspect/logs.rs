@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use fission_types::{ErrorKind, Kind, ObjectId, Result};
+use fission_types::{Error, ErrorKind, Kind, ObjectId, Result};
 use futures::stream::{self, BoxStream, SelectAll};
 use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::jiff::Timestamp;
@@ -61,7 +61,7 @@ impl Client {
     /// first, or as they come when following.
     ///
     /// An error is the stream's last item. It is `Forbidden` without the rights to list pods and
-    /// to get `pods/log`.
+    /// to get `pods/log`, and `NotFound` if none of the pods has the chosen container.
     pub fn logs(
         &self,
         selector: PodSelector,
@@ -167,6 +167,11 @@ impl Reader {
     async fn scan(&mut self) -> Result<()> {
         let pods = self.client.pods(&self.selector).await?;
         let sources: Vec<Source> = pods.iter().flat_map(|pod| self.sources(pod)).collect();
+        if let (Some(wanted), [pod, ..], []) = (&self.options.container, &pods[..], &sources[..]) {
+            let message = format!("pod {} has no container {wanted:?}", pod.name);
+            return Err(Error::new(ErrorKind::NotFound, message)
+                .with_hint(format!("its containers are: {}", pod.containers.join(", "))));
+        }
         self.positions
             .retain(|source, _| sources.contains(source) || self.reading.contains(source));
         self.initial.get_or_insert_with(|| sources.clone());
@@ -261,8 +266,12 @@ impl Reader {
         outcome.or_else(|error| match error.kind() {
             // The pod has gone, or its container has not started.
             ErrorKind::NotFound | ErrorKind::InvalidInput => Ok(()),
-            // The next scan opens it again, or reports that the cluster is down.
-            ErrorKind::Unavailable | ErrorKind::Timeout if self.options.follow => Ok(()),
+            // After a lost connection the next scan opens it again, or reports that the cluster is down.
+            ErrorKind::Unavailable | ErrorKind::Timeout
+                if self.options.follow && error.status().is_none() =>
+            {
+                Ok(())
+            }
             _ => Err(error),
         })
     }
@@ -276,11 +285,17 @@ fn read(
     mut position: Option<Position>,
 ) -> BoxStream<'static, Item> {
     let opening = async move {
-        cluster
-            .api
-            .stream(&call, patience)
-            .await
-            .map_err(|(error, _)| error)
+        let api = &cluster.api;
+        let (mut retries, end) = (api.retry.start(), after(api.timeout));
+        loop {
+            let (error, pause) = match api.stream(&call, patience).await {
+                Ok(body) => return Ok(body),
+                Err(failure) => failure,
+            };
+            if !api.contact.may_pass(&error) || !retries.pause(pause, end).await {
+                return Err(error);
+            }
+        }
     };
     let lines = stream::once(opening).map_ok(body::lines).try_flatten();
     let items = lines.filter_map(move |line| {

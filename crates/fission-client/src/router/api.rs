@@ -71,7 +71,8 @@ impl Router {
     ///
     /// A reply of any status is `Ok`. Otherwise: `Timeout`; `Unavailable`; `Unauthorized` or
     /// `Forbidden` if the login or signature fails; `Unsupported` for an alias before `main`;
-    /// `LimitExceeded` for a reply over the client's limit; `InvalidInput`.
+    /// `LimitExceeded` for a reply over the client's limit; `InvalidInput`. After a timeout or a
+    /// router's 500, [`Client::diagnose`](crate::Client::diagnose) looks for the cause.
     pub async fn invoke(&self, invocation: Invocation) -> Result<Response> {
         self.api.invoke(self.placed(invocation)).await
     }

@@ -60,11 +60,14 @@ impl<'a> Access<'a> {
         // one adds it to its own refusals too.
         let has_request_id = reply.headers.contains_key(REQUEST_ID_HEADER);
         match self {
+            Self::Token(router, session) if reply.is_head => {
+                router.is_bodiless_refusal(session, reply.headers).await
+            }
             Self::Token(router, session) => {
                 router.is_refusal(session, start.unwrap_or_default()).await
             }
             Self::Signature(service, signer)
-                if !has_request_id && start.is_some_and(<[u8]>::is_empty) =>
+                if !has_request_id && (reply.is_head || start.is_some_and(<[u8]>::is_empty)) =>
             {
                 let mut probe = Request::new(Method::GET, BY_NAME_PREFIX);
                 signer.sign(&mut probe, &sha256_hex(b""))?;
@@ -105,6 +108,7 @@ impl<'a> Access<'a> {
 struct Refusal<'a> {
     headers: &'a HeaderMap,
     body: Option<&'a [u8]>,
+    is_head: bool,
 }
 
 /// A request's body, in the form that lets it be sent again if it can be.
@@ -224,6 +228,7 @@ impl<'a> Exchange<'a> {
                     let refusal = Refusal {
                         headers: &response.headers,
                         body: start.as_deref(),
+                        is_head: self.method == Method::HEAD,
                     };
                     if !Box::pin(self.access.was_refused(&refusal)).await? {
                         return finish(response).await;

@@ -14,7 +14,7 @@ const PROXY_ERROR_TEXT: &[u8] = b"error sending request to function";
 /// Why a reply came from the router, or from a gateway before it, and not from the function.
 ///
 /// From v1.27 the router marks its replies. Earlier ones are recognised by their fixed texts,
-/// which a function could imitate.
+/// which a function could imitate, and which a reply to `HEAD` lacks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum RouterFailure {

@@ -233,6 +233,11 @@ impl Invocation {
         self.is_idempotent
     }
 
+    /// The same request with a method that no trigger can allow, yet gateways know and pass on.
+    pub(crate) fn into_probe(self) -> Self {
+        self.with_method("PROPFIND").with_body("").idempotent()
+    }
+
     /// The path without its query, which may hold secrets.
     pub(super) fn bare_path(&self) -> &str {
         self.path.split('?').next().unwrap_or_default()

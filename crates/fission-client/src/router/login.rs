@@ -6,8 +6,8 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use fission_types::{Error, ErrorKind, Result};
-use http::header::{AUTHORIZATION, CONTENT_TYPE};
-use http::{HeaderValue, Method, StatusCode};
+use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 use tracing::instrument;
@@ -97,6 +97,18 @@ impl PublicRouter {
         })
     }
 
+    /// Whether a 401 to a HEAD request, which has only the length of its body, is the router's
+    /// refusal of `session`.
+    pub(super) async fn is_bodiless_refusal(
+        &self,
+        session: &Session,
+        headers: &HeaderMap,
+    ) -> Result<bool> {
+        let reply = self.check(session).await?;
+        Ok(reply.status == StatusCode::UNAUTHORIZED
+            && reply.headers.get(CONTENT_LENGTH) == headers.get(CONTENT_LENGTH))
+    }
+
     /// Whether the body of a 401 is the router's refusal of `session`.
     pub(super) async fn is_refusal(&self, session: &Session, body: &[u8]) -> Result<bool> {
         let Some(reason) = body.strip_prefix(b"unauthorized: ") else {
@@ -124,16 +136,15 @@ impl PublicRouter {
 
     async fn open_session(&self) -> Result<Session> {
         let settings = &self.service.cluster.settings;
-        if self.session.current().is_some() {
-            return self.log_in().await;
-        }
-        if let Some(token) = &settings.token {
+        let had_login = self.session.current().is_some();
+        if let Some(token) = settings.token.as_ref().filter(|_| !had_login) {
             return Session::with_token(token.expose());
         }
         // With login off, a catch-all trigger would receive the password, so ask first.
         let reply = self.check(&Session::default()).await?;
         match reply.status {
             StatusCode::UNAUTHORIZED => self.log_in().await,
+            status if had_login && !status.is_success() => self.log_in().await,
             _ if self.is_sent_to_https(&reply) => Err(self.service.unexpected(reply).await),
             _ => Ok(Session::default()),
         }

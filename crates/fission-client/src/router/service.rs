@@ -16,9 +16,7 @@ use crate::body;
 use crate::cluster::Cluster;
 use crate::service::{Deadline, INTERNAL_ROUTER, ROUTER, Service};
 use crate::settings::INVOKE_TIMEOUT;
-
-/// No trigger can allow this method, yet gateways know it and pass it on.
-const PROBE_METHOD: &str = "PROPFIND";
+use crate::text::excerpt;
 
 pub(crate) struct RouterService {
     cluster: Arc<Cluster>,
@@ -126,11 +124,8 @@ impl InvokeApi for RouterService {
         let response = self
             .invoke(invocation.with_header("x-fission-invoke-mode", "async"))
             .await?;
-        if response.status == StatusCode::NOT_IMPLEMENTED {
-            return Err(
-                Error::new(ErrorKind::Unsupported, "asynchronous calls are turned off")
-                    .with_hint("set asyncInvocation.enabled in Fission's Helm chart"),
-            );
+        if response.failure.is_none() && !response.status.is_success() {
+            return Err(not_queued(&response));
         }
         let receipt = response
             .error_for_status()?
@@ -154,14 +149,30 @@ impl InvokeApi for RouterService {
             return Err(Error::new(ErrorKind::InvalidInput, message));
         }
         let timeout = route.timeout.unwrap_or(self.cluster.api.timeout);
-        let probe = route
-            .with_method(PROBE_METHOD)
-            .with_body("")
-            .with_timeout(timeout);
-        Ok(match self.invoke(probe.idempotent()).await?.failure {
+        let probe = route.into_probe().with_timeout(timeout);
+        Ok(match self.invoke(probe).await?.failure {
             Some(RouterFailure::MethodNotAllowed) => RouteState::Live,
             Some(RouterFailure::NoRoute) => RouteState::Missing,
             _ => RouteState::Unknown,
         })
     }
+}
+
+/// No function has run yet, so a refusal is the router's even if it is not marked as such.
+fn not_queued(response: &Response) -> Error {
+    let (status, detail) = (response.status, excerpt(&response.body));
+    let message = format!("the router did not queue the call, and answered {status}: {detail}");
+    let refused = |kind| Error::new(kind, message.trim_end_matches([':', ' ']));
+    let error = match status {
+        StatusCode::NOT_IMPLEMENTED => {
+            Error::new(ErrorKind::Unsupported, "asynchronous calls are turned off")
+                .with_hint("set asyncInvocation.enabled in Fission's Helm chart")
+        }
+        StatusCode::PAYLOAD_TOO_LARGE => {
+            refused(ErrorKind::LimitExceeded).with_hint("a queued call takes 256 KiB at most")
+        }
+        _ if status.is_server_error() => refused(ErrorKind::Unavailable),
+        _ => refused(ErrorKind::Other),
+    };
+    error.with_status(status.as_u16())
 }

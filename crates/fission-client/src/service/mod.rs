@@ -134,7 +134,7 @@ impl Service {
             mut headers,
             body,
         } = request;
-        let body = body.into_body(&mut headers, deadline);
+        let body = body.into_body(&method, &mut headers, deadline);
         let address = format!("{}{target}", route.base);
         match &route.transport {
             Transport::Direct(client) => {

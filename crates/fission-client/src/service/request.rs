@@ -43,13 +43,24 @@ pub(crate) enum Payload {
 
 impl Payload {
     /// Becomes a body that keeps `deadline` away for as long as it moves.
-    pub(super) fn into_body(self, headers: &mut HeaderMap, deadline: &Deadline) -> reqwest::Body {
+    pub(super) fn into_body(
+        self,
+        method: &Method,
+        headers: &mut HeaderMap,
+        deadline: &Deadline,
+    ) -> reqwest::Body {
         // A length that the caller declared counts only where the true one is unknown.
         headers.remove(http::header::TRANSFER_ENCODING);
         let declared = headers.remove(http::header::CONTENT_LENGTH);
         let declared = declared.and_then(|length| length.to_str().ok()?.parse().ok());
         let (pieces, length) = match self {
-            Self::Bytes(bytes) if bytes.len() <= PIECE_BYTES => return bytes.into(),
+            Self::Bytes(bytes) if bytes.len() <= PIECE_BYTES => {
+                // hyper leaves out a length of zero, which some load balancers answer with 411.
+                if matches!(*method, Method::POST | Method::PUT | Method::PATCH) {
+                    headers.insert(http::header::CONTENT_LENGTH, bytes.len().into());
+                }
+                return bytes.into();
+            }
             Self::Bytes(bytes) => {
                 let length = bytes.len() as u64;
                 (stream::iter([Ok(bytes)]).boxed(), Some(length))
@@ -158,5 +169,24 @@ impl Reply {
 
     pub(crate) fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_slow_upload_is_granted_time_to_drain_within_a_bound() {
+        for (pieces, expected) in [(1, 10 + 5), (4, 10 + 20), (100, 10 + 40)] {
+            let deadline = Deadline::new(Duration::from_secs(10), "a setting");
+            let slow = stream::iter(0..pieces).then(|_| async {
+                tokio::time::sleep(Duration::from_secs(5)).await;
+                Ok(Bytes::from("x"))
+            });
+            let sending = deadline.extended_by(slow.boxed()).try_collect::<Vec<_>>();
+            deadline.bound("a test", sending).await.unwrap();
+            assert_eq!((deadline.moment() - Instant::now()).as_secs(), expected);
+        }
     }
 }

@@ -176,6 +176,7 @@ impl StorageService {
         let mut signer = Signer::new(cluster, "storagesvc").await?;
         let mut body_sha256 = None;
         let (mut retries, mut may_renew) = (cluster.api.retry.start(), true);
+        let mut end = after(cluster.api.timeout);
         loop {
             let mut request = operation.request();
             if signer.has_secret() && body_sha256.is_none() {
@@ -200,8 +201,14 @@ impl StorageService {
                     (Err(error), None)
                 }
             };
-            let may_pass = matches!(&outcome, Err(error) if service.contact.may_pass(error));
-            if !may_pass || !retries.pause(pause, after(cluster.api.timeout)).await {
+            let Err(error) = &outcome else {
+                return outcome;
+            };
+            // A transfer may have moved for any time before it was cut.
+            if error.status().is_none() && !is_unsent(error) {
+                end = after(cluster.api.timeout);
+            }
+            if !service.contact.may_pass(error) || !retries.pause(pause, end).await {
                 return outcome;
             }
         }
