@@ -17,6 +17,12 @@ impl From<String> for Credential {
     }
 }
 
+impl From<&String> for Credential {
+    fn from(secret: &String) -> Self {
+        Self(secret.clone())
+    }
+}
+
 impl From<&str> for Credential {
     fn from(secret: &str) -> Self {
         Self(secret.to_owned())

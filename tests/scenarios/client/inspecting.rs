@@ -41,7 +41,7 @@ async fn a_functions_pods_and_last_lines_are_read() {
     }
     let pods = scene.client.pods(&selector).await.unwrap();
     assert!(
-        matches!(&pods[..], [pod] if pod.is_ready && pod.problem().is_none()),
+        matches!(&pods[..], [pod] if pod.is_ready && pod.problem.is_none()),
         "{pods:?}"
     );
     let lines = scene

@@ -46,7 +46,7 @@ async fn method_path_query_and_body_reach_the_function() {
                 "POST / 300000",
             ),
             (
-                name().with_subpath("/a|{b} é?q=1"),
+                name().with_sub_path("/a|{b} é?q=1"),
                 "GET /a%7C%7Bb%7D%20%C3%A9?q=1 0",
             ),
         ] {

@@ -210,7 +210,7 @@ impl Diagnosis<'_> {
     ) -> Result<Option<Vec<PodInfo>>> {
         let pods = self.visible(id, self.client.pods(selector).await)?;
         let mut current = pods.iter().flatten().filter(|pod| !pod.is_terminating);
-        if let Some((pod, problem)) = current.find_map(|pod| Some((pod, pod.problem()?))) {
+        if let Some((pod, problem)) = current.find_map(|pod| Some((pod, pod.problem.as_ref()?))) {
             let (code, help) = match problem.kind {
                 PodProblemKind::ImageNotPulled => (
                     "image-not-pulled",

@@ -147,7 +147,8 @@ pub struct PodInfo {
     pub labels: BTreeMap<String, String>,
     /// When it was created.
     pub created: Option<SystemTime>,
-    problem: Option<PodProblem>,
+    /// What keeps it from running, if anything does.
+    pub problem: Option<PodProblem>,
 }
 
 /// What keeps a pod from running.
@@ -195,11 +196,6 @@ impl fmt::Display for PodProblem {
 }
 
 impl PodInfo {
-    /// What keeps it from running, if anything does.
-    pub fn problem(&self) -> Option<&PodProblem> {
-        self.problem.as_ref()
-    }
-
     fn of(pod: &Value) -> Self {
         let metadata = &pod["metadata"];
         let of_containers = |key: &str| {
@@ -321,8 +317,8 @@ mod tests {
 
     fn problem(status: Value) -> Option<String> {
         PodInfo::of(&json!({"status": status}))
-            .problem()
-            .map(ToString::to_string)
+            .problem
+            .map(|problem| problem.to_string())
     }
 
     fn waiting(reason: &str) -> Value {

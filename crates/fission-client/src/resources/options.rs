@@ -28,6 +28,12 @@ impl From<&str> for Scope {
     }
 }
 
+impl From<&String> for Scope {
+    fn from(namespace: &String) -> Self {
+        Self::Namespace(namespace.clone())
+    }
+}
+
 impl From<String> for Scope {
     fn from(namespace: String) -> Self {
         Self::Namespace(namespace)

@@ -17,7 +17,7 @@ pub trait InvokeApi: Send + Sync {
 
     /// Calls a function and returns once the reply's head is there.
     async fn invoke_streaming(&self, invocation: Invocation) -> Result<Response<BodyStream>> {
-        Ok(self.invoke(invocation).await?.with_body(BodyStream::from))
+        Ok(self.invoke(invocation).await?.with_body(BodyStream::whole))
     }
 
     /// Queues a call, and returns its id.

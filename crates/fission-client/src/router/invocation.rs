@@ -20,7 +20,7 @@ use crate::service::Payload;
 /// use fission_client::Invocation;
 ///
 /// let by_route = Invocation::route("/orders").with_method("POST").with_json(&[1, 2, 3]);
-/// let by_name = Invocation::function("report").with_subpath("/2026").with_query("format", "csv");
+/// let by_name = Invocation::function("report").with_sub_path("/2026").with_query("format", "csv");
 /// ```
 pub struct Invocation {
     pub(super) function: Option<String>,
@@ -83,13 +83,13 @@ impl Invocation {
     /// In the namespace `default`, Fission cannot tell the function `a` with the sub-path `/b` from
     /// the function `b` of a namespace `a`.
     #[must_use]
-    pub fn with_subpath(mut self, subpath: impl AsRef<str>) -> Self {
+    pub fn with_sub_path(mut self, sub_path: impl AsRef<str>) -> Self {
         let (path, query) = self
             .path
             .split_at(self.path.find('?').unwrap_or(self.path.len()));
-        let (path, subpath) = (path.trim_end_matches('/'), subpath.as_ref());
-        let subpath = subpath.strip_prefix('/').unwrap_or(subpath);
-        self.path = format!("{path}/{subpath}{query}");
+        let (path, sub_path) = (path.trim_end_matches('/'), sub_path.as_ref());
+        let sub_path = sub_path.strip_prefix('/').unwrap_or(sub_path);
+        self.path = format!("{path}/{sub_path}{query}");
         self
     }
 

@@ -174,8 +174,8 @@ impl<Body> fmt::Debug for Response<Body> {
 /// longer than the invoke timeout.
 pub struct BodyStream(pub(super) Chunks);
 
-impl From<Bytes> for BodyStream {
-    fn from(bytes: Bytes) -> Self {
+impl BodyStream {
+    pub(super) fn whole(bytes: Bytes) -> Self {
         Self(stream::iter([Ok(bytes)]).boxed())
     }
 }

@@ -103,18 +103,18 @@ mod tests {
                 "/fission-function/team/hello",
             ),
             (
-                function().with_alias("prod").with_subpath("a"),
+                function().with_alias("prod").with_sub_path("a"),
                 "/fission-function/hello:prod/a",
             ),
             (
-                function().with_subpath("/a|{b}%2F%"),
+                function().with_sub_path("/a|{b}%2F%"),
                 "/fission-function/hello/a%7C%7Bb%7D%2F%25",
             ),
             (
                 Invocation::route("hi there?a=1").with_query("b", "&"),
                 "/hi%20there?a=1&b=%26",
             ),
-            (Invocation::route("/a/?q").with_subpath("/b"), "/a/b?q"),
+            (Invocation::route("/a/?q").with_sub_path("/b"), "/a/b?q"),
             (Invocation::route(""), "/"),
         ] {
             assert_eq!(target(&invocation).unwrap(), expected);
@@ -130,9 +130,9 @@ mod tests {
             function(""),
             function("a").with_namespace("x/y"),
             function("a").with_alias("b/c"),
-            function("a").with_subpath("../b"),
-            function("a").with_subpath("%2e%2E/b"),
-            function("a").with_subpath("..%2Fb"),
+            function("a").with_sub_path("../b"),
+            function("a").with_sub_path("%2e%2E/b"),
+            function("a").with_sub_path("..%2Fb"),
             function("a").with_header("x", "a\r\nb"),
             function("a").with_method("G T"),
         ] {
@@ -144,8 +144,8 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..ProptestConfig::default() })]
 
         #[test]
-        fn what_is_signed_is_what_is_sent(subpath in "[ -~é\t]{0,12}") {
-            if let Ok(target) = target(&Invocation::function("a").with_subpath(subpath)) {
+        fn what_is_signed_is_what_is_sent(sub_path in "[ -~é\t]{0,12}") {
+            if let Ok(target) = target(&Invocation::function("a").with_sub_path(sub_path)) {
                 let url = url::Url::parse(&format!("http://router{target}")).unwrap();
                 prop_assert_eq!(&url[url::Position::BeforePath..], &target);
                 prop_assert!(target.parse::<http::Uri>().is_ok());

@@ -100,7 +100,7 @@ impl Apply<'_> {
         loop {
             let call = Invocation::function(&trial.name)
                 .with_namespace(&trial.namespace)
-                .with_subpath(&check.path);
+                .with_sub_path(&check.path);
             let reply = self
                 .cluster
                 .client

@@ -237,7 +237,9 @@ impl Apply<'_> {
 
 /// Why none of `pods` will become ready, once that has lasted long enough to be sure.
 pub(super) fn pod_failure(pods: &[PodInfo], waited: Duration) -> Option<String> {
-    let mut problems = pods.iter().filter_map(|pod| Some((pod, pod.problem()?)));
+    let mut problems = pods
+        .iter()
+        .filter_map(|pod| Some((pod, pod.problem.as_ref()?)));
     let lasting = problems.find(|(_, problem)| {
         waited
             > if problem.kind == PodProblemKind::NotScheduled {

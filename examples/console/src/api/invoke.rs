@@ -182,7 +182,7 @@ fn by_name(named: &Named, subpath: &str, query: &str) -> Outcome<Invocation> {
     named.caller.admit_subpath(subpath)?;
     let mut call = Invocation::function(&named.name).with_namespace(named.caller.namespace());
     if !matches!(subpath, "" | "/") {
-        call = call.with_subpath(utf8_percent_encode(subpath, ESCAPED_AGAIN).to_string());
+        call = call.with_sub_path(utf8_percent_encode(subpath, ESCAPED_AGAIN).to_string());
     }
     let parameters = form_urlencoded::parse(query.as_bytes());
     Ok(parameters.fold(call, |call, (name, value)| call.with_query(name, value)))
