@@ -10,6 +10,9 @@ use tokio::time;
 /// A timeout that only [`skip`] can reach.
 pub(super) const HOUR: Duration = Duration::from_secs(3600);
 
+/// A timeout that must not be the one that ends a call.
+pub(super) const NEVER: Duration = Duration::MAX;
+
 pub(super) fn skip(span: Duration) {
     time::pause();
     // The first poll moves the clock. Waiting while it is paused would let it run on by itself.

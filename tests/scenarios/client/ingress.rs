@@ -19,7 +19,7 @@ use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
 
-use super::clock::{HOUR, skip};
+use super::clock::{HOUR, NEVER, skip};
 use super::scene::{Scene, assert_error, noise, text_of};
 
 /// Serves `routes` on loopback for the rest of the test, and returns the URL.
@@ -240,6 +240,7 @@ async fn a_stream_outlasts_the_timeout_while_it_moves_and_a_whole_reply_does_not
     let client = scene.configured().with_router_url(events).with_token("any");
     let router = client
         .with_invoke_timeout(HOUR)
+        .with_connect_timeout(NEVER)
         .connect()
         .await
         .unwrap()

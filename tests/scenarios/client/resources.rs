@@ -10,7 +10,7 @@ use fission_sdk::types::{
 use futures::{StreamExt, TryStreamExt};
 use serde_json::json;
 
-use super::clock::{HOUR, outwait};
+use super::clock::{HOUR, NEVER, outwait};
 use super::scene::{PATIENCE, Scene, assert_error, create, environment};
 use crate::support::{TestCluster, chosen_release};
 
@@ -200,7 +200,8 @@ async fn a_status_write_changes_the_status_alone() {
 #[tokio::test]
 async fn a_delete_honours_its_precondition_and_waits_for_finalizers() {
     let cluster = TestCluster::alone(chosen_release()).await;
-    let environments = cluster.client().resources::<Environment>();
+    let client = cluster.builder().with_request_timeout(NEVER);
+    let environments = client.connect().await.unwrap().resources::<Environment>();
     let mut held = environment("held");
     held.metadata.finalizers = Some(vec!["example.com/hold".into()]);
     environments.create(&held).await.unwrap();
@@ -223,7 +224,7 @@ async fn a_delete_honours_its_precondition_and_waits_for_finalizers() {
         watching.reached(),
     )
     .await;
-    assert_error(outcome, ErrorKind::Timeout, &["example.com/hold"]);
+    assert_error(outcome, ErrorKind::Timeout, &["3600s", "example.com/hold"]);
 
     let watching = gate();
     let release = async {
@@ -264,7 +265,8 @@ async fn a_watch_starts_with_what_exists_and_a_wait_sees_a_later_create() {
 #[tokio::test]
 async fn a_condition_is_awaited_or_its_absence_explained() {
     let scene = Scene::of(Release::V1_27).await.with_echo().await;
-    let triggers = scene.client.resources::<HttpTrigger>();
+    let client = scene.configured().with_request_timeout(NEVER);
+    let triggers = client.connect().await.unwrap().resources::<HttpTrigger>();
     triggers
         .wait_for_condition("echo", "RouteAdmitted", PATIENCE)
         .await
@@ -280,7 +282,7 @@ async fn a_condition_is_awaited_or_its_absence_explained() {
     let watching = scene.sandbox.inject(Fault::hold().on_path("watch=true"));
     let waiting = triggers.wait_for_condition("dangling", "RouteAdmitted", HOUR);
     let outcome = outwait(waiting, watching.reached()).await;
-    assert_error(outcome, ErrorKind::Timeout, &["FunctionNotFound"]);
+    assert_error(outcome, ErrorKind::Timeout, &["3600s", "FunctionNotFound"]);
 }
 
 #[tokio::test]
