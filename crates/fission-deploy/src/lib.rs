@@ -48,7 +48,7 @@ pub use event::Event;
 pub use fission::{Deployed, Fission};
 pub use function::{FunctionHandle, FunctionInfo};
 pub use history::Revision;
-pub use lone_objects::differences;
+pub use lone_objects::{differences, needs_rebuild};
 pub use options::{DeployOptions, HealthCheck};
 pub use plan::Plan;
 pub use report::{Report, RouteProof, RouteReport};

@@ -8,7 +8,7 @@ use fission_types::{ErrorKind, Kind, Manifest, ObjectId, Release, Result};
 use crate::cluster::stored_id;
 use crate::compare::{Comparison, DEPLOYMENT, SOURCE, field_changes};
 use crate::objects::archive_at;
-use crate::plan::vouched_digest;
+use crate::plan::{has_another_builder, vouched_digest};
 use crate::{FieldChange, Fission};
 
 /// How two states of an object differ, as a plan would list it. Server defaults, zero values, the
@@ -16,6 +16,14 @@ use crate::{FieldChange, Fission};
 pub fn differences(before: &Manifest, after: &Manifest, release: Release) -> Vec<FieldChange> {
     let comparison = Comparison::of(after, release);
     field_changes(&comparison.essence(before), &comparison.essence(after))
+}
+
+/// Whether a deploy would build `package` again, because `environment` has another builder than the
+/// one that built it. Only the SDK's own builds record that.
+pub fn needs_rebuild(package: &Manifest, environment: &Manifest) -> bool {
+    package
+        .annotation(marks::BUILT_WITH)
+        .is_some_and(|earlier| has_another_builder(environment, earlier))
 }
 
 impl Fission {

@@ -23,7 +23,7 @@ use crate::overlap::Reliance;
 use crate::{Action, Change};
 use snapshot::Snapshot;
 
-pub(crate) use package::{built_with, digest_mark, vouched_digest};
+pub(crate) use package::{built_with, digest_mark, has_another_builder, vouched_digest};
 
 /// What an apply would do. `Display` gives it as text, and it serialises as `changes` and `diagnostics`.
 ///

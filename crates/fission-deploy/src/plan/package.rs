@@ -30,6 +30,11 @@ pub(crate) fn built_with(environment: &Manifest) -> String {
         .join(" ")
 }
 
+/// An environment that lost its builder keeps what was built.
+pub(crate) fn has_another_builder(environment: &Manifest, earlier: &str) -> bool {
+    environment.text("/spec/builder/image").is_some() && built_with(environment) != earlier
+}
+
 impl Planner<'_> {
     pub(super) async fn plan_packages(&mut self) -> Result<()> {
         let declared = self
@@ -173,10 +178,9 @@ impl Planner<'_> {
             .annotation(marks::BUILT_WITH)
             .map(str::to_owned)
             .or_else(|| self.snapshot.get(&id).map(built_with));
-        self.steps
-            .get(&id)
+        self.future(&id)
             .zip(earlier)
-            .is_some_and(|(step, earlier)| built_with(&step.target) != earlier)
+            .is_some_and(|(environment, earlier)| has_another_builder(environment, &earlier))
     }
 }
 
