@@ -29,7 +29,7 @@ pub(crate) fn interrupted() -> Diagnostic {
 pub(crate) fn name_taken(resource: &Resource, id: &ObjectId) -> Diagnostic {
     let (type_name, import_id) = (resource.type_name, import_id(id));
     let detail = format!(
-        "{id} already exists, and is not in this state. Choose another name, or import it, with this resource's label for LABEL:\n\n  terraform import {type_name}.LABEL {import_id}"
+        "{id} already exists. Choose another name, or import it, with this resource's label for LABEL:\n\n  terraform import {type_name}.LABEL {import_id}\n\nA replacement under `create_before_destroy` needs a name of its own."
     );
     Diagnostic::error("The name is taken", detail).on("name")
 }

@@ -4,14 +4,15 @@
 //! plan. Remembering the answers lets a function be checked against a package that does not exist yet.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fission_sdk::project::DesiredObject;
-use fission_sdk::types::ObjectId;
+use fission_sdk::types::{Kind, ObjectId};
 use tokio::sync::watch;
 
-/// With no call under way for this long, Terraform has nothing more that it could start.
-const QUIET: Duration = Duration::from_secs(2);
+/// With no call under way for this long, Terraform has nothing more that it could start. Between
+/// two calls it may save the state, which takes seconds on a remote backend or a busy disk.
+const QUIET: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub(crate) struct Peer {
@@ -32,6 +33,7 @@ struct Run {
     planned: BTreeMap<ObjectId, Peer>,
     written: BTreeMap<ObjectId, Peer>,
     deleted: BTreeSet<ObjectId>,
+    last_change: BTreeMap<Kind, Instant>,
     /// The calls under way that are not waiting for another.
     working: isize,
 }
@@ -79,6 +81,12 @@ impl Peers {
 
     pub(crate) fn note_deleted(&self, id: &ObjectId) {
         self.0.send_modify(|run| _ = run.deleted.insert(id.clone()));
+        self.note_change(id.kind);
+    }
+
+    pub(crate) fn note_change(&self, kind: Kind) {
+        self.0
+            .send_modify(|run| _ = run.last_change.insert(kind, Instant::now()));
     }
 
     /// Waits until `id` is planned, if it is going to be. A configuration that spells out a name,
@@ -102,16 +110,22 @@ impl Peers {
         self.wait(|run| run.deleted.contains(id)).await;
     }
 
-    async fn wait(&self, is_met: impl Fn(&Run) -> bool) {
+    /// Whether this run has changed an object of `kind` after `since`, or goes on to.
+    pub(crate) async fn await_change(&self, kind: Kind, since: Instant) -> bool {
+        self.wait(|run| run.last_change.get(&kind).is_some_and(|last| *last > since))
+            .await
+    }
+
+    async fn wait(&self, is_met: impl Fn(&Run) -> bool) -> bool {
         let _waiting = self.count(-1);
         let mut run = self.0.subscribe();
         loop {
             let is_idle = match &*run.borrow_and_update() {
-                run if is_met(run) => return,
+                run if is_met(run) => return true,
                 run => run.working <= 0,
             };
             if tokio::time::timeout(QUIET, run.changed()).await.is_err() && is_idle {
-                return;
+                return false;
             }
         }
     }

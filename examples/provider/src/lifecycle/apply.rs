@@ -1,7 +1,7 @@
 //! Carries out one change. However it ends, the state that it returns knows every object that it may
 //! have made.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fission_sdk::client::DeleteOptions;
 use fission_sdk::deploy::{Fission, Plan};
@@ -9,7 +9,7 @@ use fission_sdk::types::{Kind, Manifest, ObjectId};
 use fission_sdk::{Error, ErrorKind};
 use tokio_util::sync::CancellationToken;
 
-use super::checks::Stage;
+use super::checks::{Stage, obstacle_in};
 use super::draft::{Draft, edited_since_plan, unusable_code};
 use super::{Call, fetch};
 use crate::code::{LocalCode, code_attribute, origin_of};
@@ -37,18 +37,38 @@ impl Call<'_> {
             ));
             return self.prior.clone();
         };
-        let prepared = stopped
-            .run_until_cancelled(self.prepare(fission, config, &planned, &id))
-            .await;
-        let state = match prepared.unwrap_or_else(|| Err(interrupted())) {
-            Ok(Some((draft, plan))) => self.write(fission, &draft, plan, planned, stopped).await,
-            refused => {
-                self.diagnostics.extend(refused.err());
-                self.prior.clone()
+        let peers = &self.session.peers;
+        let state = loop {
+            let started = Instant::now();
+            let prepared = stopped
+                .run_until_cancelled(self.prepare(fission, config, &planned, &id))
+                .await;
+            let state = match prepared.unwrap_or_else(|| Err(interrupted())) {
+                Ok(Some((draft, plan))) => {
+                    self.write(fission, &draft, plan, planned.clone(), stopped)
+                        .await
+                }
+                refused => {
+                    self.diagnostics.extend(refused.err());
+                    self.prior.clone()
+                }
+            };
+            // Terraform keeps no order between a trigger and the one whose route it takes over, or
+            // between a package and a function that leaves it.
+            let Some(kind) = self.obstacle.take() else {
+                break state;
+            };
+            let has_moved = stopped.run_until_cancelled(peers.await_change(kind, started));
+            if has_moved.await != Some(true) {
+                break state;
             }
+            self.diagnostics.clear();
         };
+        if !self.has_failed() {
+            peers.note_change(id.kind);
+        }
         self.private.on_disk = None;
-        self.session.peers.note_written(&id);
+        peers.note_written(&id);
         state
     }
 
@@ -82,7 +102,9 @@ impl Call<'_> {
         }
         let live = self.claim(fission, id).await?;
         let (mut draft, mut stage) = (self.draft(planned, live), Stage::Apply);
-        if id.kind == Kind::Package && !planned.is_known("build_status") {
+        // A new builder gets the source that is deployed, unless the user's own hash asks for the files.
+        let ships_files = config.is_blank("code_hash") || self.redeploys(planned);
+        if id.kind == Kind::Package && !planned.is_known("build_status") && ships_files {
             let code = LocalCode::scan(&draft.values)
                 .await
                 .map_err(|error| unusable_code(&draft.values, &error))?;
@@ -171,7 +193,17 @@ impl Call<'_> {
             }
             Some(Err(error)) => {
                 self.diagnostics.push(self.refusal(draft, &error));
-                error.unrestored().is_empty() && error.kind() != ErrorKind::OutcomeUnknown
+                let is_undone =
+                    error.unrestored().is_empty() && error.kind() != ErrorKind::OutcomeUnknown;
+                if is_undone || self.prior.is_some() {
+                    self.obstacle = match error.object() {
+                        Some(other) if error.kind() == ErrorKind::Conflict && *other != id => {
+                            Some(other.kind)
+                        }
+                        _ => obstacle_in(error.diagnostics()),
+                    };
+                }
+                is_undone
             }
             None => {
                 self.diagnostics.push(interrupted());

@@ -1,6 +1,6 @@
 //! Has the SDK check a draft, and decides what each finding means for this one resource.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use fission_sdk::deploy::{DeployOptions, Plan};
 use fission_sdk::project::{DesiredObject, Owner};
@@ -17,7 +17,8 @@ use crate::plugin::messages::Diagnostic;
 /// A run has its own way to say these, or they mean nothing for a lone resource.
 const IRRELEVANT: [&str; 2] = ["checks-skipped", "unused-package"];
 /// Another provider, or the deletion of another resource, may yet cure these.
-const CURABLE: [&str; 3] = ["missing-secret", "missing-config-map", "route-conflict"];
+const CURABLE: [&str; 3] = ["missing-secret", "missing-config-map", ROUTE_CONFLICT];
+const ROUTE_CONFLICT: &str = "route-conflict";
 /// These hold whatever the unknown attributes turn out to be.
 const BY_NAME_ALONE: [&str; 4] = [
     "missing-environment",
@@ -128,6 +129,7 @@ impl Call<'_> {
                 .map(|finding| draft.diagnostic(finding)),
         );
         if self.has_failed() {
+            self.obstacle = obstacle_in(&review.findings);
             return Ok(None);
         }
         let unchecked = review
@@ -171,6 +173,11 @@ impl Call<'_> {
             Err(error) => return Err(error),
         };
         found.retain(|finding| !IRRELEVANT.contains(&finding.code.as_str()));
+        for finding in &mut found {
+            if BY_NAME_ALONE.contains(&finding.code.as_str()) {
+                finding.help = Some("it must be in the same namespace; if a resource makes it, refer to that resource's `name`".into());
+            }
+        }
         let (own, others): (Vec<_>, Vec<_>) = found
             .into_iter()
             .partition(|finding| finding.object.as_ref().is_none_or(|id| *id == draft.id()));
@@ -200,10 +207,18 @@ impl Call<'_> {
     ) -> Result<()> {
         let fission = self.cluster()?;
         let users = Users::of(fission, &draft.id()).await?;
+        let foretold = match stage {
+            Stage::Plan => BTreeMap::new(),
+            _ => users.as_planned(),
+        };
         for mut finding in about_users {
+            let is_foretold = finding
+                .object
+                .as_ref()
+                .is_some_and(|id| foretold.contains_key(id));
             match users.duty(&finding, &draft.manifest) {
                 Duty::Ignore => {}
-                Duty::Defer if stage != Stage::ApplyUnforeseen => {
+                Duty::Defer if is_foretold || stage != Stage::ApplyUnforeseen => {
                     review.held.extend(finding.object.clone());
                     review.findings.push(softened(
                         finding,
@@ -221,6 +236,11 @@ impl Call<'_> {
                 }
             }
         }
+        let held = foretold
+            .into_values()
+            .filter(|function| review.held.contains(&function.id()));
+        let faults = self.faults_of(held.collect(), draft).await?;
+        review.findings.extend(faults);
         if let (true, Some(code), Some(id)) = (users.is_empty(), &draft.code, draft.environment())
             && let Ok(Some(environment)) = self.future_of(&id).await
         {
@@ -231,6 +251,39 @@ impl Call<'_> {
         }
         Ok(())
     }
+
+    /// The errors that `functions` would have on the package's new code.
+    async fn faults_of(
+        &self,
+        functions: Vec<DesiredObject>,
+        package: &Draft,
+    ) -> Result<Vec<Finding>> {
+        let ids: BTreeSet<_> = functions.iter().map(DesiredObject::id).collect();
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let objects = functions.into_iter().chain([package.to_write()]).collect();
+        let mut found = match self.sdk_plan(objects, self.session.options.clone()).await {
+            Err(error) if error.kind() == ErrorKind::Validation => error.diagnostics().to_vec(),
+            planned => planned.map(|_| Vec::new())?,
+        };
+        // The function's own apply judges the settings that its plan may be changing.
+        found.retain(|finding| {
+            finding.is_error()
+                && finding
+                    .field
+                    .as_deref()
+                    .is_none_or(|field| field == "spec.package.functionName")
+                && finding.object.as_ref().is_some_and(|id| ids.contains(id))
+        });
+        Ok(found)
+    }
+}
+
+/// The kind of the object that is in the way, if another resource's change would cure `findings`.
+pub(super) fn obstacle_in(findings: &[Finding]) -> Option<Kind> {
+    let is_taken = |finding: &Finding| finding.is_error() && finding.code == ROUTE_CONFLICT;
+    findings.iter().any(is_taken).then_some(Kind::HttpTrigger)
 }
 
 fn softened(mut finding: Finding, condition: &str) -> Finding {

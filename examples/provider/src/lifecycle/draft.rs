@@ -2,7 +2,7 @@
 
 use fission_sdk::project::DesiredObject;
 use fission_sdk::types::{Kind, Manifest, ObjectId};
-use fission_sdk::{Diagnostic as Finding, Error};
+use fission_sdk::{Diagnostic as Finding, Error, ErrorKind};
 
 use super::{Call, users};
 use crate::code::{LocalCode, code_attribute};
@@ -112,7 +112,11 @@ impl Draft {
 }
 
 pub(super) fn unusable_code(values: &Object, error: &Error) -> Diagnostic {
-    failure("Cannot use the code", error).on(code_attribute(values))
+    let mut refusal = failure("Cannot use the code", error).on(code_attribute(values));
+    if error.kind() == ErrorKind::NotFound && values.is_blank("code_hash") {
+        refusal.detail += "\nhelp: if another resource writes it during the apply, set `code_hash` to an attribute of that resource";
+    }
+    refusal
 }
 
 pub(super) fn edited_since_plan(values: &Object) -> Diagnostic {

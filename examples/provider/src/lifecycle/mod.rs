@@ -3,13 +3,14 @@
 mod apply;
 mod checks;
 mod draft;
+mod handover;
 mod plan;
 mod read;
 mod users;
 
 use fission_sdk::ErrorKind;
 use fission_sdk::deploy::Fission;
-use fission_sdk::types::{Manifest, ObjectId};
+use fission_sdk::types::{Kind, Manifest, ObjectId};
 
 use crate::diagnostics::failure;
 use crate::peers::Activity;
@@ -27,6 +28,8 @@ pub(crate) struct Call<'a> {
     prior: Option<Object>,
     pub(crate) private: Private,
     pub(crate) diagnostics: Vec<Diagnostic>,
+    /// The kind of another object that made the write fail, and that this run may be changing.
+    obstacle: Option<Kind>,
     _working: Activity<'a>,
 }
 
@@ -43,6 +46,7 @@ impl<'a> Call<'a> {
             prior,
             private,
             diagnostics: Vec::new(),
+            obstacle: None,
             _working: session.peers.working(),
         }
     }

@@ -4,10 +4,12 @@
 //! first answer gave as known, the second must repeat.
 
 use fission_sdk::ErrorKind;
+use fission_sdk::deploy::needs_rebuild;
 use fission_sdk::types::{BuildStatus, Kind, Manifest, ObjectId};
+use serde_json::Value;
 
 use super::draft::{Draft, edited_since_plan, unusable_code};
-use super::{Call, fetch, users};
+use super::{Call, fetch, handover, users};
 use crate::code::{LocalCode, origin_of};
 use crate::peers::Peer;
 use crate::plugin::Object;
@@ -167,11 +169,14 @@ impl Call<'_> {
     }
 
     /// Whether a package's code must go to the cluster. One that cannot serve is never unchanged.
-    fn redeploys(&self, planned: &Object) -> bool {
-        let is_ready = planned
-            .text("build_status")
+    pub(super) fn redeploys(&self, planned: &Object) -> bool {
+        let is_ready = self
+            .prior
+            .as_ref()
+            .and_then(|prior| prior.text("build_status"))
             .is_some_and(|status| BuildStatus::from(status).is_ready());
-        self.private.is_unsettled || !is_ready || self.changes(planned, |name| name != "check")
+        let counts = |name: &str| !["check", "build_status", "build_log"].contains(&name);
+        self.private.is_unsettled || !is_ready || self.changes(planned, counts)
     }
 
     /// Tells the resources that come later what this one will be, and checks it against the earlier ones.
@@ -208,10 +213,20 @@ impl Call<'_> {
         // Terraform passes over an unchanged resource when it applies. An unknown value brings it
         // back to this function, once the code that cannot be read yet is in its package.
         let package = draft.package().and_then(|id| session.peers.get(&id));
-        let is_unreadable = package
-            .is_some_and(|package| package.changes && package.is_checked && !package.is_complete);
-        if is_unreadable && !changes && draft.is_checked() {
+        let package =
+            package.filter(|package| package.changes && package.is_checked && draft.is_checked());
+        if !changes && package.as_ref().is_some_and(|package| !package.is_complete) {
             planned.set_or_unknown("uid", None);
+        }
+        if let (Kind::Function, Some(live)) = (self.resource.kind, &draft.live) {
+            let stays = !self.changes(planned, |name| {
+                ["environment", "package_name"].contains(&name)
+            });
+            let entry_point = draft
+                .values
+                .known("entrypoint")
+                .filter(|_| stays && package.is_some());
+            handover::leave(live, entry_point.as_ref().and_then(Value::as_str));
         }
         self.check_ahead(&draft, changes).await
     }
@@ -283,8 +298,26 @@ impl Call<'_> {
                 }
                 None => draft.is_complete = false,
             }
+        } else if self.may_have_new_builder(draft).await? {
+            expect_build(planned);
         }
         Ok(())
+    }
+
+    async fn may_have_new_builder(&self, package: &Draft) -> Result<bool, Diagnostic> {
+        let is_source = package.values.text("deploy_type") == Some("source");
+        let Some(id) = package.environment().filter(|_| is_source) else {
+            return Ok(false);
+        };
+        let is_unknown = self
+            .session
+            .peers
+            .get(&id)
+            .is_some_and(|peer| !peer.is_complete);
+        let environment = self.future_of(&id).await?;
+        Ok(is_unknown
+            || environment
+                .is_some_and(|environment| needs_rebuild(&package.manifest, &environment)))
     }
 
     /// `code` as the environment takes it. Without one it stays whole.

@@ -6,7 +6,7 @@ use fission_sdk::deploy::Fission;
 use fission_sdk::types::{Kind, Manifest};
 use serde_json::Value;
 
-use super::Call;
+use super::{Call, handover};
 use crate::code::{LocalCode, origin_of};
 use crate::diagnostics::failure;
 use crate::plugin::Object;
@@ -28,8 +28,11 @@ impl Call<'_> {
             .map_err(|error| failure("Cannot read from the cluster", &error))?;
         let Some(live) = live else { return Ok(None) };
         let mut state = self.resource.observe(&live, &prior);
-        if id.kind == Kind::Package {
-            self.read_code(fission, &live, &mut state).await;
+        match id.kind {
+            Kind::Package => self.read_code(fission, &live, &mut state).await,
+            // A new plan starts here, and may be one that deletes or replaces the function.
+            Kind::Function => handover::leave(&live, None),
+            _ => {}
         }
         if is_reweighted(&prior, &state) && has_canary(fission, &live).await? {
             state.set("function_weights", prior.get("function_weights"));

@@ -15,6 +15,8 @@ use fission_sdk::project::DesiredObject;
 use fission_sdk::types::{Kind, Manifest, ObjectId};
 use fission_sdk::{Diagnostic as Finding, Result};
 
+use super::handover;
+
 const MARK: &str = "terraform-provider-fission/configuration";
 /// The mark of a function with `check = false`.
 const UNCHECKED: &str = "unchecked";
@@ -87,9 +89,9 @@ pub(super) struct Users(BTreeMap<ObjectId, Manifest>);
 impl Users {
     pub(super) async fn of(fission: &Fission, package: &ObjectId) -> Result<Self> {
         let functions = functions_of(fission, &package.namespace).await?;
-        let users = functions.into_iter().filter(|function| {
-            function.text("/spec/package/packageref/name") == Some(&package.name)
-        });
+        let users = functions
+            .into_iter()
+            .filter(|function| function.package_id().as_ref() == Some(package));
         Ok(Self(
             users.map(|function| (function.id(), function)).collect(),
         ))
@@ -99,12 +101,22 @@ impl Users {
         self.0.is_empty()
     }
 
+    /// Those whose plan left word, each with the entry point that it is to have.
+    pub(super) fn as_planned(&self) -> BTreeMap<ObjectId, DesiredObject> {
+        let planned = |(id, live): (&ObjectId, &Manifest)| {
+            let mut function = live.clone();
+            function.set("/spec/package/functionName", handover::entry_point(live)?);
+            Some((id.clone(), DesiredObject::edit(live.clone(), function)))
+        };
+        self.0.iter().filter_map(planned).collect()
+    }
+
     pub(super) fn duty(&self, finding: &Finding, package: &Manifest) -> Duty {
         let Some(function) = finding.object.as_ref().and_then(|id| self.0.get(id)) else {
             return Duty::Ignore;
         };
-        let is_about_function = finding.field.is_some()
-            || function.text("/spec/environment/name") != package.text("/spec/environment/name");
+        let is_about_function =
+            finding.field.is_some() || function.environment_id() != package.environment_id();
         let mark = function.annotation(MARK);
         match (share_configuration(function, package), is_about_function) {
             (_, true) if mark == Some(UNCHECKED) => Duty::Ignore,

@@ -1,4 +1,4 @@
-use fission_sdk::types::{FunctionSpec, Kind, Manifest};
+use fission_sdk::types::{ExecutorType, FunctionSpec, Kind, Manifest};
 use serde_json::{Value, json};
 
 use super::{environment_name, missing, reference, resources};
@@ -190,14 +190,14 @@ fn finish(function: &mut Manifest, values: &Object) {
     }
     // On `poolmgr` a missing or zero maximum reads as the default, but the other executors need it.
     let lacks_maximum = function.get(MAX_SCALE).is_none_or(|maximum| maximum == 0);
-    if lacks_maximum && function.text(EXECUTOR) != Some("poolmgr") {
+    if lacks_maximum && function.executor() != ExecutorType::Poolmgr {
         set_or_remove(function, MAX_SCALE, values.get("max_scale"));
     }
 }
 
 /// The other executors ignore a function's pod spec.
 fn of_container(function: &Manifest, field: &str) -> Value {
-    let is_container = function.text(EXECUTOR) == Some("container");
+    let is_container = function.executor() == ExecutorType::Container;
     function
         .get(field)
         .filter(|_| is_container)

@@ -10,6 +10,7 @@ use crate::workspace::{SHELL, Workspace, stack};
 
 with_both_tools!(
     a_failed_build_changes_nothing,
+    another_builder_builds_the_deployed_source,
     an_interrupted_apply_converges
 );
 
@@ -82,6 +83,39 @@ fn a_failed_build_changes_nothing(workspace: Workspace) {
         ),
         ("two built".into(), "ran compile".into())
     );
+    workspace.assert_settled();
+}
+
+fn another_builder_builds_the_deployed_source(workspace: Workspace) {
+    let both = [
+        "update fission_environment.hello",
+        "update fission_package.hello",
+    ];
+    let outcome = || {
+        (
+            workspace.cluster.call("/hello"),
+            workspace.attribute(PACKAGE, "build_log"),
+        )
+    };
+    with_builder(&workspace);
+    workspace.write("main.sh", "echo one");
+    workspace.apply();
+
+    workspace.reconfigure(
+        "builder_image",
+        "builder_command = \"compile\"\nbuilder_image",
+    );
+    workspace.reconfigure("deploy_type", "code_hash = \"pinned\"\ndeploy_type");
+    assert_eq!(workspace.apply().changes(), both);
+    assert_eq!(outcome(), ("one built".into(), "ran compile".into()));
+
+    workspace.write("main.sh", "echo unreleased");
+    workspace.reconfigure("\"compile\"", "\"optimise\"");
+    assert_eq!(workspace.apply().changes(), both);
+    assert_eq!(outcome(), ("one built".into(), "ran optimise".into()));
+
+    workspace.reconfigure("builder_image", "# builder_image");
+    assert_eq!(workspace.apply().changes(), both[..1]);
     workspace.assert_settled();
 }
 

@@ -149,6 +149,11 @@ fn slow_calls_survive_an_update(workspace: Workspace) {
     });
     workspace.write("answer", "new");
     workspace.apply();
+    // Earlier releases let busy pods finish.
+    let cuts_calls = SANDBOX.release() >= fission_sdk::types::Release::V1_25;
+    wait_until("the pod with no grace period is gone", || {
+        !cuts_calls || calls[1].iter().all(|call| call.is_finished())
+    });
     release.cancel();
 
     let [patient, abrupt] = calls.map(|calls| {
@@ -157,9 +162,10 @@ fn slow_calls_survive_an_update(workspace: Workspace) {
             .map(|call| usize::from(RUNTIME.block_on(call).unwrap()))
             .sum::<usize>()
     });
-    assert_eq!(patient, CALLS);
-    // Earlier releases let busy pods finish.
-    assert!(abrupt < CALLS || SANDBOX.release() < fission_sdk::types::Release::V1_25);
+    assert_eq!(
+        (patient, abrupt),
+        (CALLS, if cuts_calls { 0 } else { CALLS })
+    );
     assert_eq!(cluster.call("/patient"), "new");
 }
 

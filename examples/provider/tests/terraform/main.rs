@@ -32,6 +32,7 @@ mod cluster;
 mod code;
 mod installation;
 mod lifecycle;
+mod ordering;
 mod refusals;
 mod state;
 mod workspace;

@@ -203,6 +203,7 @@ fn unknown_faults_fail_before_the_write(workspace: Workspace) {
 }
 
 fn unknown_code_is_checked_against_its_functions(workspace: Workspace) {
+    const REFUSAL: &str = "fission_package.hello code_path: Entry point not found";
     let later = "resource \"terraform_data\" \"later\" {\n input = [\"one.py\", 1]\n}\n";
     let package =
         "code_path = terraform_data.later.output[0]\ncode_hash = terraform_data.later.output[1]";
@@ -215,29 +216,43 @@ fn unknown_code_is_checked_against_its_functions(workspace: Workspace) {
     workspace.apply();
     assert_eq!(workspace.cluster.call("/hello"), "two");
 
-    // As if another resource wrote the file during the apply.
+    let deployed = || workspace.cluster.code("hello", "deployment").digest();
+    let two = deployed();
+
+    // As if another resource wrote the file during the apply, on a machine that has only the plan.
     let renamed = "def renamed():\n    return 'three'\n";
     workspace.reconfigure("\"two.py\", 2", "\"two.py\", 3");
     workspace.run(&["plan", "-json", "-out=saved"]).succeeded();
     workspace.write("two.py", renamed);
+    std::fs::remove_dir_all(workspace.path(".terraform")).unwrap();
     workspace
         .run(&["apply", "-json", "saved"])
-        .refused(&["fission_package.hello code_path: Entry point not found"]);
-    assert_ne!(
-        workspace
-            .cluster
-            .code("hello", "deployment")
-            .read("code")
-            .unwrap(),
-        renamed.as_bytes()
-    );
+        .refused(&[REFUSAL]);
+    assert_eq!(deployed(), two);
 
-    // With a new path the package cannot tell that its plan saw nothing, so the function objects.
+    // With a new path, only the plan knew that it saw nothing.
     workspace.write("three.py", renamed);
     workspace.reconfigure("two.py", "three.py");
+    workspace.try_apply().refused(&[REFUSAL]);
+    assert_eq!(deployed(), two);
+
+    workspace.reconfigure("\"three.py\", 3", "\"three.py\", 4");
+    workspace.reconfigure("main.main", "main.misspelled");
     workspace
         .try_apply()
-        .refused(&["fission_function.hello entrypoint: Entry point not found"]);
+        .refused(&[REFUSAL])
+        .saying("misspelled");
+    assert_eq!(deployed(), two);
+
+    // Code and entry point move together, though the plan cannot read the code.
+    workspace.reconfigure("\"three.py\", 4", "\"two.py\", 5");
+    workspace.reconfigure("main.misspelled", "main.renamed");
+    workspace.write("two.py", "not written yet");
+    workspace.run(&["plan", "-json", "-out=saved"]).succeeded();
+    workspace.write("two.py", renamed);
+    workspace.run(&["apply", "-json", "saved"]).succeeded();
+    assert_eq!(workspace.cluster.call("/hello"), "three");
+    workspace.assert_settled();
 }
 
 fn a_taken_name_says_how_to_import(workspace: Workspace) {
