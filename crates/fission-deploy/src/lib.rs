@@ -46,7 +46,7 @@ mod tasks;
 pub use change::{Action, Change, FieldChange, FileChange};
 pub use event::Event;
 pub use fission::{Deployed, Fission};
-pub use function::{FunctionHandle, FunctionInfo};
+pub use function::{FunctionHandle, FunctionInfo, Readiness};
 pub use history::Revision;
 pub use lone_objects::{differences, needs_rebuild};
 pub use options::{DeployOptions, HealthCheck};

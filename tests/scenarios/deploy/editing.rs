@@ -2,8 +2,9 @@
 
 use std::time::{Duration, SystemTime};
 
+use fission_sdk::deploy::Readiness;
 use fission_sdk::project::Owner;
-use fission_sdk::types::{HttpMethod, Kind};
+use fission_sdk::types::{FissionKind, HttpMethod, Kind};
 use fission_sdk::{Code, ErrorKind, FunctionDeployment};
 
 use super::fixtures::{SpecProject, build_script, built, echo, echo_code, noise, state};
@@ -69,6 +70,69 @@ async fn another_tools_function_is_shown_edited_rolled_back_and_deleted() {
         function.describe().await.unwrap_err().kind(),
         ErrorKind::NotFound
     );
+}
+
+#[tokio::test]
+async fn the_version_after_an_edit_does_not_cover_a_later_one() {
+    let cluster = TestCluster::any(chosen_release()).await;
+    let deployed = cluster
+        .fission
+        .deploy(echo(&cluster.name("shared"), "one"))
+        .await
+        .unwrap();
+    let function = deployed.function;
+    let edit_after = async |report, text| {
+        let version = function.describe_after(report).await.unwrap().version;
+        function
+            .clone()
+            .if_version(version)
+            .replace_source(text)
+            .await
+    };
+    let mine = edit_after(&deployed.report, "echo mine\n").await.unwrap();
+    function.replace_source("echo theirs\n").await.unwrap();
+    let refused = edit_after(&mine, "echo lost\n").await.unwrap_err();
+    assert_eq!(refused.kind(), ErrorKind::Conflict);
+}
+
+#[tokio::test]
+async fn functions_are_listed_with_their_own_triggers_and_readiness() {
+    let cluster = TestCluster::any(chosen_release()).await;
+    let [hollow, whole] = ["hollow", "whole"].map(|base| cluster.name(base));
+    let fission = &cluster.fission;
+    fission
+        .deploy(echo(&whole, "one").with_schedule("@daily"))
+        .await
+        .unwrap();
+    let deployed = fission.deploy(echo(&hollow, "two")).await.unwrap();
+    let package = deployed.function.describe().await.unwrap().package.unwrap();
+    let resources = fission.client().resource_api();
+    resources
+        .delete(&package.id(), Default::default())
+        .await
+        .unwrap();
+
+    let mut listed = fission.describe_functions().await.unwrap();
+    listed.retain(|info| [&hollow, &whole].contains(&&info.function.id().name));
+    let seen: Vec<_> = listed
+        .iter()
+        .map(|info| {
+            (
+                info.readiness(),
+                info.http_triggers[0].spec.path(),
+                info.time_triggers.len(),
+            )
+        })
+        .collect();
+    assert_eq!(
+        seen,
+        [
+            (Readiness::Broken, &*format!("/{hollow}"), 0),
+            (Readiness::Ready, &*format!("/{whole}"), 1)
+        ]
+    );
+    let alone = fission.function(&whole).describe().await.unwrap();
+    assert_eq!(listed[1].version, alone.version);
 }
 
 #[tokio::test]

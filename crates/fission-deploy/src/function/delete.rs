@@ -37,18 +37,16 @@ impl FunctionHandle {
             .chain(function.package_id())
             .chain([self.id.clone()])
             .collect();
-        for kind in REFERRERS {
-            for referrer in self.referrers(kind).await? {
-                if functions_of(&referrer).len() > 1 {
-                    return Err(Error::new(
-                        ErrorKind::Conflict,
-                        format!("it shares {} with another function", referrer.id()),
-                    )
-                    .with_object(self.id.clone())
-                    .with_hint("take it out of that trigger's weights first"));
-                }
-                removed.insert(referrer.id());
+        for referrer in self.referrers(&REFERRERS).await? {
+            if functions_of(&referrer).len() > 1 {
+                return Err(Error::new(
+                    ErrorKind::Conflict,
+                    format!("it shares {} with another function", referrer.id()),
+                )
+                .with_object(self.id.clone())
+                .with_hint("take it out of that trigger's weights first"));
             }
+            removed.insert(referrer.id());
         }
         let project = Project::new(Owner::function(&self.id.name)).in_namespace(&self.id.namespace);
         let plan = plan(

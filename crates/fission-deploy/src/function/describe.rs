@@ -5,14 +5,22 @@ use std::time::SystemTime;
 use fission_package::{ArchiveRole, Contents, SourceFile};
 use fission_project::{Owner, marks, variables_of};
 use fission_types::{
-    Environment, FissionKind, Function, HttpTrigger, KubernetesWatchTrigger, Manifest,
-    MessageQueueTrigger, Package, Result, TimeTrigger,
+    BuildStatus, Environment, Error, ErrorKind, ExecutorType, FissionKind, Function, HttpTrigger,
+    Kind, KubernetesWatchTrigger, Manifest, MessageQueueTrigger, Package, Result, TimeTrigger,
 };
 
-use super::FunctionHandle;
+use super::{FunctionHandle, Loaded};
+use crate::Report;
 use crate::history::{self, Revision};
 use crate::objects::ENTRY_POINT;
 use crate::tasks::blocking;
+
+pub(super) const TRIGGER_KINDS: [Kind; 4] = [
+    Kind::HttpTrigger,
+    Kind::TimeTrigger,
+    Kind::MessageQueueTrigger,
+    Kind::KubernetesWatchTrigger,
+];
 
 /// A function with everything around it.
 #[derive(Clone)]
@@ -46,6 +54,58 @@ pub struct FunctionInfo {
     pub version: String,
 }
 
+impl FunctionInfo {
+    /// Whether Fission has what it needs to run the function.
+    pub fn readiness(&self) -> Readiness {
+        match (&self.environment, &self.package) {
+            _ if self.function.spec.executor() == ExecutorType::Container => Readiness::Ready,
+            (Some(_), Some(package)) => Readiness::of_package(package),
+            _ => Readiness::Broken,
+        }
+    }
+}
+
+/// What a function's objects say of it. Only a call proves that its code runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Readiness {
+    /// Its code is there to be loaded.
+    Ready,
+    /// Its package is being built, or waits to be.
+    Building,
+    /// The build of its package failed.
+    Failed,
+    /// Its environment or its package does not exist.
+    Broken,
+}
+
+impl Readiness {
+    /// What a package's build status means for the functions that use it.
+    pub fn of_package(package: &Package) -> Self {
+        match package.build_status() {
+            Some(status) if status.is_ready() => Self::Ready,
+            Some(BuildStatus::Failed) => Self::Failed,
+            _ => Self::Building,
+        }
+    }
+
+    /// Its name in lower case.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Ready => "ready",
+            Self::Building => "building",
+            Self::Failed => "failed",
+            Self::Broken => "broken",
+        }
+    }
+}
+
+impl fmt::Display for Readiness {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(self.as_str())
+    }
+}
+
 /// The values of variables stay out.
 impl fmt::Debug for FunctionInfo {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -62,44 +122,36 @@ impl FunctionHandle {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::NotFound`](fission_types::ErrorKind::NotFound), and the client's errors.
+    /// [`ErrorKind::NotFound`], and the client's errors.
     pub async fn describe(&self) -> Result<FunctionInfo> {
-        let (loaded, http_triggers, time_triggers, queue_triggers, watch_triggers) = futures::try_join!(
-            self.load(),
-            self.triggers(),
-            self.triggers(),
-            self.triggers(),
-            self.triggers()
-        )?;
-        let function = &loaded.function;
-        Ok(FunctionInfo {
-            function: function.decode()?,
-            environment: loaded
-                .environment
-                .as_ref()
-                .map(Manifest::decode)
-                .transpose()?,
-            package: loaded.package.as_ref().map(Manifest::decode).transpose()?,
-            http_triggers,
-            time_triggers,
-            queue_triggers,
-            watch_triggers,
-            variables: variables_of(function, loaded.environment.as_ref()),
-            history: history::read(function),
-            owner: Owner::of(function),
-            cloned_from: function.annotation(marks::CLONED_FROM).map(str::to_owned),
-            expires_at: function
-                .annotation(marks::EXPIRES_AT)
-                .and_then(marks::parse_time),
-            version: loaded.version(),
-        })
+        let (loaded, triggers) = futures::try_join!(self.load(), self.referrers(&TRIGGER_KINDS))?;
+        loaded.describe(&triggers)
+    }
+
+    /// Describes it as the change that gave `report` left it. Only the triggers are read anew.
+    ///
+    /// Take the version for a further edit from here: [`FunctionHandle::describe`] may already see
+    /// someone else's change, which that edit would then replace without a conflict.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::NotFound`] if the report does not hold the
+    /// function, and the client's errors.
+    pub async fn describe_after(&self, report: &Report) -> Result<FunctionInfo> {
+        let function = report.object(&self.id).cloned().ok_or_else(|| {
+            Error::new(ErrorKind::NotFound, "the report does not hold it")
+                .with_object(self.id.clone())
+        })?;
+        let triggers = self.referrers(&TRIGGER_KINDS).await?;
+        let release = self.cluster().release().await?;
+        Loaded::among(function, release, |id| report.object(id).cloned()).describe(&triggers)
     }
 
     /// Fetches its code: the package's source if it has one, else its deployment.
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::NotFound`](fission_types::ErrorKind::NotFound) if it has no package, and the
+    /// [`ErrorKind::NotFound`] if it has no package, and the
     /// errors of a download. An archive outside Fission's storage is refused unless the options allow it.
     pub async fn code(&self) -> Result<(ArchiveRole, Contents)> {
         self.code_of(self.load().await?.package.as_ref()).await
@@ -124,10 +176,41 @@ impl FunctionHandle {
     }
 
     pub(super) async fn triggers<K: FissionKind>(&self) -> Result<Vec<K>> {
-        self.referrers(K::KIND)
-            .await?
-            .iter()
-            .map(Manifest::decode)
-            .collect()
+        decoded(&self.referrers(&[K::KIND]).await?)
     }
+}
+
+impl Loaded {
+    pub(super) fn describe(&self, triggers: &[Manifest]) -> Result<FunctionInfo> {
+        let function = &self.function;
+        Ok(FunctionInfo {
+            function: function.decode()?,
+            environment: self
+                .environment
+                .as_ref()
+                .map(Manifest::decode)
+                .transpose()?,
+            package: self.package.as_ref().map(Manifest::decode).transpose()?,
+            http_triggers: decoded(triggers)?,
+            time_triggers: decoded(triggers)?,
+            queue_triggers: decoded(triggers)?,
+            watch_triggers: decoded(triggers)?,
+            variables: variables_of(function, self.environment.as_ref()),
+            history: history::read(function),
+            owner: Owner::of(function),
+            cloned_from: function.annotation(marks::CLONED_FROM).map(str::to_owned),
+            expires_at: function
+                .annotation(marks::EXPIRES_AT)
+                .and_then(marks::parse_time),
+            version: self.version(),
+        })
+    }
+}
+
+fn decoded<K: FissionKind>(objects: &[Manifest]) -> Result<Vec<K>> {
+    objects
+        .iter()
+        .filter(|object| object.kind() == K::KIND)
+        .map(Manifest::decode)
+        .collect()
 }

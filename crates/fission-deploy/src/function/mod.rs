@@ -4,6 +4,7 @@ mod clone;
 mod delete;
 mod describe;
 mod edit;
+mod list;
 
 use fission_client::{Invocation, Response};
 use fission_package::{ArchiveRole, Contents, Digest};
@@ -14,9 +15,9 @@ use fission_types::{
 use crate::Fission;
 use crate::cluster::Cluster;
 use crate::compare::{Comparison, DEPLOYMENT, SOURCE};
-use crate::objects::{archive_at, functions_of, is_terminating};
+use crate::objects::{archive_at, functions_of, is_terminating, loaded_by};
 
-pub use describe::FunctionInfo;
+pub use describe::{FunctionInfo, Readiness};
 
 /// One function on the cluster, whichever tool put it there. See [`Fission::function`].
 ///
@@ -119,24 +120,13 @@ impl FunctionHandle {
 
     async fn load(&self) -> Result<Loaded> {
         let function = self.read().await?;
-        let (environment, package) = (function.environment_id(), function.package_id());
         let mut found = self
             .cluster()
-            .read(
-                &environment
-                    .iter()
-                    .chain(&package)
-                    .cloned()
-                    .collect::<Vec<_>>(),
-            )
+            .read(&Vec::from_iter(loaded_by(&function)))
             .await?;
-        let [environment, package] = [environment, package].map(|id| found.remove(&id?));
-        let loaded = Loaded {
-            function,
-            environment,
-            package,
-            release: self.cluster().release().await?,
-        };
+        let loaded = Loaded::among(function, self.cluster().release().await?, |id| {
+            found.remove(id)
+        });
         if self
             .expected_version
             .as_ref()
@@ -152,18 +142,10 @@ impl FunctionHandle {
         Ok(loaded)
     }
 
-    /// The objects of `kind` that lead to this function. None, if the account may not list them.
-    async fn referrers(&self, kind: Kind) -> Result<Vec<Manifest>> {
-        if kind.since() > self.cluster().release().await? {
-            return Ok(Vec::new());
-        }
-        let mut found = match self.cluster().list(kind, &self.id.namespace, None).await {
-            Err(error) if error.kind() == ErrorKind::Forbidden => Vec::new(),
-            found => found?,
-        };
-        found.retain(|object| {
-            !is_terminating(object) && functions_of(object).contains(&self.id.name)
-        });
+    /// The objects of `kinds` that lead to this function, as far as the account may list them.
+    async fn referrers(&self, kinds: &[Kind]) -> Result<Vec<Manifest>> {
+        let mut found = visible(self.cluster(), &self.id.namespace, kinds).await?;
+        found.retain(|object| functions_of(object).contains(&self.id.name));
         Ok(found)
     }
 
@@ -184,7 +166,39 @@ impl FunctionHandle {
     }
 }
 
+/// The objects of `kinds` that are not being deleted. A kind that the account may not list has none.
+async fn visible(cluster: &Cluster, namespace: &str, kinds: &[Kind]) -> Result<Vec<Manifest>> {
+    let release = cluster.release().await?;
+    let list = async |kind: Kind| match cluster.list(kind, namespace, None).await {
+        Err(error) if error.kind() == ErrorKind::Forbidden => Ok(Vec::new()),
+        found => found,
+    };
+    let mut lists = Vec::new();
+    for kind in kinds {
+        lists.extend((kind.since() <= release).then(|| list(*kind)));
+    }
+    let found = futures::future::try_join_all(lists).await?;
+    Ok(found
+        .into_iter()
+        .flatten()
+        .filter(|object| !is_terminating(object))
+        .collect())
+}
+
 impl Loaded {
+    fn among(
+        function: Manifest,
+        release: Release,
+        mut find: impl FnMut(&ObjectId) -> Option<Manifest>,
+    ) -> Self {
+        Self {
+            environment: function.environment_id().and_then(|id| find(&id)),
+            package: function.package_id().and_then(|id| find(&id)),
+            function,
+            release,
+        }
+    }
+
     /// Changes with code, settings and variables, but not with what controllers write.
     fn version(&self) -> String {
         let essence = |object: &Manifest| Comparison::of(object, self.release).essence(object);
