@@ -4,6 +4,7 @@ mod api;
 mod callers;
 mod expiry;
 mod failure;
+mod limits;
 mod options;
 mod page;
 mod samples;
@@ -52,16 +53,19 @@ async fn run(options: Options) -> Result<()> {
             "warning: Fission {release} hands the router's token to every function, which lets a tenant's code call any route"
         );
     }
-    let fission = Fission::new(client)
-        .with_options(DeployOptions::default().with_foreign_urls(options.allow_foreign_urls));
-    let callers = Callers::new(&fission, token.as_ref(), tenants)?;
+    let deploying = DeployOptions::default()
+        .with_foreign_urls(options.allow_foreign_urls)
+        .with_build_timeout(options.limits.build_timeout)
+        .with_pod_timeout(options.limits.pod_timeout);
+    let fission = Fission::new(client).with_options(deploying);
+    let callers = Callers::new(&fission, token.as_ref(), tenants, options.limits)?;
     if sandbox.is_some() && token.is_some() {
         samples::deploy(&fission).await;
     }
     for namespace in callers.namespaces() {
         tokio::spawn(expiry::remove_when_due(fission.in_namespace(namespace)));
     }
-    let console = Console::new(callers, options.invoke_timeout, sandbox.is_some());
+    let console = Console::new(callers, sandbox.is_some());
     let outcome = server::serve(console, listener, || announce(address, new_token.as_ref())).await;
     if let Some(sandbox) = sandbox {
         sandbox.shutdown().await;

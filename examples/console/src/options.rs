@@ -2,12 +2,12 @@
 
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
-use std::time::Duration;
 
 use clap::Parser;
-use fission_sdk::types::{Credential, GoDuration};
+use fission_sdk::types::Credential;
 
 use crate::callers::is_token;
+use crate::limits::Limits;
 use crate::target::TargetFlags;
 
 /// A web console for Fission. With no cluster named, it opens on a throwaway sandbox.
@@ -38,12 +38,11 @@ pub(crate) struct Options {
     #[arg(long)]
     pub(crate) allow_foreign_urls: bool,
 
-    /// How long a function may take to answer
-    #[arg(long, value_name = "DURATION", env = "FISSION_INVOKE_TIMEOUT", default_value = "20s", value_parser = parse_timeout)]
-    pub(crate) invoke_timeout: Duration,
-
     #[command(flatten)]
     pub(crate) target: TargetFlags,
+
+    #[command(flatten)]
+    pub(crate) limits: Limits,
 }
 
 impl Options {
@@ -67,11 +66,4 @@ fn parse_token(text: &str) -> Result<Credential, &'static str> {
     is_token(text)
         .then(|| text.into())
         .ok_or("a token is one or more visible ASCII characters")
-}
-
-fn parse_timeout(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse().ok().and_then(GoDuration::to_std);
-    duration
-        .filter(|duration| !duration.is_zero())
-        .ok_or("give a positive duration, such as 20s or 2m")
 }

@@ -39,17 +39,15 @@ const SAFETY_HEADERS: [(&str, &str); 7] = [
 #[derive(Clone)]
 pub(crate) struct Console {
     pub(crate) callers: Arc<Callers>,
-    pub(crate) invoke_timeout: Duration,
     pub(crate) is_sandbox: bool,
     pub(crate) writes: TaskTracker,
     pub(crate) stopping: CancellationToken,
 }
 
 impl Console {
-    pub(crate) fn new(callers: Callers, invoke_timeout: Duration, is_sandbox: bool) -> Self {
+    pub(crate) fn new(callers: Callers, is_sandbox: bool) -> Self {
         Self {
             callers: Arc::new(callers),
-            invoke_timeout,
             is_sandbox,
             writes: TaskTracker::new(),
             stopping: CancellationToken::new(),

@@ -7,7 +7,7 @@ import { toast } from "./feedback.js";
 /** @import { Child } from "./dom.js" */
 
 /** @type {Record<string, string>} */
-const TONES = { ready: "good", building: "busy", deleting: "busy", failed: "bad", broken: "bad", deleted: "bad" };
+const TONES = { ready: "good", building: "busy", failed: "bad", broken: "bad", deleted: "bad" };
 
 /**
  * @param {string} status

@@ -20,7 +20,8 @@ function drawReply({ status, latency_ms: latency, response_raw: body, headers, t
 }
 
 /** @param {FunctionDetail} detail */
-export function invokePanel({ name, route, methods }) {
+export function invokePanel({ name, route, routes }) {
+  const methods = [...new Set(routes.flatMap((each) => each.methods))];
   const method = select("method", methods.length > 0 ? methods : ["GET", "POST", "PUT", "DELETE"]);
   const path = input("path", { placeholder: route ?? "/", class: "mono" });
   const headers = textArea("headers", "Content-Type: application/json");

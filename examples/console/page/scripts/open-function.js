@@ -37,7 +37,9 @@ export class OpenFunction {
   async write(method, part, body, onWritten) {
     this.#writes += 1;
     try {
-      await call(method, functionPath(this.detail.name, part), { body, version: this.detail.version });
+      /** @type {{version: string}} */
+      const { version } = await call(method, functionPath(this.detail.name, part), { body, version: this.detail.version });
+      this.detail = { ...this.detail, version };
       onWritten?.();
       const detail = await this.#read();
       await this.#replace(detail, this.#drafts.filter((draft) => !draft.isEdited()));
@@ -58,7 +60,7 @@ export class OpenFunction {
   async follow(latest) {
     const seen = this.detail;
     const isFree = () => this.#writes === 0 && !this.isEdited && this.detail === seen;
-    if (latest.last_write === seen.last_write || !isFree()) return;
+    if (JSON.stringify({ ...seen, ...latest }) === JSON.stringify(seen) || !isFree()) return;
     const detail = await this.#read();
     if (isFree()) await this.#replace(detail, this.#drafts);
   }
@@ -73,8 +75,11 @@ export class OpenFunction {
    * @param {Draft[]} drafts Those that are to show it.
    */
   async #replace(detail, drafts) {
-    this.detail = detail;
+    const shown = { ...detail, version: this.detail.version };
+    this.detail = shown;
     this.#onChange();
     await Promise.all(drafts.map((draft) => draft.reset()));
+    // An edit that is left began on the older version, and must not replace what came since.
+    if (this.detail === shown && !this.isEdited) this.detail = detail;
   }
 }

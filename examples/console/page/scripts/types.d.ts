@@ -25,13 +25,13 @@ interface FunctionSummary {
   status: string;
   route: string | null;
   methods: string[];
+  routes: { methods: string[] }[];
   expires_at: string | null;
   cloned_from: string | null;
-  last_write: string;
+  version: string;
 }
 
 interface FunctionDetail extends FunctionSummary {
-  version: string;
   code: string;
   code_error: string | null;
   file: string | null;

@@ -13,14 +13,11 @@ use futures::TryStreamExt;
 use super::crashed;
 use super::inputs::Encoding;
 use crate::failure::{Failure, Outcome};
+use crate::limits::{Limits, MEBIBYTE};
 use crate::server::Console;
 
-const MEBIBYTE: usize = 1024 * 1024;
-const MAX_JSON_BYTES: usize = 8 * MEBIBYTE;
-const MAX_UPLOAD_BYTES: usize = 32 * MEBIBYTE;
 /// A client that is still sending when the connection closes never sees the 413.
 const MAX_DISCARDED_BYTES: usize = 256 * MEBIBYTE;
-const MAX_BODY_SILENCE: Duration = Duration::from_secs(30);
 
 pub(super) async fn admit(
     State(console): State<Console>,
@@ -37,7 +34,9 @@ pub(super) async fn admit(
     let mut response = if request.method().is_safe() {
         next.run(request).await
     } else {
-        run_to_end(&console, request, next).await.into_response()
+        run_to_end(&console, caller.limits, request, next)
+            .await
+            .into_response()
     };
     match response.extensions_mut().remove::<Failure>() {
         Some(failure) if caller.is_tenant() => failure.for_tenant().into_response(),
@@ -51,14 +50,22 @@ fn bearer_token(headers: &HeaderMap) -> Option<&str> {
 }
 
 /// A closed connection drops its request's future, which would leave a write half done.
-async fn run_to_end(console: &Console, request: Request, next: Next) -> Outcome<Response> {
+async fn run_to_end(
+    console: &Console,
+    limits: Limits,
+    request: Request,
+    next: Next,
+) -> Outcome<Response> {
     let (head, body) = request.into_parts();
     let limit = if Encoding::of(&head.headers) == Encoding::Json {
-        MAX_JSON_BYTES
+        limits.max_json
     } else {
-        MAX_UPLOAD_BYTES
+        limits.max_upload
     };
-    let request = Request::from_parts(head, read_body(body, limit).await?.into());
+    let request = Request::from_parts(
+        head,
+        read_body(body, limit, limits.body_timeout).await?.into(),
+    );
     console
         .writes
         .spawn(next.run(request))
@@ -66,10 +73,10 @@ async fn run_to_end(console: &Console, request: Request, next: Next) -> Outcome<
         .map_err(crashed)
 }
 
-async fn read_body(body: Body, limit: usize) -> Outcome<Vec<u8>> {
+async fn read_body(body: Body, limit: usize, longest_pause: Duration) -> Outcome<Vec<u8>> {
     let (mut pieces, mut bytes, mut length) = (body.into_data_stream(), Vec::new(), 0);
-    while length <= MAX_DISCARDED_BYTES {
-        let piece = tokio::time::timeout(MAX_BODY_SILENCE, pieces.try_next()).await;
+    while length <= limit.saturating_add(MAX_DISCARDED_BYTES) {
+        let piece = tokio::time::timeout(longest_pause, pieces.try_next()).await;
         let piece = piece
             .map_err(|_| Failure::new(StatusCode::REQUEST_TIMEOUT, "the body stopped coming"))?;
         let Some(piece) = piece.map_err(|_| Failure::bad_request("the body was cut short"))? else {

@@ -12,10 +12,10 @@ use serde_json::{Value, json};
 use super::functions::{tagged, updated};
 use super::inputs::{Named, Parameters, Submission, Upload};
 use super::{Answer, blocking};
+use crate::callers::Caller;
 use crate::failure::{Failure, Outcome};
+use crate::limits::MEBIBYTE;
 
-const MAX_UNPACKED_BYTES: u64 = 512 * 1024 * 1024;
-const MAX_SHOWN_BYTES: u64 = 4 * 1024 * 1024;
 const MAX_LISTED_FILES: usize = 500;
 const READ_ATTEMPTS: usize = 5;
 
@@ -38,6 +38,7 @@ pub(super) async fn read(named: &Named) -> Outcome<(FunctionInfo, Outcome<Conten
 
 /// One file, by default the entry point's, and the names of the files nearest the root.
 pub(super) async fn view(
+    caller: &Caller,
     info: &FunctionInfo,
     contents: Contents,
     wanted: Option<&str>,
@@ -46,19 +47,23 @@ pub(super) async fn view(
         info.function.spec.entry_point().to_owned(),
         wanted.map(str::to_owned),
     );
+    let limit = caller.limits.max_shown;
     blocking(move || {
         let file = wanted.map_or_else(|| main_file(&contents, &entry_point), Ok)?;
         let entry = contents
             .entry(&file)
             .ok_or_else(|| Failure::not_found(format!("its code has no file {file:?}")))?;
-        let bytes = (entry.size() <= MAX_SHOWN_BYTES)
+        let bytes = (entry.size() <= limit as u64)
             .then(|| contents.read(&file))
             .transpose()?;
         let text = bytes
             .and_then(|bytes| String::from_utf8(bytes).ok())
             .filter(|text| !text.contains('\0'));
         let text = text.ok_or_else(|| {
-            Failure::bad_request(format!("{file:?} is not UTF-8 text of at most 4 MiB"))
+            Failure::bad_request(format!(
+                "{file:?} is not UTF-8 text of at most {} MiB",
+                limit / MEBIBYTE
+            ))
         })?;
         let mut files: Vec<_> = contents.entries().iter().map(Entry::path).collect();
         files.sort_by_key(|path| (*path != file, path.matches('/').count()));
@@ -80,7 +85,7 @@ pub(super) async fn show(named: Named, Parameters(query): Parameters) -> Outcome
     let (info, contents) = read(&named).await?;
     Ok(tagged(
         &info,
-        view(&info, contents?, query.text("file")?).await?,
+        view(&named.caller, &info, contents?, query.text("file")?).await?,
     ))
 }
 
@@ -89,7 +94,7 @@ pub(super) async fn replace(
     Submission { fields, upload }: Submission,
 ) -> Outcome<Response> {
     let report = if let Some(upload) = upload {
-        let code = uploaded(upload).await?;
+        let code = uploaded(&named.caller, upload).await?;
         named
             .editable()
             .await?
@@ -116,9 +121,12 @@ pub(super) async fn replace(
 }
 
 /// Reads an upload once, so that a damaged zip is the caller's fault and not the cluster's.
-pub(super) async fn uploaded(Upload { file_name, bytes }: Upload) -> Outcome<Code> {
+pub(super) async fn uploaded(
+    caller: &Caller,
+    Upload { file_name, bytes }: Upload,
+) -> Outcome<Code> {
     let code = Code::bytes(file_name, bytes)
-        .with_limits(Limits::default().with_max_total_size(MAX_UNPACKED_BYTES));
+        .with_limits(Limits::default().with_max_total_size(caller.limits.max_unpacked as u64));
     blocking(move || match code.scan() {
         Ok(_) => Ok(code),
         Err(error) if error.kind() == ErrorKind::Corrupt => {

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use axum::Json;
-use axum::extract::State;
 use axum::http::StatusCode;
 use fission_sdk::client::{Invocation, Router};
 use fission_sdk::deploy::FunctionInfo;
@@ -18,9 +17,7 @@ use super::Answer;
 use super::fields::Fields;
 use super::inputs::{Named, Submission};
 use crate::failure::{Failure, Outcome};
-use crate::server::Console;
 
-const MAX_REPLY_BYTES: usize = 4 * 1024 * 1024;
 const DIAGNOSIS_TIMEOUT: Duration = Duration::from_secs(5);
 const BODY: &str = "body payload";
 /// Headers that choose the function, or that belong to the connection.
@@ -40,17 +37,14 @@ const REFUSED_HEADER_STARTS: [&str; 3] = ["x-fission-", "x-forwarded-", "proxy-"
 /// What would change its meaning if a decoded path were sent as it is.
 const ESCAPED_AGAIN: &AsciiSet = &CONTROLS.add(b'%').add(b'?').add(b'#');
 
-pub(super) async fn invoke(
-    State(console): State<Console>,
-    named: Named,
-    Submission { fields, .. }: Submission,
-) -> Answer {
+pub(super) async fn invoke(named: Named, Submission { fields, .. }: Submission) -> Answer {
     let call = with_content(aim(&named, &named.admitted().await?, &fields)?, &fields)?;
-    let patience = console.invoke_timeout;
+    let patience = named.caller.limits.invoke_timeout;
     // The deadline here covers the body too, so the client's own must not come first.
     let calling = exchange(
         named.caller.fission.client().router(),
         call.with_timeout(patience.saturating_mul(2)),
+        named.caller.limits.max_shown,
     );
     let reason = match tokio::time::timeout(patience, calling).await {
         Ok(Ok(reply)) => return Ok(Json(reply)),
@@ -214,7 +208,7 @@ fn with_content(mut call: Invocation, fields: &Fields) -> Outcome<Invocation> {
 }
 
 /// A reply that the router made in the function's place is [`ErrorKind::NotServing`].
-async fn exchange(router: Router, call: Invocation) -> fission_sdk::Result<Value> {
+async fn exchange(router: Router, call: Invocation, limit: usize) -> fission_sdk::Result<Value> {
     let start = Instant::now();
     let response = router.invoke_streaming(call).await?;
     let status = response.status().as_u16();
@@ -233,13 +227,13 @@ async fn exchange(router: Router, call: Invocation) -> fission_sdk::Result<Value
         joined.push_str(&String::from_utf8_lossy(value.as_bytes()));
     }
     let (mut pieces, mut body) = (response.into_body(), Vec::new());
-    while body.len() <= MAX_REPLY_BYTES
+    while body.len() <= limit
         && let Some(piece) = pieces.try_next().await?
     {
         body.extend_from_slice(&piece);
     }
-    let truncated = body.len() > MAX_REPLY_BYTES;
-    body.truncate(MAX_REPLY_BYTES);
+    let truncated = body.len() > limit;
+    body.truncate(limit);
     Ok(json!({
         "status": status,
         "latency_ms": start.elapsed().as_millis(),
@@ -256,14 +250,17 @@ async fn diagnosed(named: &Named, mut reason: String) -> Failure {
         named.caller.fission.client().diagnose(function.id()),
     )
     .await;
-    let mut findings = diagnosis.ok().and_then(Result::ok).unwrap_or_default();
+    let Ok(Ok(mut findings)) = diagnosis else {
+        reason += "\nthe cluster could not be asked why";
+        return Failure::new(StatusCode::BAD_GATEWAY, reason);
+    };
+    if findings.is_empty() {
+        reason += "\nno fault was found in its package, environment, pods or log";
+    }
     // These describe the console's account.
     findings.retain(|finding| finding.code != "not-checked" || !named.caller.is_tenant());
     for finding in findings.iter().filter(|finding| !finding.is_error()) {
         reason += &format!("\n{}", finding.message);
-    }
-    if findings.is_empty() {
-        reason += "\nno fault was found in its package, environment, pods or log";
     }
     Failure::new(StatusCode::BAD_GATEWAY, reason).with_diagnostics(findings)
 }

@@ -44,7 +44,7 @@ pub(super) async fn create(
     Ok((
         StatusCode::CREATED,
         Json(merged(
-            detail(&created.function.describe().await?),
+            detail(&created.function.describe_after(&created.report).await?),
             warnings,
         )),
     ))
@@ -70,7 +70,7 @@ async fn with_code(
         None => fields.text("language")?.map(str::parse).transpose()?,
     };
     let code = match upload {
-        Some(upload) => uploaded(upload).await?,
+        Some(upload) => uploaded(caller, upload).await?,
         None if environment.is_none() && runtime.is_none() => {
             return Err(Failure::bad_request(
                 "give an `environment` or a `language`",

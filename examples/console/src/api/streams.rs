@@ -28,7 +28,6 @@ const WATCHED_KINDS: [Kind; 7] = [
     Kind::KubernetesWatchTrigger,
 ];
 const DEFAULT_TAIL: u16 = 200;
-const MAX_LINES: usize = 10_000;
 
 pub(super) async fn events(
     State(console): State<Console>,
@@ -77,7 +76,7 @@ pub(super) async fn logs(
     if options.follow {
         return followed(&console, named.caller, lines);
     }
-    let lines: Vec<_> = lines.take(MAX_LINES).try_collect().await?;
+    let lines: Vec<_> = lines.try_collect().await?;
     Ok(Json(json!({"lines": lines})).into_response())
 }
 

@@ -3,10 +3,9 @@
 use std::time::SystemTime;
 
 use axum::{Extension, Json};
+use fission_sdk::deploy::{FunctionInfo, Readiness};
 use fission_sdk::project::marks;
-use fission_sdk::types::{
-    BuildStatus, Environment, ExecutorType, FissionKind, Function, HttpTrigger, Package, Runtime,
-};
+use fission_sdk::types::{Environment, FissionKind, HttpTrigger, Package, Runtime};
 use serde_json::{Value, json};
 
 use super::{Answer, all};
@@ -36,7 +35,7 @@ pub(super) async fn list_packages(Extension(caller): Extension<Caller>) -> Answe
     list(&caller, |package: &Package| {
         let details = json!({
             "environment": package.spec.environment.name(),
-            "status": package_status(package),
+            "status": Readiness::of_package(package).as_str(),
             "build_status": package.build_status(),
             "built": package.spec.source().is_some(),
         });
@@ -61,39 +60,24 @@ fn route_summary(trigger: &HttpTrigger) -> Value {
     summary(trigger, details)
 }
 
-pub(super) fn function_summary(
-    function: &Function,
-    environment: Option<&Environment>,
-    package: Option<&Package>,
-    routes: &[&HttpTrigger],
-) -> Value {
-    let annotation = |key| function.metadata.annotations.as_ref()?.get(key);
-    let route = routes.first().map(|trigger| &trigger.spec);
-    let versions = [
-        Some(&function.metadata),
-        environment.map(|found| &found.metadata),
-        package.map(|found| &found.metadata),
-    ];
-    let versions = versions.map(|metadata| {
-        metadata
-            .and_then(|metadata| metadata.resource_version.as_deref())
-            .unwrap_or_default()
-    });
+pub(super) fn function_summary(info: &FunctionInfo) -> Value {
+    let spec = &info.function.spec;
+    let route = info.http_triggers.first().map(|trigger| &trigger.spec);
     let details = json!({
-        "environment": function.spec.environment.name(),
-        "language": environment.and_then(language_of),
-        "package": function.spec.package_name(),
-        "entrypoint": function.spec.entry_point(),
-        "executor": function.spec.executor(),
-        "status": function_status(function, environment, package),
+        "environment": spec.environment.name(),
+        "language": info.environment.as_ref().and_then(language_of),
+        "package": spec.package_name(),
+        "entrypoint": spec.entry_point(),
+        "executor": spec.executor(),
+        "status": info.readiness().as_str(),
         "route": route.map(|route| route.path()),
         "methods": route.map(|route| route.all_methods()).unwrap_or_default(),
-        "routes": routes.iter().copied().map(route_summary).collect::<Value>(),
-        "cloned_from": annotation(marks::CLONED_FROM),
-        "expires_at": annotation(marks::EXPIRES_AT),
-        "last_write": versions.join("."),
+        "routes": info.http_triggers.iter().map(route_summary).collect::<Value>(),
+        "cloned_from": info.cloned_from,
+        "expires_at": info.expires_at.and_then(timestamp),
+        "version": info.version,
     });
-    summary(function, details)
+    summary(&info.function, details)
 }
 
 pub(super) fn language_of(environment: &Environment) -> Option<&'static str> {
@@ -102,25 +86,4 @@ pub(super) fn language_of(environment: &Environment) -> Option<&'static str> {
 
 pub(super) fn timestamp(time: SystemTime) -> Option<String> {
     marks::format_time(time).ok()
-}
-
-fn function_status(
-    function: &Function,
-    environment: Option<&Environment>,
-    package: Option<&Package>,
-) -> &'static str {
-    match environment.and(package) {
-        _ if function.metadata.deletion_timestamp.is_some() => "deleting",
-        _ if function.spec.executor() == ExecutorType::Container => "ready",
-        Some(package) => package_status(package),
-        None => "broken",
-    }
-}
-
-fn package_status(package: &Package) -> &'static str {
-    match package.build_status() {
-        Some(status) if status.is_ready() => "ready",
-        Some(BuildStatus::Failed) => "failed",
-        _ => "building",
-    }
 }

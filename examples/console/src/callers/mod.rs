@@ -18,18 +18,18 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub(crate) use self::routes::is_plain_segment;
 use crate::failure::{Failure, Outcome};
+use crate::limits::Limits;
 use crate::tenants::Tenants;
-
-/// Each followed log or watch holds connections to the API server.
-const MAX_STREAMS: usize = 64;
 
 /// The holder of one token: the operator, or a tenant.
 #[derive(Clone)]
 pub(crate) struct Caller {
     pub(crate) fission: Fission,
+    pub(crate) limits: Limits,
     /// Only a tenant has one.
     prefix: Option<String>,
     tenants: Arc<Tenants>,
+    /// Each followed log or watch holds connections to the API server.
     streams: Arc<Semaphore>,
 }
 
@@ -50,7 +50,10 @@ impl Caller {
         let busy = |_| {
             Failure::new(
                 StatusCode::TOO_MANY_REQUESTS,
-                format!("a token may follow at most {MAX_STREAMS} streams at once"),
+                format!(
+                    "a token may follow at most {} streams at once",
+                    self.limits.max_streams
+                ),
             )
         };
         Arc::clone(&self.streams).try_acquire_owned().map_err(busy)
@@ -81,16 +84,17 @@ impl Callers {
         fission: &Fission,
         operator: Option<&Credential>,
         tenants: Tenants,
+        limits: Limits,
     ) -> fission_sdk::Result<Self> {
         let tenants = Arc::new(tenants);
         let caller = |fission, prefix| Caller {
             fission,
+            limits,
             prefix,
             tenants: Arc::clone(&tenants),
-            streams: Arc::new(Semaphore::new(MAX_STREAMS)),
+            streams: Arc::new(Semaphore::new(limits.max_streams.get().into())),
         };
-        // The operator's options may allow foreign URLs.
-        let for_tenants = Fission::new(fission.client().clone());
+        let for_tenants = fission.with_options(fission.options().clone().with_foreign_urls(false));
         let mut callers = HashMap::new();
         for tenant in tenants.all() {
             let confined = caller(

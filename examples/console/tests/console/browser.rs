@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, resume_unwind};
 use futures::FutureExt;
 use serde_json::json;
 
-use crate::support::{Api, Console, TOKEN, eventually, file_with, program, zip};
+use crate::support::{Api, Console, TOKEN, file_with, program, zip};
 use crate::webdriver::Browser;
 
 const ENTER: &str = "\u{e007}";
@@ -71,9 +71,7 @@ async fn sign_in(browser: &Browser, console: &Console) {
     browser
         .click("//button[@aria-label='Copy route /sample-shell']")
         .await;
-    browser
-        .sees("//*[@role='status'][.='Copied /sample-shell']")
-        .await;
+    browser.is_told("Copied /sample-shell").await;
     browser.screenshot("functions").await;
 }
 
@@ -115,9 +113,7 @@ async fn call_edit_and_roll_back(browser: &Browser) {
     browser
         .fill(CODE, &format!("{}\u{e009}s", python(MARKUP)))
         .await;
-    browser
-        .sees("//*[@role='status'][contains(., 'Saved')]")
-        .await;
+    browser.is_told("Saved").await;
     call(browser, MARKUP).await;
     browser
         .sees(&format!("//*[@role='log'][contains(., 'logged {MARKUP}')]"))
@@ -146,9 +142,7 @@ async fn call_edit_and_roll_back(browser: &Browser) {
         .fill("//*[@aria-label='Variable name']", "COLOUR\tred")
         .await;
     browser.click(&button("Save variables")).await;
-    browser
-        .sees("//*[@role='status'][.='Variables saved']")
-        .await;
+    browser.is_told("Variables saved").await;
 }
 
 async fn meet_another_editor(browser: &Browser, api: &Api) {
@@ -230,14 +224,14 @@ async fn upload_and_edit_by_keyboard(browser: &Browser, api: &Api) {
     ]));
     browser.click("//a[@aria-label='All functions']").await;
     browser.click(&button("New function")).await;
-    browser.click("//option[.='Shell']").await;
+    browser.choose("Shell").await;
     browser
         .press(&field("Or upload a zip"), archive.path().to_str().unwrap())
         .await;
     browser
         .fill(&field("Name"), &format!("zipped{ENTER}"))
         .await;
-    browser.click("//option[.='notes.txt']").await;
+    browser.choose("notes.txt").await;
     browser.sees("//*[@class='line'][.='first']").await;
 
     // Tab indents after typing, and leaves the editor after Escape.
@@ -251,14 +245,11 @@ async fn upload_and_edit_by_keyboard(browser: &Browser, api: &Api) {
         browser.evaluate("document.activeElement.name").await,
         "code"
     );
-    let saved = async || api.get("functions/zipped/code?file=notes.txt").await.body["code"].take();
-    eventually("the edit", async || {
-        (saved().await == "first\r\na    b").then_some(())
-    })
-    .await;
-    browser
-        .sees("//*[@role='status'][contains(., 'Saved')]")
-        .await;
+    browser.is_told("Saved").await;
+    assert_eq!(
+        api.get("functions/zipped/code?file=notes.txt").await.body["code"],
+        "first\r\na    b"
+    );
 }
 
 async fn use_a_narrow_window(browser: &Browser, console: &Console) {

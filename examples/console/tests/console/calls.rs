@@ -1,12 +1,12 @@
 //! Invoking functions, and following logs and changes.
 
 use fission_sdk::http::Response;
-use fission_sdk::sandbox::Sandbox;
+use fission_sdk::sandbox::{Fault, Sandbox};
 use fission_sdk::types::Kind;
 use reqwest::Method;
 use serde_json::json;
 
-use crate::support::{Reply, TOKEN, World, literal};
+use crate::support::{Reply, TOKEN, World, eventually, literal};
 
 #[tokio::test]
 async fn a_call_takes_a_method_and_a_path_that_the_route_allows() {
@@ -108,11 +108,18 @@ async fn a_function_that_cannot_answer_gives_502_with_a_diagnosis() {
     )
     .await
     .expect(201);
+    // On a busy machine a call may run out before the function has begun.
+    eventually("a diagnosis from the log", async || {
+        let error = api.invoke("stuck", json!({})).await.error(502);
+        assert!(error.contains("within 2s"), "{error}");
+        error.contains("the database is away").then_some(())
+    })
+    .await;
+
+    let held = world.sandbox.inject(Fault::hold().on_path("/pods"));
     let error = api.invoke("stuck", json!({})).await.error(502);
-    assert!(
-        error.contains("within 2s") && error.contains("the database is away"),
-        "{error}"
-    );
+    assert!(error.ends_with("could not be asked why"), "{error}");
+    held.release();
 
     let absent = json!({"package": {"packageref": {"namespace": "default", "name": "absent"}}});
     world
@@ -122,10 +129,11 @@ async fn a_function_that_cannot_answer_gives_502_with_a_diagnosis() {
         api.get("functions/hollow").await.expect(200)["status"],
         "broken"
     );
-    assert_eq!(
-        api.invoke("hollow", json!({})).await.expect(502)["diagnostics"][0]["code"],
-        "package-missing"
-    );
+    let code = eventually("a diagnosis", async || {
+        let reply = api.invoke("hollow", json!({})).await.expect(502);
+        reply["diagnostics"][0].get("code").cloned()
+    });
+    assert_eq!(code.await, "package-missing");
 }
 
 #[tokio::test]

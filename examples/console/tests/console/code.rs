@@ -128,6 +128,32 @@ async fn two_editors_get_a_conflict_and_no_edit_is_lost() {
 }
 
 #[tokio::test]
+async fn the_reply_to_each_change_names_the_version_for_the_next() {
+    let world = World::start().await;
+    let api = &world.api;
+    let mut version = api.create_mirror("hello", json!({})).await["version"].take();
+    for (method, part, body) in [
+        (Method::PUT, "code", json!({"code": "echo two"})),
+        (Method::PUT, "code", json!({"code": "echo two"})),
+        (Method::PUT, "ttl", json!({"ttl": "1h"})),
+        (Method::POST, "rollback", json!({})),
+        (Method::PUT, "variables", json!({"variables": {"A": "1"}})),
+        (Method::PUT, "code", json!({"code": "echo three"})),
+        (Method::PUT, "ttl", json!({})),
+    ] {
+        let request = api.request(method, &format!("functions/hello/{part}"));
+        let reply = Reply::of(request.header("if-match", version.to_string()).json(&body)).await;
+        let reply = reply.expect(200);
+        assert_eq!([&reply["status"], &reply["route"]], ["ready", "/hello"]);
+        version = reply["version"].clone();
+    }
+    assert_eq!(
+        api.get("functions").await.expect(200)[0]["version"],
+        version
+    );
+}
+
+#[tokio::test]
 async fn code_is_checked_without_a_write() {
     let world = World::start().await;
     let api = &world.api;

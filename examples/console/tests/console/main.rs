@@ -7,6 +7,7 @@ mod browser;
 mod calls;
 mod code;
 mod functions;
+mod limits;
 mod manifests;
 mod objects;
 mod safety;

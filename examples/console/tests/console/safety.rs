@@ -1,6 +1,5 @@
-//! Tokens, headers, limits, and the page's own files.
+//! Tokens, headers, and the page's own files.
 
-use reqwest::Method;
 use serde_json::json;
 
 use crate::support::{Reply, TOKEN, World, crate_folder, http_client};
@@ -113,27 +112,4 @@ async fn every_file_of_the_page_is_served_under_a_strict_policy() {
         .await
         .unwrap();
     assert_eq!(redirected.url().path(), "/console/");
-}
-
-#[tokio::test]
-async fn a_body_over_its_limit_is_refused() {
-    let world = World::start().await;
-    for (content_type, limit) in [("application/json", 8 << 20), ("application/zip", 32 << 20)] {
-        let send = |length| {
-            Reply::of(
-                world
-                    .api
-                    .request(Method::POST, "functions")
-                    .header("content-type", content_type)
-                    .body(vec![b'x'; length]),
-            )
-        };
-        send(limit).await.expect(400);
-        assert!(
-            send(limit + 1)
-                .await
-                .error(413)
-                .contains(&format!("{} MiB", limit >> 20))
-        );
-    }
 }

@@ -138,6 +138,7 @@ async fn wrong_usage_exits_with_2_and_a_failure_with_1() {
     for (arguments, expected_status, expected) in [
         (["--token", ""], 2, "visible ASCII"),
         (["--invoke-timeout", "0s"], 2, "positive duration"),
+        (["--max-upload", "0"], 2, "whole number of MiB"),
         (["--listen", &port], 1, "cannot listen on 127.0.0.1:"),
         (["--kubeconfig", "/nonexistent"], 1, "/nonexistent"),
         (["--tenants", "/nonexistent"], 1, "/nonexistent"),

@@ -20,6 +20,20 @@ const SELECT_ALL: &str = if cfg!(target_os = "macos") {
 const CHROMIUM_FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
     --disable-component-update --disable-sync --disable-dev-shm-usage --no-proxy-server";
 
+/// Runs in each document. It keeps the toasts, which fade by a timer, and stops a click that misses
+/// its target because the page moved after the driver took aim.
+const OBSERVER: &str = "
+    window.observed = { toasts: [], target: null, wasHit: false };
+    new MutationObserver((changes) => {
+        for (const { target, addedNodes } of changes)
+            if (target.id === 'toasts') addedNodes.forEach((toast) => observed.toasts.push(toast.textContent));
+    }).observe(document, { childList: true, subtree: true });
+    addEventListener('click', (event) => {
+        if (!observed.target) return;
+        observed.wasHit ||= observed.target.contains(event.target);
+        if (!observed.wasHit) { event.preventDefault(); event.stopPropagation(); }
+    }, true);";
+
 pub(crate) struct Browser {
     http: reqwest::Client,
     session: String,
@@ -34,25 +48,29 @@ fn is_root() -> bool {
     false
 }
 
+/// `None` if it exits: it picks a free IPv6 port, whose IPv4 twin may be taken.
+async fn start_driver() -> Option<(Child, String)> {
+    let driver = Command::new("chromedriver")
+        .arg("--port=0")
+        .stdout(Stdio::piped())
+        .kill_on_drop(true)
+        .spawn();
+    let mut driver = driver.expect("chromedriver is not on the PATH");
+    let mut lines = BufReader::new(driver.stdout.take().unwrap()).lines();
+    loop {
+        let line = tokio::time::timeout(PATIENCE, lines.next_line())
+            .await
+            .unwrap()
+            .unwrap()?;
+        if let Some((_, port)) = line.split_once("successfully on port ") {
+            return Some((driver, port.trim_end_matches('.').to_owned()));
+        }
+    }
+}
+
 impl Browser {
     pub(crate) async fn start() -> Self {
-        let driver = Command::new("chromedriver")
-            .arg("--port=0")
-            .stdout(Stdio::piped())
-            .kill_on_drop(true)
-            .spawn();
-        let mut driver = driver.expect("chromedriver is not on the PATH");
-        let mut lines = BufReader::new(driver.stdout.take().unwrap()).lines();
-        let port = loop {
-            let line = tokio::time::timeout(PATIENCE, lines.next_line())
-                .await
-                .unwrap()
-                .unwrap()
-                .unwrap();
-            if let Some((_, port)) = line.split_once("successfully on port ") {
-                break port.trim_end_matches('.').to_owned();
-            }
-        };
+        let (driver, port) = eventually("chromedriver to listen", start_driver).await;
         let profile = TempDir::new().unwrap();
         let mut flags: Vec<_> = CHROMIUM_FLAGS.split(' ').map(str::to_owned).collect();
         flags.push(format!("--user-data-dir={}", profile.path().display()));
@@ -69,6 +87,12 @@ impl Browser {
             .await
             .unwrap();
         browser.session += &format!("/{}", session["sessionId"].as_str().unwrap());
+        browser
+            .devtools(
+                "Page.addScriptToEvaluateOnNewDocument",
+                json!({"source": OBSERVER}),
+            )
+            .await;
         browser
     }
 
@@ -98,6 +122,15 @@ impl Browser {
         self.send(Method::POST, path, body).await
     }
 
+    async fn devtools(&self, command: &str, parameters: Value) {
+        self.post(
+            "/goog/cdp/execute",
+            json!({"cmd": command, "params": parameters}),
+        )
+        .await
+        .unwrap();
+    }
+
     pub(crate) async fn open(&self, address: &str) {
         self.post("/url", json!({"url": address})).await.unwrap();
     }
@@ -116,17 +149,9 @@ impl Browser {
         let metrics =
             json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
         let media = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
-        for (command, parameters) in [
-            ("Emulation.setDeviceMetricsOverride", metrics),
-            ("Emulation.setEmulatedMedia", media),
-        ] {
-            self.post(
-                "/goog/cdp/execute",
-                json!({"cmd": command, "params": parameters}),
-            )
-            .await
-            .unwrap();
-        }
+        self.devtools("Emulation.setDeviceMetricsOverride", metrics)
+            .await;
+        self.devtools("Emulation.setEmulatedMedia", media).await;
     }
 
     async fn find(&self, xpath: &str) -> Option<String> {
@@ -134,7 +159,7 @@ impl Browser {
             .post("/element", json!({"using": "xpath", "value": xpath}))
             .await
             .ok()?;
-        Some(format!("/element/{}", found[ELEMENT_KEY].as_str()?))
+        Some(found[ELEMENT_KEY].as_str()?.to_owned())
     }
 
     pub(crate) async fn sees(&self, xpath: &str) {
@@ -148,11 +173,23 @@ impl Browser {
         .await;
     }
 
+    /// Waits for a toast that starts with `text`, and has not been waited for before.
+    pub(crate) async fn is_told(&self, text: &str) {
+        let look = format!(
+            "observed.toasts.splice(0).some((toast) => toast.startsWith({}))",
+            json!(text)
+        );
+        eventually(text, async || {
+            (self.evaluate(&look).await == true).then_some(())
+        })
+        .await;
+    }
+
     /// Tries until the element is there and takes the action, since the page may be redrawing.
     async fn act(&self, xpath: &str, action: &str, body: Value) {
         eventually(xpath, async || {
             self.post(
-                &format!("{}/{action}", self.find(xpath).await?),
+                &format!("/element/{}/{action}", self.find(xpath).await?),
                 body.clone(),
             )
             .await
@@ -162,7 +199,19 @@ impl Browser {
     }
 
     pub(crate) async fn click(&self, xpath: &str) {
-        self.act(xpath, "click", json!({})).await;
+        eventually(xpath, async || {
+    let element = self.find(xpath).await?;
+    let aim = json!({"script": "Object.assign(observed, { target: arguments[0], wasHit: false })", "args": [{ELEMENT_KEY: element}]});
+    self.post("/execute/sync", aim).await.ok()?;
+    // The driver refuses an element that is covered or gone, which is one more miss.
+    drop(self.post(&format!("/element/{element}/click"), json!({})).await);
+    (self.evaluate("(observed.target = null, observed.wasHit)").await == true).then_some(())
+}).await;
+    }
+
+    pub(crate) async fn choose(&self, option: &str) {
+        self.act(&format!("//option[.='{option}']"), "click", json!({}))
+            .await;
     }
 
     pub(crate) async fn press(&self, xpath: &str, keys: &str) {
