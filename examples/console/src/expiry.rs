@@ -9,14 +9,16 @@ use fission_sdk::deploy::Fission;
 use fission_sdk::project::marks;
 use fission_sdk::types::Kind;
 use futures::TryStreamExt;
+use tokio_util::task::TaskTracker;
 
 const RETRY_DELAY: Duration = Duration::from_secs(5);
 /// The wall clock may jump, or the machine sleep, while a timer runs.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
-pub(crate) async fn remove_when_due(fission: Fission) {
+/// A removal counts among `writes`: one that is cut short leaves a package that nothing removes.
+pub(crate) async fn remove_when_due(fission: Fission, writes: TaskTracker) {
     loop {
-        if let Err(error) = follow(&fission).await {
+        if let Err(error) = follow(&fission, &writes).await {
             eprintln!(
                 "warning: cannot remove the expired functions of {}: {error}",
                 fission.client().namespace()
@@ -26,7 +28,7 @@ pub(crate) async fn remove_when_due(fission: Fission) {
     }
 }
 
-async fn follow(fission: &Fission) -> Result<()> {
+async fn follow(fission: &Fission, writes: &TaskTracker) -> Result<()> {
     let client = fission.client();
     let mut events = client.resource_api().watch(
         Kind::Function,
@@ -42,7 +44,10 @@ async fn follow(fission: &Fission) -> Result<()> {
             .copied()
             .unwrap_or(now + LONGEST_WAIT);
         let Ok(wait) = earliest.duration_since(now) else {
-            fission.remove_expired().await?;
+            if writes.is_closed() {
+                return Ok(());
+            }
+            writes.track_future(fission.remove_expired()).await?;
             expiries.retain(|_, expiry| *expiry > now);
             continue;
         };

@@ -62,10 +62,13 @@ async fn run(options: Options) -> Result<()> {
     if sandbox.is_some() && token.is_some() {
         samples::deploy(&fission).await;
     }
-    for namespace in callers.namespaces() {
-        tokio::spawn(expiry::remove_when_due(fission.in_namespace(namespace)));
-    }
     let console = Console::new(callers, sandbox.is_some());
+    for namespace in console.callers.namespaces() {
+        tokio::spawn(expiry::remove_when_due(
+            fission.in_namespace(namespace),
+            console.writes.clone(),
+        ));
+    }
     let outcome = server::serve(console, listener, || announce(address, new_token.as_ref())).await;
     if let Some(sandbox) = sandbox {
         sandbox.shutdown().await;

@@ -11,8 +11,9 @@ import { toast } from "./feedback.js";
  * @param {string} dialog.action The text of the button that submits.
  * @param {() => Promise<unknown>} dialog.submit
  * @param {"wide" | "danger"} [dialog.kind]
+ * @param {() => boolean} [dialog.hasUnsavedWork]
  */
-export function openDialog({ title, fields, action, submit, kind }) {
+export function openDialog({ title, fields, action, submit, kind, hasUnsavedWork }) {
   const heading = element("h2", { id: uniqueId() }, title);
   const dialog = element("dialog", { class: kind, "aria-labelledby": heading.id });
   const buttons = [
@@ -20,6 +21,12 @@ export function openDialog({ title, fields, action, submit, kind }) {
     button(action, "submit", { kind: kind === "danger" ? "danger" : "primary" }),
   ];
   dialog.append(heading, form(fields, buttons, () => submit().then(() => dialog.close())));
+  // Escape also leaves the editor, so one press too many must not drop what was written there.
+  dialog.addEventListener("keydown", (event) => {
+    if (event.key !== "Escape" || event.defaultPrevented || !hasUnsavedWork?.()) return;
+    event.preventDefault();
+    if (window.confirm("Discard your unsaved edits?")) dialog.close();
+  });
   dialog.addEventListener("close", () => dialog.remove());
   document.body.append(dialog);
   dialog.showModal();

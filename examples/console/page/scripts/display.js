@@ -56,8 +56,7 @@ export function routeWithCopy({ route, methods }) {
     "span",
     { class: "route" },
     ...methods.map((method) => element("span", { class: "method" }, method)),
-    text,
-    button("", copy, { kind: "quiet", symbol: "copy", label: `Copy route ${route}` }),
+    element("span", { class: "path" }, text, button("", copy, { kind: "quiet", symbol: "copy", label: `Copy route ${route}` })),
   );
 }
 

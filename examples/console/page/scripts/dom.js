@@ -48,7 +48,16 @@ export function debounced(delay, action) {
 }
 
 /**
- * Draws `data` only when it has changed, so that a refresh leaves focus and selection alone.
+ * @param {Element} parent
+ * @param {Element} old A link or button that was drawn again.
+ */
+function focusTwin(parent, old) {
+  const twin = [...parent.querySelectorAll(old.tagName)].find((control) => control.isEqualNode(old));
+  if (twin instanceof HTMLElement) twin.focus({ preventScroll: true });
+}
+
+/**
+ * Draws `data` only when it has changed, and keeps the keyboard's place.
  * @template Data
  * @param {Element} parent
  * @param {(data: Data) => Child[]} draw
@@ -58,7 +67,10 @@ export function drawnOnChange(parent, draw) {
   let drawn = "";
   return (data) => {
     const next = JSON.stringify(data);
-    if (next !== drawn) fill(parent, ...draw(data));
+    if (next === drawn) return;
     drawn = next;
+    const focused = parent.querySelector(":focus");
+    fill(parent, ...draw(data));
+    if (focused) focusTwin(parent, focused);
   };
 }

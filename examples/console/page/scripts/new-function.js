@@ -93,5 +93,5 @@ export function openNewFunction(session, environments) {
     fieldRow(field("Entry point", entryPoint), field("Remove after", lifetime), field("Or upload a zip", archive)),
     element("label", { class: "option" }, build, "Build it on the cluster, installing the dependencies that it lists"),
   ];
-  openDialog({ title: "New function", kind: "wide", fields, action: "Create", submit });
+  openDialog({ title: "New function", kind: "wide", fields, action: "Create", submit, hasUnsavedWork: () => editor.isEdited });
 }

@@ -101,7 +101,13 @@ pub(super) async fn replace(
             .replace_code(code, fields.text("entrypoint")?)
             .await?
     } else {
-        let text = fields.required("code")?;
+        let file = fields.text("file")?;
+        // A file that is named may be emptied, as `__init__.py` often is.
+        let text = if file.is_some() && fields.is_blank("code") {
+            ""
+        } else {
+            fields.required("code")?
+        };
         let info = named.admitted().await?;
         if fields
             .text("entrypoint")?
@@ -112,7 +118,7 @@ pub(super) async fn replace(
             ));
         }
         let function = named.conditional(&info);
-        match fields.text("file")? {
+        match file {
             Some(file) => function.replace_file(file, text).await?,
             None => function.replace_source(text).await?,
         }

@@ -52,6 +52,13 @@ impl Fields {
         self.text(names)?.ok_or_else(|| missing(names))
     }
 
+    /// Whether the field came as empty text, for the rare one where that is a value.
+    pub(super) fn is_blank(&self, name: &str) -> bool {
+        self.0
+            .get(&normalized(name))
+            .is_some_and(|value| value == "")
+    }
+
     /// The name of something that is to be created.
     pub(super) fn new_name(&self, names: &str) -> Outcome<&str> {
         let expected = format!(
@@ -91,23 +98,28 @@ impl Fields {
         self.read(names, "an object of strings", pairs)
     }
 
-    /// The end of a `ttl` that starts now. Zero means none.
-    pub(super) fn expiry(&self) -> Outcome<Option<SystemTime>> {
-        let expiry = self.read(
+    /// Zero means none.
+    pub(super) fn lifetime(&self) -> Outcome<Option<Duration>> {
+        let lifetime = self.read(
             "ttl ttl_seconds",
             "a number of seconds, or a duration such as \"90m\"",
             |value| {
                 let text = scalar(value)?;
-                let lifetime = match text.parse() {
-                    Ok(seconds) => Duration::try_from_secs_f64(seconds).ok()?,
-                    Err(_) => text.parse::<GoDuration>().ok()?.to_std()?,
-                };
-                let end = SystemTime::now().checked_add(lifetime)?;
-                Some((!lifetime.is_zero()).then_some(end))
+                match text.parse() {
+                    Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+                    Err(_) => text.parse::<GoDuration>().ok()?.to_std(),
+                }
             },
         );
-        Ok(expiry?.flatten())
+        Ok(lifetime?.filter(|lifetime| !lifetime.is_zero()))
     }
+}
+
+/// The end of a lifetime that starts now.
+pub(super) fn end_of(lifetime: Duration) -> Outcome<SystemTime> {
+    SystemTime::now()
+        .checked_add(lifetime)
+        .ok_or_else(|| Failure::bad_request("`ttl` is too long"))
 }
 
 /// An object, a list of `{name, value}`, or either as the JSON text of a form.

@@ -7,7 +7,7 @@ use axum::{Extension, Json};
 use fission_sdk::deploy::{FunctionInfo, Report};
 use serde_json::{Value, json};
 
-use super::fields::missing;
+use super::fields::{end_of, missing};
 use super::inputs::{Named, Submission};
 use super::summaries::{function_summary, merged};
 use super::{Answer, Created, code};
@@ -101,6 +101,6 @@ pub(super) async fn set_lifetime(
     named: Named,
     Submission { fields, .. }: Submission,
 ) -> Outcome<Response> {
-    let expiry = fields.expiry()?;
+    let expiry = fields.lifetime()?.map(end_of).transpose()?;
     updated(&named, &named.editable().await?.set_expiry(expiry).await?).await
 }

@@ -1,13 +1,16 @@
 //! Creating a function, and checking code for one that does not exist yet.
 
+use std::time::Duration;
+
 use axum::http::StatusCode;
 use axum::{Extension, Json};
+use fission_sdk::deploy::Deployed;
 use fission_sdk::types::{Environment, ExecutorType, MountReference, Runtime};
 use fission_sdk::{Code, FunctionDeployment};
 use serde_json::json;
 
 use super::code::{uploaded, verdict};
-use super::fields::Fields;
+use super::fields::{Fields, end_of};
 use super::functions::{VARIABLES, detail};
 use super::inputs::{Submission, Upload, existing_name};
 use super::summaries::merged;
@@ -29,17 +32,14 @@ pub(super) async fn create(
         .list("methods method")?
         .into_iter()
         .fold(function, FunctionDeployment::with_method);
-    function = fields
-        .expiry()?
-        .into_iter()
-        .fold(function, FunctionDeployment::with_expiry);
     for (name, value) in fields.pairs(VARIABLES)?.unwrap_or_default() {
         function = function.with_variable(name, value);
     }
-    let created = caller
-        .fission
-        .create(with_settings(function, &caller, &fields)?)
-        .await?;
+    let function = with_settings(function, &caller, &fields)?;
+    let created = match fields.lifetime()? {
+        Some(lifetime) => create_expiring(&caller, function, lifetime).await?,
+        None => caller.fission.create(function).await?,
+    };
     let warnings = json!({"diagnostics": created.report.diagnostics});
     Ok((
         StatusCode::CREATED,
@@ -48,6 +48,27 @@ pub(super) async fn create(
             warnings,
         )),
     ))
+}
+
+/// A lifetime starts when the function serves, or a slow build would have it removed while it is
+/// being made. Until then it bears a later time, in case the console is killed.
+async fn create_expiring(
+    caller: &Caller,
+    function: FunctionDeployment,
+    lifetime: Duration,
+) -> Outcome<Deployed> {
+    let longest = caller
+        .limits
+        .build_timeout
+        .saturating_add(caller.limits.pod_timeout);
+    let latest = end_of(lifetime.saturating_add(longest))?;
+    let mut created = caller.fission.create(function.with_expiry(latest)).await?;
+    // It was created either way, and goes by the later time at worst.
+    if let Ok(mut report) = created.function.set_expiry(Some(end_of(lifetime)?)).await {
+        report.diagnostics = created.report.diagnostics;
+        created.report = report;
+    }
+    Ok(created)
 }
 
 pub(super) async fn check(

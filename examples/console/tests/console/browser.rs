@@ -90,6 +90,15 @@ async fn create_with_a_mistake(browser: &Browser) {
         .sees("//*[@class='line']//*[@class='keyword'][.='def']")
         .await;
     browser.screenshot("mistake").await;
+    // The first Escape leaves the editor, and the second asks before it drops the code.
+    browser
+        .evaluate("void (window.confirm = (question) => !(window.asked = question))")
+        .await;
+    browser.press(CODE, &format!("{ESCAPE}{ESCAPE}")).await;
+    assert_eq!(
+        browser.evaluate("window.asked").await,
+        "Discard your unsaved edits?"
+    );
     browser.click(&dialog_button("Create")).await;
     browser
         .sees("//dialog//*[@role='alert'][contains(., 'line 2')]")
@@ -110,6 +119,13 @@ async fn call(browser: &Browser, expected: &str) {
 
 async fn call_edit_and_roll_back(browser: &Browser) {
     call(browser, "first").await;
+    browser.fill(CODE, "\n\ndef main(:\u{e009}s").await;
+    browser
+        .sees("//*[@role='alert'][contains(., 'line 3')]")
+        .await;
+    browser
+        .sees(&format!("{MARKED_LINE}[count(preceding-sibling::*)=2]"))
+        .await;
     browser
         .fill(CODE, &format!("{}\u{e009}s", python(MARKUP)))
         .await;
@@ -197,8 +213,13 @@ async fn clone_schedule_and_delete(browser: &Browser, api: &Api) {
 }
 
 async fn watch_and_search(browser: &Browser, api: &Api) {
+    browser.press("//a[.='hello']", "\t").await;
     api.create("unprompted", "hi").await;
     browser.sees("//tr[td='unprompted'][td='ready']").await;
+    assert_eq!(
+        browser.evaluate("document.activeElement.ariaLabel").await,
+        "Copy route /hello"
+    );
     browser
         .fill("//*[@aria-label='Search functions']", "greet")
         .await;

@@ -63,6 +63,16 @@ async fn another_tools_function_is_shown_edited_and_deleted_however_it_is_stored
         api.get("functions/url/code?file=a.txt").await.expect(200)["code"],
         "other"
     );
+    api.put("functions/url/code", json!({"file": "a.txt", "code": ""}))
+        .await
+        .expect(200);
+    assert_eq!(
+        api.get("functions/url/code?file=a.txt").await.expect(200)["code"],
+        ""
+    );
+    for incomplete in [json!({"file": "a.txt"}), json!({"code": ""})] {
+        api.put("functions/url/code", incomplete).await.expect(400);
+    }
     api.get("functions/url/code?file=absent").await.expect(404);
     api.get("functions/url/code?file=image.bin")
         .await

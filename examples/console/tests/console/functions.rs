@@ -1,5 +1,8 @@
 //! Creating, showing, cloning, deleting and expiring functions.
 
+use std::time::{Duration, SystemTime};
+
+use fission_sdk::project::marks;
 use fission_sdk::sandbox::{Fault, Sandbox, Service};
 use fission_sdk::types::{Kind, Release};
 use reqwest::Method;
@@ -344,6 +347,32 @@ async fn variables_reach_their_function_alone() {
 }
 
 #[tokio::test]
+async fn a_lifetime_counts_from_the_end_of_the_deploy() {
+    let world = World::start().await;
+    let held = world
+        .sandbox
+        .inject(Fault::hold().on_method("POST").on_path("httptriggers"));
+    let creating = world
+        .api
+        .post("functions", with(shell("slow", "hi"), json!({"ttl": "1h"})));
+    let hour = Duration::from_secs(3600);
+
+    let (created, resumed) = tokio::join!(creating, async {
+        held.reached().await;
+        // A console that is killed now must not leave it for good.
+        let function = world.objects(Kind::Function, "default").await.remove(0);
+        assert!(function.annotation(marks::EXPIRES_AT).is_some());
+        let resumed = SystemTime::now();
+        held.release();
+        resumed
+    });
+    let end = marks::parse_time(created.expect(201)["expires_at"].as_str().unwrap()).unwrap();
+    // The time is kept in whole milliseconds.
+    let rounding = Duration::from_millis(1);
+    assert!(resumed + hour - rounding <= end && end <= SystemTime::now() + hour + rounding);
+}
+
+#[tokio::test]
 async fn a_function_expires_even_across_a_restart() {
     let mut world = World::start().await;
     let lasting = |name| with(shell(name, "hi"), json!({"ttl": "1h"}));
@@ -372,10 +401,7 @@ async fn a_function_expires_even_across_a_restart() {
     // The first console is gone before this time is up, or even set.
     world.console.process.kill().await.unwrap();
     let later = fission_sdk::Fission::new(world.client.clone()).function("later");
-    later
-        .set_expiry(Some(std::time::SystemTime::now()))
-        .await
-        .unwrap();
+    later.set_expiry(Some(SystemTime::now())).await.unwrap();
     assert_eq!(world.objects(Kind::Function, "default").await.len(), 2);
     let restarted = Console::start(&mut program_for(&world.sandbox)).await;
     eventually("the removal", async || {
