@@ -19,6 +19,14 @@ pub(crate) struct IgnoreRules {
 
 impl IgnoreRules {
     pub(crate) fn push(&mut self, file: &Path, prefix: &str) -> Result<()> {
+        // Passing over a broken link or a pipe would ship all that the rules were meant to keep out.
+        if !file.is_file() {
+            return Err(errors::invalid(format!(
+                "{} is not a regular file, nor a link to one",
+                file.display()
+            ))
+            .with_hint("put the rules there, or remove it"));
+        }
         let bytes = std::fs::read(file).map_err(|cause| errors::unreadable(file, cause))?;
         let bad_line = |line: usize, problem: &dyn std::fmt::Display| {
             errors::invalid(format!("{}:{line}: {problem}", file.display()))
@@ -35,7 +43,7 @@ impl IgnoreRules {
             .enumerate()
         {
             builder
-                .add_line(None, line)
+                .add_line(None, &with_plain_braces(line))
                 .map_err(|problem| bad_line(index + 1, &problem))?;
         }
         let rules = builder.build().map_err(|problem| bad_line(1, &problem))?;
@@ -58,6 +66,24 @@ impl IgnoreRules {
         }
         is_ignored_by_default(name)
     }
+}
+
+/// To git a brace is a character like any other, but the `ignore` crate reads `{a,b}` as a choice.
+fn with_plain_braces(line: &str) -> String {
+    let mut escaped = String::with_capacity(line.len());
+    let (mut characters, mut is_in_class) = (line.chars(), false);
+    while let Some(character) = characters.next() {
+        match character {
+            '{' | '}' if !is_in_class => escaped.push('\\'),
+            '[' | ']' => is_in_class = character == '[',
+            _ => {}
+        }
+        escaped.push(character);
+        if character == '\\' {
+            escaped.extend(characters.next());
+        }
+    }
+    escaped
 }
 
 fn is_ignored_by_default(name: &str) -> bool {

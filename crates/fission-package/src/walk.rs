@@ -102,9 +102,8 @@ impl<'a> Walk<'a> {
         self.folder_count += 1;
         self.limits.check_count(self.folder_count - 1, "folders")?;
         let children = list(&real).map_err(|cause| errors::unreadable(&real, cause))?;
-        let ignore_file = (children.iter().any(|(name, _)| name == IGNORE_FILE))
-            .then(|| real.join(IGNORE_FILE))
-            .filter(|file| file.is_file());
+        let ignore_file =
+            (children.iter().any(|(name, _)| name == IGNORE_FILE)).then(|| real.join(IGNORE_FILE));
         if let (Some(rules), Some(file)) = (&mut self.ignore_rules, &ignore_file) {
             rules.push(file, prefix)?;
         }
@@ -157,8 +156,9 @@ impl<'a> Walk<'a> {
                 format!("put a copy in its place, or {}", self.how_to_leave_out()),
             )
         };
-        let target = link.canonicalize().map_err(|cause| {
-            refuse("leads nowhere, or back to itself".to_owned()).with_source(cause)
+        let target = link.canonicalize().map_err(|cause| match cause.kind() {
+            std::io::ErrorKind::PermissionDenied => errors::unreadable(link, cause),
+            _ => refuse("leads nowhere, or back to itself".to_owned()).with_source(cause),
         })?;
         let mut allowed = self.open_folders.first().into_iter().chain(&self.link_root);
         if !allowed.any(|root| target.starts_with(root)) {

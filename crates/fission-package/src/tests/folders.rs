@@ -61,6 +61,17 @@ fn ignore_files_follow_gitignore() {
 }
 
 #[test]
+fn braces_in_a_rule_are_plain_characters() {
+    let root = folder_of(&["a.py", "{a,b}.py", "{{name}}/b", "c{", "d}", "e{"]);
+    write(
+        root.path(),
+        ".fissionignore",
+        "{a,b}.py\n{{name}}/\nc{\nd\\}\ne[{]",
+    );
+    assert_eq!(paths(&scan(&root).unwrap()), ["a.py"]);
+}
+
+#[test]
 fn an_ignore_file_that_cannot_be_understood_is_an_error() {
     let root = folder(&[("a", "1"), (".fissionignore", "fine\n[z-a]\n")]);
     assert_fails(scan(&root), ErrorKind::InvalidInput, ".fissionignore:2");
@@ -264,6 +275,8 @@ fn limits_hold_exactly_for_folders_memory_and_zips() {
 #[cfg(unix)]
 mod unix {
     use std::os::unix::fs::symlink;
+    use std::os::unix::process::CommandExt;
+    use std::process::Command;
 
     use super::*;
 
@@ -341,13 +354,48 @@ mod unix {
     }
 
     #[test]
-    fn an_unreadable_file_is_an_error() {
-        let root = folder_of(&["a.py", "locked"]);
-        set_mode(&root.path().join("locked"), 0);
-        if fs::read(root.path().join("locked")).is_ok() {
-            return println!("skipped: this user can read every file");
+    fn an_ignore_file_that_leads_nowhere_is_an_error() {
+        let root = folder_of(&["a.py"]);
+        symlink("../moved", root.path().join(".fissionignore")).unwrap();
+        assert_fails(
+            scan(&root),
+            ErrorKind::InvalidInput,
+            ".fissionignore is not a regular file",
+        );
+    }
+
+    #[test]
+    fn what_cannot_be_read_is_an_error() {
+        for locked in ["a.py", "lib", ".fissionignore"] {
+            let root = folder_of(&["a.py", "lib/b.py", ".fissionignore"]);
+            let path = root.path().join(locked);
+            set_mode(&path, 0);
+            if fs::File::open(&path).is_ok() {
+                return run_as_nobody("tests::folders::unix::what_cannot_be_read_is_an_error");
+            }
+            let scanned = scan(&root);
+            set_mode(&path, 0o700);
+            assert_fails(scanned, ErrorKind::Io, locked);
         }
-        assert_fails(scan(&root), ErrorKind::Io, "locked");
+    }
+
+    /// Root reads every file, so it hands the test to a user who cannot.
+    fn run_as_nobody(test: &str) {
+        const IS_RERUN: &str = "FISSION_TEST_AS_NOBODY";
+        // This path needs no right to enter the folders above the program.
+        let mut rerun = Command::new("/proc/self/exe");
+        rerun
+            .args(["--exact", test])
+            .uid(65534)
+            .env(IS_RERUN, "1")
+            .env_remove("TMPDIR");
+        match std::env::var_os(IS_RERUN).is_none().then(|| rerun.output()) {
+            Some(Ok(output)) => {
+                let report = String::from_utf8_lossy(&output.stdout);
+                assert!(report.contains("ok. 1 passed"), "{report}");
+            }
+            _ => println!("skipped: this user can read every file, and cannot become another"),
+        }
     }
 
     #[test]
