@@ -244,6 +244,24 @@ fn weights_canaries_aliases_and_workflows() {
         offline(&[next, canary]),
         ["warning missing-object canary spec.trigger"]
     );
+    for (weights, expected) in [
+        (
+            "{hello: 100}",
+            "warning invalid-canary canary spec.newfunction",
+        ),
+        (
+            "{next: 100}",
+            "error invalid-canary canary spec.oldfunction",
+        ),
+    ] {
+        let route = format!(
+            "spec: {{functionref: {{type: function-weights, functionweights: {weights}}}}}"
+        );
+        assert_eq!(
+            offline(&[next, (Kind::HttpTrigger, &route), canary]),
+            [expected]
+        );
+    }
     let alias = (Kind::FunctionAlias, "spec: {functionName: next}");
     assert_eq!(
         offline(&[next, alias, (Kind::FunctionVersion, "")]),

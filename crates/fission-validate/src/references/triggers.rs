@@ -1,6 +1,6 @@
 //! Everything that points at a function: triggers, canaries, aliases and workflows.
 
-use fission_types::Kind;
+use fission_types::{Kind, Severity};
 
 use super::{Subject, functions};
 use crate::codes;
@@ -97,15 +97,17 @@ fn check_canary(canary: &mut Subject<'_>, spec: &Field<'_>) {
         return canary.error(trigger_name.problem(codes::INVALID_CANARY, message));
     }
     let weights = reference.at("functionweights").value;
-    for function in functions
+    // The controller adds a weight for the new function, but takes traffic only from the old one.
+    for (function, severity) in functions
         .iter()
-        .filter(|function| function.is_set() && weights.get(function.text()).is_none())
+        .zip([Severity::Warning, Severity::Error])
+        .filter(|(function, _)| function.is_set() && weights.get(function.text()).is_none())
     {
         let message = format!(
             "the HTTPTrigger {} gives {} no weight",
             trigger_name.quoted(),
             function.quoted()
         );
-        canary.error(function.problem(codes::INVALID_CANARY, message));
+        canary.report(severity, function.problem(codes::INVALID_CANARY, message));
     }
 }

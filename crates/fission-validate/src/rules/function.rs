@@ -48,7 +48,7 @@ pub(super) fn check_spec(report: &mut Report<'_>, spec: &Field<'_>) {
         report.require_label(Verdict::Refused, &mounted.at("name"));
         report.require_own_namespace(Verdict::Refused, &mounted.at("namespace"));
     }
-    check_strategy(report, &spec.at("InvokeStrategy"));
+    check_strategy(report, spec);
     if executor(spec) == "container" && !spec.at("podspec").is_present() {
         report.refuse_whole(spec.at("podspec").must(
             codes::CONTAINER_FUNCTION,
@@ -70,13 +70,18 @@ pub(crate) fn executor<'a>(spec: &Field<'a>) -> &'a str {
     .unwrap_or("poolmgr")
 }
 
-fn check_strategy(report: &mut Report<'_>, strategy: &Field<'_>) {
+fn check_strategy(report: &mut Report<'_>, spec: &Field<'_>) {
+    let strategy = spec.at("InvokeStrategy");
     let (strategy_type, execution) = (
         strategy.at("StrategyType"),
         strategy.at("ExecutionStrategy"),
     );
     let executor = execution.at("ExecutorType");
-    if report.release >= Release::V1_25 && execution.is_present() && !executor.is_present() {
+    if report.release >= Release::V1_25
+        && execution.is_present()
+        && !executor.is_present()
+        && !suits_any_executor(spec, &execution)
+    {
         let problem = executor.problem(
             codes::MISSING_FIELD,
             "`ExecutionStrategy` needs the key `ExecutorType`",
@@ -109,6 +114,16 @@ fn check_strategy(report: &mut Report<'_>, strategy: &Field<'_>) {
     if matches!(executor.text(), "newdeploy" | "container") {
         check_scale(report, &execution);
     }
+}
+
+/// CEL forgives a missing `ExecutorType` where each rule that reads it holds whatever its value.
+fn suits_any_executor(spec: &Field<'_>, execution: &Field<'_>) -> bool {
+    let [minimum, maximum, cpu] =
+        ["MinScale", "MaxScale", "TargetCPUPercent"].map(|key| execution.at(key).number());
+    spec.at("podspec").is_present()
+        && maximum > 0
+        && (0..=maximum).contains(&minimum)
+        && (0..=100).contains(&cpu)
 }
 
 fn check_scale(report: &mut Report<'_>, execution: &Field<'_>) {

@@ -74,6 +74,7 @@ fn function_references_and_strategies() {
         ..EEEEE repeated-item spec.secrets[1] <- spec: {secrets: [{name: a, namespace: default}, {name: a, namespace: default}]}
         EEEWWWW missing-field spec.InvokeStrategy.StrategyType <- spec: {InvokeStrategy: {ExecutionStrategy: {ExecutorType: poolmgr}}}
         ...EEEE missing-field spec.InvokeStrategy.ExecutionStrategy.ExecutorType <- spec: {InvokeStrategy: {ExecutionStrategy: {MinScale: 0}}}
+        EEEWWWW missing-field spec.InvokeStrategy.ExecutionStrategy.ExecutorType <- spec: {InvokeStrategy: {StrategyType: execution, ExecutionStrategy: {MaxScale: 1}}, podspec: {containers: []}}
         EEEEEEE out-of-range spec.InvokeStrategy.ExecutionStrategy.MaxScale <- spec: {InvokeStrategy: {StrategyType: execution, ExecutionStrategy: {ExecutorType: newdeploy}}}
         ok <- spec: {InvokeStrategy: {StrategyType: execution, ExecutionStrategy: {ExecutorType: poolmgr, MinScale: 9, TargetCPUPercent: 200}}}
         WWWWWWW ignored-field spec.podspec <- spec: {podspec: {containers: [{name: hello}]}}
