@@ -53,8 +53,8 @@ fn codes_in(path: &Path) -> Vec<String> {
         "Diagnostic::warning(",
         "Diagnostic::note(",
     ];
-    if path.ends_with("codes.rs") || path.ends_with("code/problem.rs") {
-        markers.extend([" = ", " => "]);
+    if path.ends_with("codes.rs") {
+        markers.push(" = ");
     }
     markers
         .iter()

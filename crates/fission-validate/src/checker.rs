@@ -30,7 +30,7 @@ impl Checker {
         }
     }
 
-    /// Leaves out every diagnostic with this code, errors included.
+    /// Leaves out every diagnostic with this code, errors included. See [`codes`].
     #[must_use]
     pub fn allow(mut self, code: impl Into<String>) -> Self {
         self.allowed.insert(code.into());

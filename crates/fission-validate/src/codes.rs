@@ -1,13 +1,26 @@
-//! The codes of diagnostics on resources and references. `docs/diagnostics-resources.md` describes each.
+//! The codes of this crate's diagnostics, as constants that the compiler checks.
+//!
+//! A code never changes, and later versions add more. The manual's pages on diagnostics give an example of each.
+//!
+//! ```
+//! use fission_validate::{Checker, codes};
+//!
+//! let checker = Checker::default().allow(codes::SHORT_GRACE_PERIOD);
+//! let found = checker.check_manifest_file("empty.yaml", b"");
+//! assert!(matches!(found[0].code.as_str(), codes::NOT_A_MANIFEST));
+//! ```
 
 macro_rules! codes {
-    ($($name:ident = $code:literal, $help:literal;)*) => {
-        $(pub(crate) const $name: &str = $code;)*
+    ($($name:ident = $code:literal $(, $help:literal)?;)*) => {
+        $(
+            #[doc = concat!("`", $code, "`")]
+            pub const $name: &str = $code;
+        )*
 
         /// The fix to suggest when a rule has nothing more specific to say.
         pub(crate) fn general_help(code: &str) -> Option<&'static str> {
             match code {
-                $($code => Some($help),)*
+                $($($code => Some($help),)?)*
                 _ => None,
             }
         }
@@ -83,4 +96,35 @@ codes! {
     BUILD_SCRIPT_NOT_EXECUTABLE = "build-script-not-executable", "run `chmod +x` on it, or use a command such as `sh build.sh`";
     ROUTE_CONFLICT = "route-conflict", "change the path, host or methods of one of them";
     ROUTE_OVERLAP = "route-overlap", "make the paths distinct, for example with a pattern such as `{id:[0-9]+}`";
+
+    CODE_NOT_CHECKED = "code-not-checked";
+    CODE_PARTLY_CHECKED = "code-partly-checked";
+    RUNTIME_UNKNOWN = "runtime-unknown";
+    ENVIRONMENT_VERSION_UNSUPPORTED = "environment-version-unsupported";
+    PACKAGE_SHAPE_UNSUPPORTED = "package-shape-unsupported";
+    ARTIFACT_NOT_RUNNABLE = "artifact-not-runnable";
+    BUILD_FAILS = "build-fails";
+    SYNTAX_ERROR = "syntax-error";
+    SYNTAX_UNSUPPORTED = "syntax-unsupported";
+    SOURCE_ENCODING = "source-encoding";
+    MODULE_SYSTEM_MISMATCH = "module-system-mismatch";
+    ENTRY_POINT_EMPTY = "entry-point-empty";
+    ENTRY_POINT_FILE_MISSING = "entry-point-file-missing";
+    ENTRY_POINT_NOT_FOUND = "entry-point-not-found";
+    ENTRY_POINT_NOT_CALLABLE = "entry-point-not-callable";
+    ENTRY_POINT_SHADOWED = "entry-point-shadowed";
+    IMPORT_NOT_FOUND = "import-not-found";
+    IMPORT_NAME_NOT_FOUND = "import-name-not-found";
+    IMPORT_SHADOWED = "import-shadowed";
+    IMPORT_CYCLE = "import-cycle";
+    NAME_UNDEFINED = "name-undefined";
+    COMMAND_NOT_FOUND = "command-not-found";
+    REDECLARATION = "redeclaration";
+    LOAD_ABORTS = "load-aborts";
+    LOAD_HANGS = "load-hangs";
+    HANDLER_SIGNATURE = "handler-signature";
+    HANDLER_ASYNC = "handler-async";
+    HANDLER_RESULT = "handler-result";
+    HANDLER_HANGS = "handler-hangs";
+    HANDLER_ABORTS = "handler-aborts";
 }

@@ -29,7 +29,7 @@
 
 mod checker;
 mod code;
-mod codes;
+pub mod codes;
 mod cron;
 mod field;
 mod reader;

@@ -1,20 +1,21 @@
-//! The stable codes of the diagnostics on function code.
+//! The kinds of problem in function code.
+
+use crate::codes;
 
 macro_rules! problems {
-    ($($name:ident => $code:literal,)*) => {
-        /// A kind of problem. Its code never changes.
+    ($($name:ident => $code:ident,)*) => {
+
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub(super) enum Problem {
             $($name,)*
         }
 
         impl Problem {
-            #[cfg(test)]
-            pub(super) const ALL: &[Self] = &[$(Self::$name,)*];
+
 
             pub(super) fn code(self) -> &'static str {
                 match self {
-                    $(Self::$name => $code,)*
+                    $(Self::$name => codes::$code,)*
                 }
             }
         }
@@ -22,37 +23,37 @@ macro_rules! problems {
 }
 
 problems! {
-    NotChecked => "code-not-checked",
-    PartlyChecked => "code-partly-checked",
-    UnknownRuntime => "runtime-unknown",
-    EnvironmentVersion => "environment-version-unsupported",
-    PackageShape => "package-shape-unsupported",
-    JarNeedsKeepArchive => "jar-needs-keeparchive",
-    WrongArtifact => "artifact-not-runnable",
-    BuildFails => "build-fails",
-    Syntax => "syntax-error",
-    SyntaxVersion => "syntax-unsupported",
-    Encoding => "source-encoding",
-    ModuleSystem => "module-system-mismatch",
-    EntryPointEmpty => "entry-point-empty",
-    EntryPointFileMissing => "entry-point-file-missing",
-    EntryPointNotFound => "entry-point-not-found",
-    EntryPointNotCallable => "entry-point-not-callable",
-    EntryPointShadowed => "entry-point-shadowed",
-    ImportNotFound => "import-not-found",
-    ImportNameNotFound => "import-name-not-found",
-    ImportShadowed => "import-shadowed",
-    ImportCycle => "import-cycle",
-    UndefinedName => "name-undefined",
-    CommandNotFound => "command-not-found",
-    Redeclaration => "redeclaration",
-    LoadAborts => "load-aborts",
-    LoadHangs => "load-hangs",
-    HandlerSignature => "handler-signature",
-    HandlerAsync => "handler-async",
-    HandlerResult => "handler-result",
-    HandlerHangs => "handler-hangs",
-    HandlerAborts => "handler-aborts",
+    NotChecked => CODE_NOT_CHECKED,
+    PartlyChecked => CODE_PARTLY_CHECKED,
+    UnknownRuntime => RUNTIME_UNKNOWN,
+    EnvironmentVersion => ENVIRONMENT_VERSION_UNSUPPORTED,
+    PackageShape => PACKAGE_SHAPE_UNSUPPORTED,
+    JarNeedsKeepArchive => JAR_NEEDS_KEEPARCHIVE,
+    WrongArtifact => ARTIFACT_NOT_RUNNABLE,
+    BuildFails => BUILD_FAILS,
+    Syntax => SYNTAX_ERROR,
+    SyntaxVersion => SYNTAX_UNSUPPORTED,
+    Encoding => SOURCE_ENCODING,
+    ModuleSystem => MODULE_SYSTEM_MISMATCH,
+    EntryPointEmpty => ENTRY_POINT_EMPTY,
+    EntryPointFileMissing => ENTRY_POINT_FILE_MISSING,
+    EntryPointNotFound => ENTRY_POINT_NOT_FOUND,
+    EntryPointNotCallable => ENTRY_POINT_NOT_CALLABLE,
+    EntryPointShadowed => ENTRY_POINT_SHADOWED,
+    ImportNotFound => IMPORT_NOT_FOUND,
+    ImportNameNotFound => IMPORT_NAME_NOT_FOUND,
+    ImportShadowed => IMPORT_SHADOWED,
+    ImportCycle => IMPORT_CYCLE,
+    UndefinedName => NAME_UNDEFINED,
+    CommandNotFound => COMMAND_NOT_FOUND,
+    Redeclaration => REDECLARATION,
+    LoadAborts => LOAD_ABORTS,
+    LoadHangs => LOAD_HANGS,
+    HandlerSignature => HANDLER_SIGNATURE,
+    HandlerAsync => HANDLER_ASYNC,
+    HandlerResult => HANDLER_RESULT,
+    HandlerHangs => HANDLER_HANGS,
+    HandlerAborts => HANDLER_ABORTS,
 }
 
 impl Problem {

@@ -61,12 +61,12 @@ fn a_lone_file_gives_its_runtime_and_sole_handler() {
         (
             "two.py",
             "def one():\n    return '1'\ndef two():\n    return '2'\n",
-            "choose one with --entrypoint",
+            "choose one as the entry point",
         ),
         (
             "notes.txt",
             "hello",
-            "name the runtime with --image, such as ghcr.io/fission/python-env",
+            "name the runtime's image, such as ghcr.io/fission/python-env",
         ),
     ] {
         assert_eq!(
@@ -120,7 +120,7 @@ fn a_folder_is_judged_by_its_own_code() {
         ),
         (
             &[("one.py", "1"), ("two.rb", "1")],
-            "name the runtime with --image, such as ghcr.io/fission/python-env",
+            "name the runtime's image, such as ghcr.io/fission/python-env",
         ),
     ];
     for (files, expected) in cases {

@@ -32,7 +32,6 @@ mod shell;
 use fission_package::Code;
 use fission_types::{Diagnostic, Severity};
 
-use super::problem::Problem;
 use crate::{Checker, CodeTarget};
 
 type Files<'a> = &'a [(&'a str, &'a str)];
@@ -112,22 +111,6 @@ fn assert_archives(target: &CodeTarget, cases: &[(Files<'_>, &'static str)]) {
             *expected,
         )
     }));
-}
-
-#[test]
-fn every_code_is_documented() {
-    let page = concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/../../docs/diagnostics-code.md"
-    );
-    let page = std::fs::read_to_string(page).unwrap();
-    for problem in Problem::ALL {
-        assert!(
-            page.contains(&format!("| `{}` |", problem.code())),
-            "{}",
-            problem.code()
-        );
-    }
 }
 
 #[test]
