@@ -47,9 +47,10 @@ pub(super) fn check(inspection: &Inspection<'_>) {
         Found::Unknown => {}
         Found::Value(owner, Value::Function(function)) => {
             loader.call_handler(owner, function.offset);
-            function.findings.iter().for_each(|finding| {
-                inspection.report(finding.clone().certain(Certain::OnFissionImages))
-            });
+            for finding in &function.findings {
+                let finding = finding.clone().certain(Certain::OnFissionImages);
+                inspection.report(finding.doubtful_if(program.may_answer_for(owner)));
+            }
         }
         Found::Value(owner, Value::Class { offset }) => {
             let finding = Finding::new(

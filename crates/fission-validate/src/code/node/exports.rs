@@ -195,6 +195,13 @@ impl<'a> Values<'a> {
                     specifier: specifier.to_owned(),
                     via: Via::Require,
                 },
+                None if self
+                    .tree
+                    .callee(call)
+                    .is_some_and(|callee| callee.is_async && !callee.is_generator) =>
+                {
+                    Value::Data("a promise")
+                }
                 None => Value::Unknown,
             },
             _ => data_kind(expression).map_or(Value::Unknown, Value::Data),

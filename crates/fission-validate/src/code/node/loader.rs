@@ -141,6 +141,11 @@ impl<'a> Loader<'a> {
                 None
             }
             Action::ReadUndeclared(name) => self.undeclared(module, name),
+            Action::ReadEarly(name) => Some(Finding::new(
+                Problem::UndefinedName,
+                format!("`{name}` is used before its declaration has run"),
+                "move this line below the declaration",
+            )),
             Action::Throw if reach == Reach::Always => Some(Finding::new(
                 problem,
                 format!("this throws {moment}"),
@@ -325,6 +330,17 @@ impl<'a> Loader<'a> {
 }
 
 fn unloadable(module: &Outline, request: &Request) -> Option<Finding> {
+    if module.has_top_level_await && request.via == Via::Require {
+        let message = format!(
+            "`require` cannot load `{}`, which has `await` at its top level",
+            module.source.path
+        );
+        return Some(Finding::new(
+            Problem::ModuleSystem,
+            message,
+            "load it with `import`",
+        ));
+    }
     let is_bare_json =
         module.format == Format::Json && request.via == Via::Import && !request.has_attributes;
     is_bare_json.then(|| {

@@ -24,6 +24,7 @@ pub(super) struct Outline {
     pub(super) exports: Value,
     /// The specifiers of its `export * from`.
     pub(super) stars: Vec<String>,
+    pub(super) has_top_level_await: bool,
     pub(super) may_define_globals: bool,
     pub(super) may_alter_resolution: bool,
 }
@@ -38,6 +39,7 @@ impl Outline {
             steps: Vec::new(),
             exports: Value::Unknown,
             stars: Vec::new(),
+            has_top_level_await: false,
             may_define_globals: format != Format::Json,
             may_alter_resolution: false,
         }
@@ -66,6 +68,8 @@ pub(super) enum Action {
     Call(usize),
     /// A use of a name that is neither declared nor one of Node's globals.
     ReadUndeclared(String),
+    /// A use of a `const`, `let` or class above its declaration.
+    ReadEarly(String),
     Throw,
     Exit,
     /// A loop or an `await` that never ends.

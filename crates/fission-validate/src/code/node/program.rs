@@ -75,6 +75,15 @@ impl<'a> Program<'a> {
         })
     }
 
+    /// Whether another of the user's modules could answer a request for `handler`, through Express's `request.res`.
+    pub(super) fn may_answer_for(&self, handler: &Outline) -> bool {
+        self.modules.iter().any(|(path, module)| {
+            *path != handler.source.path
+                && !path.contains("node_modules/")
+                && module.source.text().contains(".res.")
+        })
+    }
+
     pub(super) fn member<'m>(&'m self, of: Found<'m>, name: &str) -> Found<'m> {
         self.member_at(of, name, 0)
     }

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 
 use oxc_ast::AstKind;
 use oxc_ast::ast::{ImportDeclarationSpecifier, ModuleExportName, StringLiteral};
-use oxc_semantic::NodeId;
+use oxc_semantic::{NodeId, SymbolFlags, SymbolId};
+use oxc_span::GetSpan;
 
 use super::outline::{Action, Format, Request, Step, Via};
 use super::syntax::COMMONJS_NAMES;
-use super::tree::{Callable, Tree, literal_text, offset};
+use super::tree::{Callable, DEEPEST, Tree, literal_text, offset};
 use crate::code::finding::Reach;
 use crate::code::source::is_listed;
 
@@ -31,6 +32,9 @@ pub(super) fn of(tree: &Tree<'_>) -> Vec<Step> {
     steps.extend(
         undeclared_reads(tree)
             .map(|(node, name)| step(node, Action::ReadUndeclared(name.to_owned()))),
+    );
+    steps.extend(
+        early_reads(tree).map(|(node, name)| step(node, Action::ReadEarly(name.to_owned()))),
     );
     steps.retain(|step| {
         step.reach == Reach::Always
@@ -164,6 +168,46 @@ fn undeclared_reads<'a>(tree: &'a Tree<'a>) -> impl Iterator<Item = (NodeId, &'a
         .filter(move |(_, name)| !is_known(name))
 }
 
+/// The uses of top-level names that are sure to run before their declaration has.
+fn early_reads<'a>(tree: &'a Tree<'a>) -> impl Iterator<Item = (NodeId, &'a str)> {
+    let scoping = tree.semantic.scoping();
+    let is_lexical = |symbol: &SymbolId| {
+        scoping
+            .symbol_flags(*symbol)
+            .intersects(SymbolFlags::BlockScopedVariable | SymbolFlags::Class)
+    };
+    scoping
+        .iter_bindings_in(scoping.root_scope_id())
+        .filter(is_lexical)
+        .flat_map(move |symbol| {
+            let declared_at = offset(&scoping.symbol_span(symbol));
+            let is_early = move |node: &NodeId| {
+                offset(&tree.kind(*node)) < declared_at
+                    && !matches!(tree.kind(tree.parent(*node)), AstKind::ExportSpecifier(_))
+                    && tree.place(*node) == (None, Reach::Always)
+            };
+            tree.uses(symbol)
+                .filter(is_early)
+                .map(move |node| (node, scoping.symbol_name(symbol)))
+        })
+}
+
+pub(super) fn has_top_level_await(tree: &Tree<'_>) -> bool {
+    tree.format == Format::Module
+        && tree.semantic.nodes().iter().any(|node| {
+            matches!(node.kind(), AstKind::AwaitExpression(_)) && tree.place(node.id()).0.is_none()
+        })
+}
+
+/// In a sloppy function that is called at once, `this` is the global object.
+fn is_global_this(tree: &Tree<'_>, node: NodeId) -> bool {
+    let mut ancestors = tree.semantic.nodes().ancestors(node).take(DEEPEST);
+    matches!(tree.kind(node), AstKind::ThisExpression(_))
+        && ancestors.find(|ancestor| matches!(ancestor.kind(), AstKind::Function(_))).is_some_and(|function| {
+            matches!(tree.kind(tree.parent(function.id())), AstKind::CallExpression(call) if call.callee.span() == function.span())
+        })
+}
+
 fn is_written(tree: &Tree<'_>, node: NodeId) -> bool {
     let AstKind::IdentifierReference(name) = tree.kind(node) else {
         return false;
@@ -174,6 +218,10 @@ fn is_written(tree: &Tree<'_>, node: NodeId) -> bool {
 }
 
 pub(super) fn may_define_globals(tree: &Tree<'_>) -> bool {
+    let mut nodes = tree.semantic.nodes().iter();
+    if tree.is_sloppy() && nodes.any(|node| is_global_this(tree, node.id())) {
+        return true;
+    }
     tree.global_uses().any(|(node, name)| match name.name.as_str() {
         "global" | "globalThis" | "eval" | "Function" => true,
         "exports" => false,

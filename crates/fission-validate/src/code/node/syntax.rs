@@ -181,6 +181,7 @@ fn read_as(source: &Arc<Source>, text: &str, format: Format) -> Result<Outline, 
         steps: steps::of(&tree),
         exports,
         stars,
+        has_top_level_await: steps::has_top_level_await(&tree),
         may_define_globals: steps::may_define_globals(&tree),
         may_alter_resolution: [
             "_resolveFilename",

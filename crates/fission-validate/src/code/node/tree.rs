@@ -7,7 +7,7 @@ use std::sync::Arc;
 use oxc_ast::AstKind;
 use oxc_ast::ast::{
     Argument, ArrowFunctionBody, ArrowFunctionExpression, CallExpression, Expression,
-    FormalParameters, Function, IdentifierReference, ReturnStatement, Statement,
+    FormalParameters, Function, IdentifierReference, ReturnStatement, Statement, TryStatement,
 };
 use oxc_semantic::{NodeId, Semantic, SymbolId};
 use oxc_span::{GetSpan, Span};
@@ -165,8 +165,8 @@ impl<'a> Tree<'a> {
                 .iter()
                 .filter_map(|node| match node.kind() {
                     AstKind::StaticMemberExpression(access) => {
-                        Some(access.property.name.as_str().into())
-                    }
+ let is_written = matches!(self.kind(self.parent(node.id())), AstKind::AssignmentExpression(assignment) if assignment.left.span() == access.span);
+ (!is_written).then(|| access.property.name.as_str().into()) }
                     AstKind::IdentifierReference(name) if name.name == "arguments" => {
                         Some("arguments".to_owned())
                     }
@@ -320,7 +320,11 @@ impl<'a> Tree<'a> {
             AstKind::IfStatement(choice) => &choice.test,
             AstKind::ConditionalExpression(choice) => &choice.test,
             AstKind::LogicalExpression(choice) => &choice.left,
-            AstKind::TryStatement(attempt) if attempt.handler.is_some() => return Reach::Guarded,
+            AstKind::TryStatement(attempt)
+                if attempt.handler.is_some() || returns_finally(attempt) =>
+            {
+                return Reach::Guarded;
+            }
             AstKind::WithStatement(_) | AstKind::PropertyDefinition(_) => return Reach::Guarded,
             AstKind::AssignmentExpression(assignment) if assignment.operator.is_logical() => {
                 return Reach::Sometimes;
@@ -352,6 +356,15 @@ impl<'a> Tree<'a> {
             Reach::Sometimes
         }
     }
+}
+
+/// A `return` in `finally` drops whatever was thrown.
+fn returns_finally(attempt: &TryStatement<'_>) -> bool {
+    let last = attempt
+        .finalizer
+        .as_ref()
+        .and_then(|block| block.body.last());
+    matches!(last, Some(Statement::ReturnStatement(_)))
 }
 
 /// The text of a string, or of a template with nothing in it to fill.

@@ -138,12 +138,15 @@ pub(super) fn check(inspection: &Inspection<'_>) {
     match function {
         Some(name) => program.check_handler(entry, name.trim_start_matches('\\')),
         None if entry_point.is_empty() => {}
-        None => check_page(inspection, entry),
+        None => program
+            .included_on_every_call(entry)
+            .into_iter()
+            .for_each(|file| check_page(inspection, file, file.source.path == path)),
     }
 }
 
-/// Without `::`, the file is included anew for each call.
-fn check_page(inspection: &Inspection<'_>, page: &Outline) {
+/// Without `::`, the entry point's file and what it includes are run anew for each call.
+fn check_page(inspection: &Inspection<'_>, page: &Outline, is_entry: bool) {
     let Some(declaration) = page
         .declarations
         .iter()
@@ -156,6 +159,7 @@ fn check_page(inspection: &Inspection<'_>, page: &Outline) {
         "an entry point without `::` includes the file on every call, and the second time, declaring `{name}` again stops the server"
     );
     let help = match &declaration.function {
+        _ if !is_entry => format!("load `{path}` with `require_once`"),
         Some(function) if function.parameters == 1 => {
             format!("if that is the handler, set the entry point to `{path}::{name}`")
         }
@@ -204,6 +208,33 @@ impl<'a> Program<'a> {
         })
     }
 
+    /// A page, and the files that it is sure to include without `_once`.
+    fn included_on_every_call<'f>(&'f self, page: &'f Outline) -> Vec<&'f Outline> {
+        let (mut found, mut waiting, mut seen) = (Vec::new(), vec![page], HashSet::new());
+        while let Some(file) = waiting.pop() {
+            if !seen.insert(&file.source.path) {
+                continue;
+            }
+            found.push(file);
+            for step in &file.steps {
+                if let (
+                    Action::Include {
+                        path,
+                        is_once: false,
+                        ..
+                    },
+                    None,
+                    Reach::Always,
+                ) = (&step.action, step.function, step.reach)
+                    && let Included::File(path) = self.php.resolve(&file.source.path, path)
+                {
+                    waiting.extend(self.files.get(&path));
+                }
+            }
+        }
+        found
+    }
+
     /// Runs a file's top level or one of its functions, and gives the files that are sure to be included.
     fn run<'f>(&'f self, start: &'f Outline, function: Option<usize>) -> Vec<&'f Outline> {
         let classes: HashSet<_> = self
@@ -248,7 +279,9 @@ impl<'a> Program<'a> {
         classes: &HashSet<String>,
     ) -> Option<Finding> {
         match &step.action {
-            Action::Include { path, is_required } => {
+            Action::Include {
+                path, is_required, ..
+            } => {
                 let Included::Missing(missing) = self.php.resolve(&file.source.path, path) else {
                     return None;
                 };

@@ -52,6 +52,7 @@ pub(super) enum Action {
     Include {
         path: IncludePath,
         is_required: bool,
+        is_once: bool,
     },
     /// `new`, `extends` or a static call, on a class in a namespace.
     UseClass(String),

@@ -168,9 +168,17 @@ impl Walker {
                     reach: Reach::Guarded,
                 };
             }
-            Node::Try(attempt) if !attempt.catch_clauses.is_empty() => {
+            // A `return` in `finally` drops whatever was thrown.
+            Node::Try(attempt)
+                if !attempt.catch_clauses.is_empty()
+                    || attempt
+                        .finally_clause
+                        .as_ref()
+                        .is_some_and(|clause| self.source_of(clause).contains("return")) =>
+            {
                 return under(Reach::Guarded);
             }
+            Node::FunctionLikeParameterList(_) => return under(Reach::Guarded),
             Node::If(choice)
                 if self.source_of(&choice.condition).contains("_exists")
                     || self.source_of(&choice.condition).contains("is_") =>
@@ -227,12 +235,10 @@ impl Walker {
     fn action(&mut self, node: Node<'_, '_>, place: Place) -> Option<Action> {
         match node {
             Node::RequireConstruct(ast::RequireConstruct { value, .. })
-            | Node::RequireOnceConstruct(ast::RequireOnceConstruct { value, .. }) => {
-                self.include(value, true)
-            }
-            Node::IncludeConstruct(ast::IncludeConstruct { value, .. })
+            | Node::RequireOnceConstruct(ast::RequireOnceConstruct { value, .. })
+            | Node::IncludeConstruct(ast::IncludeConstruct { value, .. })
             | Node::IncludeOnceConstruct(ast::IncludeOnceConstruct { value, .. }) => {
-                self.include(value, false)
+                self.include(node, value)
             }
             Node::ExitConstruct(_) | Node::DieConstruct(_) => Some(Action::Exit),
             Node::MethodCall(call) => self
@@ -293,11 +299,13 @@ impl Walker {
     /// A function's first parameter, if it is only ever used through `->`.
     fn unchanged_parameter(&self, function: &ast::Function<'_>) -> Option<String> {
         let name = text(function.parameter_list.parameters.first()?.variable.name);
-        self.source_of(&function.body)
+        let body = self.source_of(&function.body);
+        let is_unchanged = body
             .split(&name)
             .skip(1)
             .all(|after| after.starts_with("->"))
-            .then_some(name)
+            && !body.contains("extract(");
+        is_unchanged.then_some(name)
     }
 
     /// Whether this is `$context` or `$context->member`, in the function that has that parameter.
@@ -386,7 +394,15 @@ impl Walker {
         name.contains('\\').then_some(Action::UseClass(name))
     }
 
-    fn include(&mut self, value: &Expression<'_>, is_required: bool) -> Option<Action> {
+    fn include(&mut self, node: Node<'_, '_>, value: &Expression<'_>) -> Option<Action> {
+        let is_required = matches!(
+            node,
+            Node::RequireConstruct(_) | Node::RequireOnceConstruct(_)
+        );
+        let is_once = matches!(
+            node,
+            Node::RequireOnceConstruct(_) | Node::IncludeOnceConstruct(_)
+        );
         let path = match self.path(value, 0) {
             Some(path) => match path.strip_prefix(ROOT) {
                 Some(rest) if rest.is_empty() || rest.starts_with('/') => {
@@ -404,8 +420,12 @@ impl Walker {
             },
             None => None,
         };
-        path.map(|path| Action::Include { path, is_required })
-            .or_else(|| self.lose_sight())
+        path.map(|path| Action::Include {
+            path,
+            is_required,
+            is_once,
+        })
+        .or_else(|| self.lose_sight())
     }
 
     /// The value of an expression made of literals, `__DIR__`, `__FILE__` and `dirname`.

@@ -200,11 +200,7 @@ fn function_findings(
         && !is_websocket_handler(function)
     {
         let always_fails = function.exits.iter().all(|exit| exit.refused.is_some());
-        let may_answer_by_raising = program
-            .modules
-            .values()
-            .any(|module| module.habits.aborts_requests)
-            || function.may_raise();
+        let may_answer_by_raising = program.aborts_requests || function.may_raise();
         for (exit, refused) in function
             .exits
             .iter()

@@ -68,6 +68,8 @@ pub(super) struct Habits {
     pub(super) binds_dynamically: bool,
     /// It changes where modules are found, or installs some.
     pub(super) alters_imports: bool,
+    /// It runs modules that it names only at run time.
+    pub(super) loads_unseen_code: bool,
     /// It may add to the built-in names.
     pub(super) alters_builtins: bool,
     /// It answers by raising, so a function need not return.

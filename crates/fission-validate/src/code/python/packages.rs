@@ -108,6 +108,25 @@ impl Requirements {
     }
 }
 
+/// The top-level files and folders that `pip install --target` put into the archive.
+pub(super) fn vendored(inspection: &Inspection<'_>) -> HashSet<String> {
+    let mut names = HashSet::new();
+    for path in inspection
+        .paths()
+        .filter(|path| path.ends_with(".dist-info/RECORD"))
+    {
+        if let Some(record) = inspection.quietly(|inspection| inspection.read(path)) {
+            let text = record.text();
+            names.extend(
+                text.lines()
+                    .filter_map(|line| line.split([',', '/']).next())
+                    .map(str::to_owned),
+            );
+        }
+    }
+    names
+}
+
 pub(super) fn advice(inspection: &Inspection<'_>, server: Server, package: &str) -> String {
     let other = if server == Server::Flask {
         Server::Fastapi

@@ -184,6 +184,8 @@ pub(super) struct Program<'a> {
     pub(super) modules: HashMap<String, Outline>,
     pub(super) alters_imports: bool,
     pub(super) alters_builtins: bool,
+    pub(super) aborts_requests: bool,
+    pub(super) loads_unseen_code: bool,
     /// The attributes that some module assigns on something, which may be another module.
     assigned: HashSet<String>,
 }
@@ -195,6 +197,8 @@ impl<'a> Program<'a> {
         Self {
             alters_imports: habits().any(|habits| habits.alters_imports),
             alters_builtins: habits().any(|habits| habits.alters_builtins),
+            aborts_requests: habits().any(|habits| habits.aborts_requests),
+            loads_unseen_code: habits().any(|habits| habits.loads_unseen_code),
             assigned: habits()
                 .flat_map(|habits| habits.assigned_attributes.iter().cloned())
                 .collect(),
@@ -248,6 +252,10 @@ impl<'a> Program<'a> {
                             .exported
                             .as_ref()
                             .is_some_and(|all| !all.iter().any(|listed| listed == name)) => {}
+                    Some(starred)
+                        if name.starts_with('_')
+                            && !starred.bindings.contains_key("__all__")
+                            && !starred.habits.binds_dynamically => {}
                     Some(starred) if starred.bindings.contains_key("__getattr__") => {
                         verdict = Lookup::Unknown
                     }

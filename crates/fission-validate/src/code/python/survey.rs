@@ -31,7 +31,7 @@ impl<'a> Survey<'a> {
             "globals" | "exec" | "global_enum" => self.habits.binds_dynamically = true,
             "__path__" => self.habits.alters_imports = true,
             "builtins" | "__builtins__" | "gettext" => self.habits.alters_builtins = true,
-            "abort" => self.habits.aborts_requests = true,
+            "abort" | "HTTPException" => self.habits.aborts_requests = true,
             _ => {}
         }
         if name.ctx.is_store() {
@@ -40,10 +40,7 @@ impl<'a> Survey<'a> {
     }
 
     fn attribute(&mut self, attribute: &ast::ExprAttribute) {
-        let owner = attribute
-            .value
-            .as_name_expr()
-            .map_or("", |name| name.id.as_str());
+        let owner = last_name(&attribute.value).unwrap_or_default();
         match (owner.trim_start_matches('_'), attribute.attr.as_str()) {
             ("sys", "path") | (_, "meta_path" | "path_hooks" | "addsitedir" | "__path__") => {
                 self.habits.alters_imports = true
@@ -52,6 +49,9 @@ impl<'a> Survey<'a> {
                 self.habits.binds_dynamically = true
             }
             (_, "abort") => self.habits.aborts_requests = true,
+            // `sys` goes by many names, as in `import sys as system`.
+            ("path", "append" | "insert" | "extend") => self.habits.alters_imports = true,
+            (_, "update") if is_namespace_of_other(&attribute.value) => self.assign_any_attribute(),
             _ => {}
         }
         if attribute.ctx.is_store() && owner != "self" {
@@ -59,6 +59,12 @@ impl<'a> Survey<'a> {
                 .assigned_attributes
                 .insert(attribute.attr.to_string());
         }
+    }
+
+    fn assign_any_attribute(&mut self) {
+        self.habits
+            .assigned_attributes
+            .insert(ANY_ATTRIBUTE.to_owned());
     }
 
     fn call(&mut self, call: &ast::ExprCall) {
@@ -74,6 +80,9 @@ impl<'a> Survey<'a> {
             Some("import_module" | "__import__") if call.arguments.args.iter().any(is_own_name) => {
                 self.habits.binds_dynamically = true
             }
+            Some(
+                "import_module" | "__import__" | "exec" | "exec_module" | "run_path" | "run_module",
+            ) => self.habits.loads_unseen_code = true,
             Some("setattr") if call.arguments.args.first().and_then(last_name) != Some("self") => {
                 let name = call
                     .arguments
@@ -105,6 +114,9 @@ impl<'a> Survey<'a> {
                 }
                 (Some("sys"), "modules") => self.habits.binds_dynamically = true,
                 (Some("gettext"), _) => self.habits.alters_builtins = true,
+                (Some("werkzeug.exceptions"), _) | (Some("werkzeug"), "exceptions") => {
+                    self.habits.aborts_requests = true
+                }
                 _ => {}
             }
         }
@@ -140,6 +152,9 @@ impl<'a> Visitor<'a> for Survey<'a> {
             {
                 self.habits.alters_imports = true
             }
+            Expr::Subscript(item) if item.ctx.is_store() && is_namespace_of_other(&item.value) => {
+                self.assign_any_attribute()
+            }
             Expr::StringLiteral(text) => {
                 let text = text.value.to_str();
                 self.habits.alters_imports |= text == "pip"
@@ -155,6 +170,7 @@ impl<'a> Visitor<'a> for Survey<'a> {
     fn visit_alias(&mut self, alias: &'a ast::Alias) {
         self.habits.alters_imports |= alias.name.as_str() == "pip";
         self.habits.alters_builtins |= alias.name.as_str() == "builtins";
+        self.habits.aborts_requests |= alias.name.as_str() == "werkzeug.exceptions";
         self.bound.insert(bound_name(alias));
     }
 
@@ -180,6 +196,16 @@ impl<'a> Visitor<'a> for Survey<'a> {
             .extend(captured_name(pattern).map(ast::Identifier::as_str));
         visitor::walk_pattern(self, pattern);
     }
+}
+
+/// `other.__dict__` or `vars(other)`, where `other` may be a module.
+fn is_namespace_of_other(expression: &Expr) -> bool {
+    let owner = match expression {
+        Expr::Attribute(member) if member.attr.as_str() == "__dict__" => Some(&*member.value),
+        Expr::Call(call) if last_name(&call.func) == Some("vars") => call.arguments.args.first(),
+        _ => None,
+    };
+    owner.is_some_and(|owner| last_name(owner) != Some("self"))
 }
 
 /// The name that an import binds.

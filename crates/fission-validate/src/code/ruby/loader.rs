@@ -170,19 +170,24 @@ impl Program<'_> {
                     finding().doubtful_if(self.locked_gems.is_some() && path.starts_with("vendor/"))
                 })
             }
-            Action::Stop if step.reach == Reach::Always => Some(match step.method {
-                None => Finding::new(
-                    Problem::LoadAborts,
-                    "this stops the loading of the code",
-                    "move it under `if __FILE__ == $0`, or leave the file out of the archive",
-                ),
-                Some(_) => Finding::new(
-                    Problem::HandlerAborts,
-                    "this fails every call",
-                    "remove it, or make it conditional",
-                ),
-            }),
-            Action::Stop => None,
+            Action::Stop(name)
+                if step.reach == Reach::Always
+                    && !self.files.iter().any(|file| file.defines(name)) =>
+            {
+                Some(match step.method {
+                    None => Finding::new(
+                        Problem::LoadAborts,
+                        "this stops the loading of the code",
+                        "move it under `if __FILE__ == $0`, or leave the file out of the archive",
+                    ),
+                    Some(_) => Finding::new(
+                        Problem::HandlerAborts,
+                        "this fails every call",
+                        "remove it, or make it conditional",
+                    ),
+                })
+            }
+            Action::Stop(_) => None,
         }
     }
 
@@ -218,11 +223,12 @@ impl Program<'_> {
             format!("`{feature}` is neither on the load path nor in Fission's image"),
             help,
         );
-        Some(
-            finding.certain(Certain::OnCurrentImage).doubtful_if(
-                self.alters_load_path || (self.locked_gems.is_some() && own.is_none()),
-            ),
-        )
+        // A file under `vendor` that is loaded by a computed name may add to the load path unseen.
+        let may_be_set_up = own.is_some_and(|own| own.starts_with("vendor"))
+            && self.files.iter().any(|file| file.defines_dynamically);
+        Some(finding.certain(Certain::OnCurrentImage).doubtful_if(
+            self.alters_load_path || may_be_set_up || (self.locked_gems.is_some() && own.is_none()),
+        ))
     }
 
     fn methods(&self) -> impl Iterator<Item = (&Outline, &Method)> {
@@ -344,7 +350,7 @@ impl Program<'_> {
                         .split('/')
                         .any(|part| part.starts_with('.') && part.len() > 2)
             }
-            Action::Stop => false,
+            Action::Stop(_) => false,
         };
         let mentions_it = |path: &str| {
             self.inspection

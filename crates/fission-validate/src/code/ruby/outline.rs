@@ -32,6 +32,15 @@ pub(super) struct Outline {
     pub(super) steps: Vec<Step>,
 }
 
+impl Outline {
+    /// Whether it defines a method of this name, anywhere.
+    pub(super) fn defines(&self, name: &str) -> bool {
+        self.methods.iter().any(|method| method.name == name)
+            || self.other_names.contains(name)
+            || self.hidden.iter().any(|(hidden, _)| hidden == name)
+    }
+}
+
 pub(super) struct Step {
     pub(super) action: Action,
     pub(super) offset: usize,
@@ -43,8 +52,8 @@ pub(super) struct Step {
 pub(super) enum Action {
     Require(String),
     RequireRelative(String),
-    /// `raise`, `exit` or `abort`.
-    Stop,
+    /// A call of `raise`, `exit` or `abort`, by that name.
+    Stop(String),
 }
 
 pub(super) fn parse(source: Source) -> Outline {
@@ -204,6 +213,26 @@ impl Walker {
         }
     }
 
+    /// `memoize def name` and `memoize :name` may put another method in its place.
+    fn note_decorated(&mut self, call: &CallNode<'_>) {
+        let is_decorator = self.here.owner == Owner::TopLevel
+            && self.here.method.is_none()
+            && call.receiver().is_none()
+            && !is_listed("private public protected", &text(call.name().as_slice()));
+        let first = call
+            .arguments()
+            .filter(|_| is_decorator)
+            .and_then(|list| list.arguments().first());
+        self.outline.other_names.extend(first.and_then(|first| {
+            match first.as_def_node() {
+                Some(definition) => Some(text(definition.name().as_slice())),
+                None => first
+                    .as_symbol_node()
+                    .map(|symbol| text(symbol.unescaped())),
+            }
+        }));
+    }
+
     fn call(&mut self, call: &CallNode<'_>) {
         let mut arguments: Vec<_> = call
             .arguments()
@@ -227,7 +256,9 @@ impl Walker {
             ("require_relative", Some(path)) if is_bare => {
                 self.step(Action::RequireRelative(path), call)
             }
-            ("raise" | "fail" | "exit" | "abort", _) if is_bare => self.step(Action::Stop, call),
+            ("raise" | "fail" | "exit" | "abort", _) if is_bare => {
+                self.step(Action::Stop(name), call)
+            }
             ("define_method" | "define_singleton_method" | "alias_method", Some(defined)) => {
                 let owner = if is_bare {
                     self.here.owner
@@ -332,6 +363,12 @@ impl<'a> Visit<'a> for Walker {
         let is_ordinary = |caught: Node<'_>| caught.location().as_slice() == b"StandardError";
         let catches_load_error =
             clauses().any(|clause| !clause.exceptions().iter().all(is_ordinary));
+        let last_ensured = node
+            .ensure_clause()
+            .and_then(|clause| clause.statements()?.body().last());
+        // A `return` in `ensure` drops whatever was raised.
+        let catches_load_error =
+            catches_load_error || last_ensured.is_some_and(|last| last.as_return_node().is_some());
         let first_step = self.outline.steps.len();
         if catches_load_error || node.rescue_clause().is_none() {
             return self.under(
@@ -352,7 +389,7 @@ impl<'a> Visit<'a> for Walker {
             .map(|statements| statements.location().start() as usize);
         if let Some(step) = self.outline.steps.get_mut(first_step).filter(|step| {
             Some(step.offset) == start
-                && !matches!(step.action, Action::Stop)
+                && !matches!(step.action, Action::Stop(_))
                 && !self.may_have_left
         }) && node
             .statements()
@@ -455,6 +492,7 @@ impl<'a> Visit<'a> for Walker {
 
     fn visit_call_node(&mut self, node: &CallNode<'a>) {
         prism::visit_call_node(self, node);
+        self.note_decorated(node);
         self.call(node);
     }
 }

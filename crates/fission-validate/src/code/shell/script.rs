@@ -18,6 +18,9 @@ const BUILTINS: &str = ". : [ [[ alias bg break cd chdir command continue echo e
 /// Programs that scripts often expect, and that the image has in no folder.
 const ABSENT_PROGRAMS: &str = "bash curl jq node perl php python python3 ruby";
 
+const WRONG_FOLDER: &str =
+    "the script does not start in its own folder: begin it with `cd \"${0%/*}\"`";
+
 pub(super) fn check(inspection: &Inspection<'_>, source: &Arc<Source>) {
     let (statements, stop) = parse(&source.bytes);
     let script = Script::new(inspection, source, &statements);
@@ -39,6 +42,20 @@ pub(super) fn check(inspection: &Inspection<'_>, source: &Arc<Source>) {
             );
         }
         None => {}
+    }
+    if let Some(file) = sourced_from_own_folder(&statements)
+        && !script.changes_folder
+        && file
+            .value
+            .as_deref()
+            .is_some_and(|path| script.is_shipped_anywhere(path))
+    {
+        let message = format!("the shell cannot open `{}`", file.raw.escape_debug());
+        inspection.report(
+            Finding::new(Problem::ImportNotFound, message, WRONG_FOLDER)
+                .at(source, file.offset)
+                .certain(Certain::OnFissionImages),
+        );
     }
     // In another language every line would be reported.
     let is_foreign = script.foreign_interpreter().is_some();
@@ -108,6 +125,29 @@ fn may_leave(statement: &Node) -> bool {
     })
 }
 
+fn may_set_path(node: &Node) -> bool {
+    let names_path = |word: &Word| {
+        let name = word.raw.split('=').next().unwrap_or_default();
+        name.trim_matches(['"', '\'']) == "PATH"
+            || word.raw.contains("{PATH:=")
+            || word.raw.contains("{PATH=")
+    };
+    matches!(node, Node::Simple(words) if words.iter().any(names_path))
+}
+
+/// The file in a `. ./file` that is sure to run, and so to end the script: it starts in the server's folder.
+fn sourced_from_own_folder(statements: &[Node]) -> Option<&Word> {
+    let first = statements.iter().find(|statement| may_leave(statement))?;
+    match arguments(first) {
+        [command, file, ..] if is_listed(". source", &command.raw) => Some(file).filter(|file| {
+            file.value
+                .as_ref()
+                .is_some_and(|path| path.starts_with("./"))
+        }),
+        _ => None,
+    }
+}
+
 fn is_failure(status: &Word) -> bool {
     status.raw.parse::<u8>().is_ok_and(|status| status != 0)
 }
@@ -132,13 +172,12 @@ impl<'a> Script<'a> {
                 None
             }
         });
-        let text = source.text();
         let mut script = Self {
             inspection,
             source,
             commands: descendants(statements).filter_map(program).collect(),
             functions: functions.collect(),
-            sets_path: text.contains("PATH=") || text.contains("unset PATH"),
+            sets_path: descendants(statements).any(may_set_path),
             changes_folder: false,
             is_open: false,
         };
@@ -153,6 +192,12 @@ impl<'a> Script<'a> {
         self.commands
             .iter()
             .any(|command| paths::file_name(&command.raw) == name)
+    }
+
+    fn is_shipped_anywhere(&self, name: &str) -> bool {
+        self.inspection
+            .paths()
+            .any(|path| paths::file_name(path) == paths::file_name(name))
     }
 
     fn foreign_interpreter(&self) -> Option<&str> {
@@ -246,15 +291,11 @@ impl<'a> Script<'a> {
             .contents
             .entry(name)
             .filter(|_| self.inspection.has_file(name));
-        let is_shipped_anywhere = || {
-            self.inspection
-                .paths()
-                .any(|path| paths::file_name(path) == paths::file_name(name))
-        };
+        let is_shipped_anywhere = || self.is_shipped_anywhere(name);
         let help = match shipped {
             _ if self.foreign_interpreter().is_some() || name.ends_with('\r') && !name.contains("#!") => self.syntax_advice(),
             _ if is_listed(ABSENT_PROGRAMS, paths::file_name(name)) && !is_shipped_anywhere() => "the image does not have it: ship a static build in the archive, or use an image of your own".to_owned(),
-            _ if name.starts_with("./") && !self.changes_folder && is_shipped_anywhere() => "the script does not start in its own folder: begin it with `cd \"${0%/*}\"`".to_owned(),
+            _ if name.starts_with("./") && !self.changes_folder && is_shipped_anywhere() => WRONG_FOLDER.to_owned(),
             _ if name.contains('/') || self.sets_path => return None,
             Some(entry) if entry.is_executable() => return None,
             Some(_) => format!("make it executable: `chmod +x {name}`"),

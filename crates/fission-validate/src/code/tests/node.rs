@@ -362,3 +362,89 @@ fn the_builder_installs_what_package_json_lists() {
         ],
     );
 }
+
+#[test]
+fn the_export_must_be_ready_when_it_is_taken() {
+    assert_files(
+        &target("node", ""),
+        &[
+            (
+                "module.exports = run;\nconst run = () => ({ status: 200 });",
+                "E name-undefined:1",
+            ),
+            (
+                "module.exports = run;\nfunction run() { return { status: 200 }; }",
+                "",
+            ),
+            (
+                "export default run(STATUS);\nfunction run() { return () => ({ status: 200 }); }\nimport { STATUS_CODES as STATUS } from 'http';",
+                "",
+            ),
+            (
+                "export { run as default };\nconst run = () => ({ status: OK });\nconst OK = 200;",
+                "",
+            ),
+            (
+                "async function run() { return { status: 200 }; }\nmodule.exports = run();",
+                "E entry-point-not-callable:1",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn require_cannot_wait_for_a_module() {
+    let index = format!("require('./db.mjs');\n{HANDLER}");
+    let index = ("index.js", index.as_str());
+    assert_archives(
+        &target("node", ""),
+        &[
+            (
+                &[index, ("db.mjs", "export const db = await 1;")],
+                "E module-system-mismatch:1",
+            ),
+            (
+                &[index, ("db.mjs", "export const db = async () => await 1;")],
+                "",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn roundabout_answers_are_told_from_none() {
+    assert_files(
+        &target("node", ""),
+        &[
+            (
+                "module.exports = async (context) => { context.res = { status: 200 }; };",
+                "E handler-result:1",
+            ),
+            (
+                "module.exports = async (context) => { context.request.res.end(); };",
+                "",
+            ),
+            (
+                "module.exports = () => { try { throw 1; } finally { return { status: 200 }; } };",
+                "",
+            ),
+            (
+                "(function () { this.OK = 200; })();\nmodule.exports = () => ({ status: OK });",
+                "",
+            ),
+        ],
+    );
+    assert_archives(
+        &target("node", ""),
+        &[(
+            &[
+                (
+                    "index.js",
+                    "const end = require('./end');\nmodule.exports = ({ request }) => { end(request); };",
+                ),
+                ("end.js", "module.exports = (request) => request.res.end();"),
+            ],
+            "W handler-result:2",
+        )],
+    );
+}

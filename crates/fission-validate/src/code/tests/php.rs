@@ -145,3 +145,42 @@ fn a_page_cannot_declare_anything() {
         "E entry-point-empty"
     );
 }
+
+#[test]
+fn a_page_must_include_declarations_once() {
+    let library = ("library.php", "<?php\nfunction greet() {}");
+    assert_archives(
+        &target("php", "index.php"),
+        &[
+            (
+                &[("index.php", "<?php require 'library.php';"), library],
+                "E redeclaration:2",
+            ),
+            (
+                &[("index.php", "<?php require_once 'library.php';"), library],
+                "",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn what_only_looks_fatal_is_no_error() {
+    assert_files(
+        &target("php", "index.php::handler"),
+        &[
+            (
+                "<?php function handler($response) { try { throw new Error; } finally { return $response; } }",
+                "",
+            ),
+            (
+                "<?php function handler($context = new Acme\\Context) { $context['response']; }",
+                "",
+            ),
+            (
+                "<?php function handler($response) { extract(func_get_arg(0)); $response->getBody(); }",
+                "",
+            ),
+        ],
+    );
+}

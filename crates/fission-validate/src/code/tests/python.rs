@@ -375,3 +375,114 @@ fn a_diagnostic_points_at_the_place_and_names_the_fix() {
         Some("set the entry point to `api.handle`")
     );
 }
+
+#[test]
+fn the_search_path_can_be_changed_by_any_road() {
+    for (road, expected) in [
+        ("import os; os.sys.path.append('lib')", ""),
+        ("import sys as system; system.path.insert(0, 'lib')", ""),
+        ("__import__('sys').path.append('lib')", ""),
+        (
+            "import importlib; importlib.import_module('boot')",
+            "W import-not-found:2",
+        ),
+        ("import os; os.path.join('lib')", "E import-not-found:2"),
+    ] {
+        let main = format!("{road}\nimport extra\n{MAIN}");
+        let code = archive(&[("main.py", &main), ("lib/extra.py", "")]);
+        assert_eq!(verdict(&code, &flask()), expected, "{road}");
+    }
+}
+
+#[test]
+fn a_module_can_be_changed_from_outside() {
+    let base = "def fetch():\n    raise NotImplementedError\ndef run():\n    return fetch()";
+    for (main, expected) in [
+        ("from base import run as main", "E handler-aborts:2"),
+        (
+            "import base\nbase.fetch = str\nfrom base import run as main",
+            "",
+        ),
+        (
+            "import base\nvars(base).update(main=str)\nfrom base import main",
+            "W import-name-not-found:3",
+        ),
+        (
+            "import base\nbase.__dict__['main'] = str\nfrom base import main",
+            "W import-name-not-found:3",
+        ),
+    ] {
+        let code = archive(&[("main.py", main), ("base.py", base)]);
+        assert_eq!(verdict(&code, &flask()), expected, "{main}");
+    }
+}
+
+#[test]
+fn what_only_looks_fatal_is_no_error() {
+    assert_files(
+        &flask(),
+        &[
+            (
+                "from werkzeug.exceptions import Gone\ndef retire():\n    raise Gone()\ndef main():\n    retire()",
+                "W handler-result:4",
+            ),
+            (
+                "from flask import abort\ndef retire():\n    abort(410)\ndef main():\n    retire()\n    raise AssertionError",
+                "W handler-aborts:6",
+            ),
+            (
+                "def main():\n    try:\n        raise ValueError\n    finally:\n        return 'ok'",
+                "",
+            ),
+        ],
+    );
+    assert_preambles(&[
+        (
+            "import argparse\nsys = argparse.Namespace(exit=str)\nsys.exit()",
+            "",
+        ),
+        ("_Box__size = 1\nclass Box:\n    size = __size", ""),
+    ]);
+}
+
+#[test]
+fn a_star_import_leaves_private_names_behind() {
+    let (main, run) = (
+        ("main.py", "from views import *"),
+        "def _run():\n    return 'ok'",
+    );
+    assert_archives(
+        &target("python", "main._run"),
+        &[
+            (&[main, ("views.py", run)], "E entry-point-not-found:1"),
+            (
+                &[main, ("views.py", &format!("__all__ = ['_run']\n{run}"))],
+                "",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn the_optional_imports_of_a_vendored_library_pass() {
+    let main = format!("import sheets\n{MAIN}");
+    let (main, record) = (
+        ("main.py", main.as_str()),
+        ("sheets-1.0.dist-info/RECORD", "sheets/__init__.py,,\n"),
+    );
+    let optional = (
+        "sheets/__init__.py",
+        "FAST = input\nif FAST:\n    import lxml",
+    );
+    assert_archives(
+        &flask(),
+        &[
+            (&[main, optional], "W import-not-found:3"),
+            (&[main, optional, record], ""),
+            (
+                &[main, ("sheets/__init__.py", "import lxml"), record],
+                "E import-not-found:1",
+            ),
+        ],
+    );
+}

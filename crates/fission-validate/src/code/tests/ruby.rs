@@ -167,3 +167,40 @@ fn requires_must_resolve() {
         ],
     );
 }
+
+#[test]
+fn what_only_looks_fatal_is_no_error() {
+    let target = target("ruby", "handler");
+    assert_files(
+        &target,
+        &[
+            ("def handler = fail('gone')", "E handler-aborts:1"),
+            (
+                "def fail(text) = [410, {}, [text]]\ndef handler = fail('gone')",
+                "",
+            ),
+            ("def handler\n  raise 'no'\nensure\n  return 'ok'\nend", ""),
+            ("as_json def handler = [1, 2]", ""),
+            ("def handler = [1, 2]\nas_json :handler", ""),
+            ("private def handler = [1, 2]", "E handler-result:1"),
+            (
+                "def handler(context = nil) = context.request.path",
+                "W handler-signature:1",
+            ),
+        ],
+    );
+    assert_archives(
+        &target,
+        &[(
+            &[
+                (
+                    "app.rb",
+                    "require \"#{__dir__}/vendor/setup\"\nrequire 'tiny'\ndef handler = 'ok'",
+                ),
+                ("vendor/setup.rb", "$:.unshift __dir__"),
+                ("vendor/tiny.rb", ""),
+            ],
+            "W import-not-found:2",
+        )],
+    );
+}

@@ -56,3 +56,31 @@ fn a_shipped_program_needs_its_execute_bit() {
     assert_eq!(verdict(&code, &target), "E command-not-found:1");
     assert_eq!(verdict(&code.with_executable("tool"), &target), "");
 }
+
+#[test]
+fn only_path_itself_finds_commands() {
+    assert_files(
+        &target("binary", ""),
+        &[
+            ("export \"PATH\"=/bin\ndate", ""),
+            ("LOG_PATH=/tmp\ndate", "E command-not-found:2"),
+            ("# PATH=/bin\ndate", "E command-not-found:2"),
+        ],
+    );
+}
+
+#[test]
+fn a_script_does_not_start_beside_the_files_that_it_sources() {
+    let library = ("library.sh", "name=world");
+    assert_archives(
+        &target("binary", "run.sh"),
+        &[
+            (
+                &[("run.sh", ". ./library.sh\necho ok"), library],
+                "E import-not-found:1",
+            ),
+            (&[("run.sh", "cd \"${0%/*}\"\n. ./library.sh"), library], ""),
+            (&[("run.sh", ". \"${0%/*}/library.sh\""), library], ""),
+        ],
+    );
+}

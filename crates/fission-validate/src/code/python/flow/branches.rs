@@ -64,7 +64,7 @@ impl<'a> Flow<'a> {
         };
         let catcher =
             handlers().position(|handler| values::may_catch_load_errors(handler.type_.as_deref()));
-        let mut reach = if catcher.is_some() {
+        let mut reach = if catcher.is_some() || attempt.finalbody.iter().any(Stmt::is_return_stmt) {
             Reach::Guarded
         } else {
             Reach::Always

@@ -160,7 +160,12 @@ impl<'a> Flow<'a> {
         let is_in_order = self.frame.place == Place::Module
             && self.reach() == Reach::Always
             && !self.survey.globals.contains(word);
-        if (is_in_order || !self.survey.bound.contains(word)) && !BUILTINS.contains(word) {
+        // In a class, `__name` stands for `_Class__name`.
+        let may_be_mangled = self.frame.place == Place::Nested && word.starts_with("__");
+        if (is_in_order || !self.survey.bound.contains(word))
+            && !BUILTINS.contains(word)
+            && !may_be_mangled
+        {
             self.step(Action::ReadUnbound(word.to_owned()), name);
         }
     }
@@ -177,8 +182,16 @@ impl<'a> Flow<'a> {
                 .get(name)
                 .is_some_and(|binding| matches!(binding.value, Value::Application))
         };
+        let is_module = |name: &str| {
+            self.outline
+                .bindings
+                .get(name)
+                .is_none_or(|binding| matches!(binding.value, Value::Module(_)))
+        };
         match (owner, last_name(&call.func)) {
-            (Some("sys"), Some("exit")) | (Some("os"), Some("_exit")) => {
+            (Some(owner @ "sys"), Some("exit")) | (Some(owner @ "os"), Some("_exit"))
+                if is_module(owner) =>
+            {
                 self.step(Action::Exit, call)
             }
             (Some(owner), Some("run")) if is_application(owner) || owner == "uvicorn" => {

@@ -256,6 +256,7 @@ impl<'a> Loader<'a> {
         if (may_be_installed && !is_own) || (self.program.alters_imports && is_shipped_deeper()) {
             return;
         }
+        let may_be_put_on_path = self.program.loads_unseen_code && !is_own && is_shipped_deeper();
         let finding = if package == dotted {
             let message =
                 format!("the module `{dotted}` is neither in the code nor in Fission's image");
@@ -278,13 +279,23 @@ impl<'a> Loader<'a> {
             finding.doubtful_if(if is_own {
                 self.program.alters_imports
             } else {
-                !self.missing_is_certain()
+                !self.missing_is_certain() || may_be_put_on_path
             }),
         );
     }
 
     fn fail(&self, site: &Site<'_>, finding: Finding) {
-        if site.reach != Reach::Guarded {
+        // A library's conditional imports are its optional features, which its user cannot mend.
+        let package = site
+            .importer
+            .source
+            .path
+            .split('/')
+            .next()
+            .unwrap_or_default();
+        if site.reach == Reach::Always
+            || (site.reach == Reach::Sometimes && !self.vendored.contains(package))
+        {
             self.report(
                 finding
                     .at(&site.importer.source, site.offset)

@@ -2,10 +2,10 @@
 
 mod imports;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::outline::{Action, Function, Outline, Step};
-use super::packages::Requirements;
+use super::packages::{self, Requirements};
 use super::program::{Location, Lookup, Program};
 use crate::code::finding::{Certain, Finding, Reach, nearest};
 use crate::code::paths;
@@ -17,6 +17,7 @@ const DEEPEST: usize = 48;
 pub(super) struct Loader<'a> {
     program: &'a Program<'a>,
     requirements: Requirements,
+    vendored: HashSet<String>,
     /// The surest reach with which each module has been run.
     loaded: HashMap<&'a str, Reach>,
     /// The same for functions, by module and offset.
@@ -35,6 +36,7 @@ impl<'a> Loader<'a> {
         Self {
             program,
             requirements: Requirements::read(program.finder.inspection),
+            vendored: packages::vendored(program.finder.inspection),
             loaded: HashMap::new(),
             called: HashMap::new(),
             loading: HashMap::new(),
@@ -156,10 +158,9 @@ impl<'a> Loader<'a> {
             return;
         };
         // A name that is bound twice may have meant something else at the time of the call.
-        let origin = self
-            .program
-            .origin(module, binding)
-            .filter(|_| binding.offset == binding.first_offset);
+        let origin = self.program.origin(module, binding).filter(|_| {
+            binding.offset == binding.first_offset && !self.program.may_be_assigned(name)
+        });
         let Some((module, function)) =
             origin.and_then(|(module, binding)| Some((module, binding.value.function()?)))
         else {
@@ -195,7 +196,8 @@ impl<'a> Loader<'a> {
                 Problem::HandlerAborts,
                 "this is raised on every call",
                 "remove it, or make it conditional",
-            ),
+            )
+            .doubtful_if(self.program.aborts_requests),
             (Action::Exit, true) => Finding::new(
                 Problem::HandlerAborts,
                 "this stops the server on every call",
