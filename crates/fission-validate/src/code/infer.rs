@@ -190,6 +190,8 @@ fn builder_for(hints: &Hints, image: &str) -> Result<String> {
 
 fn sole_entry_point(inspection: &Inspection<'_>, language: &Language) -> Result<String> {
     let mut candidates = (language.entry_points)(inspection);
+    // A function may be defined twice.
+    candidates.dedup();
     if candidates.len() > 1 {
         let message = format!(
             "the entry point is ambiguous: it could be {}",

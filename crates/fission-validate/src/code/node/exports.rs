@@ -451,19 +451,22 @@ impl<'a> Values<'a> {
 
 /// The same value, with members that other code may have changed.
 fn shared(value: Value) -> Value {
-    let base = match value {
-        Value::Object(object) => object.base.clone(),
-        other => Some(other),
+    let mut object = match value {
+        Value::Object(object) => Arc::unwrap_or_clone(object),
+        other => Object {
+            base: Some(other),
+            ..Object::default()
+        },
     };
-    Object {
-        base,
-        is_open: true,
-        ..Object::default()
-    }
-    .into()
+    forget_members(&mut object);
+    object.into()
 }
 
+/// Their names stay, as candidates for the entry point.
 fn forget_members(object: &mut Object) {
     object.is_open = true;
-    object.members.clear();
+    object
+        .members
+        .values_mut()
+        .for_each(|(value, _)| *value = Value::Unknown);
 }

@@ -188,3 +188,24 @@ fn only_go_is_built_unasked() {
     );
     assert!(builder("a.pm", Hints::new().with_source(true)).is_err());
 }
+
+#[test]
+fn a_function_that_is_defined_twice_is_one_candidate() {
+    let code = Code::bytes(
+        "hello.rb",
+        "def greet\n  'old'\nend\ndef greet\n  'new'\nend\n",
+    );
+    assert_eq!(inferred(&code, &Hints::new()), "ruby-env 3 greet");
+}
+
+#[test]
+#[cfg(feature = "javascript")]
+fn compiled_typescript_gives_its_export() {
+    let compiled = "var __importDefault = (this && this.__importDefault) || ((found) => found);
+        Object.defineProperty(exports, '__esModule', { value: true });
+        exports.greet = void 0;
+        const greet = async () => ({ status: 200 });
+        exports.greet = greet;";
+    let code = Code::bytes("hello.js", compiled);
+    assert_eq!(inferred(&code, &Hints::new()), "node-env 3 hello.greet");
+}
