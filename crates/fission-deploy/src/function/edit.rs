@@ -2,14 +2,13 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use fission_package::{ArchiveRole, Code, Contents, Shape};
-use fission_project::{DesiredObject, FunctionDraft, Project, marks};
-use fission_types::{Error, ErrorKind, Kind, Result, Runtime};
+use fission_project::{FunctionDraft, Project, marks};
+use fission_types::{Error, ErrorKind, Result};
 
 use super::{FunctionHandle, Loaded};
 use crate::Report;
 use crate::compare::{SOURCE, has_archive};
-use crate::history::{self, Revision};
-use crate::objects::{ENTRY_POINT, PACKAGE_NAME, package_name};
+use crate::objects::ENTRY_POINT;
 use crate::plan::{Goal, plan};
 use crate::tasks::blocking;
 
@@ -122,82 +121,6 @@ impl FunctionHandle {
         self.commit(draft.into_project()?).await
     }
 
-    /// Returns it to its previous code and entry point. Another rollback goes a step further back.
-    ///
-    /// # Errors
-    ///
-    /// [`ErrorKind::NotFound`] if no earlier code is kept, [`ErrorKind::Unsupported`] if that ran on
-    /// another runtime, and as [`FunctionHandle::replace_code`].
-    pub async fn rollback(&self) -> Result<Report> {
-        let loaded = self.load().await?;
-        let previous = self.previous_revision(&loaded)?;
-        let id = self.id.sibling(Kind::Package, &previous.package);
-        let gone = || {
-            Error::new(
-                ErrorKind::NotFound,
-                "it held the previous code, and has been deleted",
-            )
-            .with_object(id.clone())
-        };
-        let package = self.cluster().get(&id).await?.ok_or_else(gone)?;
-
-        let mut draft = loaded.draft();
-        let function = draft.function_mut();
-        function.set(PACKAGE_NAME, previous.package.as_str());
-        function.set(ENTRY_POINT, previous.entry_point.as_str());
-        if let Some(left) = Revision::current(&loaded.function, loaded.environment.as_ref()) {
-            history::record(
-                function,
-                Revision {
-                    rolled_back: true,
-                    ..left
-                },
-                self.cluster().options.kept_revisions,
-            );
-        }
-        if package.environment_id() == loaded.function.environment_id() {
-            return self
-                .commit(
-                    draft
-                        .into_project()?
-                        .with_object(DesiredObject::edit(package.clone(), package)),
-                )
-                .await;
-        }
-        // The function has moved to another environment since, so it gets a copy of that code.
-        let (role, code) = self.code_of(Some(&package)).await?;
-        draft.set_code(role, code, package.text("/spec/buildcmd"));
-        self.commit(draft.into_project()?).await
-    }
-
-    fn previous_revision(&self, loaded: &Loaded) -> Result<Revision> {
-        let is_previous = |revision: &Revision| {
-            !revision.rolled_back
-                && Some(revision.package.as_str()) != package_name(&loaded.function)
-        };
-        let previous = history::read(&loaded.function).into_iter().find(is_previous).ok_or_else(|| {
-            Error::new(ErrorKind::NotFound, "it has no earlier code to return to")
-                .with_object(self.id.clone())
-                .with_hint("earlier code is kept from the second deploy of a single function on; for a spec project, deploy the older files")
-        })?;
-        let image = loaded
-            .environment
-            .as_ref()
-            .and_then(|environment| environment.text("/spec/runtime/image"));
-        match (
-            Runtime::from_image(&previous.image),
-            image.and_then(Runtime::from_image),
-        ) {
-            (Some(then), Some(now)) if then != now => Err(Error::new(
-                ErrorKind::Unsupported,
-                format!("its previous code ran on {then}, and it is now on {now}"),
-            )
-            .with_object(self.id.clone())
-            .with_hint("deploy that code again instead")),
-            _ => Ok(previous),
-        }
-    }
-
     async fn edit_code(
         &self,
         change: impl FnOnce(Contents, &str) -> Result<Contents> + Send + 'static,
@@ -219,14 +142,14 @@ impl FunctionHandle {
     }
 
     /// The project holds only what is edited, so it is never pruned to.
-    async fn commit(&self, project: Project) -> Result<Report> {
+    pub(super) async fn commit(&self, project: Project) -> Result<Report> {
         let plan = plan(self.cluster(), Goal::new(project, false)).await?;
         self.fission.apply_fresh(&plan).await
     }
 }
 
 impl Loaded {
-    fn draft(&self) -> FunctionDraft {
+    pub(super) fn draft(&self) -> FunctionDraft {
         FunctionDraft::edit(self.function.clone(), self.environment.clone())
     }
 }

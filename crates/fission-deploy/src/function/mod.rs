@@ -5,6 +5,7 @@ mod delete;
 mod describe;
 mod edit;
 mod list;
+mod rollback;
 
 use fission_client::{Invocation, Response};
 use fission_package::{ArchiveRole, Contents, Digest};

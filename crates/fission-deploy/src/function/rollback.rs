@@ -1,0 +1,92 @@
+//! Returning a function to code that it ran before.
+
+use fission_project::DesiredObject;
+use fission_types::{Error, ErrorKind, Kind, Manifest, Result, Runtime};
+
+use super::{FunctionHandle, Loaded};
+use crate::Report;
+use crate::history::{self, Revision};
+use crate::objects::{ENTRY_POINT, PACKAGE_NAME, package_name};
+
+impl FunctionHandle {
+    /// Returns it to its previous code and entry point. Another rollback goes a step further back.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::NotFound`] if no earlier code is kept, [`ErrorKind::Unsupported`] if that ran on
+    /// another runtime, and as [`FunctionHandle::replace_code`].
+    pub async fn rollback(&self) -> Result<Report> {
+        let loaded = self.load().await?;
+        let (previous, package) = self.previous_revision(&loaded).await?;
+        self.refuse_other_runtime(&loaded, &previous)?;
+
+        let mut draft = loaded.draft();
+        let function = draft.function_mut();
+        function.set(PACKAGE_NAME, previous.package.as_str());
+        function.set(ENTRY_POINT, previous.entry_point.as_str());
+        if let Some(left) = Revision::current(&loaded.function, loaded.environment.as_ref()) {
+            let kept = self.cluster().options.kept_revisions;
+            history::record_rollback(function, left, kept);
+        }
+        if package.environment_id() == loaded.function.environment_id() {
+            let unchanged = DesiredObject::edit(package.clone(), package);
+            return self
+                .commit(draft.into_project()?.with_object(unchanged))
+                .await;
+        }
+        // The function has moved to another environment since, so it gets a copy of that code.
+        let (role, code) = self.code_of(Some(&package)).await?;
+        draft.set_code(role, code, package.text("/spec/buildcmd"));
+        self.commit(draft.into_project()?).await
+    }
+
+    async fn previous_revision(&self, loaded: &Loaded) -> Result<(Revision, Manifest)> {
+        for revision in history::read(&loaded.function) {
+            if revision.rolled_back || package_name(&loaded.function) == Some(&revision.package) {
+                continue;
+            }
+            let id = self.id.sibling(Kind::Package, &revision.package);
+            let Some(package) = self.cluster().get(&id).await? else {
+                let message = "it held the previous code, and has been deleted";
+                return Err(Error::new(ErrorKind::NotFound, message).with_object(id));
+            };
+            if !self.was_only_moved(loaded, &revision, &package).await? {
+                return Ok((revision, package));
+            }
+        }
+        Err(Error::new(ErrorKind::NotFound, "it has no earlier code to return to")
+            .with_object(self.id.clone())
+            .with_hint("earlier code is kept from the second deploy of a single function on; for a spec project, deploy the older files"))
+    }
+
+    /// Whether the function runs this very code, copied for another environment.
+    async fn was_only_moved(
+        &self,
+        loaded: &Loaded,
+        revision: &Revision,
+        package: &Manifest,
+    ) -> Result<bool> {
+        let is_alike = package.environment_id() != loaded.function.environment_id()
+            && package.text("/spec/buildcmd") == loaded.build_command()
+            && revision.entry_point == loaded.function.text(ENTRY_POINT).unwrap_or_default();
+        let Some(current) = loaded.package.as_ref().filter(|_| is_alike) else {
+            return Ok(false);
+        };
+        let digest = self.fission.code_digest(package).await?;
+        Ok(digest.is_some() && digest == self.fission.code_digest(current).await?)
+    }
+
+    fn refuse_other_runtime(&self, loaded: &Loaded, previous: &Revision) -> Result<()> {
+        let environment = loaded.environment.as_ref();
+        let image = environment.and_then(|environment| environment.text("/spec/runtime/image"));
+        match Runtime::from_image(&previous.image).zip(image.and_then(Runtime::from_image)) {
+            Some((then, now)) if then != now => Err(Error::new(
+                ErrorKind::Unsupported,
+                format!("its previous code ran on {then}, and it is now on {now}"),
+            )
+            .with_object(self.id.clone())
+            .with_hint("deploy that code again instead")),
+            _ => Ok(()),
+        }
+    }
+}
