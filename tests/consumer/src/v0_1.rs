@@ -7,7 +7,7 @@ use fission_sdk::client::{
     Response, Scope, ServerInfo, StorageApi, StoredArchive, UploadOptions, WriteOptions,
 };
 use fission_sdk::deploy::{
-    Action, Deployed, Event, FunctionHandle, HealthCheck, Plan, Report, RouteProof,
+    Action, Deployed, Event, FunctionHandle, HealthCheck, Plan, Readiness, Report, RouteProof,
 };
 use fission_sdk::kube::config::{KubeConfigOptions, Kubeconfig};
 use fission_sdk::kube::runtime::{WatchStreamExt, watcher};
@@ -194,7 +194,13 @@ async fn a_kube_watcher_sees_what_a_spawned_task_deploys() {
         let Deployed {
             report, function, ..
         } = fission.deploy(hello()).await?;
-        function.replace_source("echo edited").await?;
+        let edit = function.replace_source("echo edited").await?;
+        let edited = function.describe_after(&edit).await?;
+        assert!(matches!(edited.readiness(), Readiness::Ready));
+        assert_eq!(
+            fission.describe_functions().await?[0].version,
+            edited.version
+        );
         function.rollback().await?;
         function.set_variables(Default::default()).await?;
         function
