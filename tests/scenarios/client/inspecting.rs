@@ -276,7 +276,7 @@ async fn a_log_that_cannot_be_read_is_a_note_in_a_diagnosis_and_ends_a_follow() 
     log(&scene, "line").await;
     scene
         .sandbox
-        .inject(Fault::status(500).on_path("/log").always());
+        .inject(Fault::status(500).on_path("/log?").always());
     assert_eq!(
         codes(&scene.client, Kind::Function, "echo").await,
         ["not-checked"]
@@ -307,11 +307,27 @@ async fn a_throttled_log_is_asked_for_again_and_a_wrong_container_is_an_error() 
     };
     scene
         .sandbox
-        .inject(Fault::status(429).on_path("/log").times(2));
+        .inject(Fault::status(429).on_path("/log?").times(2));
     assert_eq!(
         read(LogOptions::default().with_tail(1)).await.unwrap(),
         ["line"]
     );
     let outcome = read(LogOptions::default().with_container("ehco")).await;
     assert_error(outcome, ErrorKind::NotFound, &["ehco", "echo"]);
+}
+
+#[tokio::test]
+async fn a_tail_does_not_cut_the_log_of_a_container_that_starts_later() {
+    let scene = Scene::start().await.with_echo().await;
+    log(&scene, "line 1").await;
+    log(&scene, "line 2").await;
+    // The answer for a container that is waiting to start.
+    scene.sandbox.inject(Fault::status(400).on_path("/log?"));
+    let options = LogOptions::default().with_follow(true).with_tail(1);
+    let lines = scene
+        .client
+        .logs(PodSelector::function("default", "echo"), options);
+    let mut ours = lines.try_filter(|line| std::future::ready(line.text.starts_with("line")));
+    let first = tokio::time::timeout(PATIENCE, ours.try_next()).await;
+    assert_eq!(first.unwrap().unwrap().unwrap().text, "line 1");
 }

@@ -12,3 +12,4 @@ mod resources;
 mod router_faults;
 mod scene;
 mod storage;
+mod wrapping;

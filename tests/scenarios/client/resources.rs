@@ -283,6 +283,11 @@ async fn a_condition_is_awaited_or_its_absence_explained() {
     let waiting = triggers.wait_for_condition("dangling", "RouteAdmitted", HOUR);
     let outcome = outwait(waiting, watching.reached()).await;
     assert_error(outcome, ErrorKind::Timeout, &["3600s", "FunctionNotFound"]);
+
+    let watching = scene.sandbox.inject(Fault::hold().on_path("watch=true"));
+    let waiting = triggers.wait_for_condition("absent", "RouteAdmitted", HOUR);
+    let outcome = outwait(waiting, watching.reached()).await;
+    assert_error(outcome, ErrorKind::Timeout, &["does not exist"]);
 }
 
 #[tokio::test]

@@ -27,6 +27,8 @@ const MAX_SILENCE: Duration = Duration::from_secs(300);
 #[non_exhaustive]
 pub struct LogOptions {
     /// Start with this many of each container's last lines, in place of all.
+    ///
+    /// With 0, a first line that is written while a lost connection is opened again is missed.
     pub tail: Option<u32>,
     /// Whether to go on with new lines, and with new pods, until the stream is dropped.
     pub follow: bool,
@@ -130,7 +132,7 @@ struct Reader {
     open: SelectAll<BoxStream<'static, (Source, Item)>>,
     reading: HashSet<Source>,
     positions: HashMap<Source, Position>,
-    /// The sources of the first scan. Later ones are read from their first line.
+    /// The sources of the first scan that `tail` still applies to. Others are read from their first line.
     initial: Option<Vec<Source>>,
     /// Sources still to be opened, the next one last.
     waiting: Vec<Source>,
@@ -206,11 +208,12 @@ impl Reader {
             return Ok(());
         };
         let position = self.positions.get(&source).copied();
-        let is_initial = self
-            .initial
-            .iter()
-            .flatten()
-            .any(|initial| *initial == source);
+        let initial = self.initial.get_or_insert_default();
+        let is_initial = initial.contains(&source);
+        // If that tail brings no line, the log was empty, and all that comes later is new.
+        if self.options.tail != Some(0) {
+            initial.retain(|other| *other != source);
+        }
         let mut call = Collection::core("pods", &source.namespace)
             .call_on(Verb::Get, &source.pod)?
             .subresource("log")
