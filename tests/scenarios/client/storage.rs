@@ -117,7 +117,9 @@ async fn a_transfer_outlasts_the_timeout_for_as_long_as_it_moves() {
     let (storage, archive) = (client.connect().await.unwrap().storage(), noise(4_000_000));
     let started = tokio::time::Instant::now();
     // A transfer that is cut after longer than the timeout is still repeated.
-    let cut = scene.sandbox.inject(Fault::cut_reply());
+    let cut = scene
+        .sandbox
+        .inject(Fault::cut_reply().on(Service::Storage));
     let slowly = UploadOptions::default().with_progress(|_, _| skip(HOUR / 2));
     let stored = storage.upload(&archive, slowly).await.unwrap();
     assert!(started.elapsed() > HOUR * 12 && cut.hits() == 1);
@@ -127,7 +129,9 @@ async fn a_transfer_outlasts_the_timeout_for_as_long_as_it_moves() {
     assert_eq!(storage.download(&stored.id, slowly).await.unwrap(), archive);
     assert!(started.elapsed() > HOUR * 2);
 
-    let stall = scene.sandbox.inject(Fault::hold_request_body(1000));
+    let stall = scene
+        .sandbox
+        .inject(Fault::hold_request_body(1000).on(Service::Storage));
     let upload = storage.upload(&archive, UploadOptions::default());
     let words = ["storage service", "3600s"];
     assert_error(
@@ -136,7 +140,9 @@ async fn a_transfer_outlasts_the_timeout_for_as_long_as_it_moves() {
         &words,
     );
 
-    scene.sandbox.inject(Fault::hold_reply_body(1000));
+    scene
+        .sandbox
+        .inject(Fault::hold_reply_body(1000).on(Service::Storage));
     let begun = Arc::new(tokio::sync::Notify::new());
     let signal = Arc::clone(&begun);
     let options = DownloadOptions::default().with_progress(move |_, _| signal.notify_one());
