@@ -135,6 +135,13 @@ pub(crate) fn has_capture_group(path: &str) -> bool {
         .any(|pattern| pattern.properties().explicit_captures_len() > 0)
 }
 
+/// The text before, between and after a path's variables.
+pub(crate) fn literals(path: &str) -> impl Iterator<Item = &str> {
+    pieces(path)
+        .into_iter()
+        .filter(|piece| variable(piece).is_none())
+}
+
 fn literal_start(template: &str) -> &str {
     template.split('{').next().unwrap_or_default()
 }

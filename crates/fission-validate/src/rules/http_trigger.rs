@@ -4,7 +4,7 @@ use super::{function_reference, metadata};
 use crate::codes;
 use crate::field::Field;
 use crate::report::{Report, Verdict};
-use crate::route_path::has_capture_group;
+use crate::route_path::{has_capture_group, literals};
 use crate::syntax::{is_host_name, is_origin, is_posix_regex};
 
 pub(super) const METHODS: [&str; 9] = [
@@ -122,17 +122,17 @@ fn check_template(report: &mut Report<'_>, field: &Field<'_>, unmatchable: Verdi
             unmatchable,
             problem.with_help("write `(?:a|b)` for `(a|b)`"),
         );
-    } else if field
-        .text()
-        .split('{')
-        .next()
-        .is_some_and(|literal| literal.contains('?'))
-    {
-        let problem = field.must(codes::INVALID_ROUTE, "be a path without a query");
-        report.doubt(
-            problem
-                .with_help("drop the query; the function receives whichever one the caller sends"),
+    } else if literals(field.text()).any(|literal| literal.contains(['?', '#'])) {
+        let problem = field.must(
+            codes::INVALID_ROUTE,
+            "be a path without a query or a fragment",
         );
+        report.doubt(
+            problem.with_help("drop it; the function receives whichever query the caller sends"),
+        );
+    } else if literals(field.text()).any(|literal| literal.contains("//")) {
+        let problem = field.must(codes::INVALID_ROUTE, "have no empty segment");
+        report.doubt(problem.with_help("write `/` for `//`"));
     }
 }
 

@@ -12,6 +12,10 @@ fn routes() {
         WWWWWWW ignored-field spec.relativeurl <- spec: {prefix: /a}
         WWWWWWW invalid-route spec.relativeurl <- spec: {relativeurl: "/a/{id"}
         WWWWW.. invalid-route spec.relativeurl <- spec: {relativeurl: "/a/{order:(up|down)}"}
+        WWWWWWW invalid-route spec.relativeurl <- spec: {relativeurl: "/a/{id}?full=1"}
+        WWWWWWW invalid-route spec.relativeurl <- spec: {relativeurl: "/a#top"}
+        WWWWWWW invalid-route spec.relativeurl <- spec: {relativeurl: //a}
+        ok <- spec: {relativeurl: "/a/{id:[0-9]?}/{name}"}
         WWWWWWW route-without-methods spec.methods <- spec: {methods: []}
         ok <- spec: {methods: null, method: POST}
         ..EEEEE repeated-item spec.methods[1] <- spec: {methods: [GET, GET]}
