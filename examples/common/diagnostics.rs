@@ -43,8 +43,22 @@ pub(crate) fn render(diagnostic: &Diagnostic) -> String {
     }
     if let Some(help) = &diagnostic.help {
         // The library cannot know that this program has a flag for it.
-        let help = help.replace("as source", "as source (--source)");
+        let help = with_flags(help);
         text += &format!("{gutter} = help: {help}\n");
     }
     printable(&text)
+}
+
+/// The library's advice, with the flag for each setting that it names.
+pub(crate) fn with_flags(advice: &str) -> String {
+    [
+        ("as source", "--source"),
+        ("as the entry point", "--entrypoint"),
+        ("the runtime's image", "--image"),
+        ("name a builder image", "--builder"),
+    ]
+    .iter()
+    .fold(advice.to_owned(), |advice, (setting, flag)| {
+        advice.replace(setting, &format!("{setting} ({flag})"))
+    })
 }

@@ -47,7 +47,7 @@ pub(crate) fn failure_beside(error: &Error, json: Option<Value>) -> ExitCode {
         eprintln!("not restored: {}", printable(&describe(failure)));
     }
     if let Some(hint) = error.hint() {
-        eprintln!("help: {}", printable(hint));
+        eprintln!("help: {}", printable(&diagnostics::with_flags(hint)));
     }
     if let Some(mut json) = json {
         // A script that shows only the message must still show why.
