@@ -156,7 +156,7 @@ fn write(found: &Found, output: &Path, input: &Path) -> Result<Archive> {
             ErrorKind::InvalidInput,
             "the project has several archives, and -o writes one",
         )
-        .with_hint(format!("choose with --package: {}", labels.join(", ")))
+        .with_help(format!("choose with --package: {}", labels.join(", ")))
     })?;
     let progress = Progress::default();
     let archive =
@@ -167,7 +167,7 @@ fn write(found: &Found, output: &Path, input: &Path) -> Result<Archive> {
             output.display()
         );
         return Err(Error::new(ErrorKind::AlreadyExists, message)
-            .with_hint("choose another output file, or remove it first"));
+            .with_help("choose another output file, or remove it first"));
     }
     archive.save(output)?;
     Ok(archive)

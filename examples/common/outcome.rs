@@ -46,8 +46,8 @@ pub(crate) fn failure_beside(error: &Error, json: Option<Value>) -> ExitCode {
     for failure in error.unrestored() {
         eprintln!("not restored: {}", printable(&describe(failure)));
     }
-    if let Some(hint) = error.hint() {
-        eprintln!("help: {}", printable(&diagnostics::with_flags(hint)));
+    if let Some(help) = error.help() {
+        eprintln!("help: {}", printable(&diagnostics::with_flags(help)));
     }
     if let Some(mut json) = json {
         // A script that shows only the message must still show why.
@@ -59,7 +59,7 @@ pub(crate) fn failure_beside(error: &Error, json: Option<Value>) -> ExitCode {
             "kind": error.kind().as_str(),
             "message": format!("{}{}", headline.lines().next().unwrap_or_default(), details.unwrap_or_default()),
             "object": error.object(),
-            "hint": error.hint(),
+            "help": error.help(),
             "log": error.log(),
             "unrestored": error.unrestored().iter().map(describe).collect::<Vec<_>>(),
         });

@@ -63,7 +63,7 @@ pub(crate) async fn collect(body: &mut Chunks, limit: u64) -> Result<Bytes> {
         size += piece.len() as u64;
         if size > limit {
             let message = format!("the reply is longer than the limit of {limit} bytes");
-            return Err(Error::new(ErrorKind::LimitExceeded, message).with_hint(
+            return Err(Error::new(ErrorKind::LimitExceeded, message).with_help(
                 "stream it, or raise the limit with ClientBuilder::with_max_reply_bytes",
             ));
         }

@@ -173,7 +173,7 @@ fn check(settings: &Settings) -> Result<()> {
     if let Some(namespace) = namespaces.find(|namespace| !is_dns_label(namespace)) {
         let message = format!("{namespace:?} is not a valid namespace");
         return Err(Error::new(ErrorKind::InvalidInput, message)
-            .with_hint("use at most 63 lower-case letters, digits and '-'"));
+            .with_help("use at most 63 lower-case letters, digits and '-'"));
     }
     root_certificates(settings).map(drop)
 }

@@ -107,7 +107,7 @@ fn parse_timeout(name: &str, text: &str) -> Result<Duration> {
     timeout.filter(|timeout| !timeout.is_zero()).ok_or_else(|| {
         let message = format!("{name} is {text:?}, which is not a positive duration");
         Error::new(ErrorKind::InvalidInput, message)
-            .with_hint("write a number with a unit, such as 30s, 1m30s or 500ms")
+            .with_help("write a number with a unit, such as 30s, 1m30s or 500ms")
     })
 }
 

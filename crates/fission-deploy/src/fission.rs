@@ -229,7 +229,7 @@ impl Fission {
         let taken = || {
             Error::new(ErrorKind::AlreadyExists, "the name is taken")
                 .with_object(function.id().clone())
-                .with_hint("choose another name")
+                .with_help("choose another name")
         };
         if self.cluster.get(function.id()).await?.is_some() {
             return Err(taken());
@@ -264,7 +264,7 @@ impl Fission {
             Some(environment) => Ok(destination.with_environment(environment)),
             None => Err(Error::new(ErrorKind::NotFound, "it does not exist")
                 .with_object(id)
-                .with_hint("create it first, or name no environment, so that the function gets one of its own")),
+                .with_help("create it first, or name no environment, so that the function gets one of its own")),
         }
     }
 }

@@ -87,7 +87,7 @@ pub(crate) fn version_number(version: Option<&str>) -> Option<u64> {
 pub(crate) fn changed_meanwhile(id: ObjectId) -> Error {
     Error::new(ErrorKind::Conflict, "someone else changed it meanwhile")
         .with_object(id)
-        .with_hint("look at their change, then deploy again")
+        .with_help("look at their change, then deploy again")
 }
 
 /// Fission needs a container function's one container to bear the function's name.

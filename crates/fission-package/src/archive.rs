@@ -251,7 +251,7 @@ fn no_room(directory: &Path, cause: io::Error) -> Error {
         format!("cannot write a temporary file in {}", directory.display()),
         cause,
     )
-    .with_hint(
+    .with_help(
         "free some space there, or choose another folder with TMPDIR or \
              `Limits::with_temporary_directory`",
     )

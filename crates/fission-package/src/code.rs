@@ -175,7 +175,7 @@ impl Code {
         }
         Err(match self.as_path() {
             Some(folder) => errors::invalid(format!("{} has no files to pack", folder.display()))
-                .with_hint("add the function's code, or check what .fissionignore leaves out"),
+                .with_help("add the function's code, or check what .fissionignore leaves out"),
             None => errors::invalid("there are no files to pack"),
         })
     }

@@ -62,7 +62,7 @@ impl Contents {
         entries
             .dedup_by(|left, right| left.path == right.path && left.blob.is_same_file(&right.blob));
         if let Some(clash) = names::find_clash(&entries) {
-            return Err(errors::invalid(clash).with_hint("rename one of them, or leave it out"));
+            return Err(errors::invalid(clash).with_help("rename one of them, or leave it out"));
         }
         Ok(Self::new(Shape::Zip, entries, None, limits))
     }

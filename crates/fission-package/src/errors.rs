@@ -11,7 +11,7 @@ pub(crate) fn invalid(message: impl Into<String>) -> Error {
 }
 
 pub(crate) fn over_limit(message: impl Into<String>, setter: &str) -> Error {
-    Error::new(ErrorKind::LimitExceeded, message.into()).with_hint(format!(
+    Error::new(ErrorKind::LimitExceeded, message.into()).with_help(format!(
         "if that is intended, raise it with `Limits::{setter}`"
     ))
 }
@@ -28,7 +28,7 @@ pub(crate) fn changed(file: impl Display) -> Error {
         ErrorKind::Conflict,
         format!("{file} changed while it was being packed"),
     )
-    .with_hint("wait for whatever is writing to it, then try again")
+    .with_help("wait for whatever is writing to it, then try again")
 }
 
 pub(crate) fn vanished(file: impl Display) -> Error {
@@ -36,7 +36,7 @@ pub(crate) fn vanished(file: impl Display) -> Error {
         ErrorKind::Conflict,
         format!("{file} was removed while it was being packed"),
     )
-    .with_hint("wait for whatever is changing the folder, then try again")
+    .with_help("wait for whatever is changing the folder, then try again")
 }
 
 pub(crate) fn unreadable(path: &Path, cause: io::Error) -> Error {

@@ -25,7 +25,7 @@ impl IgnoreRules {
                 "{} is not a regular file, nor a link to one",
                 file.display()
             ))
-            .with_hint("put the rules there, or remove it"));
+            .with_help("put the rules there, or remove it"));
         }
         let bytes = std::fs::read(file).map_err(|cause| errors::unreadable(file, cause))?;
         let bad_line = |line: usize, problem: &dyn std::fmt::Display| {
@@ -33,7 +33,7 @@ impl IgnoreRules {
         };
         if bytes.contains(&0) {
             // Read as UTF-8, a UTF-16 file would match nothing and so ship everything.
-            return Err(bad_line(1, &"this is not UTF-8 text").with_hint("save it as UTF-8"));
+            return Err(bad_line(1, &"this is not UTF-8 text").with_help("save it as UTF-8"));
         }
         let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
         let mut builder = GitignoreBuilder::new(".");

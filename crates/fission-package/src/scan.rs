@@ -33,7 +33,7 @@ pub(crate) fn lone_file(file: Listed, zipped: bool, limits: &Limits) -> Result<C
             whole.path
         };
         return Err(errors::invalid(format!("{name} is empty"))
-            .with_hint("Fission treats an empty archive as no code at all"));
+            .with_help("Fission treats an empty archive as no code at all"));
     }
     let handle = whole.blob.open()?;
     let magic = handle

@@ -84,7 +84,7 @@ impl<'a> Walk<'a> {
             return self.read_folder(&prefix, real);
         }
         if !file_type.is_file() {
-            return Err(special_file(&real).with_hint(self.how_to_leave_out()));
+            return Err(special_file(&real).with_help(self.how_to_leave_out()));
         }
         self.files.push(Listed {
             path,
@@ -97,7 +97,7 @@ impl<'a> Walk<'a> {
         if self.open_folders.contains(&real) {
             let (link, target) = (prefix.trim_end_matches('/'), real.display());
             let message = format!("symbolic links form a loop: {link} leads back to {target}");
-            return Err(errors::invalid(message).with_hint(self.how_to_leave_out()));
+            return Err(errors::invalid(message).with_help(self.how_to_leave_out()));
         }
         self.folder_count += 1;
         self.limits.check_count(self.folder_count - 1, "folders")?;
@@ -134,7 +134,7 @@ impl<'a> Walk<'a> {
         }
         if name.to_str().is_none() {
             let message = format!("the name of {} is not valid UTF-8", place.display());
-            return Err(errors::invalid(message).with_hint("rename it"));
+            return Err(errors::invalid(message).with_help("rename it"));
         }
         if path.contains(['\\', ':']) {
             names::file_path(&path)?;
@@ -152,7 +152,7 @@ impl<'a> Walk<'a> {
 
     fn follow_link(&self, link: &Path) -> Result<PathBuf> {
         let refuse = |problem: String| {
-            errors::invalid(format!("the symbolic link {} {problem}", link.display())).with_hint(
+            errors::invalid(format!("the symbolic link {} {problem}", link.display())).with_help(
                 format!("put a copy in its place, or {}", self.how_to_leave_out()),
             )
         };

@@ -272,7 +272,7 @@ impl FunctionDeployment {
             }
             (Some(_), None) if !self.variables.is_empty() => {
                 return Err(Error::new(ErrorKind::InvalidInput, "variables need a copy of the environment, which was not read")
-                    .with_hint("deploy to the cluster that has it, or let the function have an environment of its own"));
+                    .with_help("deploy to the cluster that has it, or let the function have an environment of its own"));
             }
             (Some(name), None) => placed(
                 &Environment::new(name, self.environment_spec(&inferred)),
@@ -312,7 +312,7 @@ impl FunctionDeployment {
             let message =
                 format!("the environment {name:?} has its own image, version and builder");
             return Err(Error::new(ErrorKind::InvalidInput, message)
-                .with_hint("name an existing environment or describe a new one, not both"));
+                .with_help("name an existing environment or describe a new one, not both"));
         }
         let spec = existing.decode::<Environment>()?.spec;
         let hints = self.hints.clone().with_image(&spec.runtime.image);

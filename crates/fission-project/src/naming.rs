@@ -52,7 +52,7 @@ pub fn name_from_path(path: &Path) -> Result<String> {
     if name.is_empty() {
         let message = format!("no function name can be made from {}", path.display());
         return Err(
-            Error::new(ErrorKind::InvalidInput, message).with_hint("give the function a name")
+            Error::new(ErrorKind::InvalidInput, message).with_help("give the function a name")
         );
     }
     Ok(name)
@@ -93,7 +93,7 @@ pub(crate) fn require_function_name(name: &str) -> Result<()> {
     }
     let rule =
         "use at most 63 lower-case letters, digits and `-`, with a letter or digit at each end";
-    let hint = match to_label(name, LABEL_LENGTH).as_str() {
+    let help = match to_label(name, LABEL_LENGTH).as_str() {
         "" => rule.to_owned(),
         suggestion => format!("{rule}, such as {suggestion:?}"),
     };
@@ -101,7 +101,7 @@ pub(crate) fn require_function_name(name: &str) -> Result<()> {
         ErrorKind::InvalidInput,
         format!("{name:?} is not a valid function name"),
     )
-    .with_hint(hint))
+    .with_help(help))
 }
 
 fn to_label(text: &str, length: usize) -> String {

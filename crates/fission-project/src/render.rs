@@ -114,7 +114,7 @@ fn literal_of(code: &Contents) -> Result<PackageArchive> {
         "its archive is {} bytes, and only one below {LITERAL_LIMIT} can be inlined",
         archive.size()
     );
-    Err(Error::new(ErrorKind::LimitExceeded, message).with_hint(
+    Err(Error::new(ErrorKind::LimitExceeded, message).with_help(
         "deploy it instead, which uploads it; or pack it, put the archive where the cluster can download it, \
          and give the Package that URL and its SHA-256 checksum",
     ))

@@ -144,7 +144,7 @@ fn names_come_from_paths_or_are_refused() {
     let error = FunctionDeployment::container("My_Box", "box", 80)
         .to_project(&Destination::new("shop"))
         .unwrap_err();
-    assert!(error.hint().unwrap().ends_with("\"my-box\""), "{error}");
+    assert!(error.help().unwrap().ends_with("\"my-box\""), "{error}");
 }
 
 #[test]
@@ -249,5 +249,5 @@ fn rendering_inlines_below_the_limit_and_explains_above_it() {
     );
     let error = render(262_144).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::LimitExceeded);
-    assert!(error.hint().unwrap().contains("URL"));
+    assert!(error.help().unwrap().contains("URL"));
 }

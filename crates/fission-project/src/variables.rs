@@ -154,7 +154,7 @@ impl FunctionDraft {
                     ErrorKind::InvalidInput,
                     format!("{name:?} is not a valid variable name"),
                 )
-                .with_hint(
+                .with_help(
                     "use letters, digits, `_`, `-` and `.`, and do not start with a digit",
                 ));
             }
@@ -179,7 +179,7 @@ impl FunctionDraft {
                 let message = format!(
                     "the {runtime} runtime never passes environment variables to a function"
                 );
-                Err(Error::new(ErrorKind::Unsupported, message).with_hint(
+                Err(Error::new(ErrorKind::Unsupported, message).with_help(
                     "mount a ConfigMap or Secret, and read its files under /configs or /secrets",
                 ))
             }

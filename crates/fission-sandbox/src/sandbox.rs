@@ -59,7 +59,7 @@ impl Sandbox {
                         ErrorKind::Timeout,
                         format!("the sandbox did not start within {limit:?}"),
                     )
-                    .with_hint("allow longer with SandboxBuilder::with_start_timeout")
+                    .with_help("allow longer with SandboxBuilder::with_start_timeout")
                 })??;
                 let kubeconfig = servers.write_kubeconfig(Account::Administrator).await?;
                 Ok((servers, kubeconfig))
@@ -387,7 +387,7 @@ fn namespace_name(name: &str) -> Result<String> {
         ErrorKind::InvalidInput,
         format!("{name:?} cannot name a namespace"),
     )
-    .with_hint("use at most 63 lowercase letters, digits and inner hyphens"))
+    .with_help("use at most 63 lowercase letters, digits and inner hyphens"))
 }
 
 impl std::fmt::Debug for Sandbox {

@@ -48,7 +48,7 @@ impl FromStr for GoDuration {
                 ErrorKind::InvalidInput,
                 format!("{text:?} is not a duration"),
             )
-            .with_hint("write numbers with a unit (ns, us, ms, s, m or h), such as 90s or 1h30m")
+            .with_help("write numbers with a unit (ns, us, ms, s, m or h), such as 90s or 1h30m")
         })
     }
 }

@@ -84,7 +84,7 @@ struct Details {
     kind: ErrorKind,
     message: String,
     object: Option<ObjectId>,
-    hint: Option<String>,
+    help: Option<String>,
     status: Option<u16>,
     log: Option<String>,
     diagnostics: Vec<Diagnostic>,
@@ -99,7 +99,7 @@ impl Error {
             kind,
             message: message.into(),
             object: None,
-            hint: None,
+            help: None,
             status: None,
             log: None,
             diagnostics: Vec::new(),
@@ -135,8 +135,8 @@ impl Error {
 
     /// Suggests a fix.
     #[must_use]
-    pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
-        self.0.hint = Some(hint.into());
+    pub fn with_help(mut self, help: impl Into<String>) -> Self {
+        self.0.help = Some(help.into());
         self
     }
 
@@ -183,7 +183,7 @@ impl Error {
         self.0.kind
     }
 
-    /// What happened, without the object, the hint or anything attached.
+    /// What happened, without the object, the help or anything attached.
     pub fn message(&self) -> &str {
         &self.0.message
     }
@@ -194,8 +194,8 @@ impl Error {
     }
 
     /// The suggested fix.
-    pub fn hint(&self) -> Option<&str> {
-        self.0.hint.as_deref()
+    pub fn help(&self) -> Option<&str> {
+        self.0.help.as_deref()
     }
 
     /// The HTTP status, if a server answered.
@@ -238,8 +238,8 @@ impl fmt::Display for Error {
         for failure in self.unrestored() {
             write!(formatter, "\nnot restored: {failure}")?;
         }
-        match self.hint() {
-            Some(hint) => write!(formatter, "\nhelp: {hint}"),
+        match self.help() {
+            Some(help) => write!(formatter, "\nhelp: {help}"),
             None => Ok(()),
         }
     }

@@ -177,7 +177,7 @@ impl FromStr for Kind {
                 ErrorKind::InvalidInput,
                 format!("{text:?} is not a Fission kind"),
             )
-            .with_hint(format!("use one of {}", names.join(", ")))
+            .with_help(format!("use one of {}", names.join(", ")))
         })
     }
 }

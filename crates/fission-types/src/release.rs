@@ -79,7 +79,7 @@ impl FromStr for Release {
                     ErrorKind::Unsupported,
                     format!("{text:?} is not a supported Fission release"),
                 )
-                .with_hint(format!("use one of {}", names.join(", ")))
+                .with_help(format!("use one of {}", names.join(", ")))
             })
     }
 }

@@ -41,6 +41,11 @@ impl RouteTemplate {
         &self.variables
     }
 
+    /// A variable's pattern, which is in Go's syntax, as the `regex` crate spells it.
+    pub fn translate_pattern(pattern: &str) -> String {
+        crate::pattern::from_go(pattern)
+    }
+
     /// The text before the first variable, with which every matching path starts.
     pub fn literal_start(&self) -> &str {
         self.text.split('{').next().unwrap_or_default()
@@ -65,7 +70,7 @@ impl RouteTemplate {
     fn compile(text: &str, tail: &str) -> Result<Self> {
         let invalid = |why: &str| {
             Error::new(ErrorKind::InvalidInput, format!("the route {text:?} {why}"))
-                .with_hint("write a variable as {name} or {name:regex}")
+                .with_help("write a variable as {name} or {name:regex}")
         };
         let (mut expression, mut variables) = (String::from("^"), Vec::new());
         let mut rest = text;

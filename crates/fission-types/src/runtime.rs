@@ -179,7 +179,7 @@ impl FromStr for Runtime {
                     ErrorKind::InvalidInput,
                     format!("{text:?} is not a Fission runtime"),
                 )
-                .with_hint(format!("use one of {}", names.join(", ")))
+                .with_help(format!("use one of {}", names.join(", ")))
             })
     }
 }

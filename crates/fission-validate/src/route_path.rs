@@ -18,6 +18,7 @@ use regex_syntax::hir::{Class, Hir, HirKind};
 /// };
 /// assert!(routes_overlap(&route("/{team}/report"), &route("/sales/{page}")));
 /// assert!(!routes_overlap(&route("/hr/{rest:.*}"), &route("/sales/{page}")));
+/// assert!(!routes_overlap(&route(r"/files/{name:[\w-.]+}"), &route("/sales/{page}")));
 /// ```
 #[must_use]
 pub fn routes_overlap(first: &Route, second: &Route) -> bool {
@@ -175,7 +176,7 @@ fn patterns(path: &str) -> impl Iterator<Item = Option<Hir>> {
     let written = pieces(path)
         .into_iter()
         .filter_map(|piece| variable(piece)?.split_once(':'));
-    written.map(|(_, pattern)| regex_syntax::parse(pattern).ok())
+    written.map(|(_, pattern)| regex_syntax::parse(&RouteTemplate::translate_pattern(pattern)).ok())
 }
 
 fn split_outside_braces(path: &str) -> Vec<&str> {

@@ -87,8 +87,8 @@ impl From<Error> for Failure {
         for unrestored in error.unrestored() {
             failure.message += &format!("\nnot restored: {}", headline(unrestored));
         }
-        if let Some(hint) = usable_hint(&error) {
-            failure.message += &format!("\nhelp: {hint}");
+        if let Some(help) = usable_help(&error) {
+            failure.message += &format!("\nhelp: {help}");
         }
         failure.log = error.log().map(str::to_owned);
         // The router's own message names the trigger that holds the route.
@@ -98,13 +98,12 @@ impl From<Error> for Failure {
     }
 }
 
-/// Some hints name an option, a method of the SDK or adoption, none of which the API has.
-fn usable_hint(error: &Error) -> Option<&str> {
-    match error.hint()? {
-        hint if hint.contains("--entrypoint") => Some("choose one as the entry point"),
-        hint if hint.contains(" --") || hint.contains("::") => None,
+/// Some advice names an option, a method of the SDK or adoption, none of which the API has.
+fn usable_help(error: &Error) -> Option<&str> {
+    match error.help()? {
+        help if help.contains(" --") || help.contains("::") => None,
         _ if error.kind() == ErrorKind::NotOwned => Some("choose another name"),
-        hint => Some(hint),
+        help => Some(help),
     }
 }
 

@@ -61,7 +61,7 @@ pub(crate) async fn listen(address: &str) -> Result<(TcpListener, SocketAddr)> {
             ErrorKind::Io,
             format!("cannot listen on {address}: {error}"),
         )
-        .with_hint("choose another address with --listen")
+        .with_help("choose another address with --listen")
     };
     let listener = TcpListener::bind(address).await.map_err(refused)?;
     let address = listener.local_addr().map_err(refused)?;

@@ -101,7 +101,7 @@ impl Tenants {
         };
         let text = std::fs::read_to_string(path).map_err(|error| invalid(error.to_string()))?;
         Self::parse(text.trim_start_matches('\u{feff}'))
-            .map_err(|why| invalid(why).with_hint(FORMAT_HINT))
+            .map_err(|why| invalid(why).with_help(FORMAT_HINT))
     }
 
     fn parse(text: &str) -> Result<Self, String> {

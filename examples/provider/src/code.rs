@@ -67,7 +67,7 @@ impl LocalCode {
                 ("a folder", "source_dir")
             };
             return Err(invalid(format!("{} is {found}", path.display()))
-                .with_hint(format!("name it in `{attribute}`")));
+                .with_help(format!("name it in `{attribute}`")));
         }
         let code = Code::path(path);
         let mut contents = if is_source { code.zipped() } else { code }.scan()?;
@@ -168,7 +168,7 @@ fn main_file(contents: &Contents) -> Result<String> {
     };
     chosen.ok_or_else(|| {
         invalid("a version 1 environment loads a single file, and the folder has several but no `main.*`")
-            .with_hint("name the file in `code_path`, or use an environment of version 2 or 3")
+            .with_help("name the file in `code_path`, or use an environment of version 2 or 3")
     })
 }
 

@@ -18,7 +18,7 @@ use fission_sdk::types::{
     BuildStatus, EnvironmentReference, ExecutorType, FissionKind, Function, FunctionReference,
     FunctionSpec, Kind, Manifest, ObjectId, Release, Severity, TimeTrigger, TimeTriggerSpec,
 };
-use fission_sdk::validate::Checker;
+use fission_sdk::validate::{Checker, codes};
 use fission_sdk::{
     Code, DeployOptions, Diagnostic, Error, ErrorKind, Fission, FunctionDeployment, Project,
     Result, http, kube,
@@ -87,6 +87,7 @@ fn builds_values() {
         found
             .iter()
             .any(|found| matches!(found.severity, Severity::Error)
+                && found.code == codes::INVALID_CRON
                 && found.field.as_deref() == Some("spec.cron"))
     );
     assert!(matches!(project.owner(), Owner::Function { name, .. } if name == "hello"));

@@ -43,7 +43,7 @@ async fn what_is_someone_elses_is_refused_until_adopted_by_name() {
     assert!(
         error.message().contains("\"shop\"")
             && error
-                .hint()
+                .help()
                 .unwrap()
                 .ends_with(&format!("adopt HTTPTrigger/{name}")),
         "{error}"

@@ -169,7 +169,7 @@ impl ApiServer {
     pub(crate) fn timed_out(&self) -> Error {
         let message = format!("{} did not answer within {:?}", self.name(), self.timeout);
         Error::new(ErrorKind::Timeout, message)
-            .with_hint(format!("check the cluster, or raise {REQUEST_TIMEOUT}"))
+            .with_help(format!("check the cluster, or raise {REQUEST_TIMEOUT}"))
     }
 
     pub(crate) fn transport_error(&self, error: &kube::Error) -> Error {
@@ -182,7 +182,7 @@ impl ApiServer {
             .any(hyper_util::client::legacy::Error::is_connect);
         if never_connected {
             unreachable(format!("cannot reach {name}: {cause}"))
-                .with_hint("check that the cluster is up, and the kubeconfig's context")
+                .with_help("check that the cluster is up, and the kubeconfig's context")
         } else {
             let message = format!("the connection to {name} was lost: {cause}");
             Error::new(ErrorKind::Unavailable, message)

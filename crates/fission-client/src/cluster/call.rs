@@ -73,7 +73,7 @@ fn segment(what: &str, text: &str) -> Result<String> {
     if matches!(text, "" | "." | "..") || text.contains(['/', '%']) {
         let message = format!("{text:?} is not a valid {what}");
         return Err(Error::new(ErrorKind::InvalidInput, message)
-            .with_hint("use lower-case letters, digits and '-'"));
+            .with_help("use lower-case letters, digits and '-'"));
     }
     Ok(escape(text).to_string())
 }
@@ -203,12 +203,12 @@ impl Call {
 
     pub(crate) fn forbidden(&self, server_message: &str) -> Error {
         let permission = self.permission();
-        let hint = match &self.alternative {
+        let help = match &self.alternative {
             Some(setting) => format!("grant that permission, or set {setting}"),
             None => "grant that permission to this account".to_owned(),
         };
         let message = format!("this account may not {permission}: {server_message}");
-        Error::new(ErrorKind::Forbidden, message).with_hint(hint)
+        Error::new(ErrorKind::Forbidden, message).with_help(help)
     }
 }
 
@@ -229,7 +229,7 @@ impl Reply {
                     error.line(),
                     error.column()
                 );
-                Error::new(ErrorKind::Corrupt, message).with_hint("check the kubeconfig's server")
+                Error::new(ErrorKind::Corrupt, message).with_help("check the kubeconfig's server")
             })
         };
         if is_large {
@@ -296,7 +296,7 @@ impl Reply {
             ErrorKind::Forbidden => call.forbidden(&message),
             ErrorKind::Unauthorized => {
                 error("the Kubernetes API refused the kubeconfig's credentials".to_owned())
-                    .with_hint("log in to the cluster again; `kubectl auth whoami` checks it")
+                    .with_help("log in to the cluster again; `kubectl auth whoami` checks it")
             }
             ErrorKind::NotInstalled => not_installed(call),
             ErrorKind::InvalidInput => error(message).with_diagnostics(self.causes()),
@@ -338,7 +338,7 @@ fn not_installed(call: &Call) -> Error {
         None => "Fission is not installed on this cluster: it does not serve fission.io/v1".into(),
     };
     Error::new(ErrorKind::NotInstalled, message)
-        .with_hint("check the kubeconfig's context, or install Fission's CRDs and Helm chart")
+        .with_help("check the kubeconfig's context, or install Fission's CRDs and Helm chart")
 }
 
 #[cfg(test)]

@@ -46,7 +46,7 @@ pub(crate) async fn load(
     });
     tokio::time::timeout(patience, loading).await.map_err(|_| {
         let message = format!("loading the Kubernetes credentials took longer than {patience:?}");
-        Error::new(ErrorKind::Timeout, message).with_hint("check that `kubectl version` works")
+        Error::new(ErrorKind::Timeout, message).with_help("check that `kubectl version` works")
     })?
 }
 
@@ -71,7 +71,7 @@ fn read_config(path: Option<PathBuf>, context: Option<String>) -> Result<(kube::
     if let Some(wanted) = context.as_deref().filter(|wanted| !names.contains(wanted)) {
         let message = format!("the kubeconfig has no context named {wanted:?}");
         return Err(Error::new(ErrorKind::InvalidInput, message)
-            .with_hint(format!("its contexts are: {}", names.join(", "))));
+            .with_help(format!("its contexts are: {}", names.join(", "))));
     }
     let options = KubeConfigOptions {
         context,
@@ -117,7 +117,7 @@ fn bad_kubeconfig(error: &KubeconfigError) -> Error {
     };
     let message = format!("no usable kubeconfig: {problem}");
     Error::new(ErrorKind::InvalidInput, message)
-        .with_hint("name a kubeconfig, or set KUBECONFIG; `kubectl config view` shows what is read")
+        .with_help("name a kubeconfig, or set KUBECONFIG; `kubectl config view` shows what is read")
 }
 
 fn unusable(error: &kube::Error) -> Error {
@@ -152,5 +152,5 @@ pub(crate) fn credential_failure(error: &kube::Error) -> Option<Error> {
         other => other.to_string(),
     };
     let message = format!("the kubeconfig yields no credentials: {problem}");
-    Some(Error::new(ErrorKind::Unauthorized, message).with_hint("log in to the cluster again"))
+    Some(Error::new(ErrorKind::Unauthorized, message).with_help("log in to the cluster again"))
 }

@@ -62,7 +62,7 @@ impl Cluster {
             let names = Vec::from_iter(found).join(", ");
             let message = format!("Fission is installed in several namespaces: {names}");
             return Err(Error::new(ErrorKind::InvalidInput, message)
-                .with_hint(format!("choose one with {INSTALL_NAMESPACE}")));
+                .with_help(format!("choose one with {INSTALL_NAMESPACE}")));
         }
         Ok(found.first().unwrap_or(&USUAL_NAMESPACE).to_string())
     }
@@ -140,7 +140,7 @@ impl Cluster {
         let Some(password) = secret_value(&secret, "password") else {
             let message = "the router asks for a login, but no Secret `router` holds a password";
             return Err(Error::new(ErrorKind::Unauthorized, message)
-                .with_hint(format!("set {settings}, or {INSTALL_NAMESPACE}")));
+                .with_help(format!("set {settings}, or {INSTALL_NAMESPACE}")));
         };
         let stored_username = secret_value(&secret, "username");
         Ok((username(stored_username), Credential::from(password)))

@@ -71,8 +71,8 @@ impl ServerInfo {
             return Ok(());
         }
         let message = format!("this Fission install has no {kind} objects");
-        let hint = format!("they need the CRDs of Fission {} or later", kind.since());
-        Err(Error::new(ErrorKind::Unsupported, message).with_hint(hint))
+        let help = format!("they need the CRDs of Fission {} or later", kind.since());
+        Err(Error::new(ErrorKind::Unsupported, message).with_help(help))
     }
 }
 

@@ -138,7 +138,7 @@ impl Client {
         let message = format!("the router, or a gateway before it, answered {status}");
         Err(Error::new(ErrorKind::Unavailable, message)
             .with_status(status.as_u16())
-            .with_hint(format!(
+            .with_help(format!(
                 "check that the router is running, and {ROUTER_URL} if it is set"
             )))
     }

@@ -172,7 +172,7 @@ impl Reader {
         if let (Some(wanted), [pod, ..], []) = (&self.options.container, &pods[..], &sources[..]) {
             let message = format!("pod {} has no container {wanted:?}", pod.name);
             return Err(Error::new(ErrorKind::NotFound, message)
-                .with_hint(format!("its containers are: {}", pod.containers.join(", "))));
+                .with_help(format!("its containers are: {}", pod.containers.join(", "))));
         }
         self.positions
             .retain(|source, _| sources.contains(source) || self.reading.contains(source));

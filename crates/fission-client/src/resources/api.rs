@@ -79,5 +79,5 @@ pub(crate) fn unsupported(operation: &str) -> Error {
 pub(crate) fn not_found(id: &ObjectId) -> Error {
     Error::new(ErrorKind::NotFound, "it does not exist")
         .with_object(id.clone())
-        .with_hint("check the name and the namespace")
+        .with_help("check the name and the namespace")
 }

@@ -248,7 +248,7 @@ async fn wait_until_gone(
     };
     match (api.wait_until(id, timeout, is_gone).await, finalizers) {
         (Err(error), Some(finalizers)) if error.kind() == ErrorKind::Timeout => Err(error
-            .with_hint(format!(
+            .with_help(format!(
                 "the finalizers {finalizers} hold it; check that Fission is running"
             ))),
         (outcome, _) => outcome.map(drop),

@@ -194,7 +194,7 @@ fn require_version(manifest: &Manifest) -> Result<&str> {
             ErrorKind::InvalidInput,
             "a replacement needs a resourceVersion",
         )
-        .with_hint("start from the object as it was read, or use `edit`")
+        .with_help("start from the object as it was read, or use `edit`")
     })
 }
 

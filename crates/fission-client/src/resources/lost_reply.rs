@@ -176,7 +176,7 @@ fn outcome_unknown(failure: Error) -> Error {
         "the write may or may not have taken effect: {}",
         failure.message()
     );
-    Error::new(ErrorKind::OutcomeUnknown, message).with_hint("read the object before trying again")
+    Error::new(ErrorKind::OutcomeUnknown, message).with_help("read the object before trying again")
 }
 
 fn creation_time(manifest: &Manifest) -> Option<SystemTime> {

@@ -296,7 +296,7 @@ impl<K: FissionKind> Resources<K> {
         };
         let outcome = self.wait_until(name, timeout, is_met).await;
         outcome.map_err(|error| match error.kind() {
-            ErrorKind::Timeout => error.with_hint(last_seen),
+            ErrorKind::Timeout => error.with_help(last_seen),
             _ => error,
         })
     }
@@ -314,7 +314,7 @@ impl<K: FissionKind> Resources<K> {
             let message = format!("this client works in namespace {}", self.namespace);
             return Err(Error::new(ErrorKind::InvalidInput, message)
                 .with_object(manifest.id())
-                .with_hint("use `Client::in_namespace`, or leave the object's namespace out"));
+                .with_help("use `Client::in_namespace`, or leave the object's namespace out"));
         }
         manifest.set("/metadata/namespace", self.namespace.as_str());
         Ok(manifest)

@@ -103,7 +103,7 @@ impl Watch {
         if !self.knows_all {
             let message = "the server has lost the history that the watch was resumed in";
             return Err(Error::new(ErrorKind::Conflict, message)
-                .with_hint("list again, or watch without a resource version"));
+                .with_help("list again, or watch without a resource version"));
         }
         let list = all_pages(&self.api, self.kind, &self.scope, &self.selectors).await?;
         let mut former = std::mem::take(&mut self.reported);

@@ -100,7 +100,7 @@ impl<'a> Access<'a> {
             format!("the router refused the token: {detail}"),
         )
         .with_status(401)
-        .with_hint("the function did not run, and the token has been renewed: call again")
+        .with_help("the function did not run, and the token has been renewed: call again")
     }
 }
 

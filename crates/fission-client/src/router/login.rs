@@ -90,7 +90,7 @@ impl PublicRouter {
                 ErrorKind::Unauthorized,
                 format!("the router refused {TOKEN}"),
             )
-            .with_hint(format!(
+            .with_help(format!(
                 "tokens last 120 seconds by default: set {USERNAME} and {PASSWORD}"
             )),
             _ => error,
@@ -182,7 +182,7 @@ impl PublicRouter {
             None => {
                 let message = format!("the router asks for a token, but has no login at {path}");
                 Err(
-                    Error::new(ErrorKind::Unauthorized, message).with_hint(format!(
+                    Error::new(ErrorKind::Unauthorized, message).with_help(format!(
                         "set {LOGIN_PATH} to the chart's authentication.authUriPath"
                     )),
                 )
@@ -247,7 +247,7 @@ impl PublicRouter {
 fn wrong_password() -> Error {
     Error::new(ErrorKind::Unauthorized, "the router refused the username or password")
         .with_status(401)
-        .with_hint(format!(
+        .with_help(format!(
             "{USERNAME} and {PASSWORD}, if set, must match the Secret `router`, which a Helm upgrade may renew"
         ))
 }

@@ -134,7 +134,7 @@ impl Response {
 
 fn router_error(failure: RouterFailure, status: StatusCode) -> Error {
     const DIAGNOSE: &str = "`Client::diagnose` looks for the cause";
-    let (kind, hint) = match failure {
+    let (kind, help) = match failure {
         RouterFailure::NoRoute => (
             ErrorKind::NotFound,
             "check the path and the host, and that Fission serves the namespace",
@@ -157,7 +157,7 @@ fn router_error(failure: RouterFailure, status: StatusCode) -> Error {
         RouterFailure::Timeout => (ErrorKind::Timeout, DIAGNOSE),
         _ => (ErrorKind::NotServing, DIAGNOSE),
     };
-    Error::new(kind, format!("{failure} ({status})")).with_hint(hint)
+    Error::new(kind, format!("{failure} ({status})")).with_help(help)
 }
 
 /// Leaves out the headers and the body, which may hold secrets.

@@ -95,7 +95,7 @@ impl RouterService {
             ErrorKind::Unsupported,
             format!("Fission {release} has no {feature}"),
         )
-        .with_hint("they came after v1.27.0"))
+        .with_help("they came after v1.27.0"))
     }
 }
 
@@ -166,10 +166,10 @@ fn not_queued(response: &Response) -> Error {
     let error = match status {
         StatusCode::NOT_IMPLEMENTED => {
             Error::new(ErrorKind::Unsupported, "asynchronous calls are turned off")
-                .with_hint("set asyncInvocation.enabled in Fission's Helm chart")
+                .with_help("set asyncInvocation.enabled in Fission's Helm chart")
         }
         StatusCode::PAYLOAD_TOO_LARGE => {
-            refused(ErrorKind::LimitExceeded).with_hint("a queued call takes 256 KiB at most")
+            refused(ErrorKind::LimitExceeded).with_help("a queued call takes 256 KiB at most")
         }
         _ if status.is_server_error() => refused(ErrorKind::Unavailable),
         _ => refused(ErrorKind::Other),

@@ -20,7 +20,7 @@ pub(crate) fn is_loopback(host: &str) -> bool {
 pub(crate) fn parse_base_url(setting: &str, text: &str) -> Result<Url> {
     let invalid = |problem: &str| {
         Error::new(ErrorKind::InvalidInput, format!("{setting} {problem}"))
-            .with_hint("write it as http://HOST:PORT or https://HOST, with an optional path")
+            .with_help("write it as http://HOST:PORT or https://HOST, with an optional path")
     };
     let text = text.trim();
     // The Fission CLI takes a bare `host:port` too.

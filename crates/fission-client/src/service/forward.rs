@@ -85,11 +85,11 @@ impl Forwarder {
                 "{} has no ready pod in namespace {namespace}",
                 component.name
             );
-            let hint = format!(
+            let help = format!(
                 "see `kubectl -n {namespace} get pods`, or set {}",
                 component.setting
             );
-            return Err(unreachable(message).with_hint(hint));
+            return Err(unreachable(message).with_help(help));
         };
         Ok(Target {
             pod: pod["metadata"]["name"].as_str().unwrap_or_default().into(),
@@ -103,8 +103,8 @@ impl Forwarder {
             service, setting, ..
         } = self.component;
         let message = format!("Fission's Service `{service}` is not in namespace {namespace}");
-        let hint = format!("install Fission's Helm chart, or set {INSTALL_NAMESPACE} or {setting}");
-        Error::new(ErrorKind::NotInstalled, message).with_hint(hint)
+        let help = format!("install Fission's Helm chart, or set {INSTALL_NAMESPACE} or {setting}");
+        Error::new(ErrorKind::NotInstalled, message).with_help(help)
     }
 
     async fn open(&self, target: &Target) -> Result<Tunnel> {
@@ -154,7 +154,7 @@ impl Forwarder {
     fn unreachable(&self, target: &Target, cause: &str) -> Error {
         let Target { namespace, pod, .. } = target;
         let message = format!("cannot port-forward to pod {namespace}/{pod}: {cause}");
-        unreachable(message).with_hint(format!(
+        unreachable(message).with_help(format!(
             "set {} to reach {} directly",
             self.component.setting, self.component.name
         ))

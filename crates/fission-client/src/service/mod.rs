@@ -228,7 +228,7 @@ impl Service {
             let origin = location.map(|url| url.origin().ascii_serialization());
             let origin = origin.unwrap_or_else(|| "another path".to_owned());
             let message = format!("{name} answered {status}, a redirect to {origin}");
-            return Error::new(ErrorKind::InvalidInput, message).with_status(status.as_u16()).with_hint(format!(
+            return Error::new(ErrorKind::InvalidInput, message).with_status(status.as_u16()).with_help(format!(
                 "credentials never follow a redirect: if that address is right, put it in {setting}"
             ));
         }
@@ -239,12 +239,12 @@ impl Service {
             StatusCode::BAD_GATEWAY
             | StatusCode::SERVICE_UNAVAILABLE
             | StatusCode::GATEWAY_TIMEOUT => Error::new(ErrorKind::Unavailable, message)
-                .with_hint("an ingress or proxy in between may be unable to reach it in time"),
+                .with_help("an ingress or proxy in between may be unable to reach it in time"),
             StatusCode::TOO_MANY_REQUESTS | StatusCode::INTERNAL_SERVER_ERROR => {
                 Error::new(ErrorKind::Unavailable, message)
             }
             _ => Error::new(ErrorKind::Corrupt, message)
-                .with_hint(format!("check that {setting}, if set, leads to {name}")),
+                .with_help(format!("check that {setting}, if set, leads to {name}")),
         };
         error.with_status(status.as_u16())
     }
@@ -262,13 +262,13 @@ pub(crate) fn transport_error(
         let message = format!("the connection to {peer} was lost: {cause}");
         return Error::new(ErrorKind::Unavailable, message);
     }
-    let hint = match cause.contains("certificate") {
+    let help = match cause.contains("certificate") {
         true => {
             "trust a private CA with ClientBuilder::with_root_certificate or SSL_CERT_FILE".into()
         }
         false => format!("check {setting}"),
     };
-    unreachable(format!("cannot reach {peer}: {cause}")).with_hint(hint)
+    unreachable(format!("cannot reach {peer}: {cause}")).with_help(help)
 }
 
 fn invalid_target(error: impl std::error::Error + Send + Sync + 'static) -> Error {

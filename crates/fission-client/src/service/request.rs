@@ -142,7 +142,7 @@ impl Deadline {
     fn passed(&self, peer: &str) -> Error {
         let message = format!("{peer} gave no complete reply within {:?}", self.patience);
         Error::new(ErrorKind::Timeout, message)
-            .with_hint(format!("if it needs longer, raise {}", self.setting))
+            .with_help(format!("if it needs longer, raise {}", self.setting))
     }
 }
 

@@ -74,13 +74,13 @@ impl Signer {
             (SigningSecret::Absent, _) => refused(format!(
                 "{peer} asks for signed requests, but the signing secret was not found"
             ))
-            .with_hint(format!("set {SIGNING_SECRET}, or {INSTALL_NAMESPACE}")),
+            .with_help(format!("set {SIGNING_SECRET}, or {INSTALL_NAMESPACE}")),
             (SigningSecret::Known(_), Some(skew)) if skew >= TOLERATED_SKEW_SECONDS => refused(format!(
                 "{peer} refused the signature: its clock and this machine's are {skew} seconds apart"
             ))
-            .with_hint("correct the clock; Fission tolerates 60 seconds"),
+            .with_help("correct the clock; Fission tolerates 60 seconds"),
             (SigningSecret::Known(_), _) => refused(format!("{peer} refused the signature"))
-                .with_hint(format!(
+                .with_help(format!(
                     "{SIGNING_SECRET}, if set, must equal the key `secret` of the Secret \
                      fission-internal-auth; after a rotation, Fission's pods must restart"
                 )),

@@ -70,7 +70,7 @@ async fn fetch_foreign(
             "the archive is on {}, outside Fission's storage",
             host(&url)
         );
-        return Err(Error::new(ErrorKind::Unsupported, message).with_hint(
+        return Err(Error::new(ErrorKind::Unsupported, message).with_help(
             "if you trust that address, allow it with DownloadOptions::with_allow_foreign_url",
         ));
     }
@@ -142,7 +142,7 @@ fn verify(archive: Archive, options: &DownloadOptions) -> Result<Archive> {
                 archive.sha256()
             );
             Err(Error::new(ErrorKind::Corrupt, message)
-                .with_hint("try again; if it stays so, upload the archive anew"))
+                .with_help("try again; if it stays so, upload the archive anew"))
         }
         _ => Ok(archive),
     }

@@ -97,7 +97,7 @@ impl StorageApi for StorageService {
             .map_err(|error| match error.kind() {
                 // A server that refuses a body may close the connection before its 413 is read.
                 ErrorKind::Unavailable if archive.size() >= USUAL_UPLOAD_LIMIT => {
-                    error.with_hint(SIZE_HINT)
+                    error.with_help(SIZE_HINT)
                 }
                 _ => error,
             })?;
@@ -230,7 +230,7 @@ impl StorageService {
             ErrorKind::Corrupt,
             "the reply is not what the storage service sends",
         )
-        .with_hint(format!("check {}", self.0.component.setting))
+        .with_help(format!("check {}", self.0.component.setting))
     }
 
     /// A configured cluster address, `storagesvc.NAMESPACE`, tells it with no request.
@@ -254,7 +254,7 @@ async fn too_large(archive: &Archive, mut reply: Reply, storage: &StorageService
     let page = body::explanation(&mut reply.body, storage.0.cluster.api.timeout).await;
     let size = archive.size();
     // The service's own refusal has no body.
-    let (message, hint) = match excerpt(&page).as_str() {
+    let (message, help) = match excerpt(&page).as_str() {
         "" => (
             format!("the storage service refused an archive of {size} bytes as too large"),
             SIZE_HINT,
@@ -269,7 +269,7 @@ async fn too_large(archive: &Archive, mut reply: Reply, storage: &StorageService
     };
     Error::new(ErrorKind::LimitExceeded, message)
         .with_status(413)
-        .with_hint(hint)
+        .with_help(help)
 }
 
 fn missing(id: &str) -> Error {
@@ -277,5 +277,5 @@ fn missing(id: &str) -> Error {
         ErrorKind::NotFound,
         format!("the storage service has no archive {id:?}"),
     )
-    .with_hint("Fission prunes an archive that no Package names; upload it again")
+    .with_help("Fission prunes an archive that no Package names; upload it again")
 }

@@ -36,7 +36,7 @@ pub(super) async fn await_packages(
                 Error::new(ErrorKind::BuildFailed, "its build failed"),
                 failed,
             )
-            .with_hint("fix what the log shows, and deploy again"));
+            .with_help("fix what the log shows, and deploy again"));
         }
         let count = done.len();
         done.extend(waiting.extract_if(.., |package| is_done(package)));
@@ -150,7 +150,7 @@ async fn refuse_stalled(cluster: &Cluster, waiting: &[Manifest], waited: Duratio
             "Fission's build manager has not looked at it",
         )
         .with_object(stands_for(ignored))
-        .with_hint("check that Fission is running, and that it serves this namespace"));
+        .with_help("check that Fission is running, and that it serves this namespace"));
     }
     let environments: BTreeSet<_> = waiting
         .iter()
@@ -171,7 +171,7 @@ async fn refuse_stalled(cluster: &Cluster, waiting: &[Manifest], waited: Duratio
                 format!("its builder cannot start: {why}"),
             )
             .with_object(environment)
-            .with_hint("check the builder's image, its pull secret and its resources"));
+            .with_help("check the builder's image, its pull secret and its resources"));
         }
     }
     Ok(())
@@ -211,7 +211,7 @@ async fn timed_out(cluster: &Cluster, package: &Manifest) -> Error {
         cluster.options.build_timeout
     );
     with_log(Error::new(ErrorKind::Timeout, message), package)
-        .with_hint("look at the builder's pod, or raise the build timeout")
+        .with_help("look at the builder's pod, or raise the build timeout")
 }
 
 fn with_log(error: Error, package: &Manifest) -> Error {

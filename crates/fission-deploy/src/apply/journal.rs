@@ -190,7 +190,7 @@ impl<'a> Journal<'a> {
                     format!("it is still being deleted, held by the finalizers {finalizers}"),
                 )
                 .with_object(id.clone())
-                .with_hint("check that Fission's executor is running"));
+                .with_help("check that Fission's executor is running"));
             }
         }
         Ok(())

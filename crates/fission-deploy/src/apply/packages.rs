@@ -146,5 +146,5 @@ fn finish(next: &mut Manifest, target: &Manifest, status: &Value) {
 fn always_pruned(package: &ObjectId) -> Error {
     Error::new(ErrorKind::Unavailable, format!("storage lost its archive {UPLOADS} times before the package could refer to it"))
         .with_object(package.clone())
-        .with_hint("check that storagesvc's replicas share one volume, and that its pruner watches this namespace")
+        .with_help("check that storagesvc's replicas share one volume, and that its pruner watches this namespace")
 }

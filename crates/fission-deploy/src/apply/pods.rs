@@ -231,7 +231,7 @@ impl Apply<'_> {
         Error::new(ErrorKind::NotServing, message)
             .with_object(object.clone())
             .with_diagnostics(causes)
-            .with_hint("check the image, its pull secret, and the resources and node selector that it asks for")
+            .with_help("check the image, its pull secret, and the resources and node selector that it asks for")
     }
 }
 

@@ -164,5 +164,5 @@ fn refused(trigger: &HttpTrigger, why: &str) -> Error {
 fn not_live(trigger: &HttpTrigger, why: &str) -> Error {
     Error::new(ErrorKind::NotServing, format!("its route {} is not live: {why}", trigger.spec.path()))
         .with_object(trigger.id())
-        .with_hint("routes are shared by all namespaces: check that no other trigger has this one, and that Fission serves this namespace")
+        .with_help("routes are shared by all namespaces: check that no other trigger has this one, and that Fission serves this namespace")
 }

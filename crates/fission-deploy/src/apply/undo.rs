@@ -81,7 +81,7 @@ impl Journal<'_> {
             }
             if !is_as(&entry.after) {
                 return Err(
-                    changed_meanwhile(entry.id.clone()).with_hint("their change was left in place")
+                    changed_meanwhile(entry.id.clone()).with_help("their change was left in place")
                 );
             }
             if entry
@@ -93,7 +93,7 @@ impl Journal<'_> {
                     ErrorKind::Conflict,
                     "a later deploy has seen this write, and may rely on it",
                 )
-                .with_hint("it was left in place; plan again to see what differs"));
+                .with_help("it was left in place; plan again to see what differs"));
             }
             match self.put_back(entry, current).await {
                 Err(error) if error.kind() == ErrorKind::Conflict => {}

@@ -44,7 +44,7 @@ impl FunctionHandle {
                     format!("it shares {} with another function", referrer.id()),
                 )
                 .with_object(self.id.clone())
-                .with_hint("take it out of that trigger's weights first"));
+                .with_help("take it out of that trigger's weights first"));
             }
             removed.insert(referrer.id());
         }

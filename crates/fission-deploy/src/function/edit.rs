@@ -76,7 +76,7 @@ impl FunctionHandle {
                     ErrorKind::InvalidInput,
                     "its archive holds no source text to replace",
                 )
-                .with_hint("replace the whole of its code")
+                .with_help("replace the whole of its code")
             };
             code.with_file(&path.ok_or_else(no_text)?, text)
         })

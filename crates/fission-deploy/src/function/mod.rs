@@ -114,7 +114,7 @@ impl FunctionHandle {
         let missing = || {
             Error::new(ErrorKind::NotFound, "it does not exist")
                 .with_object(self.id.clone())
-                .with_hint("check the name and the namespace")
+                .with_help("check the name and the namespace")
         };
         self.cluster().get(&self.id).await?.ok_or_else(missing)
     }
@@ -138,7 +138,7 @@ impl FunctionHandle {
                 "it has changed since that version was read",
             )
             .with_object(self.id.clone())
-            .with_hint("read it again, and redo the edit on what it holds now"));
+            .with_help("read it again, and redo the edit on what it holds now"));
         }
         Ok(loaded)
     }

@@ -56,7 +56,7 @@ impl FunctionHandle {
         }
         Err(Error::new(ErrorKind::NotFound, "it has no earlier code to return to")
             .with_object(self.id.clone())
-            .with_hint("earlier code is kept from the second deploy of a single function on; for a spec project, deploy the older files"))
+            .with_help("earlier code is kept from the second deploy of a single function on; for a spec project, deploy the older files"))
     }
 
     /// Whether the function runs this very code, copied for another environment.
@@ -85,7 +85,7 @@ impl FunctionHandle {
                 format!("its previous code ran on {then}, and it is now on {now}"),
             )
             .with_object(self.id.clone())
-            .with_hint("deploy that code again instead")),
+            .with_help("deploy that code again instead")),
             _ => Ok(()),
         }
     }

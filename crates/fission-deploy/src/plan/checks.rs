@@ -78,7 +78,7 @@ impl Planner<'_> {
                 && self.cluster.client.serves_namespace(namespace).await? == Some(false)
             {
                 return Err(Error::new(ErrorKind::NotServing, format!("Fission does not serve the namespace {namespace:?}"))
-                    .with_hint("deploy to a namespace that it serves, or add this one to the chart's additionalFissionNamespaces"));
+                    .with_help("deploy to a namespace that it serves, or add this one to the chart's additionalFissionNamespaces"));
             }
         }
         Ok(())

@@ -50,7 +50,7 @@ impl Planner<'_> {
                         ErrorKind::NotOwned,
                         format!("it would keep running the package's old code: {why}"),
                     )
-                    .with_hint(format!(
+                    .with_help(format!(
                         "delete it and create it again, or adopt Function/{}",
                         id.name
                     ))

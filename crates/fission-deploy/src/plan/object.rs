@@ -85,7 +85,7 @@ impl Planner<'_> {
         let message = format!("it exists, and belongs to {}", Owner::of(first));
         Err(Error::new(ErrorKind::NotOwned, message)
             .with_object(first.id())
-            .with_hint(format!(
+            .with_help(format!(
                 "choose another name, or adopt {}",
                 names.join(", ")
             )))

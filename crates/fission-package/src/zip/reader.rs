@@ -154,7 +154,7 @@ impl<'a> Reader<'a> {
         take(field(&header, 32, 2))?;
         let record = parse_record(&header, &name, &extra).map_err(|problem| {
             self.refuse(format!("{name:.200} {problem}", name = format!("{name:?}")))
-                .with_hint("give the folder itself, or zip it again with `zip -r`")
+                .with_help("give the folder itself, or zip it again with `zip -r`")
         })?;
         record
             .iter()

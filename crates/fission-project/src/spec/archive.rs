@@ -88,7 +88,7 @@ impl ArchiveSpec {
         );
         let mut diagnostic =
             Diagnostic::error(codes::ARCHIVE_UNPACKABLE, message).with_field("include");
-        diagnostic.help = error.hint().map(str::to_owned);
+        diagnostic.help = error.help().map(str::to_owned);
         diagnostic
     }
 }

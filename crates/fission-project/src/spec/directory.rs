@@ -38,7 +38,7 @@ impl SpecDirectory {
         if !given.metadata().map_err(unreadable)?.is_dir() {
             return Err(
                 Error::new(ErrorKind::InvalidInput, format!("{shown} is not a folder"))
-                    .with_hint("give a spec directory, or the project that holds `specs/`"),
+                    .with_help("give a spec directory, or the project that holds `specs/`"),
             );
         }
         let mut path = std::path::absolute(given).map_err(unreadable)?;

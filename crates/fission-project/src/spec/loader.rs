@@ -213,10 +213,10 @@ impl Loader<'_> {
             && !has_errors
         {
             let message = format!("{} holds no Fission specs", self.directory.path().display());
-            let hint =
+            let help =
                 "specs are files that end in .yaml or .yml and that .specignore does not name";
             return Err(Error::new(ErrorKind::InvalidInput, message)
-                .with_hint(hint)
+                .with_help(help)
                 .with_diagnostics(self.diagnostics));
         }
         let owner = self.owner(has_errors);

@@ -120,7 +120,7 @@ impl Definitions {
                 ErrorKind::InvalidInput,
                 format!("the CRDs in {} {misfit}", folder.display()),
             )
-            .with_hint("name Fission's crds/v1 folder, and the release that it is from")),
+            .with_help("name Fission's crds/v1 folder, and the release that it is from")),
         }
     }
 

@@ -184,7 +184,7 @@ fn builder_for(hints: &Hints, image: &str) -> Result<String> {
                 ErrorKind::InvalidInput,
                 format!("`{image}` has no standard builder"),
             )
-            .with_hint("name a builder image, or ship the code without building it")
+            .with_help("name a builder image, or ship the code without building it")
         })
 }
 
@@ -198,7 +198,7 @@ fn sole_entry_point(inspection: &Inspection<'_>, language: &Language) -> Result<
             listing(&candidates)
         );
         return Err(
-            Error::new(ErrorKind::InvalidInput, message).with_hint("choose one as the entry point")
+            Error::new(ErrorKind::InvalidInput, message).with_help("choose one as the entry point")
         );
     }
     Ok(candidates.pop().unwrap_or_default())
@@ -217,7 +217,7 @@ fn detect_language(inspection: &Inspection<'_>) -> Result<&'static Language> {
         }
     };
     Err(Error::new(ErrorKind::InvalidInput, message)
-        .with_hint("name the runtime's image, such as ghcr.io/fission/python-env"))
+        .with_help("name the runtime's image, such as ghcr.io/fission/python-env"))
 }
 
 fn candidate_languages(inspection: &Inspection<'_>) -> Vec<&'static Language> {

@@ -178,7 +178,7 @@ impl FromStr for Cron {
                 ErrorKind::InvalidInput,
                 format!("`{text}` is not a schedule: {reason}"),
             )
-            .with_hint(SYNTAX_HELP)
+            .with_help(SYNTAX_HELP)
         })
     }
 }

@@ -128,7 +128,7 @@ proptest! {
     #[test]
     fn parsing_never_panics(text in r"(TZ=|@every |@)?([-0-9*?/,+a-zé.]{0,24}[ \t]){0,7}|\PC*") {
         if let Err(error) = text.parse::<Cron>() {
-            prop_assert!(error.hint().is_some());
+            prop_assert!(error.help().is_some());
         }
     }
 

@@ -39,7 +39,7 @@ impl Programs {
         {
             let message = format!("there is no {missing} in {}", folder.display());
             return Err(Error::new(ErrorKind::InvalidInput, message)
-                .with_hint("name a folder that holds both kube-apiserver and etcd"));
+                .with_help("name a folder that holds both kube-apiserver and etcd"));
         }
         let mut attempts = 0;
         loop {

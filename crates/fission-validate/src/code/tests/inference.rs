@@ -3,7 +3,7 @@
 use super::*;
 use crate::{Hints, infer};
 
-/// The image's name, the version and the entry point, or the error's hint.
+/// The image's name, the version and the entry point, or the error's help.
 fn inferred(code: &Code, hints: &Hints) -> String {
     match infer(&code.scan().unwrap(), hints) {
         Ok(found) => format!(
@@ -12,7 +12,7 @@ fn inferred(code: &Code, hints: &Hints) -> String {
             found.env_version,
             found.entry_point
         ),
-        Err(error) => error.hint().unwrap().to_owned(),
+        Err(error) => error.help().unwrap().to_owned(),
     }
 }
 
