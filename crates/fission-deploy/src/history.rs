@@ -55,27 +55,12 @@ pub(crate) fn record(function: &mut Manifest, previous: Revision, kept: usize) {
             && Some(revision.package.as_str()) != package_name(function)
     });
     history.insert(0, previous);
-    history.truncate(kept);
-    write(function, &history);
-}
-
-/// The same for a rollback, which also leaves for good all that is newer than the package it names.
-pub(crate) fn record_rollback(function: &mut Manifest, left: Revision, kept: usize) {
-    let mut history = read(function);
-    history
-        .iter_mut()
-        .take_while(|revision| package_name(function) != Some(&revision.package))
-        .for_each(|revision| revision.rolled_back = true);
-    write(function, &history);
-    let left = Revision {
-        rolled_back: true,
-        ..left
-    };
-    record(function, left, kept);
-}
-
-fn write(function: &mut Manifest, history: &[Revision]) {
-    let text = serde_json::to_string(history).unwrap_or_default();
+    while history.len() > kept {
+        // No rollback returns to these, so they go first.
+        let passed = history.iter().rposition(|revision| revision.rolled_back);
+        history.remove(passed.unwrap_or(history.len() - 1));
+    }
+    let text = serde_json::to_string(&history).unwrap_or_default();
     function.set_annotation(marks::HISTORY, text);
 }
 

@@ -229,28 +229,3 @@ async fn only_expired_functions_are_removed() {
     );
     assert_eq!(state(&cluster).await.len(), 8);
 }
-
-#[tokio::test]
-async fn a_move_to_another_environment_is_no_step_of_a_rollback() {
-    let cluster = TestCluster::any(chosen_release()).await;
-    let (fission, [host, name]) = (
-        &cluster.fission,
-        ["host", "moved"].map(|base| cluster.name(base)),
-    );
-    fission.deploy(echo(&host, "host")).await.unwrap();
-    for answer in ["one", "two"] {
-        fission
-            .deploy(echo(&name, answer).with_environment(&host))
-            .await
-            .unwrap();
-    }
-    let function = fission.deploy(echo(&name, "two")).await.unwrap().function;
-
-    function.rollback().await.unwrap();
-    assert_eq!(cluster.answer(&name).await, "one");
-    let error = function.rollback().await.unwrap_err();
-    assert_eq!(
-        (error.kind(), cluster.answer(&name).await),
-        (ErrorKind::NotFound, "one".into())
-    );
-}

@@ -11,6 +11,7 @@ mod lone_objects;
 mod ownership;
 mod projects;
 mod replacements;
+mod rollbacks;
 mod single_function;
 mod updates_under_load;
 mod variables;

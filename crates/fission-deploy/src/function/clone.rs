@@ -34,8 +34,8 @@ impl FunctionHandle {
             loaded.release,
         )?;
         if loaded.function.text(crate::objects::PACKAGE_NAME).is_some() {
-            let (role, code) = self.code_of(loaded.package.as_ref()).await?;
-            draft.set_code(role, code, loaded.build_command());
+            self.copy_code(loaded.package.as_ref(), &loaded, &mut draft)
+                .await?;
         }
         let original = self
             .triggers::<HttpTrigger>()

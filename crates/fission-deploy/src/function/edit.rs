@@ -99,8 +99,8 @@ impl FunctionHandle {
                 .as_ref()
                 .map(|environment| environment.name())
         {
-            let (role, code) = self.code_of(loaded.package.as_ref()).await?;
-            draft.set_code(role, code, loaded.build_command());
+            self.copy_code(loaded.package.as_ref(), &loaded, &mut draft)
+                .await?;
         }
         self.commit(draft.into_project()?).await
     }

@@ -9,6 +9,7 @@ mod rollback;
 
 use fission_client::{Invocation, Response};
 use fission_package::{ArchiveRole, Contents, Digest};
+use fission_project::FunctionDraft;
 use fission_types::{
     Error, ErrorKind, HttpMethod, HttpTrigger, Kind, Manifest, ObjectId, Release, Result,
 };
@@ -164,6 +165,31 @@ impl FunctionHandle {
                 .with_object(self.id.clone())
         })?;
         Ok((role, self.cluster().contents(&archive).await?))
+    }
+
+    /// Gives `draft` the code of `package`. Where the environment has no builder, that is what was
+    /// built, and not the source.
+    async fn copy_code(
+        &self,
+        package: Option<&Manifest>,
+        loaded: &Loaded,
+        draft: &mut FunctionDraft,
+    ) -> Result<()> {
+        let environment = loaded.environment.as_ref();
+        let builder = environment.and_then(|environment| environment.text("/spec/builder/image"));
+        let (role, code) = match package.and_then(|package| archive_at(package, DEPLOYMENT)) {
+            Some(built) if builder.is_none() => (
+                ArchiveRole::Deployment,
+                self.cluster().contents(&built).await?,
+            ),
+            _ => self.code_of(package).await?,
+        };
+        draft.set_code(
+            role,
+            code,
+            package.and_then(|package| package.text("/spec/buildcmd")),
+        );
+        Ok(())
     }
 }
 

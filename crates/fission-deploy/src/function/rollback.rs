@@ -26,7 +26,11 @@ impl FunctionHandle {
         function.set(ENTRY_POINT, previous.entry_point.as_str());
         if let Some(left) = Revision::current(&loaded.function, loaded.environment.as_ref()) {
             let kept = self.cluster().options.kept_revisions;
-            history::record_rollback(function, left, kept);
+            let left = Revision {
+                rolled_back: true,
+                ..left
+            };
+            history::record(function, left, kept);
         }
         if package.environment_id() == loaded.function.environment_id() {
             let unchanged = DesiredObject::edit(package.clone(), package);
@@ -35,45 +39,29 @@ impl FunctionHandle {
                 .await;
         }
         // The function has moved to another environment since, so it gets a copy of that code.
-        let (role, code) = self.code_of(Some(&package)).await?;
-        draft.set_code(role, code, package.text("/spec/buildcmd"));
+        self.copy_code(Some(&package), &loaded, &mut draft).await?;
         self.commit(draft.into_project()?).await
     }
 
     async fn previous_revision(&self, loaded: &Loaded) -> Result<(Revision, Manifest)> {
-        for revision in history::read(&loaded.function) {
-            if revision.rolled_back || package_name(&loaded.function) == Some(&revision.package) {
-                continue;
-            }
-            let id = self.id.sibling(Kind::Package, &revision.package);
-            let Some(package) = self.cluster().get(&id).await? else {
+        let is_earlier = |revision: &Revision| {
+            !revision.rolled_back && package_name(&loaded.function) != Some(&revision.package)
+        };
+        let Some(revision) = history::read(&loaded.function).into_iter().find(is_earlier) else {
+            return Err(Error::new(ErrorKind::NotFound, "it has no earlier code to return to")
+                .with_object(self.id.clone())
+                .with_help("earlier code is kept from the second deploy of a single function on; for a spec project, deploy the older files"));
+        };
+        let id = self.id.sibling(Kind::Package, &revision.package);
+        match self.cluster().get(&id).await? {
+            Some(package) => Ok((revision, package)),
+            None => {
                 let message = "it held the previous code, and has been deleted";
-                return Err(Error::new(ErrorKind::NotFound, message).with_object(id));
-            };
-            if !self.was_only_moved(loaded, &revision, &package).await? {
-                return Ok((revision, package));
+                Err(Error::new(ErrorKind::NotFound, message)
+                    .with_object(id)
+                    .with_help("deploy that code again instead"))
             }
         }
-        Err(Error::new(ErrorKind::NotFound, "it has no earlier code to return to")
-            .with_object(self.id.clone())
-            .with_help("earlier code is kept from the second deploy of a single function on; for a spec project, deploy the older files"))
-    }
-
-    /// Whether the function runs this very code, copied for another environment.
-    async fn was_only_moved(
-        &self,
-        loaded: &Loaded,
-        revision: &Revision,
-        package: &Manifest,
-    ) -> Result<bool> {
-        let is_alike = package.environment_id() != loaded.function.environment_id()
-            && package.text("/spec/buildcmd") == loaded.build_command()
-            && revision.entry_point == loaded.function.text(ENTRY_POINT).unwrap_or_default();
-        let Some(current) = loaded.package.as_ref().filter(|_| is_alike) else {
-            return Ok(false);
-        };
-        let digest = self.fission.code_digest(package).await?;
-        Ok(digest.is_some() && digest == self.fission.code_digest(current).await?)
     }
 
     fn refuse_other_runtime(&self, loaded: &Loaded, previous: &Revision) -> Result<()> {

@@ -6,7 +6,7 @@ use fission_types::{Diagnostic, Error, ErrorKind, ExecutorType, Kind, Manifest, 
 use super::{Planner, Step};
 use crate::Action;
 use crate::compare::STAMP;
-use crate::history::{self, Revision};
+
 use crate::objects::{is_trial, loaded_by, package_name, version_number};
 
 const CREATED: &str = "/metadata/creationTimestamp";
@@ -89,10 +89,7 @@ impl Planner<'_> {
                 step.update_because(format!("its pods are replaced, to load {loaded}"));
             }
         }
-        if package_name(&step.target) != package_name(live) {
-            step.reloads = true;
-            self.record_history(&mut step.target, live);
-        }
+        step.reloads |= package_name(&step.target) != package_name(live);
         step.reloads |=
             live.executor() == ExecutorType::Newdeploy && step.changes_field(&["spec.resources"]);
         Some(step)
@@ -110,20 +107,6 @@ impl Planner<'_> {
                     .snapshot
                     .get(loaded)
                     .is_some_and(|loaded| was_left_stale(function, loaded)))
-    }
-
-    /// Only a function whose packages the SDK names has a history.
-    fn record_history(&self, target: &mut Manifest, live: &Manifest) {
-        let package = target.package_id().and_then(|id| self.future(&id));
-        let is_revision =
-            package.is_some_and(|package| package.label(marks::REVISION_OF).is_some());
-        let is_recorded = target.annotation(marks::HISTORY) != live.annotation(marks::HISTORY);
-        let environment = live.environment_id().and_then(|id| self.snapshot.get(&id));
-        if let Some(previous) =
-            Revision::current(live, environment).filter(|_| is_revision && !is_recorded)
-        {
-            history::record(target, previous, self.cluster.options.kept_revisions);
-        }
     }
 
     /// Updates that Fission accepts and then does not carry out.

@@ -5,6 +5,7 @@ mod function;
 mod object;
 mod package;
 mod removal;
+mod revisions;
 mod snapshot;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -207,6 +208,7 @@ async fn make_plan(cluster: &Cluster, mut goal: Goal) -> Result<Plan> {
     planner.plan_objects()?;
     planner.plan_packages().await?;
     planner.plan_functions()?;
+    planner.plan_histories().await;
     planner.plan_removals();
     planner.check().await?;
     let mut plan = Plan {

@@ -134,7 +134,7 @@ impl Planner<'_> {
     }
 
     /// Whether the archive at `pointer` holds `code`, and what it holds if that had to be read.
-    async fn holds(
+    pub(super) async fn holds(
         &self,
         live: &Manifest,
         pointer: &str,
