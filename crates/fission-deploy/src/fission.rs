@@ -147,14 +147,32 @@ impl Fission {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::Validation`] if a project that did not load has no owner, and the client's errors.
+    /// [`ErrorKind::InvalidInput`] if the project has no owner, or [`ErrorKind::Validation`] if it
+    /// did not load either; and the client's errors.
     pub async fn plan_destroy(&self, project: Project) -> Result<Plan> {
         if !matches!(project.owner(), Owner::Function { .. })
             && !matches!(project.owner(), Owner::Specs { uid, .. } if !uid.is_empty())
         {
             Error::refuse_errors(project.diagnostics().to_vec())?;
+            return Err(Error::new(
+                ErrorKind::InvalidInput,
+                "the project has no uid, so nothing is marked as its own",
+            )
+            .with_help("restore its DeploymentConfig, or delete its objects with kubectl"));
         }
-        plan(&self.cluster, Goal::new(project.emptied(), true)).await
+        // Broken archives hide no object, and are no reason to keep anything.
+        let is_about_code =
+            |code: &str| code.starts_with("archive-") || code.starts_with("pattern-");
+        let unread = project
+            .diagnostics()
+            .iter()
+            .find(|found| found.is_error() && !is_about_code(&found.code));
+        let warning = unread.map(|found| {
+            let message = format!("the project did not load whole, and a namespace that only an unread part names is not searched: {found}");
+            Diagnostic::warning("not-verified", message)
+        });
+        let project = project.emptied().with_diagnostics(warning);
+        plan(&self.cluster, Goal::new(project, true)).await
     }
 
     /// Carries out a plan. If that fails, its writes are undone.

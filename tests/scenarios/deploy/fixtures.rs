@@ -204,13 +204,17 @@ impl SpecProject {
     }
 
     pub(super) fn write_specs(&self, file: &str, documents: &[Value]) {
-        let specs = self.folder.path().join("specs");
-        fs::create_dir_all(&specs).unwrap();
         let text: Vec<_> = documents
             .iter()
             .map(|document| format!("{document}\n"))
             .collect();
-        fs::write(specs.join(format!("{file}.yaml")), text.join("---\n")).unwrap();
+        self.write_text(file, &text.join("---\n"));
+    }
+
+    pub(super) fn write_text(&self, file: &str, text: &str) {
+        let specs = self.folder.path().join("specs");
+        fs::create_dir_all(&specs).unwrap();
+        fs::write(specs.join(format!("{file}.yaml")), text).unwrap();
     }
 
     pub(super) fn remove(&self, file: &str) {

@@ -306,3 +306,36 @@ async fn reads_follow_kinds_and_not_objects() {
     }
     assert_eq!(reads, [4, 4]);
 }
+
+#[tokio::test]
+async fn a_destroy_says_when_the_specs_may_not_lead_it_to_everything() {
+    let cluster = TestCluster::any(chosen_release()).await;
+    let project = SpecProject::new(&cluster);
+    let warnings = async || {
+        let plan = cluster.fission.plan_destroy(project.load()).await?;
+        Ok::<_, fission_sdk::Error>(Vec::from_iter(
+            plan.diagnostics()
+                .iter()
+                .map(|found| found.code.to_string()),
+        ))
+    };
+    let archive =
+        json!({"kind": "ArchiveUploadSpec", "name": "unbuilt", "include": ["unbuilt.zip"]});
+    project.write_specs("archive", &[archive]);
+    assert_eq!(warnings().await.unwrap(), [""; 0]);
+
+    project.write_text("broken", "kind: [Function");
+    assert_eq!(warnings().await.unwrap(), ["not-verified"]);
+
+    ["archive", "broken"]
+        .into_iter()
+        .for_each(|file| project.remove(file));
+    project.write_specs(
+        "base",
+        &[json!({"kind": "DeploymentConfig", "name": "shop"})],
+    );
+    assert_eq!(
+        warnings().await.unwrap_err().kind(),
+        ErrorKind::InvalidInput
+    );
+}
