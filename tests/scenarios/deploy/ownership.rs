@@ -1,12 +1,13 @@
 use std::collections::BTreeSet;
 
+use fission_sdk::deploy::{Report, RouteProof};
 use fission_sdk::project::{DesiredObject, Owner};
-use fission_sdk::types::{Kind, Manifest};
-use fission_sdk::{Code, DeployOptions, ErrorKind, FunctionDeployment, Project};
+use fission_sdk::types::{Kind, Manifest, Release};
+use fission_sdk::{Code, DeployOptions, ErrorKind, Fission, FunctionDeployment, Project};
 use serde_json::json;
 
 use super::fixtures::{SpecProject, echo, edit_by_hand, object, state, writes};
-use crate::support::{TestCluster, chosen_release};
+use crate::support::{TestCluster, chosen_release, releases};
 
 #[tokio::test]
 async fn what_is_someone_elses_is_refused_until_adopted_by_name() {
@@ -236,4 +237,50 @@ async fn a_new_runtime_is_checked_against_the_functions_of_others() {
         "{error}"
     );
     assert_eq!(cluster.answer(&guest).await, "guest");
+}
+
+#[tokio::test]
+async fn a_route_of_another_namespace_is_never_taken_in_silence() {
+    for release in releases() {
+        let cluster = TestCluster::alone(release).await;
+        // Of two triggers made in one second, the one whose namespace sorts first is the older.
+        let [namespace, name, other] = ["staging", "shop", "other"].map(|base| cluster.name(base));
+        cluster
+            .sandbox()
+            .add_namespace(&namespace, true)
+            .await
+            .unwrap();
+        let client = cluster
+            .builder()
+            .with_kubeconfig(cluster.sandbox().kubeconfig());
+        let staging = Fission::new(client.with_namespace(&namespace).connect().await.unwrap());
+        let is_doubted = |report: &Report| {
+            report.routes[0].proof == RouteProof::NotVerified
+                && report
+                    .diagnostics
+                    .iter()
+                    .any(|found| found.code == "not-verified")
+        };
+        for function in [
+            echo(&other, "older"),
+            echo(&other, "older").with_method("POST"),
+        ] {
+            assert!(
+                !is_doubted(&staging.deploy(function).await.unwrap().report),
+                "{release}"
+            );
+        }
+        cluster.fission.deploy(echo(&name, "live")).await.unwrap();
+
+        let moved = echo(&other, "older").with_route(&name);
+        let report = staging.deploy(moved).await.unwrap().report;
+        assert!(is_doubted(&report), "{release}");
+
+        // Later routers refuse a new trigger themselves.
+        if release < Release::V1_26 {
+            staging.function(&other).delete().await.unwrap();
+            let report = staging.deploy(echo(&name, "new")).await.unwrap().report;
+            assert!(is_doubted(&report), "{release}");
+        }
+    }
 }

@@ -96,6 +96,7 @@ impl Apply<'_> {
         self.await_rollouts(pools).await?;
         self.check_health().await?;
 
+        let contested = self.contested_routes().await?;
         let deployments = self.function_rollouts().await?;
         self.update_packages().await?;
         self.write_functions().await?;
@@ -105,7 +106,7 @@ impl Apply<'_> {
         }
         // A trigger that goes may hold the route of one that comes.
         self.remove(|kind| kind > Kind::Function).await?;
-        self.await_routes().await?;
+        self.await_routes(&contested).await?;
         self.confirm().await?;
         self.remove(|kind| kind <= Kind::Function).await?;
         self.tidy().await;

@@ -1,10 +1,12 @@
 //! Waits until the router serves each route, without running a function.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fission_client::{Invocation, RouteState};
 use fission_types::{
-    Diagnostic, Error, ErrorKind, FissionKind, HttpTrigger, Kind, Manifest, Release, Result, Route,
+    Diagnostic, Error, ErrorKind, FissionKind, HttpTrigger, Kind, Manifest, ObjectId, Release,
+    Result, Route,
 };
 
 use super::{Apply, locked};
@@ -17,6 +19,8 @@ const CONDITION_PATIENCE: Duration = Duration::from_secs(3);
 /// Routes conflict for a moment when two triggers swap paths.
 const REFUSAL_PATIENCE: Duration = Duration::from_secs(2);
 
+const CONTESTED: &str = "a trigger of another namespace already answers at its path, and if they share a method, one of the two gets no calls";
+
 enum Finding {
     Live(RouteProof),
     NotYet(String),
@@ -24,7 +28,57 @@ enum Finding {
 }
 
 impl Apply<'_> {
-    pub(super) async fn await_routes(&self) -> Result<()> {
+    /// The triggers about to be written whose path the router knows from one that the plan could
+    /// not see. From v1.26 the router itself refuses a new trigger, but lets an older one take over.
+    pub(super) async fn contested_routes(&self) -> Result<BTreeSet<ObjectId>> {
+        let looks = self
+            .writing(Kind::HttpTrigger)
+            .filter(|step| {
+                self.plan.release < Release::V1_26 || step.change.action == Action::Update
+            })
+            .filter_map(|step| step.target.decode::<HttpTrigger>().ok())
+            .filter_map(|trigger| Some((sample_path(&trigger)?, trigger)));
+        let mut looks: Vec<_> = looks.collect();
+        let seen = self
+            .plan
+            .live
+            .values()
+            .filter(|live| live.kind() == Kind::HttpTrigger);
+        for live in seen {
+            if looks.is_empty() {
+                break;
+            }
+            if let Ok(route) = live
+                .decode::<HttpTrigger>()
+                .and_then(|live| Route::of(&live.spec))
+            {
+                looks.retain(|(path, _)| route.match_path(path).is_none());
+            }
+        }
+        let probes = looks
+            .iter()
+            .map(|(path, trigger)| self.contested(trigger, path));
+        Ok(self
+            .concurrently(probes.collect())
+            .await?
+            .into_iter()
+            .flatten()
+            .collect())
+    }
+
+    async fn contested(&self, trigger: &HttpTrigger, path: &str) -> Result<Option<ObjectId>> {
+        let is_known =
+            async || matches!(self.route_state(trigger, path).await, Ok(RouteState::Live));
+        // The router has a page of its own at the root.
+        if path == "/" || !is_known().await {
+            return Ok(None);
+        }
+        // It may not have noticed a deletion yet.
+        tokio::time::sleep(self.cluster.options.router_lag).await;
+        Ok(is_known().await.then(|| trigger.id()))
+    }
+
+    pub(super) async fn await_routes(&self, contested: &BTreeSet<ObjectId>) -> Result<()> {
         let kept = self.plan.steps.values().filter(|step| {
             step.id().kind == Kind::HttpTrigger && step.change.action != Action::Delete
         });
@@ -41,12 +95,18 @@ impl Apply<'_> {
             let (mut pending, mut last_reason) = (Vec::new(), None);
             for (trigger, finding) in self.concurrently(looks).await? {
                 match finding {
-                    Finding::Live(proof) => routes.push(RouteReport {
-                        trigger: trigger.id(),
-                        path: trigger.spec.path().to_owned(),
-                        methods: trigger.spec.all_methods(),
-                        proof,
-                    }),
+                    Finding::Live(mut proof) => {
+                        if contested.contains(&trigger.id()) {
+                            proof = RouteProof::NotVerified;
+                            self.warn_unverified(&trigger.id(), CONTESTED);
+                        }
+                        routes.push(RouteReport {
+                            trigger: trigger.id(),
+                            path: trigger.spec.path().to_owned(),
+                            methods: trigger.spec.all_methods(),
+                            proof,
+                        })
+                    }
                     Finding::Refused(why) if pace.elapsed() > REFUSAL_PATIENCE => {
                         return Err(refused(&trigger, &why));
                     }
@@ -96,23 +156,21 @@ impl Apply<'_> {
             );
             Finding::Live(RouteProof::NotVerified)
         };
-        let Some(path) = Route::of(&trigger.spec)
-            .ok()
-            .and_then(|route| sample_path(&route))
-        else {
+        let Some(path) = sample_path(trigger) else {
             return unverified("no path was found that matches its template");
         };
-        let probe = trigger
-            .spec
-            .host()
-            .into_iter()
-            .fold(Invocation::route(path), Invocation::with_host);
-        match self.cluster.client.router().probe_route(probe).await {
+        match self.route_state(trigger, &path).await {
             Ok(RouteState::Live) => Finding::Live(RouteProof::Probe),
             Ok(RouteState::Missing) => Finding::NotYet("the router does not know its path".into()),
             Ok(_) => unverified("the reply to a probe was not the router's"),
             Err(error) => unverified(error.message()),
         }
+    }
+
+    async fn route_state(&self, trigger: &HttpTrigger, path: &str) -> Result<RouteState> {
+        let host = trigger.spec.host().into_iter();
+        let probe = host.fold(Invocation::route(path), Invocation::with_host);
+        self.cluster.client.router().probe_route(probe).await
     }
 }
 
@@ -133,7 +191,8 @@ fn condition_of(trigger: &HttpTrigger) -> Option<Finding> {
     )
 }
 
-fn sample_path(route: &Route) -> Option<String> {
+fn sample_path(trigger: &HttpTrigger) -> Option<String> {
+    let route = Route::of(&trigger.spec).ok()?;
     let template = route.template().as_str();
     let filled = |value| {
         template
