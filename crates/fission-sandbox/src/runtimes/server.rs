@@ -21,7 +21,7 @@ const LINE_LIMIT: u64 = 16 << 10;
 pub(super) struct Language {
     program: &'static str,
     options: &'static [&'static str],
-    /// The server, then the files that it imports.
+    /// The server, then the other files that it needs.
     files: &'static [(&'static str, &'static str)],
 }
 
@@ -43,6 +43,9 @@ pub(super) const NODE: Language = Language {
     files: &[
         ("server.mjs", include_str!("node/server.mjs")),
         ("loader.mjs", include_str!("node/loader.mjs")),
+        ("express.mjs", include_str!("node/express.mjs")),
+        // Ends Node's search, or a project around the temporary folder would set the module type.
+        ("../package.json", "{}"),
     ],
 };
 
@@ -115,6 +118,8 @@ fn spawn(fission: &Fission, language: &Language, load: &Load) -> io::Result<Proc
         .args(&load.code)
         .args(&load.entry_point)
         .current_dir(home)
+        // What the function leaves in temporary files goes with its pod.
+        .env("TMPDIR", load.folder.path())
         .envs(&load.variables);
     if !fission.settings.uses_flask {
         command.env("FISSION_SANDBOX_WITHOUT_FLASK", "1");

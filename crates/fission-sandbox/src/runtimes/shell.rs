@@ -1,6 +1,6 @@
-//! The binary environment: each call runs `/bin/sh` on the function's file.
+//! The binary environment: each call runs a shell on the function's file.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
 
@@ -41,7 +41,7 @@ impl Shell {
 
     async fn run(&self, request: &http::Request<Bytes>) -> std::io::Result<std::process::Output> {
         let folder = self.load.folder.path();
-        let mut command = Workspace::command(if cfg!(unix) { "/bin/sh" } else { "sh" });
+        let mut command = shell();
         // As in the image: none of the pod's variables, and a PATH that finds only the function's files.
         command.env_clear().env(
             "PATH",
@@ -50,10 +50,12 @@ impl Shell {
         command.env("REQUEST_METHOD", request.method().as_str());
         command.env("REQUEST_URI", path_and_query(request.uri()));
         command.env("CONTENT_LENGTH", request.body().len().to_string());
-        for (name, value) in request.headers() {
+        // Go keeps `Host` apart from the headers, and the image takes each header's first value.
+        let headers = request.headers();
+        for name in headers.keys().filter(|name| *name != http::header::HOST) {
             command.env(
                 format!("HTTP_{}", name.as_str().to_uppercase()),
-                &*String::from_utf8_lossy(value.as_bytes()),
+                &*String::from_utf8_lossy(headers[name].as_bytes()),
             );
         }
         command
@@ -65,6 +67,17 @@ impl Shell {
             .finish(request.body())
             .await
     }
+}
+
+/// The image's BusyBox knows `[[ ]]`, `function` and `echo -e`. So does Bash, but not Debian's `/bin/sh`.
+fn shell() -> tokio::process::Command {
+    const BASH: &str = "/bin/bash";
+    if !Path::new(BASH).exists() {
+        return Workspace::command(if cfg!(unix) { "/bin/sh" } else { "sh" });
+    }
+    let mut command = Workspace::command(BASH);
+    command.arg("--posix");
+    command
 }
 
 #[async_trait]

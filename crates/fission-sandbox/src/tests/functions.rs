@@ -109,14 +109,7 @@ async fn python_serves_alike_with_flask_and_with_the_stand_in() {
             (201, &b"yes"[..])
         );
         assert_eq!(send(request(Method::PATCH)).await.status, 405);
-        eventually("the print is logged", async || {
-            bench
-                .log("py", "py")
-                .await
-                .contains("called\n")
-                .then_some(())
-        })
-        .await;
+        bench.until_logged("py", "called\n").await;
     }
 }
 
@@ -133,11 +126,15 @@ async fn node_loads_and_calls_as_its_image_does() {
             "module.exports = (c) => ({status: 200, body: 'zip'})",
         ),
     ]);
-    let cases: [(&str, &[u8], &str, &str); 4] = [
+    let cases: [(&str, &[u8], &str, &str); 8] = [
         ("common", b"module.exports = async (c) => ({status: 200, body: c.request.query})", "", r#"{"q":"1"}"#),
         ("esm", b"await 0; export const run = (c, done) => done(200, c.request.get('X-Fission-Function-Name'))", "any.run", "esm"),
         ("direct", b"module.exports = (c) => { c.response.status(200).json([1]) }", "", "[1]"),
         ("archive", &modules, "lib/api.run", "zip"),
+        ("stream", b"module.exports = () => ({status: 200, body: require('stream').Readable.from(['a', 'b'])})", "", "ab"),
+        ("stray", b"module.exports = (c, done) => { Promise.reject(new Error()); setTimeout(done, 1, 200, 'alive') }", "", "alive"),
+        ("arity", b"module.exports = (...all) => ({status: 200, body: all})", "", "[]"),
+        ("linked", b"module.exports = (c, _) => c.request.res.type('text').sendStatus(200)", "", "OK"),
     ];
     for (name, code, entry_point, expected) in cases {
         bench.deploy(name, NODE, code, entry_point).await;
@@ -160,6 +157,106 @@ async fn node_loads_and_calls_as_its_image_does() {
         timed_out,
     )
     .await;
+}
+
+#[tokio::test]
+async fn python_calls_run_on_the_thread_that_loaded_the_code() {
+    if !is_installed("python3") {
+        return;
+    }
+    let code = "import threading\nfrom flask import current_app\nlog = current_app.logger\nloader = threading.get_ident()\ndef main(): return str(threading.get_ident() == loader)";
+    for uses_flask in [true, false] {
+        let bench = Bench::start(Sandbox::builder().with_flask(uses_flask)).await;
+        bench.deploy("py", PYTHON, code, "").await;
+        for _ in 0..20 {
+            assert_eq!(bench.call("py").await.brief(), (200, "True"));
+        }
+    }
+}
+
+const FLASK_HABITS: &str = r#"
+import datetime, http
+from flask import Response, abort, g, redirect, request
+
+def main():
+    g.habit = request.values.get("habit")
+    return {
+        "key": lambda: request.args["absent"],
+        "date": lambda: [datetime.date(2020, 1, 2)],
+        "abort": lambda: abort(redirect("/there")),
+        "status": lambda: Response(None, http.HTTPStatus.ACCEPTED, None),
+        "tuple": lambda: ("alone",),
+        "gap": lambda: str(request.accept_languages),
+    }[g.habit]()
+"#;
+
+#[tokio::test]
+async fn the_stand_in_for_flask_answers_as_flask_or_names_its_gap() {
+    if !is_installed("python3") {
+        return;
+    }
+    let bench = Bench::start(Sandbox::builder().with_flask(false)).await;
+    bench.deploy("py", PYTHON, FLASK_HABITS, "").await;
+    assert_eq!(
+        bench.call("py?habit=date").await.json(),
+        json!(["Thu, 02 Jan 2020 00:00:00 GMT"])
+    );
+    for (habit, status) in [
+        ("key", 400),
+        ("abort", 302),
+        ("status", 202),
+        ("tuple", 500),
+        ("gap", 500),
+    ] {
+        let reply = bench.call(&format!("py?habit={habit}")).await;
+        assert_eq!(reply.status, status, "{habit}");
+    }
+    bench
+        .until_logged("py", "stand-in for Flask has no Request.accept_languages")
+        .await;
+    bench
+        .deploy("lack", PYTHON, "import absent_package", "")
+        .await;
+    assert_eq!(bench.call("lack").await.status, 500);
+    bench
+        .until_logged("lack", "the sandbox runs your Python")
+        .await;
+}
+
+#[tokio::test]
+async fn node_parses_the_bodies_that_express_does_and_leaves_the_rest() {
+    if !is_installed("node") {
+        return;
+    }
+    let bench = Bench::new(Release::V1_27).await;
+    let code = "module.exports = async ({request}) => ({status: 200, body: [request.body, await require('stream/consumers').text(request)]})";
+    bench.deploy("js", NODE, code, "").await;
+    bench.call("js").await;
+    for (content_type, body, expected) in [
+        (
+            "application/json; charset=utf-8",
+            "[1]",
+            (200, r#"[[1],""]"#),
+        ),
+        ("application/json", "1", (400, "Bad Request")),
+        ("Text/Plain", "a", (200, r#"["a",""]"#)),
+        ("image/png", "a", (200, r#"[null,"a"]"#)),
+    ] {
+        let request = bench.signed(Method::POST, "/fission-function/js", body.into());
+        let reply = send(request.header("content-type", content_type)).await;
+        assert_eq!(reply.brief(), expected, "{content_type}");
+    }
+}
+
+#[tokio::test]
+async fn a_shell_function_may_use_what_busybox_has_beyond_posix() {
+    if !std::path::Path::new("/bin/bash").exists() {
+        return eprintln!("skipped: bash is not installed");
+    }
+    let bench = Bench::new(Release::V1_27).await;
+    let script = "function say { echo -e \"$1\"; }; [[ a == a ]] && say 'a\\tb'";
+    bench.deploy("sh", SHELL, script, "").await;
+    assert_eq!(bench.call("sh").await.brief(), (200, "a\tb\n"));
 }
 
 #[tokio::test]

@@ -310,6 +310,14 @@ impl Bench {
         eventually(selector, attempt).await
     }
 
+    /// For a function whose Environment has its name.
+    pub(super) async fn until_logged(&self, name: &str, text: &str) {
+        eventually(text, async || {
+            self.log(name, name).await.contains(text).then_some(())
+        })
+        .await;
+    }
+
     pub(super) async fn log(&self, function: &str, container: &str) -> String {
         let pod = self.pod(&format!("functionName={function}")).await;
         self.api

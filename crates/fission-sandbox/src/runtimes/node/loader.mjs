@@ -25,30 +25,33 @@ function withExtension(file) {
 }
 
 /**
- * The module of an archive whose entry point names none.
+ * The module of an archive whose entry point names none, without its extension.
  * @param {string} folder
- * @returns {string | undefined}
+ * @returns {string}
  */
 function defaultModule(folder) {
   const names = fs.readdirSync(folder).filter((name) => EXTENSIONS.includes(path.extname(name)));
-  const manifest = path.join(folder, "package.json");
-  const main = fs.existsSync(manifest) ? JSON.parse(fs.readFileSync(manifest, "utf8")).main : undefined;
+  let main;
+  try {
+    main = JSON.parse(fs.readFileSync(path.join(folder, "package.json"), "utf8")).main;
+  } catch {
+    // The image goes on without it.
+  }
   const preferred = [main, "index.js", "index.mjs", "index.cjs", "main.js"];
-  return preferred.find((name) => names.includes(name)) ?? names[0];
+  return path.parse(preferred.find((name) => names.includes(name)) ?? names[0] ?? "index").name;
 }
 
 /**
  * @param {string} folder
- * @param {string} name The entry point's first part.
+  * @param {string} name
  * @returns {string}
  */
 function moduleIn(folder, name) {
-  const candidates = name ? EXTENSIONS.map((extension) => name + extension) : [defaultModule(folder)];
-  const found = candidates.find((file) => file && fs.existsSync(path.join(folder, file)));
+  const found = EXTENSIONS.map((extension) => path.join(folder, name + extension)).find((file) => fs.existsSync(file));
   if (!found) {
-    throw new Error(`Cannot find module '${name || "index"}' in the archive`);
+    throw new Error(`Cannot find module '${name}' in the archive`);
   }
-  return path.join(folder, found);
+  return found;
 }
 
 /**
@@ -59,7 +62,7 @@ function moduleIn(folder, name) {
 export async function loadFunction(code, entryPoint) {
   const [file = "", name] = (entryPoint ?? "").split(".");
   const isArchive = entryPoint !== undefined && fs.statSync(code).isDirectory();
-  const module = await import(pathToFileURL(isArchive ? moduleIn(code, file) : withExtension(code)).href);
+  const module = await import(pathToFileURL(isArchive ? moduleIn(code, file || defaultModule(code)) : withExtension(code)).href);
   const found = name ? (module[name] ?? module.default?.[name]) : module.default;
   if (typeof found !== "function") {
     throw new TypeError(`the export '${name ?? "default"}' is not a function`);

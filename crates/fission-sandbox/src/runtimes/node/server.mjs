@@ -1,171 +1,124 @@
-// Serves one function as Fission's Node.js environment does, with the common part of Express.
+// Serves one function as Fission's Node.js environment does.
 // Usage: server.mjs CODE [ENTRY_POINT]. An environment of version 1 passes no entry point.
 
-import { Buffer } from "node:buffer";
 import console from "node:console";
 import http from "node:http";
 import process from "node:process";
 import querystring from "node:querystring";
+import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 
+import { extend } from "./express.mjs";
 import { loadFunction } from "./loader.mjs";
 
-const BODY_LIMIT = 1024 * 1024;
+/** @typedef {ReturnType<typeof extend>} Context */
 
-class Request extends http.IncomingMessage {
-  /** @type {unknown} */
-  body;
-  params = {};
+const IMAGE_VERSION = 22;
 
-  get path() {
-    return this.url?.split("?")[0];
-  }
-
-  get originalUrl() {
-    return this.url;
-  }
-
-  get query() {
-    return { ...querystring.parse(this.url?.replace(/^[^?]*\??/, "") ?? "") };
-  }
-
-  /** @param {string} name */
-  get(name) {
-    return this.headers[name.toLowerCase()];
-  }
-
-  /** @param {string} name */
-  header(name) {
-    return this.get(name);
-  }
-}
-
-class Response extends http.ServerResponse {
-  /** @param {unknown} code */
-  status(code) {
-    if (typeof code !== "number") {
-      throw new TypeError(`Invalid status code: ${JSON.stringify(code)}. Status code must be an integer.`);
+/** @type {Record<string, (bytes: import("node:buffer").Buffer) => unknown>} */
+const PARSERS = {
+  "application/json": (bytes) => {
+    const value = JSON.parse(bytes.toString() || "{}");
+    if (typeof value !== "object" || value === null) {
+      throw new SyntaxError("a JSON body must be an object or an array");
     }
-    this.statusCode = code;
-    return this;
-  }
+    return value;
+  },
+  "application/x-www-form-urlencoded": (bytes) => ({ ...querystring.parse(bytes.toString()) }),
+  "application/octet-stream": (bytes) => bytes,
+  "text/*": (bytes) => bytes.toString(),
+};
 
-  /**
-   * @param {string | Record<string, string>} name
-   * @param {string} [value]
-   */
-  set(name, value = "") {
-    for (const [key, text] of Object.entries(typeof name === "string" ? { [name]: value } : name)) {
-      this.setHeader(key, text);
-    }
-    return this;
-  }
-
-  /** @param {unknown} value */
-  json(value) {
-    return this.finishWith("application/json; charset=utf-8", JSON.stringify(value));
-  }
-
-  /** @param {unknown} body */
-  send(body) {
-    if (body === undefined || body === null) {
-      return this.end();
-    }
-    if (typeof body === "string") {
-      return this.finishWith("text/html; charset=utf-8", body);
-    }
-    return Buffer.isBuffer(body) ? this.finishWith("application/octet-stream", body) : this.json(body);
-  }
-
-  /**
-   * @param {string} contentType
-   * @param {string | Buffer} body
-   */
-  finishWith(contentType, body) {
-    if (!this.hasHeader("content-type")) {
-      this.setHeader("content-type", contentType);
-    }
-    return this.end(body);
-  }
+/** In bytes. The variable is written as in "5mb". */
+function bodyLimit() {
+  const text = process.env.BODY_PARSER_LIMIT || "1mb";
+  const power = ["kb", "mb", "gb"].indexOf(text.slice(-2).toLowerCase()) + 1;
+  return parseFloat(text) * 1024 ** power;
 }
 
 /**
- * @param {Buffer} bytes
- * @param {string} contentType
- * @returns {unknown}
+ * Logs an error, and the reason if the image may not have had it.
+ * @param {string} label
+ * @param {unknown} error
  */
-function parseBody(bytes, contentType) {
-  if (bytes.length === 0) {
-    return undefined;
-  }
-  if (contentType.startsWith("application/json")) {
-    return JSON.parse(bytes.toString());
-  }
-  if (contentType.startsWith("application/x-www-form-urlencoded")) {
-    return { ...querystring.parse(bytes.toString()) };
-  }
-  if (contentType.startsWith("text/")) {
-    return bytes.toString();
-  }
-  return contentType.startsWith("application/octet-stream") ? bytes : undefined;
+function report(label, error) {
+  const isOlder = parseInt(process.versions.node) < IMAGE_VERSION;
+  const remark = isOlder ? ` (the sandbox runs your Node.js ${process.version}; Fission's image has ${IMAGE_VERSION})` : "";
+  console.error(error);
+  console.error(`${label}: ${error}${remark}`);
 }
 
 /**
  * @param {Function} handler
- * @param {Request} request
- * @param {Response} response
+ * @param {Context} context
  */
-async function invoke(handler, request, response) {
-  /** @type {(status: unknown, body?: unknown, headers?: Record<string, string>) => void} */
+async function invoke(handler, context) {
+  const { response } = context;
+  /** @type {(status: unknown, body?: unknown, headers?: Record<string, unknown>) => void} */
   const callback = (status, body, headers) => {
     // As in the image, a reply without a status is never sent.
     if (status && !response.headersSent) {
-      response.status(status).set(headers ?? {}).send(body);
+      response.set(headers ?? {}).status(status);
+      if (body instanceof Readable) {
+        body.pipe(response);
+      } else {
+        response.send(body);
+      }
     }
   };
   try {
     if (handler.length > 1) {
-      await handler({ request, response }, callback);
+      // The image does not await this, so a rejection leaves the caller waiting.
+      handler(context, callback);
     } else {
-      const { status, body, headers } = await handler({ request, response });
+      const { status, body, headers } = await (handler.length === 0 ? handler() : handler(context));
       callback(status, body, headers);
     }
   } catch (error) {
     if (!response.headersSent) {
-      console.error("Function error:", error);
+      report("Function error", error);
       callback(500, "Internal server error");
     }
   }
 }
 
 /**
+ * A body of a type that has no parser stays in the stream, for the function to read.
  * @param {Function} handler
- * @param {Request} request
- * @param {Response} response
+ * @param {Context} context
  */
-async function serve(handler, request, response) {
-  try {
-    const bytes = await buffer(request);
-    if (bytes.length > BODY_LIMIT) {
-      response.status(413).send("Payload Too Large");
+async function serve(handler, context) {
+  const { request, response } = context;
+  const [, parse] = Object.entries(PARSERS).find(([type]) => request.is(type)) ?? [];
+  if (parse) {
+    try {
+      const bytes = await buffer(request);
+      if (bytes.length > bodyLimit()) {
+        response.sendStatus(413);
+        return;
+      }
+      request.body = parse(bytes);
+    } catch {
+      response.sendStatus(400);
       return;
     }
-    request.body = parseBody(bytes, request.headers["content-type"] ?? "");
-  } catch {
-    response.status(400).send("Bad Request");
-    return;
   }
-  await invoke(handler, request, response);
+  await invoke(handler, context);
 }
+
+// As in the image, a stray exception or rejection does not end the server.
+process.on("uncaughtException", (error) => report("Caught exception", error));
 
 const [code = "", entryPoint] = process.argv.slice(2);
 const handler = await loadFunction(code, entryPoint).catch((error) => {
-  console.error(error);
-  console.error(`user code load error: ${error}`);
+  if (entryPoint === undefined && /MODULE_NOT_FOUND/.test(error?.code)) {
+    error.message += " (on version 1 Fission's image lends its own packages, such as express; the sandbox has none)";
+  }
+  report("user code load error", error);
   process.exit(1);
 });
 const server = http.createServer({ keepAliveTimeout: 0 }, (request, response) => {
-  void serve(handler, Object.setPrototypeOf(request, Request.prototype), Object.setPrototypeOf(response, Response.prototype));
+  void serve(handler, extend(request, response));
 });
 server.listen({ host: "127.0.0.1", port: 0, backlog: 1024 }, () => {
   const { port } = /** @type {import("node:net").AddressInfo} */ (server.address());

@@ -2,24 +2,53 @@
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
+import datetime as dt
+import decimal
 import json as json  # noqa: PLC0414 - Flask has a module of this name.
 import logging
 import threading
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from http import HTTPStatus
+from http.cookies import SimpleCookie
 from typing import Any, NoReturn
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlencode
+from wsgiref.util import request_uri
+
+
+def lacks(name: str) -> NoReturn:
+    """Tell a gap in the stand-in from a fault in the function."""
+    raise AttributeError(
+        f"the sandbox's stand-in for Flask has no {name}: `pip install flask` to use Flask itself"
+    )
+
+
+def __getattr__(name: str) -> NoReturn:
+    lacks(name)
+
+
+class Partial:
+    """A class of which Flask has more."""
+
+    def __getattr__(self, name: str) -> NoReturn:
+        lacks(f"{type(self).__name__}.{name}")
 
 
 class HTTPException(Exception):
-    """Ends a call with an error status."""
+    """Ends a call with a reply."""
 
-    def __init__(self, code: int, description: str | None = None) -> None:
-        super().__init__(description or HTTPStatus(code).phrase)
-        self.code = code
+    def __init__(self, response: Response) -> None:
+        super().__init__(response.status_code)
+        self.response = response
 
 
-class Headers(dict[str, str]):
+class BadRequestKeyError(HTTPException, KeyError):
+    """A parameter is missing: the caller's fault, unless the function catches it."""
+
+
+class Headers(Partial, dict[str, str]):
     """Header values by name, in any case."""
 
     def __getitem__(self, name: str) -> str:
@@ -43,12 +72,16 @@ class Headers(dict[str, str]):
             self[name] = value
 
 
-class Parameters(dict[str, str]):
+class Parameters(Partial, dict[str, str]):
     """The first value of each parameter of a query or a form."""
 
     def __init__(self, text: str) -> None:
         self.pairs = parse_qsl(text, keep_blank_values=True)
-        super().__init__(reversed(self.pairs))
+        for name, value in self.pairs:
+            self.setdefault(name, value)
+
+    def __missing__(self, name: str) -> NoReturn:
+        raise BadRequestKeyError(Response(f"Bad Request: no parameter {name}", 400))
 
     def get(
         self, name: str, default: Any = None, type: Callable[[str], Any] = str
@@ -68,11 +101,17 @@ class Parameters(dict[str, str]):
         return dict(self)
 
 
-class Request(threading.local):
+class Request(Partial, threading.local):
     """The request that the current thread is serving."""
 
     def begin(self, environment: dict[str, Any]) -> None:
         """Take on a new request."""
+        self.environ = environment
+        self.url = request_uri(environment)
+        self.base_url = request_uri(environment, include_query=False)
+        self.scheme: str = environment["wsgi.url_scheme"]
+        self.host: str = environment.get("HTTP_HOST", "")
+        self.remote_addr: str = environment["REMOTE_ADDR"]
         self.method: str = environment["REQUEST_METHOD"]
         self.path: str = (
             environment["PATH_INFO"].encode("latin-1").decode(errors="replace")
@@ -81,18 +120,31 @@ class Request(threading.local):
         self.full_path = f"{self.path}?{environment['QUERY_STRING']}"
         self.data: bytes = environment["wsgi.input"].read()
         self.content_type: str = environment.get("CONTENT_TYPE", "")
-        self.is_json = (
-            self.content_type.partition(";")[0].strip().endswith(("/json", "+json"))
-        )
+        self.content_length = len(self.data)
+        self.mimetype = self.content_type.partition(";")[0].strip().lower()
+        self.is_json = self.mimetype.endswith(("/json", "+json"))
         self.headers = Headers()
         for key, value in environment.items():
             if key.startswith(("HTTP_", "CONTENT_")):
                 self.headers[key.removeprefix("HTTP_").replace("_", "-")] = value
-        is_form = self.content_type.startswith("application/x-www-form-urlencoded")
+        cookies = SimpleCookie(self.headers.get("Cookie", ""))
+        self.cookies = {name: cookie.value for name, cookie in cookies.items()}
         self.args = Parameters(environment["QUERY_STRING"])
-        self.form = Parameters(self.data.decode(errors="replace") if is_form else "")
 
-    def get_data(self, *, as_text: bool = False) -> bytes | str:
+    @property
+    def form(self) -> Parameters:
+        """The fields of a posted form."""
+        if self.mimetype == "multipart/form-data":
+            lacks("parser for multipart forms")
+        is_form = self.mimetype == "application/x-www-form-urlencoded"
+        return Parameters(self.data.decode(errors="replace") if is_form else "")
+
+    @property
+    def values(self) -> Parameters:
+        """The query and the form together."""
+        return Parameters(urlencode(self.args.pairs + self.form.pairs))
+
+    def get_data(self, cache: bool = True, as_text: bool = False) -> bytes | str:
         """Return the body."""
         return self.data.decode(errors="replace") if as_text else self.data
 
@@ -111,24 +163,43 @@ class Request(threading.local):
         return self.get_json()
 
 
-class Response:
+class Response(Partial):
     """A reply, whole or streamed."""
 
     def __init__(
         self,
-        response: str | bytes | Iterable[str | bytes] = b"",
-        status: int | str = 200,
-        headers: Mapping[str, object] | Iterable[tuple[str, object]] = (),
-        mimetype: str = "text/html; charset=utf-8",
+        response: str | bytes | Iterable[str | bytes] | None = None,
+        status: int | str | None = None,
+        headers: Mapping[str, object] | Iterable[tuple[str, object]] | None = None,
+        mimetype: str | None = None,
         content_type: str | None = None,
     ) -> None:
-        self.body = encode(response) if isinstance(response, (str, bytes)) else response
-        self.status_code = int(str(status).split()[0])
-        self.headers = Headers({"Content-Type": content_type or mimetype})
-        self.headers.extend(headers)
+        self.data = response or b""
+        self.status_code = 200
+        self.headers = Headers()
+        self.mimetype = mimetype or "text/html"
+        self.headers.extend(headers or ())
+        if status:
+            self.status = status
+        if content_type:
+            self.content_type = content_type
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Keep the status code and the headers in step with their other spellings."""
+        if name == "status":
+            self.status_code = int(
+                value.split()[0] if isinstance(value, str) else value
+            )
+        elif name == "mimetype" and value.startswith("text/"):
+            self.content_type = f"{value}; charset=utf-8"
+        elif name in ("mimetype", "content_type"):
+            self.headers["Content-Type"] = value
+        elif name == "data" and isinstance(value, str):
+            value = value.encode()
+        super().__setattr__(name, value)
 
 
-class Flask:
+class Flask(Partial):
     """A WSGI application with a view for each path, and one for all other paths."""
 
     def __init__(self, name: str) -> None:
@@ -142,13 +213,21 @@ class Flask:
         """Route a path to a view."""
         self.rules[rule] = (view, methods)
 
+    def app_context(self) -> contextlib.nullcontext[None]:
+        """Return a context that does nothing: `current_app` is always there."""
+        return contextlib.nullcontext()
+
+    def route(self, *_: object, **__: object) -> Callable[[object], object]:
+        """Leave a view as it is: Fission calls the function, never its application."""
+        return lambda view: view
+
     def dispatch(self) -> Response:
         """Answer the current request."""
         view, methods = self.rules.get(request.path, self.rules["/<path:path>"])
         try:
             return make_response(view() if request.method in methods else abort(405))
         except HTTPException as error:
-            return Response(str(error), error.code)
+            return error.response
         except Exception:
             self.logger.exception("Exception on %s [%s]", request.path, request.method)
             return Response("Internal Server Error", 500)
@@ -157,12 +236,13 @@ class Flask:
         self, environment: dict[str, Any], start: Callable[..., None]
     ) -> Iterable[bytes]:
         request.begin(environment)
+        vars(g).clear()
         response = self.dispatch()
-        body = response.body
+        body: Any = response.data
         if isinstance(body, bytes):
             response.headers["Content-Length"] = len(body)
             body = [body]
-        start(str(response.status_code), list(response.headers.items()))
+        start(f"{response.status_code:d}", list(response.headers.items()))
         is_empty = request.method == "HEAD" or response.status_code in (204, 304)
         return [] if is_empty else map(encode, body)
 
@@ -172,23 +252,45 @@ def encode(piece: str | bytes) -> bytes:
     return piece.encode() if isinstance(piece, str) else piece
 
 
-def abort(code: int, description: str | None = None) -> NoReturn:
-    """End the call with an error status."""
-    raise HTTPException(code, description)
+def abort(code: int | Response, description: object = None) -> NoReturn:
+    """End the call with an error status, or with a reply."""
+    if isinstance(code, int):
+        code = Response(str(description or HTTPStatus(code).phrase), code)
+    raise HTTPException(code)
+
+
+def redirect(location: str, code: int = 302) -> Response:
+    """Return a reply that sends the caller elsewhere."""
+    return Response(status=code, headers={"Location": location})
+
+
+def to_json(value: Any) -> object:
+    """Convert the values that Flask adds to JSON."""
+    if isinstance(value, dt.datetime) and value.tzinfo:
+        value = value.astimezone(dt.timezone.utc)
+    if isinstance(value, dt.date):
+        return value.strftime("%a, %d %b %Y %H:%M:%S GMT")
+    if isinstance(value, (decimal.Decimal, uuid.UUID)):
+        return str(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return dataclasses.asdict(value)
+    raise TypeError(f"Object of type {type(value).__name__} is not JSON serializable")
 
 
 def jsonify(*values: object, **members: object) -> Response:
     """Return a JSON reply."""
     value = values[0] if len(values) == 1 else list(values) or members
-    text = json.dumps(value, separators=(",", ":"), sort_keys=True)
+    text = json.dumps(value, separators=(",", ":"), sort_keys=True, default=to_json)
     return Response(text + "\n", mimetype="application/json")
 
 
 def make_response(*parts: Any) -> Response:
     """Turn what a view may return into a reply: a body, then perhaps a status and headers."""
-    body, *extras = (
-        parts[0] if len(parts) == 1 and isinstance(parts[0], tuple) else parts or [""]
-    )
+    if len(parts) == 1 and isinstance(parts[0], tuple):
+        parts = parts[0]
+        if len(parts) not in (2, 3):
+            raise TypeError("the function did not return a valid response tuple")
+    body, *extras = parts or [""]
     if isinstance(body, Response):
         response = body
     elif isinstance(body, (dict, list)):
@@ -201,16 +303,17 @@ def make_response(*parts: Any) -> Response:
         )
     for extra in extras:
         if isinstance(extra, (int, str)):
-            response.status_code = Response(status=extra).status_code
-        else:
+            response.status = extra
+        elif extra:
             response.headers.extend(extra)
     return response
 
 
-def stream_with_context(pieces: Iterator[str | bytes]) -> Iterator[str | bytes]:
+def stream_with_context(pieces: object) -> object:
     """Return the pieces: a stream runs on its request's thread anyway."""
     return pieces
 
 
 request = Request()
+g = threading.local()
 current_app = Flask("server")

@@ -5,19 +5,25 @@ Usage: server.py CODE [ENTRY_POINT]. An environment of version 1 passes no entry
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import importlib.machinery
 import importlib.util
 import io
+import logging
 import os
+import queue
 import socketserver
 import sys
-from collections.abc import Callable, Iterable
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from http.server import BaseHTTPRequestHandler
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 from urllib.parse import unquote
 
+IMAGE_VERSION = (3, 13)
 METHODS = ["GET", "POST", "PUT", "HEAD", "OPTIONS", "DELETE"]
 
 Application = Callable[[dict[str, Any], Callable[..., None]], Iterable[bytes]]
@@ -30,6 +36,20 @@ def import_flask() -> ModuleType:
     ):
         sys.modules["flask"] = importlib.import_module("flask_stand_in")
     return importlib.import_module("flask")
+
+
+@contextlib.contextmanager
+def noting_differences() -> Iterator[None]:
+    """Say so in an error that may come from this machine, and not from the function."""
+    try:
+        yield
+    except (ImportError, SyntaxError) as error:
+        if isinstance(error, ImportError) or sys.version_info < IMAGE_VERSION:
+            error.msg = (
+                f"{error.msg} (the sandbox runs your Python {sys.version.split()[0]} and"
+                " installs nothing; Fission's image has 3.13, Flask, requests and more)"
+            )
+        raise
 
 
 def load_file(path: str) -> ModuleType:
@@ -54,19 +74,52 @@ def load_function(path: str, entry_point: str | None) -> Callable[[], object]:
     return function
 
 
-def make_application(flask: ModuleType, function: Callable[[], object]) -> Application:
-    """Route every path but the health check to the function."""
+def make_application(path: str, entry_point: str | None) -> Application:
+    """Load the function, and route every path but the health check to it."""
+    application = import_flask().Flask("server")
+    logging.getLogger().setLevel("DEBUG")
+    # The image loads during a request, so `current_app` works at import.
+    with application.app_context(), noting_differences():
+        function = load_function(path, entry_point)
 
     def call(**_: str) -> object:
-        return function()
+        with noting_differences():
+            return function()
 
-    application = flask.Flask("server")
     application.add_url_rule("/healthz", "health", lambda: "", methods=["GET"])
     application.add_url_rule("/", "root", call, methods=METHODS)
     application.add_url_rule("/<path:path>", "below", call, methods=METHODS)
-    application.logger.setLevel("DEBUG")
     result: Application = application
     return result
+
+
+class MainThread:
+    """Runs calls where the code was loaded, as in the image: sqlite3, signal and asyncio care."""
+
+    def __init__(self) -> None:
+        self.busy = threading.Lock()
+        self.calls: queue.Queue[tuple[Callable[[], bytes], Future[bytes]]]
+        self.calls = queue.Queue()
+
+    def run(self, call: Callable[[], bytes]) -> bytes:
+        """Make a call. One that overlaps another, which would get its own pod, stays on its thread."""
+        if not self.busy.acquire(blocking=False):
+            return call()
+        try:
+            outcome: Future[bytes] = Future()
+            self.calls.put((call, outcome))
+            return outcome.result()
+        finally:
+            self.busy.release()
+
+    def work(self) -> NoReturn:
+        """Take calls for good."""
+        while True:
+            call, outcome = self.calls.get()
+            try:
+                outcome.set_result(call())
+            except Exception as error:  # noqa: BLE001 - The caller's thread raises it.
+                outcome.set_exception(error)
 
 
 class Server(socketserver.ThreadingTCPServer):
@@ -75,6 +128,7 @@ class Server(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 1024
     application: Application
+    main_thread: MainThread
 
 
 class Connection(BaseHTTPRequestHandler):
@@ -125,16 +179,20 @@ class Connection(BaseHTTPRequestHandler):
             self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
 
-    def answer(self) -> None:
-        """Run the application for one request."""
+    def run_application(self) -> bytes:
+        """Send a reply up to its end, and return that end."""
+        end = bytearray()
         for piece in self.server.application(self.environment(), self.start_response):
-            if piece:
-                self.wfile.write(
-                    b"%x\r\n%s\r\n" % (len(piece), piece) if self.is_chunked else piece
-                )
+            if not self.is_chunked:
+                end += piece
+            elif piece:
+                self.wfile.write(b"%x\r\n%s\r\n" % (len(piece), piece))
                 self.wfile.flush()
-        if self.is_chunked:
-            self.wfile.write(b"0\r\n\r\n")
+        return b"0\r\n\r\n" if self.is_chunked else bytes(end)
+
+    def answer(self) -> None:
+        """Answer one request. The main thread is free again before the caller can send the next."""
+        self.wfile.write(self.server.main_thread.run(self.run_application))
 
     def __getattr__(self, name: str) -> Callable[[], None]:
         """Take every method, so that the application is the one to refuse it."""
@@ -145,12 +203,13 @@ class Connection(BaseHTTPRequestHandler):
 
 def main() -> None:
     """Load the function, announce the port and serve."""
-    flask = import_flask()
-    function = load_function(sys.argv[1], sys.argv[2] if len(sys.argv) > 2 else None)
+    application = make_application(sys.argv[1], sys.argv[2] if sys.argv[2:] else None)
     server = Server(("127.0.0.1", 0), Connection)
-    server.application = make_application(flask, function)
-    print(f"fission-sandbox-port={server.server_address[1]}", file=sys.__stdout__)
-    server.serve_forever()
+    server.application, server.main_thread = application, MainThread()
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    # One write, so that the output of the function's threads cannot split it.
+    os.write(1, b"fission-sandbox-port=%d\n" % server.server_address[1])
+    server.main_thread.work()
 
 
 if __name__ == "__main__":
