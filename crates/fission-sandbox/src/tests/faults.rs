@@ -229,5 +229,7 @@ async fn a_restart_ends_watches_and_keeps_objects() {
         .sandbox
         .restart(Service::Kubernetes, Duration::ZERO)
         .await;
-    assert_eq!(bench.api.get("environments/kept").await.status, 200);
+    // A new client, since the old one may not have noticed that a pooled connection is closed.
+    let api = Api::new(bench.sandbox.kubeconfig());
+    assert_eq!(api.get("environments/kept").await.status, 200);
 }

@@ -98,6 +98,8 @@ fn interrupted(body: Body, offset: usize, handle: &FaultHandle, outcome: Result<
             Ok(()) => handle.hold().await,
             Err(Cut) => {
                 handle.reach();
+                // The server flushes only once the body is pending, and a sleep may be over before its first poll.
+                tokio::task::yield_now().await;
                 tokio::time::sleep(FLUSH_TIME).await;
             }
         }

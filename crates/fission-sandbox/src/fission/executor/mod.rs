@@ -145,14 +145,14 @@ fn synchronize(fission: &Arc<Fission>, callee: &Callee, is_called: bool) -> Opti
     lease
 }
 
-/// Takes a pod that died or idled out of service.
+/// Takes a pod that died or idled out of service. A call that got in at the last moment finishes.
 fn evict(fission: &Fission, callee: &Callee, pod: &Arc<Pod>) {
     if let Some(slot) = fission.executor.slots.lock().get_mut(callee) {
         for place in [&mut slot.pod, &mut slot.previous] {
             place.take_if(|held| Arc::ptr_eq(held, pod));
         }
     }
-    pod.retire(false);
+    pod.retire(true);
 }
 
 pub(super) fn follow_function(fission: &Arc<Fission>, key: &Key) {

@@ -7,7 +7,6 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use fission_types::Release;
-use reqwest::Method;
 use serde_json::json;
 
 use super::support::*;
@@ -124,10 +123,8 @@ async fn fission_runs_on_it(bench: &Bench) {
         .sandbox
         .restart(Service::Kubernetes, Duration::ZERO)
         .await;
-    eventually("the API is back", async || {
-        api.request(Method::GET, "/version").send().await.ok()
-    })
-    .await;
+    // A new client, since the old one may not have noticed that a pooled connection is closed.
+    let api = &Api::new(bench.sandbox.kubeconfig());
     api.create(&super::builds::building("hello")).await;
     api.create(&package(
         "hello",
