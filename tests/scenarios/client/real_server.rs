@@ -125,8 +125,19 @@ async fn each_admitted_manifest_survives_the_types_and_is_admitted_again() {
     for case in &admitted {
         let original = Manifest::from_json(case["manifest"].clone()).unwrap();
         let reencoded = original.reencoded().unwrap();
-        let mut expected = server.rehearse_untouched(&original).await;
-        assert_same_meaning(&server.rehearse_untouched(&reencoded).await, &expected);
+        // Where a manifest gives no time, the webhook writes the present one.
+        let timeless = |mut stored: Manifest| {
+            let time = "/status/lastUpdateTimestamp";
+            if original.get(time).is_none() {
+                stored.remove(time);
+            }
+            stored
+        };
+        let mut expected = timeless(server.rehearse_untouched(&original).await);
+        assert_same_meaning(
+            &timeless(server.rehearse_untouched(&reencoded).await),
+            &expected,
+        );
 
         // The one value that the client adds, since those releases' executor crashes without it.
         let grace_period = "/spec/podspec/terminationGracePeriodSeconds";
@@ -140,7 +151,7 @@ async fn each_admitted_manifest_survives_the_types_and_is_admitted_again() {
         let dry_run = WriteOptions::default().with_dry_run(true);
         let stored = api.create(&reencoded, dry_run).await;
         let stored = stored.unwrap_or_else(|error| panic!("{}: {error}", case["id"]));
-        assert_same_meaning(&stored, &expected);
+        assert_same_meaning(&timeless(stored), &expected);
     }
     println!("{} manifests on {release}", admitted.len());
 }

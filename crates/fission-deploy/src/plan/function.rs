@@ -6,7 +6,6 @@ use fission_types::{Diagnostic, Error, ErrorKind, ExecutorType, Kind, Manifest, 
 use super::{Planner, Step};
 use crate::Action;
 use crate::compare::STAMP;
-
 use crate::objects::{is_trial, loaded_by, package_name, version_number};
 
 const CREATED: &str = "/metadata/creationTimestamp";
