@@ -133,7 +133,7 @@ impl Response {
 }
 
 fn router_error(failure: RouterFailure, status: StatusCode) -> Error {
-    const DIAGNOSE: &str = "`Client::diagnose` looks for the cause";
+    const DIAGNOSE: &str = "look at the function's pods and log, as `Client::diagnose` does";
     let (kind, help) = match failure {
         RouterFailure::NoRoute => (
             ErrorKind::NotFound,
