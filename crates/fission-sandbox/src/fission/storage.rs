@@ -174,7 +174,7 @@ async fn upload(
         return unparsable();
     };
     let chunks = ReaderStream::with_capacity(tokio::fs::File::open(body).await?, CHUNK_SIZE);
-    let mut form = multer::Multipart::new(chunks, boundary);
+    let mut form = open_form(chunks, boundary).await;
     let field = loop {
         match form.next_field().await {
             Ok(Some(field))
@@ -203,6 +203,16 @@ async fn upload(
             json!({"id": fission.storage.add(file, tenant)}).to_string(),
         ),
     })
+}
+
+/// multer takes a form for incomplete if it finds nothing to read at first, and all of it a moment later.
+async fn open_form(
+    chunks: impl Stream<Item = io::Result<Bytes>> + Send + Unpin + 'static,
+    boundary: String,
+) -> multer::Multipart<'static> {
+    let mut chunks = chunks.fuse();
+    let first = chunks.next().await;
+    multer::Multipart::new(futures::stream::iter(first).chain(chunks), boundary)
 }
 
 /// The namespace whose key uploaded an archive, or nothing.
@@ -249,4 +259,22 @@ async fn serve_stored(storage: &Storage, request: &Parts, tenant: &str) -> io::R
         }
         _ => reply(405, ""),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_form_that_arrives_whole_after_a_pause_is_read() {
+        let form =
+            "--edge\r\nContent-Disposition: form-data; name=\"a\"\r\n\r\ntext\r\n--edge--\r\n";
+        let late = futures::stream::once(async move {
+            tokio::task::yield_now().await;
+            Ok(Bytes::from(form))
+        });
+        let mut form = open_form(late.boxed(), "edge".into()).await;
+        let field = form.next_field().await.unwrap().unwrap();
+        assert_eq!(field.text().await.unwrap(), "text");
+    }
 }
