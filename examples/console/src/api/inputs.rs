@@ -68,12 +68,6 @@ impl<S: Send + Sync> FromRequest<S> for Submission {
                     .map_err(unreadable)?,
             )?,
             Encoding::Form => {
-                // Read whole first: the parser takes a form for incomplete if all of it arrives between two looks.
-                let (parts, body) = request.into_parts();
-                let whole = Bytes::from_request(Request::from_parts(parts.clone(), body), &())
-                    .await
-                    .map_err(unreadable)?;
-                let request = Request::from_parts(parts, whole.into());
                 Self::from_form(
                     Multipart::from_request(request, &())
                         .await
