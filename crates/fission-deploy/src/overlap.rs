@@ -35,13 +35,14 @@ impl Reliance {
             reliance.raise(object.kind(), object.resource_version());
         }
         let parts = reliance.0.iter();
-        let parts = Vec::from_iter(parts.map(|(kind, version)| format!("{kind}={version}")));
+        let mark =
+            Vec::from_iter(parts.map(|(kind, version)| format!("{kind}={version}"))).join(",");
         // An environment's annotations reach its pods, which a new one would replace.
         let is_marked = |kind| kind != Kind::Environment;
         for step in plan.steps.values_mut() {
             if step.is_declared && step.writes() && is_marked(step.id().kind) {
-                match parts.join(",") {
-                    mark if mark.is_empty() => step.target.remove_annotation(marks::RELIES_ON),
+                match mark.as_str() {
+                    "" => step.target.remove_annotation(marks::RELIES_ON),
                     mark => step.target.set_annotation(marks::RELIES_ON, mark),
                 }
             }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use bytes::Bytes;
-use fission_types::{Error, ErrorKind, Result};
+use fission_types::{Error, ErrorKind, Result, absolute_path};
 use futures::{Stream, StreamExt, TryStreamExt};
 use http::header::{CONTENT_TYPE, HOST};
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
@@ -87,9 +87,8 @@ impl Invocation {
         let (path, query) = self
             .path
             .split_at(self.path.find('?').unwrap_or(self.path.len()));
-        let (path, sub_path) = (path.trim_end_matches('/'), sub_path.as_ref());
-        let sub_path = sub_path.strip_prefix('/').unwrap_or(sub_path);
-        self.path = format!("{path}/{sub_path}{query}");
+        let (path, sub_path) = (path.trim_end_matches('/'), absolute_path(sub_path.as_ref()));
+        self.path = format!("{path}{sub_path}{query}");
         self
     }
 

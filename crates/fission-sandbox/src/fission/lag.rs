@@ -30,12 +30,14 @@ pub(super) struct Edits {
 impl Fission {
     /// What a request to the Kubernetes API edits, if that matters to calls.
     pub(crate) fn edited_by(&self, request: &Request) -> Option<Edited> {
-        let is_edit = [Method::PUT, Method::PATCH].contains(request.method());
+        if ![Method::PUT, Method::PATCH].contains(request.method()) {
+            return None;
+        }
         let target = Target::parse(request.uri().path())?;
         let kind = [Kind::Environment, Kind::Package, Kind::Function]
             .into_iter()
             .find(|kind| kind.plural() == target.plural)?;
-        (is_edit && self.serves(&target.namespace)).then(|| (kind, target.key()))
+        self.serves(&target.namespace).then(|| (kind, target.key()))
     }
 
     pub(crate) fn note_edit(&self, object: Edited) {
