@@ -176,6 +176,11 @@ impl Client {
         storage::fetch(&*self.storage, settings, archive, options).await
     }
 
+    /// The Kubernetes client underneath, unless this one was made [from parts](Self::from_parts).
+    pub fn kube(&self) -> Option<kube::Client> {
+        Some(self.cluster()?.api.client.clone())
+    }
+
     pub(crate) fn cluster(&self) -> Option<&Arc<Cluster>> {
         match &self.backend {
             Backend::Cluster(cluster) => Some(cluster),

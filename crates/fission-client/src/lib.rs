@@ -97,6 +97,7 @@ mod cached;
 mod client;
 mod cluster;
 mod inspect;
+mod native;
 mod policy;
 mod resources;
 mod router;
@@ -112,6 +113,7 @@ pub use inspect::{
     HealthReport, LogLine, LogOptions, MissingPermission, PodInfo, PodProblem, PodProblemKind,
     PodSelector,
 };
+pub use native::{NativeApi, Place};
 pub use policy::Retries;
 pub use resources::{
     DeleteOptions, ListOptions, Page, Patch, ResourceApi, ResourceApiExt, Resources, Scope,

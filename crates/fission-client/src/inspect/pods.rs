@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use fission_types::{Error, ErrorKind, Result, is_dns_subdomain};
 use k8s_openapi::jiff::Timestamp;
@@ -105,26 +105,36 @@ impl PodSelector {
         })
     }
 
-    /// The chart can move the pods of objects in `default` elsewhere.
     async fn pod_namespace(&self, cluster: &Cluster) -> Result<String> {
-        if self.namespace != "default" {
-            return Ok(self.namespace.clone());
+        match self.role {
+            Role::Builder => moved(cluster, &self.namespace, "FISSION_BUILDER_NAMESPACE").await,
+            _ => function_namespace(cluster, &self.namespace).await,
         }
-        let variable = match (self.role, &cluster.settings.function_namespace) {
-            (Role::Builder, _) => "FISSION_BUILDER_NAMESPACE",
-            (_, Some(namespace)) => return Ok(namespace.clone()),
-            (_, None) => "FISSION_FUNCTION_NAMESPACE",
-        };
-        let executor = cluster.executor().await?;
-        let moved = (*executor)
-            .as_ref()
-            .and_then(|executor| executor.variable(variable));
-        Ok(moved.unwrap_or(&self.namespace).to_owned())
     }
 }
 
+/// Where the pods and Services of a namespace's functions are.
+pub(crate) async fn function_namespace(cluster: &Cluster, namespace: &str) -> Result<String> {
+    match &cluster.settings.function_namespace {
+        Some(configured) if namespace == "default" => Ok(configured.clone()),
+        _ => moved(cluster, namespace, "FISSION_FUNCTION_NAMESPACE").await,
+    }
+}
+
+/// The chart can move the pods of objects in `default` to the namespace that `variable` names.
+async fn moved(cluster: &Cluster, namespace: &str, variable: &str) -> Result<String> {
+    if namespace != "default" {
+        return Ok(namespace.to_owned());
+    }
+    let executor = cluster.executor().await?;
+    let moved = (*executor)
+        .as_ref()
+        .and_then(|executor| executor.variable(variable));
+    Ok(moved.unwrap_or(namespace).to_owned())
+}
+
 /// A pod, as far as it matters to a function.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct PodInfo {
     /// Its name.
@@ -145,6 +155,10 @@ pub struct PodInfo {
     pub restarts: u64,
     /// Its labels.
     pub labels: BTreeMap<String, String>,
+    /// Its annotations.
+    pub annotations: BTreeMap<String, String>,
+    /// How long it goes on running once it is deleted.
+    pub grace_period: Duration,
     /// When it was created.
     pub created: Option<SystemTime>,
     /// What keeps it from running, if anything does.
@@ -175,6 +189,17 @@ pub enum PodProblemKind {
     NotStarted,
     /// A container keeps exiting.
     Crashing,
+}
+
+impl PodProblem {
+    /// A problem of the whole pod, for tests.
+    pub fn new(kind: PodProblemKind, detail: impl Into<String>) -> Self {
+        Self {
+            kind,
+            container: None,
+            detail: detail.into(),
+        }
+    }
 }
 
 impl fmt::Display for PodProblem {
@@ -218,6 +243,13 @@ impl PodInfo {
                 .filter_map(|status| status["restartCount"].as_u64())
                 .sum(),
             labels: serde_json::from_value(metadata["labels"].clone()).unwrap_or_default(),
+            annotations: serde_json::from_value(metadata["annotations"].clone())
+                .unwrap_or_default(),
+            grace_period: Duration::from_secs(
+                pod["spec"]["terminationGracePeriodSeconds"]
+                    .as_u64()
+                    .unwrap_or_default(),
+            ),
             created: created.map(SystemTime::from),
             problem: scheduling_problem(pod)
                 .or_else(|| container_statuses(pod).find_map(container_problem)),
@@ -273,7 +305,14 @@ pub(crate) fn is_ready(pod: &Value) -> bool {
 }
 
 fn detail(state: &Value) -> String {
-    let detail = format!("{}: {}", text(&state["reason"]), text(&state["message"]));
+    let message = text(&state["message"]);
+    // A failed pull is a long chain of wrapped errors, with the image first and the cause last.
+    let links: Vec<_> = message.split(": ").collect();
+    let message = match links[..] {
+        [first, _, _, .., last] => format!("{first}: {last}"),
+        _ => message.clone(),
+    };
+    let detail = format!("{}: {message}", text(&state["reason"]));
     detail.trim_matches([':', ' ']).to_owned()
 }
 
@@ -337,6 +376,14 @@ mod tests {
         assert_eq!(
             problem(waiting("CrashLoopBackOff")).unwrap(),
             "container python keeps exiting (OOMKilled)"
+        );
+        let mut chain = waiting("ErrImagePull");
+        chain["containerStatuses"][0]["state"]["waiting"]["message"] =
+            json!("failed to pull x: failed to resolve x: Head x: dial tcp: no such host");
+        assert!(
+            problem(chain)
+                .unwrap()
+                .ends_with("(ErrImagePull: failed to pull x: no such host)")
         );
         let full = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable"});
         assert_eq!(

@@ -238,6 +238,9 @@ fn delete_body(options: &DeleteOptions) -> Value {
     if let Some(version) = &options.resource_version {
         body["preconditions"]["resourceVersion"] = json!(version);
     }
+    if options.foreground {
+        body["propagationPolicy"] = json!("Foreground");
+    }
     if options.dry_run {
         body["dryRun"] = json!(["All"]);
     }

@@ -110,13 +110,15 @@ pub struct DeleteOptions {
     pub uid: Option<String>,
     /// Delete only if the object is still at this version.
     pub resource_version: Option<String>,
+    /// Whether the object stays until what it owns is deleted, such as a function's Deployment.
+    pub foreground: bool,
     /// Whether the server only checks the delete.
     pub dry_run: bool,
 }
 
 impl DeleteOptions {
     text_setters!(with_uid: uid, with_resource_version: resource_version);
-    flag_setters!(with_dry_run: dry_run);
+    flag_setters!(with_foreground: foreground, with_dry_run: dry_run);
 }
 
 /// A change to part of an object. It is sent as it is, with no spelling for the release.

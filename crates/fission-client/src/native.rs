@@ -1,0 +1,146 @@
+//! Kubernetes' own objects that a deploy needs: Leases, Services, pods and the chart's Deployments.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use fission_types::{Error, ErrorKind, Result};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::{Metadata, Resource};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use crate::Client;
+use crate::cluster::{Cluster, Collection, JSON, Verb, unless};
+use crate::inspect::function_namespace;
+
+/// The objects of one of Kubernetes' own kinds in one namespace, with the client's deadlines,
+/// retries and errors.
+///
+/// On a client with no cluster behind it, every method fails as [`ErrorKind::Unsupported`].
+pub struct NativeApi<K> {
+    client: Client,
+    place: Place,
+    kind: PhantomData<fn() -> K>,
+}
+
+/// Which namespace a [`NativeApi`] works in.
+#[derive(Clone, Debug)]
+pub enum Place {
+    /// This one.
+    Namespace(String),
+    /// The one that runs the pods of this namespace's functions.
+    PodsOf(String),
+    /// The one that Fission is installed in.
+    Install,
+}
+
+impl<K> NativeApi<K>
+where
+    K: Resource + Metadata<Ty = ObjectMeta> + Serialize + DeserializeOwned + Send + Sync + 'static,
+{
+    /// Reaches the objects of `place` through `client`.
+    pub fn new(client: &Client, place: Place) -> Self {
+        Self {
+            client: client.clone(),
+            place,
+            kind: PhantomData,
+        }
+    }
+
+    /// Reads an object, or `None` if there is none.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`ResourceApi`](crate::ResourceApi).
+    pub async fn get(&self, name: &str) -> Result<Option<K>> {
+        let (cluster, collection) = self.collection().await?;
+        let call = collection.call_on(Verb::Get, name)?;
+        cluster.api.optional(&call).await
+    }
+
+    /// Reads the objects that a label selector chooses.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`ResourceApi`](crate::ResourceApi).
+    pub async fn list(&self, selector: &str) -> Result<Vec<K>> {
+        let (cluster, collection) = self.collection().await?;
+        let call = collection.call(Verb::List)?;
+        let items = cluster
+            .api
+            .items(&call.query("labelSelector", selector))
+            .await?;
+        serde_json::from_value(items.into()).map_err(|error| {
+            Error::new(ErrorKind::Corrupt, format!("a {} cannot be read", K::KIND))
+                .with_source(error)
+        })
+    }
+
+    /// Replaces the object if it has a `resourceVersion`, and creates it otherwise.
+    ///
+    /// # Errors
+    ///
+    /// `AlreadyExists`, `Conflict` or `NotFound` if someone else was first, which may be this very
+    /// write with its reply lost; and those of [`ResourceApi`](crate::ResourceApi).
+    pub async fn write(&self, object: &K) -> Result<K> {
+        let (cluster, collection) = self.collection().await?;
+        let metadata = object.metadata();
+        let call = match (&metadata.resource_version, &metadata.name) {
+            (Some(_), Some(name)) => collection.call_on(Verb::Update, name)?,
+            _ => collection.call(Verb::Create)?,
+        };
+        let call = call.with_body(JSON, &json!(object));
+        cluster.api.json(&call).await
+    }
+
+    /// Applies a JSON merge patch, unless the object is gone.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`ResourceApi`](crate::ResourceApi).
+    pub async fn patch(&self, name: &str, patch: &serde_json::Value) -> Result<()> {
+        let (cluster, collection) = self.collection().await?;
+        let call = collection.call_on(Verb::Patch, name)?;
+        let call = call.with_body("application/merge-patch+json", patch);
+        unless(ErrorKind::NotFound, cluster.api.send(&call).await.result).map(drop)
+    }
+
+    /// Deletes an object, unless it is gone. With a `version`, only if it is still at that one.
+    ///
+    /// # Errors
+    ///
+    /// `Conflict` for another version, and those of [`ResourceApi`](crate::ResourceApi).
+    pub async fn delete(&self, name: &str, version: Option<&str>) -> Result<()> {
+        let (cluster, collection) = self.collection().await?;
+        let options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": {"resourceVersion": version}});
+        let call = collection.call_on(Verb::Delete, name)?;
+        let call = call.with_body(JSON, &options);
+        unless(ErrorKind::NotFound, cluster.api.send(&call).await.result).map(drop)
+    }
+
+    async fn collection(&self) -> Result<(&Arc<Cluster>, Collection)> {
+        let cluster = self.client.cluster().ok_or_else(|| {
+            Error::new(
+                ErrorKind::Unsupported,
+                "this client has no cluster behind it",
+            )
+        })?;
+        let namespace = match &self.place {
+            Place::Namespace(namespace) => namespace.clone(),
+            Place::PodsOf(namespace) => function_namespace(cluster, namespace).await?,
+            Place::Install => cluster.install_namespace().await?.to_string(),
+        };
+        let collection = Collection::new(K::GROUP, K::URL_PATH_SEGMENT, Some(&namespace));
+        Ok((cluster, collection))
+    }
+}
+
+impl<K> fmt::Debug for NativeApi<K> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (formatter.debug_struct("NativeApi"))
+            .field("place", &self.place)
+            .finish_non_exhaustive()
+    }
+}
