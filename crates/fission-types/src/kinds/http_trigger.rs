@@ -1,6 +1,9 @@
 use std::collections::BTreeMap;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+
 use super::{ConditionStatus, FunctionReference};
+use crate::FissionKind;
 use crate::wire::{non_blank, open_enum, wire_struct};
 
 wire_struct! {
@@ -134,6 +137,17 @@ open_enum! {
     pub enum InvocationMode {
         /// The router answers 202 and calls later.
         Async = "async",
+    }
+}
+
+impl HttpTrigger {
+    /// The router's `RouteAdmitted` condition, if it is about the trigger's present generation.
+    /// Routers write one from v1.24.
+    pub fn admission(&self) -> Option<&Condition> {
+        self.conditions().iter().find(|condition| {
+            condition.type_ == "RouteAdmitted"
+                && condition.observed_generation >= self.metadata.generation
+        })
     }
 }
 

@@ -138,3 +138,28 @@ fn pointers_create_their_way_and_escape_slashes() {
     object.remove_annotation("example.com/note");
     assert_eq!(object.get("/metadata/annotations"), Some(&json!({})));
 }
+
+#[test]
+fn an_admission_counts_only_for_the_present_generation() {
+    for (name, observed, counts) in [
+        ("RouteAdmitted", Some(2), true),
+        ("RouteAdmitted", Some(1), false),
+        ("RouteAdmitted", None, false),
+        ("Ready", Some(2), false),
+    ] {
+        let condition = json!({
+            "type": name,
+            "status": "False",
+            "observedGeneration": observed,
+            "lastTransitionTime": "2026-01-01T00:00:00Z",
+        });
+        let trigger = json!({
+            "metadata": {"generation": 2},
+            "spec": {},
+            "status": {"conditions": [condition]},
+        });
+        let trigger = Manifest::of_kind(Kind::HttpTrigger, trigger);
+        let trigger: HttpTrigger = trigger.decode().unwrap();
+        assert_eq!(trigger.admission().is_some(), counts, "{name} {observed:?}");
+    }
+}
