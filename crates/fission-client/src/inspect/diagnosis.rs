@@ -1,6 +1,8 @@
 //! Why a function hangs or the router answers 500, which Fission itself does not say.
 
-use fission_types::{Diagnostic, Error, ErrorKind, Kind, Manifest, ObjectId, Result};
+use fission_types::{
+    Diagnostic, Error, ErrorKind, ExecutorType, HttpTrigger, Kind, Manifest, ObjectId, Result,
+};
 use futures::TryStreamExt;
 use tracing::instrument;
 
@@ -63,12 +65,13 @@ impl Diagnosis<'_> {
         if self.client.serves_namespace(&id.namespace).await? == Some(false) {
             let message = format!("Fission does not serve the namespace {}", id.namespace);
             let help = "add it to the Helm chart's additionalFissionNamespaces";
-            self.add(
-                id,
-                Diagnostic::error("namespace-not-served", message).with_help(help),
-            );
+            self.error(id, "namespace-not-served", message, help);
         }
         Ok(())
+    }
+
+    fn error(&mut self, id: &ObjectId, code: &str, message: String, help: &str) {
+        self.add(id, Diagnostic::error(code, message).with_help(help));
     }
 
     /// Reads an object, and reports it if it is missing.
@@ -77,11 +80,8 @@ impl Diagnosis<'_> {
             return Ok(None);
         };
         if object.is_none() {
-            let finding = Diagnostic::error(code, format!("{id} does not exist"));
-            self.add(
-                id,
-                finding.with_help("create it, or correct the reference to it"),
-            );
+            let help = "create it, or correct the reference to it";
+            self.error(id, code, format!("{id} does not exist"), help);
         }
         Ok(object)
     }
@@ -100,31 +100,13 @@ impl Diagnosis<'_> {
         let Some(trigger) = self.require(id, "trigger-missing").await? else {
             return Ok(Vec::new());
         };
-        let mut conditions = trigger.as_json()["status"]["conditions"]
-            .as_array()
-            .into_iter()
-            .flatten();
-        if let Some(refusal) =
-            conditions.find(|found| found["type"] == "RouteAdmitted" && found["status"] == "False")
-        {
-            let text = |key: &str| refusal[key].as_str().unwrap_or_default();
-            let message = format!(
-                "the router refused the route: {}: {}",
-                text("reason"),
-                text("message")
-            );
+        let trigger: HttpTrigger = trigger.decode()?;
+        if let Some(refusal) = trigger.admission().filter(|found| found.status == "False") {
+            let (reason, detail) = (&refusal.reason, &refusal.message);
+            let message = format!("the router refused the route: {reason}: {detail}");
             self.add(id, Diagnostic::error("route-not-admitted", message));
         }
-        let weights = trigger
-            .get("/spec/functionref/functionweights")
-            .and_then(|weights| weights.as_object());
-        let weighted = weights
-            .into_iter()
-            .flat_map(|weights| weights.keys().map(String::as_str));
-        let names = trigger
-            .text("/spec/functionref/name")
-            .into_iter()
-            .chain(weighted);
+        let names = trigger.spec.function.function_names().into_iter();
         Ok(names.map(|name| id.sibling(Kind::Function, name)).collect())
     }
 
@@ -132,23 +114,18 @@ impl Diagnosis<'_> {
         let Some(function) = self.require(id, "function-missing").await? else {
             return Ok(());
         };
-        let mut selectors = vec![with_uid_of(
-            PodSelector::function(&id.namespace, &id.name),
-            &function,
-        )];
-        let executor = function.text("/spec/InvokeStrategy/ExecutionStrategy/ExecutorType");
-        if executor != Some("container") {
-            if let Some(package) = reference(&function, Kind::Package, "/spec/package/packageref") {
+        let own_pods = PodSelector::function(&id.namespace, &id.name);
+        let mut selectors = vec![with_uid_of(own_pods, &function)];
+        if function.executor() != ExecutorType::Container {
+            if let Some(package) = function.package_id() {
                 self.package(&package).await?;
             }
-            if let Some(wanted) = reference(&function, Kind::Environment, "/spec/environment")
+            if let Some(wanted) = function.environment_id()
                 && let Some(environment) = self.require(&wanted, "environment-missing").await?
-                && executor != Some("newdeploy")
+                && function.executor() != ExecutorType::Newdeploy
             {
-                selectors.push(with_uid_of(
-                    PodSelector::pool(wanted.namespace, wanted.name),
-                    &environment,
-                ));
+                let pool = PodSelector::pool(wanted.namespace, wanted.name);
+                selectors.push(with_uid_of(pool, &environment));
             }
         }
         for selector in &selectors {
@@ -172,10 +149,7 @@ impl Diagnosis<'_> {
                 let log = package.text("/status/buildlog").unwrap_or_default();
                 let message = format!("the build failed{}", quote(log.lines()));
                 let help = "fix the source or the build command, and deploy again";
-                self.add(
-                    id,
-                    Diagnostic::error("build-failed", message).with_help(help),
-                );
+                self.error(id, "build-failed", message, help);
             }
             status => {
                 let message = format!(
@@ -184,18 +158,10 @@ impl Diagnosis<'_> {
                 );
                 let help =
                     "wait for the build; if it never starts, check the environment's builder";
-                self.add(
-                    id,
-                    Diagnostic::error("package-not-built", message).with_help(help),
-                );
-                if let Some(environment) =
-                    reference(&package, Kind::Environment, "/spec/environment")
-                {
-                    self.pods(
-                        id,
-                        &PodSelector::builder(environment.namespace, environment.name),
-                    )
-                    .await?;
+                self.error(id, "package-not-built", message, help);
+                if let Some(environment) = package.environment_id() {
+                    let builders = PodSelector::builder(environment.namespace, environment.name);
+                    self.pods(id, &builders).await?;
                 }
             }
         }
@@ -230,7 +196,7 @@ impl Diagnosis<'_> {
                 ),
             };
             let message = format!("pod {}: {problem}", pod.name);
-            self.add(id, Diagnostic::error(code, message).with_help(help));
+            self.error(id, code, message, help);
         }
         Ok(pods)
     }
@@ -282,17 +248,6 @@ fn with_uid_of(selector: PodSelector, owner: &Manifest) -> PodSelector {
         Some(uid) => selector.with_uid(uid),
         None => selector,
     }
-}
-
-fn reference(object: &Manifest, kind: Kind, pointer: &str) -> Option<ObjectId> {
-    let namespace = object
-        .text(&format!("{pointer}/namespace"))
-        .unwrap_or(object.namespace());
-    Some(ObjectId::new(
-        kind,
-        namespace,
-        object.text(&format!("{pointer}/name"))?,
-    ))
 }
 
 fn tells_of_error(line: &str) -> bool {
