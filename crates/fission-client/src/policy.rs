@@ -57,25 +57,10 @@ impl Retries {
         Self::default().with_max_attempts(1)
     }
 
-    /// Sets [`max_attempts`](Self::max_attempts).
-    #[must_use]
-    pub fn with_max_attempts(mut self, attempts: u32) -> Self {
-        self.max_attempts = attempts;
-        self
-    }
-
-    /// Sets [`first_pause`](Self::first_pause).
-    #[must_use]
-    pub fn with_first_pause(mut self, pause: Duration) -> Self {
-        self.first_pause = pause;
-        self
-    }
-
-    /// Sets [`max_pause`](Self::max_pause).
-    #[must_use]
-    pub fn with_max_pause(mut self, pause: Duration) -> Self {
-        self.max_pause = pause;
-        self
+    setters! {
+        with_max_attempts(max_attempts: u32);
+        with_first_pause(first_pause: Duration);
+        with_max_pause(max_pause: Duration);
     }
 
     pub(crate) fn start(&self) -> RetryBudget {

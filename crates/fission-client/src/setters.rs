@@ -1,36 +1,14 @@
 //! Chained setters for the public fields of option structs.
 
-/// Setters for `Option<String>` fields.
-macro_rules! text_setters {
-    ($($method:ident: $field:ident),+) => {$(
-        #[doc = concat!("Sets [`", stringify!($field), "`](Self::", stringify!($field), ").")]
-        #[must_use]
-        pub fn $method(mut self, $field: impl Into<String>) -> Self {
-            self.$field = Some($field.into());
-            self
-        }
-    )+};
-}
-
-/// Setters for other `Option` fields.
-macro_rules! value_setters {
-    ($($method:ident: $field:ident: $type:ty),+) => {$(
+/// Each line is a setter's signature. The argument is converted to the type after `as`, if there
+/// is one, and is wrapped in `Some` if the field is an `Option`.
+macro_rules! setters {
+    ($($method:ident($field:ident: $type:ty $(as $stored:ty)?);)+) => {$(
         #[doc = concat!("Sets [`", stringify!($field), "`](Self::", stringify!($field), ").")]
         #[must_use]
         pub fn $method(mut self, $field: $type) -> Self {
-            self.$field = Some($field);
-            self
-        }
-    )+};
-}
-
-/// Setters for `bool` fields.
-macro_rules! flag_setters {
-    ($($method:ident: $field:ident),+) => {$(
-        #[doc = concat!("Sets [`", stringify!($field), "`](Self::", stringify!($field), ").")]
-        #[must_use]
-        pub fn $method(mut self, $field: bool) -> Self {
-            self.$field = $field;
+            $(let $field: $stored = $field.into();)?
+            self.$field = $field.into();
             self
         }
     )+};

@@ -39,9 +39,12 @@ pub struct LogOptions {
 }
 
 impl LogOptions {
-    value_setters!(with_tail: tail: u32);
-    text_setters!(with_container: container);
-    flag_setters!(with_follow: follow, with_previous: previous);
+    setters! {
+        with_tail(tail: u32);
+        with_container(container: impl Into<String> as String);
+        with_follow(follow: bool);
+        with_previous(previous: bool);
+    }
 }
 
 /// One line of a container's log.

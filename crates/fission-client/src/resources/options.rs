@@ -57,9 +57,13 @@ pub struct ListOptions {
 }
 
 impl ListOptions {
-    text_setters!(with_label_selector: label_selector, with_field_selector: field_selector, with_continue_token: continue_token);
-    value_setters!(with_page_size: page_size: u32);
-    flag_setters!(with_metadata_only: metadata_only);
+    setters! {
+        with_label_selector(label_selector: impl Into<String> as String);
+        with_field_selector(field_selector: impl Into<String> as String);
+        with_continue_token(continue_token: impl Into<String> as String);
+        with_page_size(page_size: u32);
+        with_metadata_only(metadata_only: bool);
+    }
 }
 
 /// One page of a list.
@@ -84,7 +88,10 @@ impl<T> Page<T> {
         }
     }
 
-    text_setters!(with_continue_token: continue_token, with_resource_version: resource_version);
+    setters! {
+        with_continue_token(continue_token: impl Into<String> as String);
+        with_resource_version(resource_version: impl Into<String> as String);
+    }
 }
 
 /// How an object is written.
@@ -98,8 +105,10 @@ pub struct WriteOptions {
 }
 
 impl WriteOptions {
-    flag_setters!(with_dry_run: dry_run);
-    text_setters!(with_field_manager: field_manager);
+    setters! {
+        with_dry_run(dry_run: bool);
+        with_field_manager(field_manager: impl Into<String> as String);
+    }
 }
 
 /// The conditions of a delete.
@@ -117,8 +126,12 @@ pub struct DeleteOptions {
 }
 
 impl DeleteOptions {
-    text_setters!(with_uid: uid, with_resource_version: resource_version);
-    flag_setters!(with_foreground: foreground, with_dry_run: dry_run);
+    setters! {
+        with_uid(uid: impl Into<String> as String);
+        with_resource_version(resource_version: impl Into<String> as String);
+        with_foreground(foreground: bool);
+        with_dry_run(dry_run: bool);
+    }
 }
 
 /// A change to part of an object. It is sent as it is, with no spelling for the release.
@@ -147,7 +160,11 @@ pub struct WatchOptions {
 }
 
 impl WatchOptions {
-    text_setters!(with_label_selector: label_selector, with_name: name, with_resource_version: resource_version);
+    setters! {
+        with_label_selector(label_selector: impl Into<String> as String);
+        with_name(name: impl Into<String> as String);
+        with_resource_version(resource_version: impl Into<String> as String);
+    }
 }
 
 /// What a watch reports.

@@ -138,14 +138,10 @@ pub struct DownloadOptions {
 }
 
 impl DownloadOptions {
-    value_setters!(with_sha256: sha256: Digest);
-    flag_setters!(with_allow_foreign_url: allow_foreign_url);
-
-    /// Sets [`limits`](Self::limits).
-    #[must_use]
-    pub fn with_limits(mut self, limits: Limits) -> Self {
-        self.limits = limits;
-        self
+    setters! {
+        with_sha256(sha256: Digest);
+        with_allow_foreign_url(allow_foreign_url: bool);
+        with_limits(limits: Limits);
     }
 
     /// Calls `progress` with the bytes received, and their total if the server gave it.
