@@ -1,7 +1,9 @@
 //! Reading and writing objects, on whichever API server the run is for.
 
 use fission_sdk::ErrorKind;
-use fission_sdk::client::{DeleteOptions, ListOptions, Patch, WatchEvent, WatchOptions};
+use fission_sdk::client::{
+    DeleteOptions, ListOptions, Patch, ResourceApiExt, Scope, WatchEvent, WatchOptions,
+};
 use fission_sdk::sandbox::Fault;
 use fission_sdk::types::{
     BuildStatus, ConditionStatus, Environment, EnvironmentSpec, FissionKind, Function,
@@ -101,10 +103,10 @@ async fn lists_page_select_and_can_leave_out_the_spec() {
     let rest = even().with_continue_token(page.continue_token.unwrap());
     assert_eq!(environments.list_page(rest).await.unwrap().items.len(), 1);
 
-    let metadata = environments.list_metadata(even()).await.unwrap();
-    let names: Vec<_> = metadata
+    let listed = environments.list(even()).await.unwrap();
+    let names: Vec<_> = listed
         .into_iter()
-        .filter_map(|metadata| metadata.name)
+        .filter_map(|found| found.metadata.name)
         .collect();
     assert_eq!(names, ["listed-0", "listed-2", "listed-4"]);
     let (api, scope) = (
@@ -116,7 +118,7 @@ async fn lists_page_select_and_can_leave_out_the_spec() {
         .await;
     assert_eq!(bare.unwrap().items[0].get("/spec"), None);
     let none = ListOptions::default().with_label_selector("parity=2");
-    assert_eq!(environments.list_metadata(none).await.unwrap(), []);
+    assert_eq!(environments.list(none).await.unwrap(), []);
 }
 
 #[tokio::test]
@@ -337,12 +339,13 @@ async fn an_operator_lists_across_namespaces_and_writes_a_status_under_its_own_n
         let environments = scene.client.in_namespace(namespace).resources();
         environments.create(&environment("same")).await.unwrap();
     }
-    let everywhere = scene.client.resources::<Environment>().across_namespaces();
-    let mut listed = everywhere.list(ListOptions::default()).await.unwrap();
-    let namespaces = Vec::from_iter(listed.iter().map(|found| found.id().namespace));
+    let api = scene.client.resource_api();
+    let listed = api.list_all(Kind::Environment, Scope::Cluster, ListOptions::default());
+    let listed = listed.await.unwrap();
+    let namespaces = Vec::from_iter(listed.iter().map(Manifest::namespace));
     assert_eq!(namespaces, ["east", "west"]);
 
-    let mut west = listed.pop().unwrap();
+    let mut west: Environment = listed[1].decode().unwrap();
     west.spec.pool_size = Some(9);
     west.status = Some(ConditionStatus::default().with_observed_generation(1));
     let operator = scene.client.in_namespace("west").resources();

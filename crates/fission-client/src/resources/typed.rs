@@ -8,8 +8,6 @@ use std::time::Duration;
 use fission_types::{Error, ErrorKind, FissionKind, Manifest, ObjectId, Result};
 use futures::StreamExt;
 use futures::stream::BoxStream;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use serde::Deserialize;
 
 use super::api::not_found;
 use super::ext::Part;
@@ -38,7 +36,6 @@ use crate::body::blocking;
 pub struct Resources<K> {
     api: Arc<dyn ResourceApi>,
     namespace: String,
-    scope: Scope,
     write: WriteOptions,
     kind: PhantomData<fn() -> K>,
 }
@@ -46,21 +43,12 @@ pub struct Resources<K> {
 impl<K: FissionKind> Resources<K> {
     /// Works on `namespace` through `api`.
     pub fn new(api: Arc<dyn ResourceApi>, namespace: impl Into<String>) -> Self {
-        let namespace = namespace.into();
         Self {
             api,
-            scope: Scope::Namespace(namespace.clone()),
-            namespace,
+            namespace: namespace.into(),
             write: WriteOptions::default(),
             kind: PhantomData,
         }
-    }
-
-    /// Makes lists and watches cover every namespace.
-    #[must_use]
-    pub fn across_namespaces(mut self) -> Self {
-        self.scope = Scope::Cluster;
-        self
     }
 
     /// Makes every write and delete a dry run: the server checks it and stores nothing.
@@ -109,7 +97,7 @@ impl<K: FissionKind> Resources<K> {
     /// Those of [`ResourceApi`].
     pub async fn list(&self, options: ListOptions) -> Result<Vec<K>> {
         let options = options.with_metadata_only(false);
-        let manifests = self.api.list_all(K::KIND, self.scope.clone(), options);
+        let manifests = self.api.list_all(K::KIND, self.scope(), options);
         decode_all(manifests.await?).await
     }
 
@@ -120,28 +108,12 @@ impl<K: FissionKind> Resources<K> {
     /// [`ErrorKind::Conflict`] if the continue token has expired, or those of [`ResourceApi`].
     pub async fn list_page(&self, options: ListOptions) -> Result<Page<K>> {
         let options = options.with_metadata_only(false);
-        let page = self.api.list(K::KIND, self.scope.clone(), options).await?;
+        let page = self.api.list(K::KIND, self.scope(), options).await?;
         Ok(Page {
             items: decode_all(page.items).await?,
             continue_token: page.continue_token,
             resource_version: page.resource_version,
         })
-    }
-
-    /// Reads the metadata alone of all matching objects.
-    ///
-    /// # Errors
-    ///
-    /// Those of [`ResourceApi`].
-    pub async fn list_metadata(&self, options: ListOptions) -> Result<Vec<ObjectMeta>> {
-        let options = options.with_metadata_only(true);
-        let manifests = self.api.list_all(K::KIND, self.scope.clone(), options);
-        let metadata = |manifest: &Manifest| {
-            ObjectMeta::deserialize(&manifest.as_json()["metadata"]).map_err(|error| {
-                Error::new(ErrorKind::Corrupt, error.to_string()).with_object(manifest.id())
-            })
-        };
-        manifests.await?.iter().map(metadata).collect()
     }
 
     /// Creates an object, and returns it as stored.
@@ -237,7 +209,7 @@ impl<K: FissionKind> Resources<K> {
     /// Follows objects, as [`ResourceApi::watch`] does. An object that cannot be decoded is an
     /// error item, after which the stream goes on.
     pub fn watch(&self, options: WatchOptions) -> BoxStream<'static, Result<WatchEvent<K>>> {
-        let events = self.api.watch(K::KIND, self.scope.clone(), options);
+        let events = self.api.watch(K::KIND, self.scope(), options);
         let decode = |event: Result<WatchEvent<Manifest>>| match event? {
             WatchEvent::Applied(manifest) => manifest.decode().map(WatchEvent::Applied),
             WatchEvent::Deleted(id) => Ok(WatchEvent::Deleted(id)),
@@ -299,6 +271,10 @@ impl<K: FissionKind> Resources<K> {
             ErrorKind::Timeout => error.with_help(last_seen),
             _ => error,
         })
+    }
+
+    fn scope(&self) -> Scope {
+        Scope::from(&self.namespace)
     }
 
     fn delete_options(&self) -> DeleteOptions {
