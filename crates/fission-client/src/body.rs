@@ -30,18 +30,18 @@ pub(crate) async fn blocking<T: Send + 'static>(
 pub(crate) fn chunks<E>(
     pieces: impl Stream<Item = Result<Bytes, E>> + Send + Unpin + 'static,
     peer: &'static str,
-    patience: Duration,
+    idle_timeout: Duration,
 ) -> Chunks
 where
     E: std::error::Error + Send + 'static,
 {
     stream::try_unfold(pieces, move |mut pieces| async move {
-        match tokio::time::timeout(patience, pieces.next()).await {
+        match tokio::time::timeout(idle_timeout, pieces.next()).await {
             Ok(Some(Ok(piece))) => Ok(Some((piece, pieces))),
             Ok(None) => Ok(None),
             Ok(Some(Err(error))) => Err(cut(peer, &error)),
             Err(_) => {
-                let message = format!("the reply from {peer} stalled for {patience:?}");
+                let message = format!("the reply from {peer} stalled for {idle_timeout:?}");
                 Err(Error::new(ErrorKind::Timeout, message))
             }
         }
@@ -87,8 +87,8 @@ pub(crate) async fn beginning(body: &mut Chunks) -> Result<Bytes> {
 }
 
 /// Like [`beginning`], for when the failure is already certain and the body may be done without.
-pub(crate) async fn explanation(body: &mut Chunks, patience: Duration) -> Bytes {
-    let start = tokio::time::timeout(patience, beginning(body)).await;
+pub(crate) async fn explanation(body: &mut Chunks, timeout: Duration) -> Bytes {
+    let start = tokio::time::timeout(timeout, beginning(body)).await;
     start.ok().and_then(Result::ok).unwrap_or_default()
 }
 

@@ -24,7 +24,7 @@ impl Default for Timeouts {
     }
 }
 
-/// When the client repeats a request that failed for a passing reason.
+/// When the client repeats a request that failed for a transient reason.
 ///
 /// The pause doubles after each attempt, and a server's `Retry-After` lengthens it. No retry
 /// outlasts the call's timeout. A request that may have run a function is repeated
@@ -126,7 +126,7 @@ impl Contact {
     }
 
     /// Whether a failure is of a kind that passes.
-    pub(crate) fn may_pass(&self, error: &Error) -> bool {
+    pub(crate) fn is_transient(&self, error: &Error) -> bool {
         error.kind() == ErrorKind::Unavailable
             && (!is_unsent(error) || self.0.load(Ordering::Relaxed))
     }

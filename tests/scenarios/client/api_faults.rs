@@ -14,7 +14,7 @@ use futures::stream::BoxStream;
 use serde_json::json;
 
 use super::clock::{HOUR, outwait};
-use super::scene::{PATIENCE, assert_error, count, discovering, environment};
+use super::scene::{TIMEOUT, assert_error, count, discovering, environment};
 use crate::support::{TestCluster, chosen_release};
 
 /// A client in a namespace that Fission does not serve, so that nothing else writes there.
@@ -40,7 +40,7 @@ fn add_a_second(found: &mut Environment) {
 }
 
 async fn next(events: &mut BoxStream<'static, Result<WatchEvent<Environment>>>) -> String {
-    let event = tokio::time::timeout(PATIENCE, events.try_next()).await;
+    let event = tokio::time::timeout(TIMEOUT, events.try_next()).await;
     match event.unwrap().unwrap().unwrap() {
         WatchEvent::Applied(found) => format!("applied {}", found.metadata.name.unwrap()),
         WatchEvent::Deleted(id) => format!("deleted {}", id.name),
@@ -199,8 +199,8 @@ async fn a_write_that_cannot_be_settled_says_so_and_is_not_repeated() {
 #[tokio::test]
 async fn a_restart_loses_no_write_and_no_event() {
     let (cluster, _) = start().await;
-    let patient = builder(&cluster).with_retries(Retries::default());
-    let environments = patient.connect().await.unwrap().resources::<Environment>();
+    let retrying = builder(&cluster).with_retries(Retries::default());
+    let environments = retrying.connect().await.unwrap().resources::<Environment>();
     let mut events = environments.watch(WatchOptions::default());
     assert_eq!(
         [next(&mut events).await, next(&mut events).await],
@@ -270,7 +270,7 @@ async fn a_wait_polls_where_it_may_not_watch() {
         environments.edit("one", add_a_second).await
     };
     let is_changed = |found: &Environment| found.spec.termination_grace_period == Some(361);
-    tokio::try_join!(environments.wait_until("one", PATIENCE, is_changed), change).unwrap();
+    tokio::try_join!(environments.wait_until("one", TIMEOUT, is_changed), change).unwrap();
     assert_eq!(refusal.hits(), 1);
 }
 

@@ -183,7 +183,7 @@ async fn an_unreachable_cluster_is_reported_without_retries() {
         .with_retries(never)
         .with_request_timeout(std::time::Duration::MAX);
     let client = builder.connect().await.unwrap();
-    let outcome = tokio::time::timeout(super::scene::PATIENCE, client.server()).await;
+    let outcome = tokio::time::timeout(super::scene::TIMEOUT, client.server()).await;
     assert_error(
         outcome.unwrap(),
         ErrorKind::Unavailable,
@@ -303,7 +303,7 @@ async fn the_futures_can_be_spawned() {
         let environments = client.resources::<Environment>();
         let created = environments.create(&environment("spare")).await?;
         environments
-            .wait_until("spare", super::scene::PATIENCE, |_| true)
+            .wait_until("spare", super::scene::TIMEOUT, |_| true)
             .await?;
         environments
             .edit("spare", |found| found.spec.keep_archive = Some(true))

@@ -8,7 +8,7 @@ use futures::TryStreamExt;
 use serde_json::json;
 
 use super::scene::{
-    IMAGE, PATIENCE, Scene, assert_error, create, deploy, eventually, function_spec, text_of,
+    IMAGE, Scene, TIMEOUT, assert_error, create, deploy, eventually, function_spec, text_of,
 };
 use crate::support::has_program;
 
@@ -68,7 +68,7 @@ async fn a_followed_log_finds_new_pods_and_survives_a_restart_without_repeats() 
     let mut ours = lines.try_filter(|line| std::future::ready(line.text.starts_with("line")));
     for text in ["line 1", "line 2", "line 3"] {
         let (line, ()) = tokio::join!(
-            tokio::time::timeout(PATIENCE, ours.try_next()),
+            tokio::time::timeout(TIMEOUT, ours.try_next()),
             log(&scene, text)
         );
         assert_eq!(line.unwrap().unwrap().unwrap().text, text);
@@ -237,7 +237,7 @@ async fn a_tail_does_not_cut_the_log_of_a_pod_that_starts_later() {
         log(&scene, "line 2").await;
         second_scan.release();
     };
-    let (first, ()) = tokio::join!(tokio::time::timeout(PATIENCE, ours.try_next()), start_a_pod);
+    let (first, ()) = tokio::join!(tokio::time::timeout(TIMEOUT, ours.try_next()), start_a_pod);
     assert_eq!(first.unwrap().unwrap().unwrap().text, "line 1");
 }
 
@@ -291,7 +291,7 @@ async fn a_log_that_cannot_be_read_is_a_note_in_a_diagnosis_and_ends_a_follow() 
         .unwrap();
     let following = LogOptions::default().with_follow(true);
     let mut lines = client.logs(PodSelector::function("default", "echo"), following);
-    let first = tokio::time::timeout(PATIENCE, lines.try_next()).await;
+    let first = tokio::time::timeout(TIMEOUT, lines.try_next()).await;
     assert_error(first.unwrap(), ErrorKind::Unavailable, &["pods/log"]);
 }
 
@@ -328,6 +328,6 @@ async fn a_tail_does_not_cut_the_log_of_a_container_that_starts_later() {
         .client
         .logs(PodSelector::function("default", "echo"), options);
     let mut ours = lines.try_filter(|line| std::future::ready(line.text.starts_with("line")));
-    let first = tokio::time::timeout(PATIENCE, ours.try_next()).await;
+    let first = tokio::time::timeout(TIMEOUT, ours.try_next()).await;
     assert_eq!(first.unwrap().unwrap().unwrap().text, "line 1");
 }

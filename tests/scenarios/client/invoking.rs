@@ -9,7 +9,7 @@ use futures::TryStreamExt;
 use serde_json::json;
 
 use super::scene::{
-    IMAGE, PATIENCE, Scene, assert_error, create, deploy, eventually, function_spec, text_of,
+    IMAGE, Scene, TIMEOUT, assert_error, create, deploy, eventually, function_spec, text_of,
     until_live,
 };
 use crate::support::releases;
@@ -204,7 +204,7 @@ async fn aliases_and_queued_calls_work_on_main() {
         .unwrap();
     client
         .resources::<FunctionVersion>()
-        .wait_until("echo-v1", PATIENCE, |_| true)
+        .wait_until("echo-v1", TIMEOUT, |_| true)
         .await
         .unwrap();
     create(
@@ -217,7 +217,7 @@ async fn aliases_and_queued_calls_work_on_main() {
     let is_resolved = |alias: &FunctionAlias| alias.status.is_some();
     client
         .resources()
-        .wait_until("live", PATIENCE, is_resolved)
+        .wait_until("live", TIMEOUT, is_resolved)
         .await
         .unwrap();
     let call = |alias| router.invoke(Invocation::function("echo").with_alias(alias));

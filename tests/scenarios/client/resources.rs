@@ -13,7 +13,7 @@ use futures::{StreamExt, TryStreamExt};
 use serde_json::json;
 
 use super::clock::{HOUR, NEVER, outwait};
-use super::scene::{PATIENCE, Scene, assert_error, create, environment};
+use super::scene::{Scene, TIMEOUT, assert_error, create, environment};
 use crate::support::{TestCluster, chosen_release};
 
 #[tokio::test]
@@ -53,7 +53,7 @@ async fn an_object_is_created_read_updated_patched_and_deleted() {
         (Some(true), Some(2))
     );
 
-    assert!(environments.delete_and_wait(name, PATIENCE).await.unwrap());
+    assert!(environments.delete_and_wait(name, TIMEOUT).await.unwrap());
     assert!(!environments.delete(name).await.unwrap());
     assert_eq!(environments.get_optional(name).await.unwrap(), None);
     assert_error(
@@ -77,7 +77,7 @@ async fn a_dry_run_stores_and_removes_nothing() {
         .edit(name, |found| found.spec.keep_archive = Some(true))
         .await;
     assert_eq!(edited.unwrap().spec.keep_archive, Some(true));
-    assert!(rehearsal.delete_and_wait(name, PATIENCE).await.unwrap());
+    assert!(rehearsal.delete_and_wait(name, TIMEOUT).await.unwrap());
     assert_eq!(
         environments.get(name).await.unwrap().spec.keep_archive,
         Some(false)
@@ -152,7 +152,7 @@ async fn a_field_that_would_be_pruned_is_an_error() {
 }
 
 #[tokio::test]
-async fn a_container_function_is_spelt_for_the_release() {
+async fn a_container_function_is_adapted_to_the_release() {
     let cluster = TestCluster::alone(chosen_release()).await;
     let spec = json!({
         "podspec": {"containers": [{"name": "box", "image": "box.invalid/a"}], "terminationGracePeriodSeconds": 0},
@@ -184,7 +184,7 @@ async fn a_status_write_changes_the_status_alone() {
     let packages = client.resources::<Package>();
     let is_ready = |found: &Package| found.build_status() == Some(&BuildStatus::None);
     packages
-        .wait_until("status", PATIENCE, is_ready)
+        .wait_until("status", TIMEOUT, is_ready)
         .await
         .unwrap();
     let edit = |found: &mut Package| {
@@ -236,7 +236,7 @@ async fn a_delete_honours_its_precondition_and_waits_for_finalizers() {
             .edit("held", |found| found.metadata.finalizers = None)
             .await
     };
-    tokio::try_join!(environments.delete_and_wait("held", PATIENCE), release).unwrap();
+    tokio::try_join!(environments.delete_and_wait("held", TIMEOUT), release).unwrap();
     assert_eq!(environments.get_optional("held").await.unwrap(), None);
 }
 
@@ -253,11 +253,11 @@ async fn a_watch_starts_with_what_exists_and_a_wait_sees_a_later_create() {
     assert_eq!(events.try_next().await.unwrap(), Some(WatchEvent::Synced));
 
     let late = environment("late");
-    let waiting = environments.wait_until("late", PATIENCE, |_| true);
+    let waiting = environments.wait_until("late", TIMEOUT, |_| true);
     tokio::try_join!(waiting, environments.create(&late)).unwrap();
     environments.delete("early").await.unwrap();
     let is_change = |event: &_| std::future::ready(matches!(event, Ok(WatchEvent::Applied(_))));
-    let last = tokio::time::timeout(PATIENCE, events.skip_while(is_change).try_next()).await;
+    let last = tokio::time::timeout(TIMEOUT, events.skip_while(is_change).try_next()).await;
     assert_eq!(
         last.unwrap().unwrap(),
         Some(WatchEvent::Deleted(environments.id("early")))
@@ -270,7 +270,7 @@ async fn a_condition_is_awaited_or_its_absence_explained() {
     let client = scene.configured().with_request_timeout(NEVER);
     let triggers = client.connect().await.unwrap().resources::<HttpTrigger>();
     triggers
-        .wait_for_condition("echo", "RouteAdmitted", PATIENCE)
+        .wait_for_condition("echo", "RouteAdmitted", TIMEOUT)
         .await
         .unwrap();
     let reference = json!({"type": "name", "name": "absent"});
@@ -278,7 +278,7 @@ async fn a_condition_is_awaited_or_its_absence_explained() {
     create(&scene.client, Kind::HttpTrigger, "dangling", spec).await;
     let is_judged = |trigger: &HttpTrigger| !trigger.conditions().is_empty();
     triggers
-        .wait_until("dangling", PATIENCE, is_judged)
+        .wait_until("dangling", TIMEOUT, is_judged)
         .await
         .unwrap();
     let watching = scene.sandbox.inject(Fault::hold().on_path("watch=true"));

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use crate::support::chosen_release;
 
 /// Bounds a wait that should end at once.
-pub(super) const PATIENCE: Duration = Duration::from_secs(60);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(60);
 pub(super) const IMAGE: &str = "example.test/echo";
 
 pub(super) struct Scene {
@@ -180,7 +180,7 @@ pub(super) async fn deploy(client: &Client, name: &str, runtime: Value) {
     let is_ready =
         |state: Option<&Manifest>| state.unwrap().text("/status/buildstatus") == Some("none");
     let api = client.resource_api();
-    api.wait_until(&package.id(), PATIENCE, is_ready)
+    api.wait_until(&package.id(), TIMEOUT, is_ready)
         .await
         .unwrap();
     create(
@@ -209,7 +209,7 @@ pub(super) async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
     };
-    tokio::time::timeout(PATIENCE, polling)
+    tokio::time::timeout(TIMEOUT, polling)
         .await
         .expect("the condition never held");
 }

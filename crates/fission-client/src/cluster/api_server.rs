@@ -97,7 +97,7 @@ impl ApiServer {
                     let was_lost =
                         matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Timeout);
                     (
-                        self.contact.may_pass(error),
+                        self.contact.is_transient(error),
                         was_lost && !is_unsent(error),
                         None,
                     )
@@ -124,9 +124,9 @@ impl ApiServer {
     pub(crate) async fn stream(
         &self,
         call: &Call,
-        patience: Duration,
+        idle_timeout: Duration,
     ) -> Result<Chunks, (Error, Option<Duration>)> {
-        let opened = self.open(call, after(self.timeout), patience).await;
+        let opened = self.open(call, after(self.timeout), idle_timeout).await;
         let (head, mut body) = opened.map_err(|error| (error, None))?;
         if head.status.is_success() {
             return Ok(body);
@@ -148,7 +148,7 @@ impl ApiServer {
         })
     }
 
-    async fn open(&self, call: &Call, deadline: Instant, patience: Duration) -> Result<Opened> {
+    async fn open(&self, call: &Call, deadline: Instant, idle_timeout: Duration) -> Result<Opened> {
         let sent = timeout_at(deadline, self.client.send(request(call)?)).await;
         let response = sent
             .map_err(|_| self.timed_out())?
@@ -156,7 +156,10 @@ impl ApiServer {
         self.contact.record_answer();
         let (head, body) = response.into_parts();
         tracing::debug!(verb = %call.verb, target = call.target, status = head.status.as_u16());
-        Ok((head, body::chunks(body.into_data_stream(), PEER, patience)))
+        Ok((
+            head,
+            body::chunks(body.into_data_stream(), PEER, idle_timeout),
+        ))
     }
 
     fn name(&self) -> String {

@@ -33,7 +33,7 @@ pub(crate) async fn load(
     context: Option<String>,
     timeouts: Timeouts,
 ) -> Result<Connection> {
-    let patience = timeouts.request;
+    let timeout = timeouts.request;
     // Files are read here, and a credential plugin may run.
     let loading = blocking(move || {
         let (mut config, is_in_cluster) = read_config(path, context)?;
@@ -44,8 +44,8 @@ pub(crate) async fn load(
             is_in_cluster,
         })
     });
-    tokio::time::timeout(patience, loading).await.map_err(|_| {
-        let message = format!("loading the Kubernetes credentials took longer than {patience:?}");
+    tokio::time::timeout(timeout, loading).await.map_err(|_| {
+        let message = format!("loading the Kubernetes credentials took longer than {timeout:?}");
         Error::new(ErrorKind::Timeout, message).with_help("check that `kubectl version` works")
     })?
 }
@@ -148,7 +148,7 @@ pub(crate) fn credential_failure(error: &kube::Error) -> Option<Error> {
         AuthError::AuthExecRun { out, .. } => {
             format!("its plugin failed: {}", excerpt(&out.stderr))
         }
-        AuthError::AuthExecParse(_) => "its plugin printed something else".to_owned(),
+        AuthError::AuthExecParse(_) => "its plugin did not print an ExecCredential".to_owned(),
         other => other.to_string(),
     };
     let message = format!("the kubeconfig yields no credentials: {problem}");

@@ -77,7 +77,7 @@ impl ServerInfo {
 }
 
 impl Cluster {
-    /// What one request reveals. It is enough to spell a write.
+    /// What one request reveals. It is enough to adapt a write to the release.
     pub(crate) async fn discovery(&self) -> Result<Arc<ServerInfo>> {
         let load = || async {
             let list = self.api.json(&Call::at("/apis/fission.io/v1")).await?;

@@ -235,13 +235,13 @@ impl Reader {
                 position.map(|at| at.time.strftime("%Y-%m-%dT%H:%M:%SZ")),
             );
         call.accept = "*/*";
-        let patience = if self.options.follow {
+        let idle_timeout = if self.options.follow {
             MAX_SILENCE
         } else {
             cluster.api.timeout
         };
         self.reading.insert(source.clone());
-        let items = read(Arc::clone(cluster), call, patience, position);
+        let items = read(Arc::clone(cluster), call, idle_timeout, position);
         self.open
             .push(items.map(move |item| (source.clone(), item)).boxed());
         Ok(())
@@ -287,18 +287,18 @@ impl Reader {
 fn read(
     cluster: Arc<Cluster>,
     call: Call,
-    patience: Duration,
+    idle_timeout: Duration,
     mut position: Option<Position>,
 ) -> BoxStream<'static, Item> {
     let opening = async move {
         let api = &cluster.api;
         let (mut retries, end) = (api.retry.start(), after(api.timeout));
         loop {
-            let (error, pause) = match api.stream(&call, patience).await {
+            let (error, pause) = match api.stream(&call, idle_timeout).await {
                 Ok(body) => return Ok(body),
                 Err(failure) => failure,
             };
-            if !api.contact.may_pass(&error) || !retries.pause(pause, end).await {
+            if !api.contact.is_transient(&error) || !retries.pause(pause, end).await {
                 return Err(error);
             }
         }

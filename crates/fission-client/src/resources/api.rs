@@ -14,7 +14,7 @@ use super::{
 /// [`Resources`](crate::Resources) is the typed layer on top, and
 /// [`ResourceApiExt`](crate::ResourceApiExt) adds paging, editing and waiting.
 ///
-/// The client's implementation spells each write for the server's release, and has the server
+/// The client's implementation adapts each write to the server's release, and has the server
 /// refuse fields that it does not know. A write whose reply was lost is looked up, and reported
 /// as done if it took effect; when that cannot be told, the error is
 /// [`ErrorKind::OutcomeUnknown`].

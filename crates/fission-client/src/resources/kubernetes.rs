@@ -62,7 +62,7 @@ impl ResourceApi for KubernetesResources {
     async fn create(&self, manifest: &Manifest, options: WriteOptions) -> Result<Manifest> {
         let id = manifest.id();
         let creating = async {
-            let manifest = self.spelt(manifest).await?;
+            let manifest = self.for_release(manifest).await?;
             let call = Collection::fission(id.kind, Some(&id.namespace)).call(Verb::Create)?;
             let mut call = strict(call, &options).with_body(JSON, manifest.as_json());
             // With `generateName`, each repeat would make another object.
@@ -128,7 +128,7 @@ impl ResourceApi for KubernetesResources {
 }
 
 impl KubernetesResources {
-    async fn spelt(&self, manifest: &Manifest) -> Result<Manifest> {
+    async fn for_release(&self, manifest: &Manifest) -> Result<Manifest> {
         let server = self.cluster.discovery().await?;
         server.require(manifest.kind())?;
         let mut manifest = Manifest::of_kind(manifest.kind(), manifest.as_json().clone());
@@ -143,7 +143,7 @@ impl KubernetesResources {
         options: &WriteOptions,
     ) -> Result<Manifest> {
         require_version(manifest)?;
-        let manifest = self.spelt(manifest).await?;
+        let manifest = self.for_release(manifest).await?;
         let call = put_call(&manifest, part, options)?;
         let write = Write::Replace(&manifest, part);
         self.write(&manifest.id(), &call, options, write).await
@@ -152,7 +152,8 @@ impl KubernetesResources {
     async fn put_status(&self, manifest: &Manifest, options: &WriteOptions) -> Result<Manifest> {
         let version = require_version(manifest)?;
         let (id, server) = (manifest.id(), self.cluster.discovery().await?);
-        if manifest.get("/status").is_some() && self.spelt(manifest).await?.get("/status").is_none()
+        if manifest.get("/status").is_some()
+            && self.for_release(manifest).await?.get("/status").is_none()
         {
             let message = "this Fission release would not store that status";
             return Err(Error::new(ErrorKind::Unsupported, message));

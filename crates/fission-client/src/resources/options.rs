@@ -134,7 +134,7 @@ impl DeleteOptions {
     }
 }
 
-/// A change to part of an object. It is sent as it is, with no spelling for the release.
+/// A change to part of an object. It is sent as it is, not adapted to the release.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Patch {

@@ -206,8 +206,8 @@ impl Watch {
         if is_expired && !self.is_version_untried {
             return Ok(());
         }
-        let may_pass = is_expired || api.contact.may_pass(&failure);
-        let may_go_on = may_pass && self.retries.pause(pause, after(api.timeout)).await;
+        let is_transient = is_expired || api.contact.is_transient(&failure);
+        let may_go_on = is_transient && self.retries.pause(pause, after(api.timeout)).await;
         if may_go_on { Ok(()) } else { Err(failure) }
     }
 }

@@ -244,22 +244,22 @@ impl<'a> Exchange<'a> {
                 Ok(seen) => finish(seen.response).await,
                 Err(error) => Err(error),
             };
-            let (may_pass, may_have_run, pause) = match &outcome {
+            let (is_transient, may_have_run, pause) = match &outcome {
                 Ok(Response { failure: None, .. }) => return outcome,
                 Ok(Response {
                     failure: Some(failure),
                     headers,
                     ..
                 }) => (
-                    may_pass(*failure),
+                    is_transient(*failure),
                     failure.may_have_run(),
                     retry_after(headers),
                 ),
-                Err(error) => (service.contact.may_pass(error), !is_unsent(error), None),
+                Err(error) => (service.contact.is_transient(error), !is_unsent(error), None),
             };
             reruns += u32::from(may_have_run);
             let is_safe = !may_have_run || self.is_idempotent && reruns <= MAX_RERUNS;
-            if !(may_pass
+            if !(is_transient
                 && is_safe
                 && self.can_resend()
                 && retries.pause(pause, deadline.moment()).await)
@@ -289,7 +289,7 @@ impl<'a> Exchange<'a> {
 }
 
 /// A missing route or a failed load would only fail again, slowly.
-fn may_pass(failure: RouterFailure) -> bool {
+fn is_transient(failure: RouterFailure) -> bool {
     use RouterFailure::{
         CapacityExceeded, ExecutorUnavailable, FunctionInterrupted, FunctionUnreachable, Gateway,
         Unexplained,

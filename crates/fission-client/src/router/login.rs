@@ -224,20 +224,20 @@ impl PublicRouter {
         Ok(Some(session))
     }
 
-    /// Sends a request that runs no function, repeating what may pass.
+    /// Sends a request that runs no function, retrying transient failures.
     async fn send(&self, request: impl Fn() -> Request) -> Result<Reply> {
         let api = &self.service.cluster.api;
         let (mut retries, end) = (api.retry.start(), after(api.timeout));
         loop {
             let outcome = self.service.send(request()).await;
-            let (may_pass, pause) = match &outcome {
+            let (is_transient, pause) = match &outcome {
                 Ok(reply) => (
                     matches!(reply.status.as_u16(), 429 | 502..=504),
                     retry_after(&reply.headers),
                 ),
-                Err(error) => (self.service.contact.may_pass(error), None),
+                Err(error) => (self.service.contact.is_transient(error), None),
             };
-            if !may_pass || !retries.pause(pause, end).await {
+            if !is_transient || !retries.pause(pause, end).await {
                 return outcome;
             }
         }

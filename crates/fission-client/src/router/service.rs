@@ -47,10 +47,10 @@ impl RouterService {
     where
         F: Future<Output = Result<Response<Body>>>,
     {
-        let patience = invocation
+        let timeout = invocation
             .timeout
             .unwrap_or(self.cluster.settings.timeouts().invoke);
-        let deadline = Deadline::new(patience, INVOKE_TIMEOUT);
+        let deadline = Deadline::new(timeout, INVOKE_TIMEOUT);
         let function = invocation
             .function
             .as_ref()

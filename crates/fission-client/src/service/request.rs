@@ -90,18 +90,18 @@ fn small_pieces(mut bytes: Bytes) -> impl futures::Stream<Item = Result<Bytes, E
 /// When a request is given up. Each piece of its body that is sent moves the moment back.
 #[derive(Clone)]
 pub(crate) struct Deadline {
-    pub(crate) patience: Duration,
+    pub(crate) timeout: Duration,
     /// The setting that lengthens it.
     setting: &'static str,
     moment: Arc<Mutex<Instant>>,
 }
 
 impl Deadline {
-    pub(crate) fn new(patience: Duration, setting: &'static str) -> Self {
+    pub(crate) fn new(timeout: Duration, setting: &'static str) -> Self {
         Self {
-            patience,
+            timeout,
             setting,
-            moment: Arc::new(Mutex::new(after(patience))),
+            moment: Arc::new(Mutex::new(after(timeout))),
         }
     }
 
@@ -118,8 +118,8 @@ impl Deadline {
     /// Bytes that were handed over may still be crossing buffers, the more so on a slow link, so
     /// the time that the upload has taken so far is granted once more, within a bound.
     fn extend(&self, started: Instant) {
-        let drain = started.elapsed().min(self.patience.saturating_mul(4));
-        let moment = after(self.patience.saturating_add(drain));
+        let drain = started.elapsed().min(self.timeout.saturating_mul(4));
+        let moment = after(self.timeout.saturating_add(drain));
         *self.moment.lock().unwrap_or_else(PoisonError::into_inner) = moment;
     }
 
@@ -140,7 +140,7 @@ impl Deadline {
     }
 
     fn passed(&self, peer: &str) -> Error {
-        let message = format!("{peer} gave no complete reply within {:?}", self.patience);
+        let message = format!("{peer} gave no complete reply within {:?}", self.timeout);
         Error::new(ErrorKind::Timeout, message)
             .with_help(format!("if it needs longer, raise {}", self.setting))
     }
@@ -163,7 +163,7 @@ impl Reply {
         Self {
             status: head.status,
             headers: head.headers,
-            body: chunks(body.into_data_stream(), peer, deadline.patience),
+            body: chunks(body.into_data_stream(), peer, deadline.timeout),
         }
     }
 

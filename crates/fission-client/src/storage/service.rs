@@ -103,7 +103,7 @@ impl StorageApi for StorageService {
             })?;
         let id = id
             .filter(|id| !id.is_empty())
-            .ok_or_else(|| self.misfit())?;
+            .ok_or_else(|| self.malformed_reply())?;
         Ok(StoredArchive::new(&namespace, id, archive.sha256()))
     }
 
@@ -160,13 +160,14 @@ impl StorageApi for StorageService {
             }
         };
         let ids = self.run(&Operation::new(Method::GET), listed).await?;
-        let ids: Option<Vec<String>> = serde_json::from_value(ids).map_err(|_| self.misfit())?;
+        let ids: Option<Vec<String>> =
+            serde_json::from_value(ids).map_err(|_| self.malformed_reply())?;
         Ok(ids.unwrap_or_default())
     }
 }
 
 impl StorageService {
-    /// Signs and sends, and repeats what may pass. Every operation is safe to repeat: at worst an
+    /// Signs and sends, and retries transient failures. Every operation is safe to repeat: at worst an
     /// upload leaves a second copy, which the pruner removes.
     async fn run<T, F>(&self, operation: &Operation<'_>, read: impl Fn(Reply) -> F) -> Result<T>
     where
@@ -208,7 +209,7 @@ impl StorageService {
             if error.status().is_none() && !is_unsent(error) {
                 end = after(cluster.api.timeout);
             }
-            if !service.contact.may_pass(error) || !retries.pause(pause, end).await {
+            if !service.contact.is_transient(error) || !retries.pause(pause, end).await {
                 return outcome;
             }
         }
@@ -222,10 +223,10 @@ impl StorageService {
                 "the storage service sent an empty reply, as it does when its backend fails";
             return Err(Error::new(ErrorKind::Unavailable, message));
         }
-        serde_json::from_slice(&body).map_err(|_| self.misfit())
+        serde_json::from_slice(&body).map_err(|_| self.malformed_reply())
     }
 
-    fn misfit(&self) -> Error {
+    fn malformed_reply(&self) -> Error {
         Error::new(
             ErrorKind::Corrupt,
             "the reply is not what the storage service sends",
