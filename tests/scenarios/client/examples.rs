@@ -4,6 +4,8 @@ use super::ingress::bystander;
 use super::scene::Scene;
 use crate::built_examples::example;
 
+const NOT_BUILT: &str = "run `cargo build --examples` first";
+
 #[test]
 fn each_runs_to_its_end_and_has_help() {
     for (name, expected) in [
@@ -15,9 +17,7 @@ fn each_runs_to_its_end_and_has_help() {
         ("upload", "downloaded 20000000 bytes"),
     ] {
         for (arguments, expected) in [(&[][..], expected), (&["--help"], "--kubeconfig")] {
-            let Some(mut program) = example(name) else {
-                return;
-            };
+            let mut program = example(name).expect(NOT_BUILT);
             let output = program.args(arguments).output().unwrap();
             let printed = String::from_utf8_lossy(&output.stdout);
             assert!(
@@ -33,9 +33,7 @@ async fn loopback_traffic_ignores_an_ambient_proxy() {
     let scene = Scene::start().await;
     let (proxy, seen) = bystander().await;
     for variables in [scene.sandbox.env(), Default::default()] {
-        let Some(mut program) = example("upload") else {
-            return;
-        };
+        let mut program = example("upload").expect(NOT_BUILT);
         program
             .arg(file!())
             .arg("--kubeconfig")
@@ -53,9 +51,7 @@ async fn loopback_traffic_ignores_an_ambient_proxy() {
 
 #[tokio::test]
 async fn a_missing_file_in_the_kubeconfig_list_is_passed_over_as_by_kubectl() {
-    let Some(mut program) = example("crud") else {
-        return;
-    };
+    let mut program = example("crud").expect(NOT_BUILT);
     let scene = Scene::start().await;
     let present = scene.sandbox.kubeconfig();
     let list = std::env::join_paths([&present.with_extension("absent"), present]);

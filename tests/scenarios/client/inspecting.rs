@@ -10,7 +10,6 @@ use serde_json::json;
 use super::scene::{
     IMAGE, Scene, TIMEOUT, assert_error, create, deploy, eventually, function_spec, text_of,
 };
-use crate::support::has_program;
 
 async fn log(scene: &Scene, line: &str) {
     text_of(
@@ -242,10 +241,8 @@ async fn a_tail_does_not_cut_the_log_of_a_pod_that_starts_later() {
 }
 
 #[tokio::test]
+#[ignore = "needs python3"]
 async fn the_load_error_behind_a_routers_500_is_found() {
-    if !has_program("python3") {
-        return;
-    }
     let scene = Scene::with(Sandbox::builder().with_flask(false)).await;
     // The package's whole text is the undefined name `code`.
     deploy(

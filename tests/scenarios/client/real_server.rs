@@ -15,15 +15,12 @@ struct Server {
 }
 
 impl Server {
-    async fn start() -> Option<Self> {
-        if std::env::var_os("FISSION_TEST_KUBE_BIN").is_none() {
-            println!("skipped: FISSION_TEST_KUBE_BIN is not set");
-            return None;
-        }
+    async fn start() -> Self {
+        std::env::var_os("FISSION_TEST_KUBE_BIN").expect("FISSION_TEST_KUBE_BIN is not set");
         let cluster = TestCluster::alone(chosen_release()).await;
         let client = Client::builder().with_kube_client(kube_client(cluster.sandbox()));
         let client = client.connect().await.unwrap();
-        Some(Self { cluster, client })
+        Self { cluster, client }
     }
 
     /// What the server would store for a manifest that the SDK has not touched.
@@ -99,13 +96,11 @@ fn assert_same_meaning(actual: &Manifest, expected: &Manifest) {
 }
 
 #[tokio::test]
+#[ignore = "needs FISSION_TEST_KUBE_BIN and FISSION_CONFORMANCE_DIR"]
 async fn each_admitted_manifest_survives_the_types_and_is_admitted_again() {
-    let Some(folder) = std::env::var_os("FISSION_CONFORMANCE_DIR") else {
-        return println!("skipped: FISSION_CONFORMANCE_DIR is not set");
-    };
-    let Some(server) = Server::start().await else {
-        return;
-    };
+    let folder =
+        std::env::var_os("FISSION_CONFORMANCE_DIR").expect("FISSION_CONFORMANCE_DIR is not set");
+    let server = Server::start().await;
     let cases =
         std::fs::read_to_string(std::path::Path::new(&folder).join("cases/admission.jsonl"))
             .unwrap();
@@ -157,10 +152,9 @@ async fn each_admitted_manifest_survives_the_types_and_is_admitted_again() {
 }
 
 #[tokio::test]
+#[ignore = "needs FISSION_TEST_KUBE_BIN"]
 async fn fields_of_a_later_release_survive_typed_edits() {
-    let Some(server) = Server::start().await else {
-        return;
-    };
+    let server = Server::start().await;
     let namespace = &server.cluster.name("quiet");
     server
         .cluster

@@ -128,11 +128,29 @@ mod tests {
 
     use super::*;
 
+    /// The answers were worked out with Python's `hashlib` and `hmac`.
     #[test]
-    fn signatures_match_those_of_fissions_own_signer() {
-        let Some(folder) = std::env::var_os("FISSION_CONFORMANCE_DIR") else {
-            return println!("skipped: FISSION_CONFORMANCE_DIR is not set");
+    fn signatures_match_known_answers() {
+        let sign = |audience, method, target, body: &str, timestamp| {
+            let canonical = canonical(method, target, &sha256_hex(body.as_bytes()), timestamp);
+            signature("a secret for this test", audience, &canonical).unwrap()
         };
+        let archive = "/v1/archive?id=%2Ffission%2Fa";
+        assert_eq!(
+            sign("storagesvc", "GET", archive, "", 1_800_000_059),
+            "d3ad1b8fc8e0b246a8b15962061d8e6c5ee0b1c6858d50f1184914a9e3621ca7"
+        );
+        let (function, body) = ("/fission-function/shop/cart", r#"{"items":3}"#);
+        assert_eq!(
+            sign("router-internal", "POST", function, body, 1_800_000_060),
+            "832202fdcee574beddfc06f38e10b4337a2c549cafd2583a3a4f95e408e912d4"
+        );
+    }
+
+    #[test]
+    #[ignore = "needs FISSION_CONFORMANCE_DIR"]
+    fn signatures_match_those_of_fissions_own_signer() {
+        let folder = std::env::var_os("FISSION_CONFORMANCE_DIR").unwrap();
         let path = std::path::Path::new(&folder).join("reference/hmac-vectors.json");
         let file: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
         let vectors = file["vectors"].as_array().unwrap();
@@ -152,10 +170,5 @@ mod tests {
             let actual = signature(text("secret"), &audience, &canonical);
             assert_eq!(actual.as_deref(), expected, "{}", text("name"));
         }
-    }
-
-    #[test]
-    fn the_timestamp_is_signed_to_the_minute() {
-        assert_eq!(canonical("GET", "/a?b", "00", 179), "GET\n/a?b\n00\n120");
     }
 }
