@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use fission_types::{Error, ErrorKind};
+use fission_types::{Error, ErrorKind, Result};
 use http::HeaderMap;
 use tokio::time::Instant;
 
@@ -63,8 +63,8 @@ impl Retries {
         with_max_pause(max_pause: Duration);
     }
 
-    pub(crate) fn start(&self) -> RetryBudget {
-        RetryBudget {
+    pub(crate) fn start(&self) -> Backoff {
+        Backoff {
             attempts_left: self.max_attempts.saturating_sub(1),
             next_pause: self.first_pause.min(self.max_pause),
             max_pause: self.max_pause,
@@ -72,14 +72,14 @@ impl Retries {
     }
 }
 
-/// The retries that one call has left.
-pub(crate) struct RetryBudget {
+/// The pauses that one call has left.
+pub(crate) struct Backoff {
     attempts_left: u32,
     next_pause: Duration,
     max_pause: Duration,
 }
 
-impl RetryBudget {
+impl Backoff {
     /// Pauses before another attempt. Returns `false` at once if there is no attempt or time left.
     pub(crate) async fn pause(&mut self, retry_after: Option<Duration>, deadline: Instant) -> bool {
         let jittered = self.next_pause - (self.next_pause / 4).mul_f64(fastrand::f64());
@@ -95,24 +95,121 @@ impl RetryBudget {
     }
 }
 
-/// Marks a failure that came before any byte of the request left, so that it is safe to repeat.
-#[derive(Debug)]
-struct Unsent;
+/// The attempts of one call. Every request to a server goes through [`run`](Self::run).
+pub(crate) struct Retry<'a> {
+    backoff: Backoff,
+    contact: &'a Contact,
+    max_reruns: u32,
+    /// How many attempts failed in a way that leaves open whether they took effect.
+    attempts_in_doubt: u32,
+}
 
-impl std::fmt::Display for Unsent {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str("the request was not sent")
+/// How an attempt failed.
+pub(crate) struct Failure {
+    pub(crate) is_transient: bool,
+    pub(crate) may_have_acted: bool,
+    pub(crate) retry_after: Option<Duration>,
+}
+
+impl<'a> Retry<'a> {
+    /// Starts a call that does no harm if it takes effect twice.
+    pub(crate) fn new(retries: &Retries, contact: &'a Contact) -> Self {
+        Self {
+            backoff: retries.start(),
+            contact,
+            max_reruns: u32::MAX,
+            attempts_in_doubt: 0,
+        }
+    }
+
+    /// Bounds the repeats that follow an attempt which may have taken effect.
+    pub(crate) fn with_max_reruns(mut self, max_reruns: u32) -> Self {
+        self.max_reruns = max_reruns;
+        self
+    }
+
+    /// Whether an attempt may have taken effect although its reply does not say so.
+    pub(crate) fn is_in_doubt(&self) -> bool {
+        self.attempts_in_doubt > 0
+    }
+
+    /// Repeats `attempt` after transient errors, and returns its last outcome. No pause outlasts
+    /// `deadline`, which is asked for anew each time.
+    pub(crate) async fn run<T, F: Future<Output = Result<T>>>(
+        &mut self,
+        deadline: impl Fn() -> Instant,
+        attempt: impl FnMut() -> F,
+    ) -> Result<T> {
+        self.run_classifying(deadline, attempt, |_| None).await
+    }
+
+    /// Like [`Self::run`], for replies that the caller is given even if they tell of a failure.
+    pub(crate) async fn run_classifying<T, F: Future<Output = Result<T>>>(
+        &mut self,
+        deadline: impl Fn() -> Instant,
+        mut attempt: impl FnMut() -> F,
+        classify: impl Fn(&T) -> Option<Failure>,
+    ) -> Result<T> {
+        loop {
+            let outcome = attempt().await;
+            let failure = match &outcome {
+                Ok(reply) => classify(reply),
+                Err(error) => self.classify(error),
+            };
+            let Some(failure) = failure else {
+                return outcome;
+            };
+            self.attempts_in_doubt += u32::from(failure.may_have_acted);
+            let may_repeat = failure.is_transient && self.attempts_in_doubt <= self.max_reruns;
+            if !may_repeat || !self.backoff.pause(failure.retry_after, deadline()).await {
+                return outcome;
+            }
+        }
+    }
+
+    /// Returns `None` for a plain refusal, which did nothing and would only come again.
+    fn classify(&self, error: &Error) -> Option<Failure> {
+        let is_outage = matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Timeout)
+            && matches!(error.status(), None | Some(429 | 500 | 502..=504));
+        is_outage.then(|| Failure {
+            is_transient: self.contact.is_transient(error),
+            may_have_acted: !is_unsent(error) && error.status() != Some(429),
+            retry_after: match retry_hint(error) {
+                Some(RetryHint::After(pause)) => Some(*pause),
+                _ => None,
+            },
+        })
     }
 }
 
-impl std::error::Error for Unsent {}
+/// The source of an error, where the policy needs more than its kind and status.
+#[derive(Debug, PartialEq, thiserror::Error)]
+enum RetryHint {
+    /// No byte of the request left, so it is safe to repeat.
+    #[error("the request was not sent")]
+    Unsent,
+    #[error("the server asked for a pause of {0:?}")]
+    After(Duration),
+}
+
+fn retry_hint(error: &Error) -> Option<&RetryHint> {
+    std::error::Error::source(error)?.downcast_ref()
+}
 
 pub(crate) fn unreachable(message: String) -> Error {
-    Error::new(ErrorKind::Unavailable, message).with_source(Unsent)
+    Error::new(ErrorKind::Unavailable, message).with_source(RetryHint::Unsent)
 }
 
 pub(crate) fn is_unsent(error: &Error) -> bool {
-    std::error::Error::source(error).is_some_and(|source| source.is::<Unsent>())
+    retry_hint(error) == Some(&RetryHint::Unsent)
+}
+
+/// Adds to the error for a reply the pause that its headers ask for.
+pub(crate) fn with_retry_after(error: Error, headers: &HeaderMap) -> Error {
+    match retry_after(headers) {
+        Some(pause) => error.with_source(RetryHint::After(pause)),
+        None => error,
+    }
 }
 
 /// Remembers whether a server has ever answered. One that never has is reported at once, since
@@ -125,7 +222,6 @@ impl Contact {
         self.0.store(true, Ordering::Relaxed);
     }
 
-    /// Whether a failure is of a kind that passes.
     pub(crate) fn is_transient(&self, error: &Error) -> bool {
         error.kind() == ErrorKind::Unavailable
             && (!is_unsent(error) || self.0.load(Ordering::Relaxed))
@@ -153,13 +249,32 @@ mod tests {
     use super::*;
 
     #[tokio::test(start_paused = true)]
-    async fn attempts_are_bounded() {
-        let mut retries = Retries::default().with_max_attempts(4).start();
-        let mut attempts = 1;
-        while retries.pause(None, after(Duration::MAX)).await {
-            attempts += 1;
+    async fn a_failure_decides_how_often_a_call_is_made_and_whether_it_is_in_doubt() {
+        let lost = || Error::new(ErrorKind::Unavailable, "");
+        let contact = Contact::default();
+        contact.record_answer();
+        for (error, max_reruns, expected) in [
+            (lost(), u32::MAX, (4, true)),
+            (lost(), 2, (3, true)),
+            (lost(), 0, (1, true)),
+            (lost().with_status(503), 0, (1, true)),
+            (lost().with_status(429), 0, (4, false)),
+            (lost().with_status(501), u32::MAX, (1, false)),
+            (unreachable(String::new()), 0, (4, false)),
+            (Error::new(ErrorKind::Timeout, ""), u32::MAX, (1, true)),
+            (Error::new(ErrorKind::Conflict, ""), u32::MAX, (1, false)),
+        ] {
+            let retries = Retries::default().with_max_attempts(4);
+            let mut retry = Retry::new(&retries, &contact).with_max_reruns(max_reruns);
+            let mut attempts = 0;
+            let attempt = || {
+                attempts += 1;
+                std::future::ready(Err::<(), _>(error.clone()))
+            };
+            let outcome = retry.run(|| after(Duration::MAX), attempt).await;
+            assert_eq!(outcome.unwrap_err().kind(), error.kind());
+            assert_eq!((attempts, retry.is_in_doubt()), expected, "{error:?}");
         }
-        assert_eq!(attempts, 4);
     }
 
     #[tokio::test(start_paused = true)]

@@ -15,7 +15,7 @@ use super::kubernetes::KubernetesResources;
 use super::{ListOptions, Scope, WatchEvent, WatchOptions};
 use crate::body::{self, Chunks};
 use crate::cluster::{Collection, Verb};
-use crate::policy::{RetryBudget, after};
+use crate::policy::{Backoff, after};
 
 /// The server is asked to end each watch after this long, so a longer silence is a dead link.
 const SESSION: Duration = Duration::from_secs(240);
@@ -33,7 +33,7 @@ struct Watch {
     reported: BTreeMap<ObjectId, String>,
     ready: VecDeque<WatchEvent<Manifest>>,
     connection: Option<(Chunks, Instant)>,
-    retries: RetryBudget,
+    retries: Backoff,
     /// Whether `reported` has every object that the caller knows of.
     knows_all: bool,
     /// Whether the version came from a list, and no watch has worked with it yet.

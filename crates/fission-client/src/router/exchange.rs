@@ -14,7 +14,7 @@ use super::login::{PublicRouter, Session};
 use super::target::BY_NAME_PREFIX;
 use super::{BodyStream, Invocation, Response, RouterFailure};
 use crate::body::{self, Chunks, blocking};
-use crate::policy::{is_unsent, retry_after};
+use crate::policy::{Failure, Retries, Retry, retry_after};
 use crate::service::{Deadline, Payload, Reply, Request, Service, Signer, sha256_hex};
 
 /// The router's own replies are shorter than this.
@@ -219,88 +219,76 @@ impl<'a> Exchange<'a> {
         F: Future<Output = Result<Response<Body>>>,
     {
         let service = self.access.service();
-        let mut retries = service.cluster.api.retry.start();
-        let (mut may_renew, mut reruns) = (true, 0);
+        let body_sha256 = match self.access {
+            Access::Signature(..) => self.source.sha256(deadline).await?,
+            _ => String::new(),
+        };
+        let can_resend = !matches!(self.source, Source::Once(_));
+        let mut retry = match (can_resend, self.is_idempotent) {
+            (false, _) => Retry::new(&Retries::none(), &service.contact),
+            (true, false) => service.retry().with_max_reruns(0),
+            (true, true) => service.retry().with_max_reruns(MAX_RERUNS),
+        };
+        let mut may_renew = true;
         loop {
-            let outcome = match self.attempt(deadline).await {
-                Ok(seen) if seen.response.status == StatusCode::UNAUTHORIZED => {
-                    let Seen { response, start } = seen;
-                    let refusal = Refusal {
-                        headers: &response.headers,
-                        body: start.as_deref(),
-                        is_head: self.method == Method::HEAD,
-                    };
-                    if !Box::pin(self.access.was_refused(&refusal)).await? {
-                        return finish(response).await;
-                    }
-                    if std::mem::take(&mut may_renew)
-                        && self.access.renew().await?
-                        && self.can_resend()
-                    {
-                        continue;
-                    }
-                    return Err(self.access.refusal(&refusal));
+            let attempt = || {
+                let request = self.request(&body_sha256);
+                async {
+                    let seen = Seen::of(service.send_under(request?, deadline).await?).await?;
+                    Ok(match seen.response.status {
+                        StatusCode::UNAUTHORIZED => Answer::Unauthorized(seen),
+                        _ => Answer::Finished(finish(seen.response).await?),
+                    })
                 }
-                Ok(seen) => finish(seen.response).await,
-                Err(error) => Err(error),
             };
-            let (is_transient, may_have_run, pause) = match &outcome {
-                Ok(Response { failure: None, .. }) => return outcome,
-                Ok(Response {
-                    failure: Some(failure),
-                    headers,
-                    ..
-                }) => (
-                    is_transient(*failure),
-                    failure.may_have_run(),
-                    retry_after(headers),
-                ),
-                Err(error) => (service.contact.is_transient(error), !is_unsent(error), None),
+            let answer = retry.run_classifying(|| deadline.moment(), attempt, Answer::failure);
+            let Seen { response, start } = match answer.await? {
+                Answer::Finished(response) => return Ok(response),
+                Answer::Unauthorized(seen) => seen,
             };
-            reruns += u32::from(may_have_run);
-            let is_safe = !may_have_run || self.is_idempotent && reruns <= MAX_RERUNS;
-            if !(is_transient
-                && is_safe
-                && self.can_resend()
-                && retries.pause(pause, deadline.moment()).await)
-            {
-                return outcome;
+            let refusal = Refusal {
+                headers: &response.headers,
+                body: start.as_deref(),
+                is_head: self.method == Method::HEAD,
+            };
+            if !Box::pin(self.access.was_refused(&refusal)).await? {
+                return finish(response).await;
+            }
+            let is_renewed = std::mem::take(&mut may_renew) && self.access.renew().await?;
+            if !is_renewed || !can_resend {
+                return Err(self.access.refusal(&refusal));
             }
         }
     }
 
-    fn can_resend(&self) -> bool {
-        !matches!(self.source, Source::Once(None))
-    }
-
-    async fn attempt(&mut self, deadline: &Deadline) -> Result<Seen> {
+    fn request(&mut self, body_sha256: &str) -> Result<Request> {
         let mut request = Request::new(self.method.clone(), &self.target);
         request.headers = self.headers.clone();
+        request.body = self.source.payload();
         match &self.access {
             Access::Own(_) => {}
             Access::Token(_, session) => session.authorize(&mut request),
-            Access::Signature(_, signer) => {
-                signer.sign(&mut request, &self.source.sha256(deadline).await?)?;
-            }
+            Access::Signature(_, signer) => signer.sign(&mut request, body_sha256)?,
         }
-        request.body = self.source.payload();
-        Seen::of(self.access.service().send_under(request, deadline).await?).await
+        Ok(request)
     }
 }
 
-/// A missing route or a failed load would only fail again, slowly.
-fn is_transient(failure: RouterFailure) -> bool {
-    use RouterFailure::{
-        CapacityExceeded, ExecutorUnavailable, FunctionInterrupted, FunctionUnreachable, Gateway,
-        Unexplained,
-    };
-    matches!(
-        failure,
-        CapacityExceeded
-            | ExecutorUnavailable
-            | FunctionUnreachable
-            | FunctionInterrupted
-            | Unexplained
-            | Gateway
-    )
+enum Answer<Body> {
+    Finished(Response<Body>),
+    /// A 401, which calls for new credentials if it is the router's.
+    Unauthorized(Seen),
+}
+
+impl<Body> Answer<Body> {
+    fn failure(&self) -> Option<Failure> {
+        let Self::Finished(response) = self else {
+            return None;
+        };
+        response.failure.map(|failure| Failure {
+            is_transient: failure.is_transient(),
+            may_have_acted: failure.may_have_run(),
+            retry_after: retry_after(&response.headers),
+        })
+    }
 }

@@ -51,6 +51,19 @@ impl RouterFailure {
         )
     }
 
+    /// A missing route or a failed load would only fail again, slowly.
+    pub(super) fn is_transient(self) -> bool {
+        matches!(
+            self,
+            Self::CapacityExceeded
+                | Self::ExecutorUnavailable
+                | Self::FunctionUnreachable
+                | Self::FunctionInterrupted
+                | Self::Unexplained
+                | Self::Gateway
+        )
+    }
+
     /// A stable name in snake case, for scripts.
     pub fn as_str(self) -> &'static str {
         self.texts().0

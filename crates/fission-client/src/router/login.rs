@@ -14,7 +14,7 @@ use tracing::instrument;
 
 use crate::body;
 use crate::cached::Cached;
-use crate::policy::{after, retry_after};
+use crate::policy::{Failure, after, retry_after};
 use crate::service::{Payload, Reply, Request, Service};
 use crate::settings::{LOGIN_PATH, PASSWORD, TOKEN, USERNAME};
 
@@ -226,21 +226,17 @@ impl PublicRouter {
 
     /// Sends a request that runs no function, retrying transient failures.
     async fn send(&self, request: impl Fn() -> Request) -> Result<Reply> {
-        let api = &self.service.cluster.api;
-        let (mut retries, end) = (api.retry.start(), after(api.timeout));
-        loop {
-            let outcome = self.service.send(request()).await;
-            let (is_transient, pause) = match &outcome {
-                Ok(reply) => (
-                    matches!(reply.status.as_u16(), 429 | 502..=504),
-                    retry_after(&reply.headers),
-                ),
-                Err(error) => (self.service.contact.is_transient(error), None),
-            };
-            if !is_transient || !retries.pause(pause, end).await {
-                return outcome;
-            }
-        }
+        let deadline = after(self.service.cluster.api.timeout);
+        let attempt = || self.service.send(request());
+        let classify = |reply: &Reply| {
+            matches!(reply.status.as_u16(), 429 | 502..=504).then(|| Failure {
+                is_transient: true,
+                may_have_acted: false,
+                retry_after: retry_after(&reply.headers),
+            })
+        };
+        let mut retry = self.service.retry();
+        retry.run_classifying(|| deadline, attempt, classify).await
     }
 }
 

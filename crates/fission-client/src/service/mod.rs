@@ -20,7 +20,7 @@ pub(crate) use self::signing::{Signer, sha256_hex};
 use crate::body;
 use crate::cached::Cached;
 use crate::cluster::{Cluster, unless};
-use crate::policy::{Contact, unreachable};
+use crate::policy::{Contact, Retry, unreachable, with_retry_after};
 use crate::settings::{self, REQUEST_TIMEOUT};
 use crate::text::{causes, excerpt, root_cause};
 
@@ -101,6 +101,10 @@ impl Service {
     /// The deadline of a request that runs no function.
     pub(crate) fn deadline(&self) -> Deadline {
         Deadline::new(self.cluster.api.timeout, REQUEST_TIMEOUT)
+    }
+
+    pub(crate) fn retry(&self) -> Retry<'_> {
+        Retry::new(&self.cluster.settings.retry, &self.contact)
     }
 
     /// Sends a request that runs no function, once.
@@ -246,7 +250,7 @@ impl Service {
             _ => Error::new(ErrorKind::Corrupt, message)
                 .with_help(format!("check that {setting}, if set, leads to {name}")),
         };
-        error.with_status(status.as_u16())
+        with_retry_after(error.with_status(status.as_u16()), &reply.headers)
     }
 }
 

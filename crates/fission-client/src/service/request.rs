@@ -109,6 +109,11 @@ impl Deadline {
         *self.moment.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Grants the whole timeout again.
+    pub(crate) fn restart(&self) {
+        self.extend(Instant::now());
+    }
+
     /// Moves the deadline back each time that a piece is taken from `pieces`.
     pub(crate) fn extended_by(&self, pieces: Chunks) -> Chunks {
         let (deadline, started) = (self.clone(), Instant::now());

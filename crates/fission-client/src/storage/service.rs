@@ -1,11 +1,9 @@
 //! [`StorageApi`] on Fission's storage service.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use async_trait::async_trait;
 use fission_package::Archive;
 use fission_types::{Error, ErrorKind, Result};
-use http::{HeaderValue, Method, StatusCode};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use serde_json::Value;
 use tracing::instrument;
 
@@ -14,7 +12,7 @@ use super::fetch::receive;
 use super::multipart::Multipart;
 use super::{DownloadOptions, StorageApi, StoredArchive, UploadOptions};
 use crate::body;
-use crate::policy::{after, is_unsent, retry_after};
+use crate::policy::{Retry, is_unsent};
 use crate::service::{Reply, Request, Service, Signer, sha256_hex};
 use crate::text::{append_query, excerpt};
 
@@ -28,8 +26,6 @@ struct Operation<'a> {
     method: Method,
     target: String,
     upload: Option<(&'a Archive, &'a UploadOptions)>,
-    /// Whether an attempt was sent and got no reply.
-    is_in_doubt: AtomicBool,
 }
 
 impl Operation<'_> {
@@ -38,7 +34,6 @@ impl Operation<'_> {
             method,
             target: ARCHIVE_PATH.to_owned(),
             upload: None,
-            is_in_doubt: AtomicBool::new(false),
         }
     }
 
@@ -74,6 +69,11 @@ impl Operation<'_> {
             None => Ok(sha256_hex(b"")),
         }
     }
+}
+
+enum Answer<T> {
+    Read(T),
+    Unauthorized(HeaderMap),
 }
 
 #[async_trait]
@@ -146,9 +146,9 @@ impl StorageApi for StorageService {
                 _ => Err(self.0.unexpected(reply).await),
             }
         };
-        let operation = Operation::on(Method::DELETE, id)?;
-        let existed = self.run(&operation, deleted).await?;
-        Ok(existed || operation.is_in_doubt.into_inner())
+        let (operation, mut retry) = (Operation::on(Method::DELETE, id)?, self.0.retry());
+        let existed = self.run_with(&mut retry, &operation, deleted).await?;
+        Ok(existed || retry.is_in_doubt())
     }
 
     #[instrument(skip_all)]
@@ -167,50 +167,52 @@ impl StorageApi for StorageService {
 }
 
 impl StorageService {
-    /// Signs and sends, and retries transient failures. Every operation is safe to repeat: at worst an
-    /// upload leaves a second copy, which the pruner removes.
+    /// Every operation is safe to repeat: at worst an upload leaves a second copy, which the
+    /// pruner removes.
     async fn run<T, F>(&self, operation: &Operation<'_>, read: impl Fn(Reply) -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
-        let (service, cluster) = (&self.0, &self.0.cluster);
-        let mut signer = Signer::new(cluster, "storagesvc").await?;
-        let mut body_sha256 = None;
-        let (mut retries, mut may_renew) = (cluster.api.retry.start(), true);
-        let mut end = after(cluster.api.timeout);
+        self.run_with(&mut self.0.retry(), operation, read).await
+    }
+
+    /// Signs and sends. After a refused signature it reads the secret again, once.
+    async fn run_with<T, F: Future<Output = Result<T>>>(
+        &self,
+        retry: &mut Retry<'_>,
+        operation: &Operation<'_>,
+        read: impl Fn(Reply) -> F,
+    ) -> Result<T> {
+        let (service, deadline) = (&self.0, self.0.deadline());
+        let mut signer = Signer::new(&service.cluster, "storagesvc").await?;
+        let mut may_renew = true;
         loop {
-            let mut request = operation.request();
-            if signer.has_secret() && body_sha256.is_none() {
-                body_sha256 = Some(operation.body_sha256().await?);
-            }
-            signer.sign(&mut request, body_sha256.as_deref().unwrap_or_default())?;
-            let (outcome, pause) = match service.send(request).await {
-                Ok(reply) if reply.status == StatusCode::UNAUTHORIZED => {
-                    if std::mem::take(&mut may_renew) && signer.renew(cluster).await? {
-                        continue;
-                    }
-                    return Err(signer.refusal(service.component.name, &reply.headers));
-                }
-                Ok(reply) => {
-                    let pause = retry_after(&reply.headers);
-                    (read(reply).await, pause)
-                }
-                Err(error) => {
-                    operation
-                        .is_in_doubt
-                        .fetch_or(!is_unsent(&error), Ordering::Relaxed);
-                    (Err(error), None)
-                }
+            let body_sha256 = match signer.has_secret() {
+                true => operation.body_sha256().await?,
+                false => String::new(),
             };
-            let Err(error) = &outcome else {
-                return outcome;
+            let exchange = || async {
+                let mut request = operation.request();
+                signer.sign(&mut request, &body_sha256)?;
+                let reply = service.send(request).await?;
+                Ok(match reply.status {
+                    StatusCode::UNAUTHORIZED => Answer::Unauthorized(reply.headers),
+                    _ => Answer::Read(read(reply).await?),
+                })
             };
             // A transfer may have moved for any time before it was cut.
-            if error.status().is_none() && !is_unsent(error) {
-                end = after(cluster.api.timeout);
-            }
-            if !service.contact.is_transient(error) || !retries.pause(pause, end).await {
-                return outcome;
+            let restart_if_cut = |error: &Error| {
+                if error.status().is_none() && !is_unsent(error) {
+                    deadline.restart();
+                }
+            };
+            let attempt = || async { exchange().await.inspect_err(restart_if_cut) };
+            let headers = match retry.run(|| deadline.moment(), attempt).await? {
+                Answer::Read(value) => return Ok(value),
+                Answer::Unauthorized(headers) => headers,
+            };
+            if !std::mem::take(&mut may_renew) || !signer.renew(&service.cluster).await? {
+                return Err(signer.refusal(service.component.name, &headers));
             }
         }
     }
