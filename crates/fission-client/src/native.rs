@@ -7,12 +7,12 @@ use std::sync::Arc;
 use fission_types::{Error, ErrorKind, Result};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use k8s_openapi::{Metadata, Resource};
+use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::json;
 
 use crate::Client;
-use crate::cluster::{Cluster, Collection, JSON, Verb, unless};
+use crate::cluster::{Cluster, Collection, unless};
 use crate::inspect::function_namespace;
 
 /// The objects of one of Kubernetes' own kinds in one namespace, with the client's deadlines,
@@ -56,8 +56,7 @@ where
     /// Those of [`ResourceApi`](crate::ResourceApi).
     pub async fn get(&self, name: &str) -> Result<Option<K>> {
         let (cluster, collection) = self.collection().await?;
-        let call = collection.call_on(Verb::Get, name)?;
-        cluster.api.optional(&call).await
+        cluster.api.get(&collection, name).await
     }
 
     /// Reads the objects that a label selector chooses.
@@ -67,15 +66,7 @@ where
     /// Those of [`ResourceApi`](crate::ResourceApi).
     pub async fn list(&self, selector: &str) -> Result<Vec<K>> {
         let (cluster, collection) = self.collection().await?;
-        let call = collection.call(Verb::List)?;
-        let items = cluster
-            .api
-            .items(&call.query("labelSelector", selector))
-            .await?;
-        serde_json::from_value(items.into()).map_err(|error| {
-            Error::new(ErrorKind::Corrupt, format!("a {} cannot be read", K::KIND))
-                .with_source(error)
-        })
+        cluster.api.list(&collection, selector).await
     }
 
     /// Replaces the object if it has a `resourceVersion`, and creates it otherwise.
@@ -86,12 +77,11 @@ where
     /// write with its reply lost; and those of [`ResourceApi`](crate::ResourceApi).
     pub async fn write(&self, object: &K) -> Result<K> {
         let (cluster, collection) = self.collection().await?;
-        let metadata = object.metadata();
+        let (metadata, params) = (object.metadata(), PostParams::default());
         let call = match (&metadata.resource_version, &metadata.name) {
-            (Some(_), Some(name)) => collection.call_on(Verb::Update, name)?,
-            _ => collection.call(Verb::Create)?,
+            (Some(_), Some(name)) => collection.replace(name, &params, object)?,
+            _ => collection.create(&params, object)?,
         };
-        let call = call.with_body(JSON, &json!(object));
         cluster.api.json(&call).await
     }
 
@@ -102,8 +92,7 @@ where
     /// Those of [`ResourceApi`](crate::ResourceApi).
     pub async fn patch(&self, name: &str, patch: &serde_json::Value) -> Result<()> {
         let (cluster, collection) = self.collection().await?;
-        let call = collection.call_on(Verb::Patch, name)?;
-        let call = call.with_body("application/merge-patch+json", patch);
+        let call = collection.patch(name, &PatchParams::default(), &Patch::Merge(patch))?;
         unless(ErrorKind::NotFound, cluster.api.send(&call).await.result).map(drop)
     }
 
@@ -114,9 +103,11 @@ where
     /// `Conflict` for another version, and those of [`ResourceApi`](crate::ResourceApi).
     pub async fn delete(&self, name: &str, version: Option<&str>) -> Result<()> {
         let (cluster, collection) = self.collection().await?;
-        let options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": {"resourceVersion": version}});
-        let call = collection.call_on(Verb::Delete, name)?;
-        let call = call.with_body(JSON, &options);
+        let params = DeleteParams::default().preconditions(Preconditions {
+            resource_version: version.map(str::to_owned),
+            uid: None,
+        });
+        let call = collection.delete(name, &params)?;
         unless(ErrorKind::NotFound, cluster.api.send(&call).await.result).map(drop)
     }
 
@@ -132,8 +123,7 @@ where
             Place::PodsOf(namespace) => function_namespace(cluster, namespace).await?,
             Place::Install => cluster.install_namespace().await?.to_string(),
         };
-        let collection = Collection::new(K::GROUP, K::URL_PATH_SEGMENT, Some(&namespace));
-        Ok((cluster, collection))
+        Ok((cluster, Collection::namespaced::<K>(&namespace)))
     }
 }
 

@@ -222,7 +222,7 @@ impl Contact {
         self.0.store(true, Ordering::Relaxed);
     }
 
-    pub(crate) fn is_transient(&self, error: &Error) -> bool {
+    fn is_transient(&self, error: &Error) -> bool {
         error.kind() == ErrorKind::Unavailable
             && (!is_unsent(error) || self.0.load(Ordering::Relaxed))
     }

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fission_sdk::client::{
-    ClientBuilder, DeleteOptions, ListOptions, Patch, Resources, Retries, WatchEvent, WatchOptions,
+    ClientBuilder, DeleteOptions, ListOptions, Patch, ResourceApiExt, Resources, Retries,
+    WatchEvent, WatchOptions,
 };
 use fission_sdk::sandbox::{Fault, Service};
 use fission_sdk::types::Environment;
@@ -13,7 +14,7 @@ use futures::TryStreamExt;
 use futures::stream::BoxStream;
 use serde_json::json;
 
-use super::clock::{HOUR, outwait};
+use super::clock::{HOUR, outwait, skip};
 use super::scene::{TIMEOUT, assert_error, count, discovering, environment};
 use crate::support::{TestCluster, chosen_release};
 
@@ -303,28 +304,15 @@ async fn a_list_starts_over_when_its_page_token_expires() {
 }
 
 #[tokio::test]
-async fn resuming_from_forgotten_history_costs_no_retry_and_misses_no_deletion() {
+async fn forgotten_history_costs_no_retry_and_hides_no_deletion() {
     let (cluster, environments) = start().await;
-    let version = environments
-        .get("one")
-        .await
-        .unwrap()
-        .metadata
-        .resource_version;
+    let client = builder(&cluster).with_retries(Retries::none());
+    let watched = client.connect().await.unwrap().resources();
+    let mut events = watched.watch(WatchOptions::default().with_name("one"));
+    while next(&mut events).await != "Synced" {}
     environments.delete("one").await.unwrap();
     cluster.sandbox().expire_watches().await.unwrap();
-    let client = builder(&cluster)
-        .with_retries(Retries::none())
-        .connect()
-        .await
-        .unwrap();
-    let options = WatchOptions::default()
-        .with_name("one")
-        .with_resource_version(version.unwrap());
-    assert_eq!(
-        next(&mut client.resources().watch(options)).await,
-        "deleted one"
-    );
+    assert_eq!(next(&mut events).await, "deleted one");
 }
 
 /// A quota, for one, refuses the repeat because it has counted the first attempt.
@@ -364,15 +352,97 @@ async fn an_edit_of_metadata_alone_is_not_made_twice() {
 }
 
 #[tokio::test]
-async fn a_resumed_watch_that_cannot_know_what_was_deleted_says_so() {
+async fn a_watch_refused_as_too_old_lists_again() {
     let (cluster, environments) = start().await;
-    let page = environments
-        .list_page(ListOptions::default())
-        .await
-        .unwrap();
+    let mut events = environments.watch(WatchOptions::default());
+    while next(&mut events).await != "Synced" {}
     environments.delete("one").await.unwrap();
-    cluster.sandbox().expire_watches().await.unwrap();
-    let options = WatchOptions::default().with_resource_version(page.resource_version.unwrap());
-    let first = environments.watch(options).try_next().await;
-    assert_error(first, ErrorKind::Conflict, &["list again"]);
+    cluster
+        .sandbox()
+        .inject(Fault::status(410).on_path("watch=true"));
+    assert_eq!(
+        [next(&mut events).await, next(&mut events).await],
+        ["deleted one", "Synced"]
+    );
+}
+
+#[tokio::test]
+async fn a_watch_that_keeps_ending_or_expiring_is_not_opened_without_end() {
+    for (status, kind, attempts) in [
+        (204, ErrorKind::Unavailable, 10),
+        (410, ErrorKind::Conflict, 11),
+    ] {
+        let (cluster, environments) = start().await;
+        let fault = Fault::status(status).on_path("watch=true").always();
+        let fault = cluster.sandbox().inject(fault);
+        let events = environments.watch(WatchOptions::default());
+        assert_error(events.try_collect::<Vec<_>>().await, kind, &[]);
+        assert_eq!(fault.hits(), attempts);
+    }
+}
+
+#[tokio::test]
+async fn the_list_that_starts_a_watch_has_a_deadline() {
+    let (cluster, _) = start().await;
+    let client = builder(&cluster).with_request_timeout(HOUR);
+    let environments = client.connect().await.unwrap().resources::<Environment>();
+    let list = cluster.sandbox().inject(Fault::hold().on_path("limit="));
+    let mut events = environments.watch(WatchOptions::default());
+    let outcome = outwait(events.try_next(), list.reached()).await;
+    assert_error(outcome, ErrorKind::Timeout, &["3600s"]);
+}
+
+#[tokio::test]
+async fn a_wait_sees_a_deletion_between_its_read_and_its_watch() {
+    let (cluster, environments) = start().await;
+    let api = builder(&cluster).connect().await.unwrap().resource_api();
+    let list = cluster
+        .sandbox()
+        .inject(Fault::hold().on_path("fieldSelector="));
+    let delete = async {
+        list.reached().await;
+        environments.delete("one").await.unwrap();
+        list.release();
+    };
+    let id = environments.id("one");
+    let (state, ()) = tokio::join!(
+        api.wait_until(&id, TIMEOUT, |state| state.is_none()),
+        delete
+    );
+    assert_eq!(state.unwrap(), None);
+}
+
+#[tokio::test]
+async fn a_list_of_kubernetes_own_objects_starts_over_when_its_token_expires() {
+    let (cluster, _) = start().await;
+    let client = builder(&cluster).connect().await.unwrap();
+    let expected = client.secret_names("fission").await.unwrap();
+    let expiry = cluster
+        .sandbox()
+        .inject(Fault::status(410).on_path("/secrets?"));
+    assert_eq!(client.secret_names("fission").await.unwrap(), expected);
+    assert_eq!(expiry.hits(), 1);
+}
+
+#[tokio::test]
+async fn the_end_of_a_watch_that_has_lasted_costs_no_retry() {
+    let (cluster, environments) = start().await;
+    let client = builder(&cluster).with_retries(Retries::none());
+    let mut events = client
+        .connect()
+        .await
+        .unwrap()
+        .resources()
+        .watch(WatchOptions::default());
+    while next(&mut events).await != "Synced" {}
+    environments.create(&environment("two")).await.unwrap();
+    assert_eq!(next(&mut events).await, "applied two");
+
+    skip(Duration::from_secs(2));
+    cluster
+        .sandbox()
+        .restart(Service::Kubernetes, Duration::ZERO)
+        .await;
+    environments.create(&environment("three")).await.unwrap();
+    assert_eq!(next(&mut events).await, "applied three");
 }

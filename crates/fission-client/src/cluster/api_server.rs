@@ -2,31 +2,39 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use fission_types::{Error, ErrorKind, Result};
-use http::header::{ACCEPT, CONTENT_TYPE};
-use http::{Method, StatusCode};
+use http::{HeaderMap, Response};
 use http_body_util::BodyExt;
+use kube::api::ListParams;
+use kube::core::ListMeta;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
-use super::call::{Call, Reply};
 use super::config::{Connection, credential_failure};
-use crate::body::{self, Chunks};
-use crate::policy::{Contact, Retries, after, is_unsent, retry_after, unreachable};
+use super::{Call, Collection, refusal};
+use crate::Page;
+use crate::body::{self, Chunks, blocking};
+use crate::policy::{Contact, Retries, Retry, after, unreachable, with_retry_after};
+use crate::resources::all_pages;
 use crate::settings::{REQUEST_TIMEOUT, Settings};
 use crate::text::{causes, root_cause};
 
 const PEER: &str = "the Kubernetes API";
-pub(crate) const PAGE_SIZE: u32 = 500;
+const PAGE_SIZE: u32 = 500;
+/// Bodies above this size are parsed on a thread that may block.
+const LARGE_BODY_BYTES: usize = 128 * 1024;
 
+/// Sends what kube builds, and reads the replies itself: kube's `Api` has no deadline, and logs a
+/// body that it cannot decode, which may be a Secret.
 pub(crate) struct ApiServer {
     pub(crate) client: kube::Client,
     pub(crate) timeout: Duration,
-    pub(crate) retry: Retries,
+    pub(crate) retries: Retries,
     address: Option<String>,
     max_reply_bytes: u64,
-    pub(crate) contact: Contact,
+    contact: Contact,
 }
 
 /// How a call ended, after its retries.
@@ -36,8 +44,19 @@ pub(crate) struct Outcome {
     pub(crate) is_in_doubt: bool,
 }
 
-/// A reply's head and the body still to be read.
-type Opened = (http::response::Parts, Chunks);
+/// A successful reply.
+pub(crate) struct Reply {
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: Bytes,
+}
+
+/// kube's `ObjectList` would ask for items that can be cloned.
+#[derive(Deserialize)]
+pub(crate) struct List<T> {
+    #[serde(default)]
+    metadata: ListMeta,
+    items: Option<Vec<T>>,
+}
 
 impl ApiServer {
     pub(crate) fn new(connection: Connection, settings: &Settings) -> Self {
@@ -45,121 +64,108 @@ impl ApiServer {
             client: connection.client,
             address: connection.address,
             timeout: settings.timeouts().request,
-            retry: settings.retry.clone(),
+            retries: settings.retry.clone(),
             max_reply_bytes: settings.max_reply_bytes(),
             contact: Contact::default(),
         }
     }
 
-    pub(crate) async fn json<T: DeserializeOwned + Send + 'static>(
-        &self,
-        call: &Call,
-    ) -> Result<T> {
+    pub(crate) async fn json<T: Decode>(&self, call: &Call) -> Result<T> {
         self.send(call).await.result?.json().await
     }
 
     /// Reads an object that may not exist.
-    pub(crate) async fn optional<T>(&self, call: &Call) -> Result<Option<T>>
-    where
-        T: DeserializeOwned + Send + 'static,
-    {
-        unless(ErrorKind::NotFound, self.json(call).await)
+    pub(crate) async fn get<T: Decode>(
+        &self,
+        objects: &Collection,
+        name: &str,
+    ) -> Result<Option<T>> {
+        unless(ErrorKind::NotFound, self.json(&objects.get(name)?).await)
     }
 
-    /// Reads every page of a list of Kubernetes' own objects.
-    pub(crate) async fn items(&self, call: &Call) -> Result<Vec<Value>> {
-        let mut items = Vec::new();
-        let mut token = None;
-        loop {
-            let paged = call.clone().query("limit", PAGE_SIZE);
-            let mut page: Value = self.json(&paged.query_if("continue", token)).await?;
-            items.extend(take_items(&mut page));
-            token = continue_token(&page);
-            if token.is_none() {
-                return Ok(items);
-            }
-        }
+    pub(crate) async fn page<T: Decode>(
+        &self,
+        objects: &Collection,
+        mut params: ListParams,
+    ) -> Result<Page<T>> {
+        params.limit.get_or_insert(PAGE_SIZE);
+        let List { metadata, items } = self.json(&objects.list(&params)?).await?;
+        Ok(Page {
+            items: items.unwrap_or_default(),
+            continue_token: metadata.continue_.filter(|token| !token.is_empty()),
+            resource_version: metadata.resource_version,
+        })
+    }
+
+    /// Reads every page of the objects that a label selector chooses.
+    pub(crate) async fn list<T: Decode>(
+        &self,
+        objects: &Collection,
+        labels: &str,
+    ) -> Result<Vec<T>> {
+        let page = |continue_token| {
+            let mut params = ListParams::default().labels(labels);
+            params.continue_token = continue_token;
+            self.page(objects, params)
+        };
+        all_pages(None, page).await
     }
 
     pub(crate) async fn send(&self, call: &Call) -> Outcome {
         let deadline = after(self.timeout);
-        let mut retries = self.retry.start();
-        let mut is_in_doubt = false;
-        loop {
-            let attempt = self.attempt(call, deadline).await;
-            let (is_transient, may_have_acted, pause) = match &attempt {
-                Ok(reply) if reply.is_transient() => {
-                    let was_shed = reply.status == StatusCode::TOO_MANY_REQUESTS;
-                    (true, !was_shed, retry_after(&reply.headers))
-                }
-                Ok(_) => (false, false, None),
-                Err(error) => {
-                    let was_lost =
-                        matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Timeout);
-                    (
-                        self.contact.is_transient(error),
-                        was_lost && !is_unsent(error),
-                        None,
-                    )
-                }
-            };
-            is_in_doubt |= may_have_acted && call.verb.method() != Method::GET;
-            let may_repeat = is_transient && (call.is_repeatable || !is_in_doubt);
-            if may_repeat && retries.pause(pause, deadline).await {
-                continue;
-            }
-            let result = attempt.and_then(|reply| match reply.status.is_success() {
-                true => Ok(reply),
-                false => Err(reply.error(call)),
-            });
-            return Outcome {
-                result,
-                is_in_doubt,
-            };
+        let mut retry = Retry::new(&self.retries, &self.contact);
+        if !call.is_repeatable {
+            retry = retry.with_max_reruns(0);
+        }
+        let attempt = || async {
+            let (head, mut body) = self.open(call, deadline, self.timeout).await?.into_parts();
+            Ok(Reply {
+                headers: head.headers,
+                body: body::collect(&mut body, self.max_reply_bytes).await?,
+            })
+        };
+        Outcome {
+            result: retry.run(|| deadline, attempt).await,
+            is_in_doubt: retry.is_in_doubt(),
         }
     }
 
-    /// Opens a reply that goes on arriving, such as a watch or a log, with no retry.
-    /// A refusal comes with the pause that the server asked for.
+    /// Opens a reply that goes on arriving, such as a watch or a log.
     pub(crate) async fn stream(
         &self,
         call: &Call,
+        deadline: impl Fn() -> Instant,
         idle_timeout: Duration,
-    ) -> Result<Chunks, (Error, Option<Duration>)> {
-        let opened = self.open(call, after(self.timeout), idle_timeout).await;
-        let (head, mut body) = opened.map_err(|error| (error, None))?;
-        if head.status.is_success() {
-            return Ok(body);
-        }
-        let reply = Reply {
-            status: head.status,
-            headers: head.headers,
-            body: body::explanation(&mut body, self.timeout).await,
-        };
-        Err((reply.error(call), retry_after(&reply.headers)))
+    ) -> Result<Chunks> {
+        let attempt = || self.open(call, after(self.timeout), idle_timeout);
+        let mut retry = Retry::new(&self.retries, &self.contact);
+        Ok(retry.run(deadline, attempt).await?.into_body())
     }
 
-    async fn attempt(&self, call: &Call, deadline: Instant) -> Result<Reply> {
-        let (head, mut body) = self.open(call, deadline, self.timeout).await?;
-        Ok(Reply {
-            status: head.status,
-            headers: head.headers,
-            body: body::collect(&mut body, self.max_reply_bytes).await?,
-        })
-    }
-
-    async fn open(&self, call: &Call, deadline: Instant, idle_timeout: Duration) -> Result<Opened> {
-        let sent = timeout_at(deadline, self.client.send(request(call)?)).await;
-        let response = sent
+    /// Sends a request once. Any status but a success is an error.
+    async fn open(
+        &self,
+        call: &Call,
+        deadline: Instant,
+        idle_timeout: Duration,
+    ) -> Result<Response<Chunks>> {
+        let request = call.request.clone().map(kube::client::Body::from);
+        let response = timeout_at(deadline, self.client.send(request))
+            .await
             .map_err(|_| self.timed_out())?
             .map_err(|error| self.transport_error(&error))?;
         self.contact.record_answer();
+        let (method, target) = (call.request.method(), call.request.uri());
+        tracing::debug!(%method, %target, status = response.status().as_u16());
+        let response = response.map(BodyExt::into_data_stream);
+        if response.status().is_success() {
+            return Ok(response.map(|body| body::chunks(body, PEER, idle_timeout)));
+        }
         let (head, body) = response.into_parts();
-        tracing::debug!(verb = %call.verb, target = call.target, status = head.status.as_u16());
-        Ok((
-            head,
-            body::chunks(body.into_data_stream(), PEER, idle_timeout),
-        ))
+        let mut body = body::chunks(body, PEER, self.timeout);
+        let body = body::collect(&mut body, self.max_reply_bytes).await?;
+        let error = refusal::explain(call, head.status, &body);
+        Err(with_retry_after(error, &head.headers))
     }
 
     fn name(&self) -> String {
@@ -193,20 +199,28 @@ impl ApiServer {
     }
 }
 
-fn request(call: &Call) -> Result<http::Request<kube::client::Body>> {
-    let request = http::Request::builder()
-        .method(call.verb.method())
-        .uri(&call.target)
-        .header(ACCEPT, call.accept);
-    let request = match &call.body {
-        Some((content_type, bytes)) => request
-            .header(CONTENT_TYPE, *content_type)
-            .body(bytes.clone().into()),
-        None => request.body(kube::client::Body::empty()),
-    };
-    request.map_err(|error| {
-        Error::new(ErrorKind::InvalidInput, "the request cannot be written").with_source(error)
-    })
+/// What a reply can be read into, on any thread.
+pub(crate) trait Decode: DeserializeOwned + Send + 'static {}
+
+impl<T: DeserializeOwned + Send + 'static> Decode for T {}
+
+impl Reply {
+    pub(crate) async fn json<T: Decode>(&self) -> Result<T> {
+        let body = self.body.clone();
+        // serde's message can quote the body, which may be a Secret.
+        let parse = move || {
+            serde_json::from_slice(&body).map_err(|error| {
+                let (line, column) = (error.line(), error.column());
+                let message =
+                    format!("the reply is not what {PEER} sends (line {line}, column {column})");
+                Error::new(ErrorKind::Corrupt, message).with_help("check the kubeconfig's server")
+            })
+        };
+        match self.body.len() > LARGE_BODY_BYTES {
+            true => blocking(parse).await,
+            false => parse(),
+        }
+    }
 }
 
 /// Turns one kind of failure into `None`.
@@ -215,17 +229,4 @@ pub(crate) fn unless<T>(kind: ErrorKind, result: Result<T>) -> Result<Option<T>>
         Err(error) if error.kind() == kind => Ok(None),
         other => other.map(Some),
     }
-}
-
-/// The items of a list. An empty list may have `null` there.
-pub(crate) fn take_items(list: &mut Value) -> Vec<Value> {
-    match list.get_mut("items").map(Value::take) {
-        Some(Value::Array(items)) => items,
-        _ => Vec::new(),
-    }
-}
-
-pub(crate) fn continue_token(list: &Value) -> Option<String> {
-    let token = list["metadata"]["continue"].as_str();
-    token.filter(|token| !token.is_empty()).map(str::to_owned)
 }

@@ -1,397 +1,285 @@
-//! One request to the Kubernetes API, and the meaning of its reply.
+//! Requests to the Kubernetes API, each with the permission that it needs.
 
 use std::fmt;
 
 use bytes::Bytes;
-use fission_types::{Diagnostic, Error, ErrorKind, Kind, Result};
-use http::{HeaderMap, Method, StatusCode};
-use serde::de::DeserializeOwned;
+use fission_types::{Error, ErrorKind, Kind, Result};
+use k8s_openapi::api::authorization::v1::ResourceAttributes;
+use kube::Resource;
+use kube::api::{DeleteParams, GetParams, ListParams, LogParams, Patch, PatchParams, PostParams};
+use kube::core::request::Error as RequestError;
+use kube::core::{ApiResource, DynamicObject, GroupVersionKind, Request};
+use serde::Serialize;
 use serde_json::Value;
 
-use crate::body::blocking;
-use crate::text::{append_query, escape, excerpt};
+pub(super) const FISSION_GROUP: &str = "fission.io";
 
-pub(crate) const JSON: &str = "application/json";
-pub(crate) const FISSION_GROUP: &str = "fission.io";
-
-/// Bodies above this size are parsed on a thread that may block.
-const LARGE_BODY_BYTES: usize = 128 * 1024;
-
-/// A collection in the Kubernetes API.
-#[derive(Clone, Debug)]
+/// The objects of one kind, in one namespace or in all.
+#[derive(Clone)]
 pub(crate) struct Collection {
-    group: &'static str,
-    plural: &'static str,
-    namespace: Option<String>,
+    pub(crate) resource: ApiResource,
+    pub(crate) namespace: Option<String>,
+    is_metadata_only: bool,
+    alternative: Option<String>,
 }
 
 impl Collection {
-    pub(crate) fn new(group: &'static str, plural: &'static str, namespace: Option<&str>) -> Self {
-        Self {
-            group,
-            plural,
-            namespace: namespace.map(str::to_owned),
-        }
+    /// One of Kubernetes' own kinds, cluster-wide.
+    pub(crate) fn all<K: k8s_openapi::Resource>() -> Self {
+        let kind = GroupVersionKind::gvk(K::GROUP, K::VERSION, K::KIND);
+        Self::new(&kind, K::URL_PATH_SEGMENT, None)
     }
 
-    pub(crate) fn core(plural: &'static str, namespace: &str) -> Self {
-        Self::new("", plural, Some(namespace))
+    pub(crate) fn namespaced<K: k8s_openapi::Resource>(namespace: &str) -> Self {
+        Self {
+            namespace: Some(namespace.to_owned()),
+            ..Self::all::<K>()
+        }
     }
 
     pub(crate) fn fission(kind: Kind, namespace: Option<&str>) -> Self {
         let namespace = namespace.filter(|_| kind.is_namespaced());
-        Self::new(FISSION_GROUP, kind.plural(), namespace)
+        let versioned = GroupVersionKind::gvk(FISSION_GROUP, "v1", kind.as_str());
+        Self::new(&versioned, kind.plural(), namespace)
     }
 
-    /// A request on the whole collection.
-    pub(crate) fn call(&self, verb: Verb) -> Result<Call> {
-        let mut target = match self.group {
-            "" => "/api/v1".to_owned(),
-            group => format!("/apis/{group}/v1"),
-        };
-        if let Some(namespace) = &self.namespace {
-            target.push_str(&format!("/namespaces/{}", segment("namespace", namespace)?));
-        }
-        target.push_str(&format!("/{}", self.plural));
-        let mut call = Call::at(target);
-        call.verb = verb;
-        call.collection = Some(self.clone());
-        Ok(call)
-    }
-
-    /// A request on one object.
-    pub(crate) fn call_on(&self, verb: Verb, name: &str) -> Result<Call> {
-        let mut call = self.call(verb)?;
-        call.target
-            .push_str(&format!("/{}", segment("name", name)?));
-        Ok(call)
-    }
-}
-
-/// Refuses a name that would address something else, since the server decodes before it routes.
-fn segment(what: &str, text: &str) -> Result<String> {
-    if matches!(text, "" | "." | "..") || text.contains(['/', '%']) {
-        let message = format!("{text:?} is not a valid {what}");
-        return Err(Error::new(ErrorKind::InvalidInput, message)
-            .with_help("use lower-case letters, digits and '-'"));
-    }
-    Ok(escape(text).to_string())
-}
-
-/// What a request does, as RBAC names it.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Verb {
-    Get,
-    List,
-    Watch,
-    Create,
-    Update,
-    Patch,
-    Delete,
-}
-
-impl Verb {
-    pub(crate) fn method(self) -> Method {
-        match self {
-            Self::Get | Self::List | Self::Watch => Method::GET,
-            Self::Create => Method::POST,
-            Self::Update => Method::PUT,
-            Self::Patch => Method::PATCH,
-            Self::Delete => Method::DELETE,
-        }
-    }
-}
-
-impl fmt::Display for Verb {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&format!("{self:?}").to_lowercase())
-    }
-}
-
-#[derive(Clone)]
-pub(crate) struct Call {
-    pub(crate) verb: Verb,
-    pub(crate) target: String,
-    pub(crate) accept: &'static str,
-    pub(crate) body: Option<(&'static str, Bytes)>,
-    /// Whether the request may be sent again when it may already have taken effect.
-    pub(crate) is_repeatable: bool,
-    collection: Option<Collection>,
-    subresource: Option<&'static str>,
-    alternative: Option<String>,
-}
-
-impl Call {
-    /// A GET of a path that is no collection, such as discovery.
-    pub(crate) fn at(target: impl Into<String>) -> Self {
+    fn new(kind: &GroupVersionKind, plural: &str, namespace: Option<&str>) -> Self {
         Self {
-            verb: Verb::Get,
-            target: target.into(),
-            accept: JSON,
-            body: None,
-            is_repeatable: true,
-            collection: None,
-            subresource: None,
+            resource: ApiResource::from_gvk_with_plural(kind, plural),
+            namespace: namespace.map(str::to_owned),
+            is_metadata_only: false,
             alternative: None,
         }
     }
 
-    pub(crate) fn subresource(mut self, name: &'static str) -> Self {
-        self.target.push_str(&format!("/{name}"));
-        self.subresource = Some(name);
+    /// Has lists leave out all but each object's metadata.
+    pub(crate) fn metadata_only(mut self, is_metadata_only: bool) -> Self {
+        self.is_metadata_only = is_metadata_only;
         self
     }
 
-    pub(crate) fn query(mut self, name: &str, value: impl fmt::Display) -> Self {
-        append_query(&mut self.target, name, &value.to_string());
+    /// Names the setting that makes requests here needless, for when one is forbidden.
+    pub(crate) fn avoided_by(mut self, setting: &str) -> Self {
+        self.alternative = Some(setting.to_owned());
         self
     }
 
-    pub(crate) fn query_if(self, name: &str, value: Option<impl fmt::Display>) -> Self {
-        match value {
-            Some(value) => self.query(name, value),
-            None => self,
+    pub(crate) fn permission(&self, verb: &'static str) -> Permission {
+        Permission {
+            verb,
+            collection: self.clone(),
+            subresource: None,
         }
     }
 
-    pub(crate) fn metadata_only(mut self) -> Self {
-        self.accept =
-            "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+    pub(crate) fn get(&self, name: &str) -> Result<Call> {
+        let params = GetParams::default();
+        self.permission("get").call(|url| url.get(name, &params))
+    }
+
+    pub(crate) fn list(&self, params: &ListParams) -> Result<Call> {
+        self.permission("list")
+            .call(|url| match self.is_metadata_only {
+                true => url.list_metadata(params),
+                false => url.list(params),
+            })
+    }
+
+    pub(crate) fn logs(&self, pod: &str, params: &LogParams) -> Result<Call> {
+        let permission = self.permission("get").on("log");
+        permission.call(|url| url.logs(pod, params))
+    }
+
+    pub(crate) fn create(&self, params: &PostParams, object: &impl Serialize) -> Result<Call> {
+        self.permission("create")
+            .call(|url| url.create(params, encode(object)?))
+    }
+
+    pub(crate) fn replace(
+        &self,
+        name: &str,
+        params: &PostParams,
+        object: &impl Serialize,
+    ) -> Result<Call> {
+        self.permission("update")
+            .call(|url| url.replace(name, params, encode(object)?))
+    }
+
+    pub(crate) fn replace_status(
+        &self,
+        name: &str,
+        params: &PostParams,
+        object: &Value,
+    ) -> Result<Call> {
+        let permission = self.permission("update").on("status");
+        permission.call(|url| url.replace_subresource("status", name, params, encode(object)?))
+    }
+
+    pub(crate) fn patch(
+        &self,
+        name: &str,
+        params: &PatchParams,
+        patch: &Patch<&Value>,
+    ) -> Result<Call> {
+        self.permission("patch")
+            .call(|url| url.patch(name, params, patch))
+    }
+
+    pub(crate) fn delete(&self, name: &str, params: &DeleteParams) -> Result<Call> {
+        self.permission("delete")
+            .call(|url| url.delete(name, params))
+    }
+
+    /// kube checks an object's name, but not a namespace. The server decodes before it routes, so
+    /// these would address something else.
+    fn url(&self) -> Result<Request> {
+        let namespace = self.namespace.as_deref();
+        if let Some(name) = namespace
+            && (matches!(name, "" | "." | "..") || name.contains(['/', '%']))
+        {
+            let message = format!("{name:?} is not a valid namespace");
+            return Err(Error::new(ErrorKind::InvalidInput, message)
+                .with_help("use lower-case letters, digits and '-'"));
+        }
+        Ok(Request::new(DynamicObject::url_path(
+            &self.resource,
+            namespace,
+        )))
+    }
+}
+
+fn encode(object: &impl Serialize) -> Result<Vec<u8>, RequestError> {
+    serde_json::to_vec(object).map_err(RequestError::SerializeBody)
+}
+
+/// A right as RBAC knows it. It displays like `get secrets in namespace fission`.
+#[derive(Clone)]
+pub(crate) struct Permission {
+    verb: &'static str,
+    pub(super) collection: Collection,
+    subresource: Option<&'static str>,
+}
+
+impl Permission {
+    pub(crate) fn on(mut self, subresource: &'static str) -> Self {
+        self.subresource = Some(subresource);
         self
     }
 
-    pub(crate) fn with_body(mut self, content_type: &'static str, body: &Value) -> Self {
-        self.body = Some((content_type, body.to_string().into()));
-        self
+    /// Makes a request that uses this permission.
+    pub(crate) fn call(
+        self,
+        build: impl FnOnce(Request) -> Result<http::Request<Vec<u8>>, RequestError>,
+    ) -> Result<Call> {
+        let request = build(self.collection.url()?).map_err(invalid_request)?;
+        Ok(Call::new(request.map(Bytes::from), Some(self)))
     }
 
-    /// Names the setting that makes this request needless, for when it is forbidden.
-    pub(crate) fn avoided_by(mut self, setting: impl Into<String>) -> Self {
-        self.alternative = Some(setting.into());
-        self
-    }
-
-    /// The permission that the request needs, such as `get secrets in namespace fission`.
-    pub(crate) fn permission(&self) -> String {
-        let Some(collection) = &self.collection else {
-            return format!("{} {}", self.verb, self.target);
-        };
-        let mut text = format!("{} {}", self.verb, collection.plural);
-        if !collection.group.is_empty() {
-            text.push_str(&format!(".{}", collection.group));
+    pub(crate) fn attributes(&self) -> ResourceAttributes {
+        let Collection {
+            resource,
+            namespace,
+            ..
+        } = self.collection.clone();
+        ResourceAttributes {
+            verb: Some(self.verb.to_owned()),
+            group: Some(resource.group),
+            resource: Some(resource.plural),
+            subresource: self.subresource.map(str::to_owned),
+            namespace,
+            ..ResourceAttributes::default()
         }
-        if let Some(subresource) = self.subresource {
-            text.push_str(&format!("/{subresource}"));
-        }
-        match &collection.namespace {
-            Some(namespace) => format!("{text} in namespace {namespace}"),
-            None => format!("{text} cluster-wide"),
-        }
-    }
-
-    /// The same permission, as an access review names it.
-    pub(crate) fn resource_attributes(&self) -> Option<Value> {
-        let collection = self.collection.as_ref()?;
-        Some(serde_json::json!({
-            "verb": self.verb.to_string(),
-            "group": collection.group,
-            "resource": collection.plural,
-            "subresource": self.subresource.unwrap_or_default(),
-            "namespace": collection.namespace.as_deref().unwrap_or_default(),
-        }))
     }
 
     pub(crate) fn forbidden(&self, server_message: &str) -> Error {
-        let permission = self.permission();
-        let help = match &self.alternative {
+        let help = match &self.collection.alternative {
             Some(setting) => format!("grant that permission, or set {setting}"),
             None => "grant that permission to this account".to_owned(),
         };
-        let message = format!("this account may not {permission}: {server_message}");
+        let message = format!("this account may not {self}: {server_message}");
         Error::new(ErrorKind::Forbidden, message).with_help(help)
     }
 }
 
-pub(crate) struct Reply {
-    pub(crate) status: StatusCode,
-    pub(crate) headers: HeaderMap,
-    pub(crate) body: Bytes,
-}
-
-impl Reply {
-    pub(crate) async fn json<T: DeserializeOwned + Send + 'static>(self) -> Result<T> {
-        let is_large = self.body.len() > LARGE_BODY_BYTES;
-        let parse = move || {
-            // serde's message can quote the body, which may be a Secret.
-            serde_json::from_slice(&self.body).map_err(|error| {
-                let message = format!(
-                    "the reply is not what the Kubernetes API sends (line {}, column {})",
-                    error.line(),
-                    error.column()
-                );
-                Error::new(ErrorKind::Corrupt, message).with_help("check the kubeconfig's server")
-            })
-        };
-        if is_large {
-            blocking(parse).await
-        } else {
-            parse()
+impl fmt::Display for Permission {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let ApiResource { group, plural, .. } = &self.collection.resource;
+        write!(formatter, "{} {plural}", self.verb)?;
+        if !group.is_empty() {
+            write!(formatter, ".{group}")?;
         }
-    }
-
-    /// The `Status` object that the API server explains a refusal with, or null.
-    fn explanation(&self) -> Value {
-        let parsed: Value = serde_json::from_slice(&self.body).unwrap_or_default();
-        if parsed["kind"] == "Status" {
-            parsed
-        } else {
-            Value::Null
+        if let Some(subresource) = self.subresource {
+            write!(formatter, "/{subresource}")?;
         }
-    }
-
-    fn message(&self) -> String {
-        let explanation = self.explanation();
-        let message = explanation["message"].as_str();
-        message.map_or_else(|| excerpt(&self.body), str::to_owned)
-    }
-
-    /// Whether the same request may well succeed later.
-    pub(crate) fn is_transient(&self) -> bool {
-        matches!(self.status.as_u16(), 429 | 500 | 502..=504)
-            && self.kind() == ErrorKind::Unavailable
-    }
-
-    fn kind(&self) -> ErrorKind {
-        let message = self.message();
-        let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
-        match self.status.as_u16() {
-            // Webhooks, quotas and terminating namespaces refuse with 403 too.
-            400..500 if says(&["admission webhook", "AdmissionPolicy"]) => ErrorKind::InvalidInput,
-            403 if says(&["exceeded quota", "being terminated"]) => ErrorKind::InvalidInput,
-            400 | 415 | 422 => ErrorKind::InvalidInput,
-            401 => ErrorKind::Unauthorized,
-            403 => ErrorKind::Forbidden,
-            404 if self.is_unknown_path() => ErrorKind::NotInstalled,
-            404 => ErrorKind::NotFound,
-            405 => ErrorKind::Unsupported,
-            409 if self.explanation()["reason"] == "AlreadyExists" => ErrorKind::AlreadyExists,
-            409 | 410 => ErrorKind::Conflict,
-            413 => ErrorKind::LimitExceeded,
-            500 if says(&["too large", "larger than max"]) => ErrorKind::LimitExceeded,
-            500 if says(&["failed to create typed patch"]) => ErrorKind::InvalidInput,
-            429 | 500.. => ErrorKind::Unavailable,
-            _ => ErrorKind::Corrupt,
+        match &self.collection.namespace {
+            Some(namespace) => write!(formatter, " in namespace {namespace}"),
+            None => write!(formatter, " cluster-wide"),
         }
-    }
-
-    fn is_unknown_path(&self) -> bool {
-        self.explanation().is_null()
-            || self.message() == "the server could not find the requested resource"
-    }
-
-    pub(crate) fn error(&self, call: &Call) -> Error {
-        let (kind, message) = (self.kind(), self.message());
-        let error = |message: String| Error::new(kind, message);
-        let error = match kind {
-            ErrorKind::Forbidden => call.forbidden(&message),
-            ErrorKind::Unauthorized => {
-                error("the Kubernetes API refused the kubeconfig's credentials".to_owned())
-                    .with_help("log in to the cluster again; `kubectl auth whoami` checks it")
-            }
-            ErrorKind::NotInstalled => not_installed(call),
-            ErrorKind::InvalidInput => error(message).with_diagnostics(self.causes()),
-            ErrorKind::NotFound | ErrorKind::AlreadyExists | ErrorKind::Conflict => error(message),
-            _ => error(format!(
-                "the Kubernetes API answered {} when asked to {}: {message}",
-                self.status,
-                call.permission()
-            )),
-        };
-        error.with_status(self.status.as_u16())
-    }
-
-    fn causes(&self) -> Vec<Diagnostic> {
-        let explanation = self.explanation();
-        let causes = explanation["details"]["causes"].as_array();
-        let diagnostic = |cause: &Value| {
-            let diagnostic = Diagnostic::error("server-refusal", cause["message"].as_str()?);
-            Some(diagnostic.with_field(cause["field"].as_str()?))
-        };
-        causes
-            .into_iter()
-            .flatten()
-            .filter_map(diagnostic)
-            .collect()
     }
 }
 
-fn not_installed(call: &Call) -> Error {
-    let message = match &call.collection {
-        Some(collection) if collection.group != FISSION_GROUP => {
-            let message = format!("the Kubernetes API does not serve {}", collection.plural);
-            return Error::new(ErrorKind::Unsupported, message);
+/// One request. It displays as what it asks to do.
+pub(crate) struct Call {
+    pub(super) request: http::Request<Bytes>,
+    pub(super) permission: Option<Permission>,
+    /// Whether the request may be sent again when it may already have taken effect.
+    pub(crate) is_repeatable: bool,
+}
+
+impl Call {
+    fn new(request: http::Request<Bytes>, permission: Option<Permission>) -> Self {
+        Self {
+            request,
+            permission,
+            is_repeatable: true,
         }
-        Some(collection) => format!(
-            "Fission is not installed on this cluster, or its release has no {}",
-            collection.plural
-        ),
-        None => "Fission is not installed on this cluster: it does not serve fission.io/v1".into(),
-    };
-    Error::new(ErrorKind::NotInstalled, message)
-        .with_help("check the kubeconfig's context, or install Fission's CRDs and Helm chart")
+    }
+
+    /// A GET of a path that every account may read, such as discovery.
+    pub(crate) fn at(path: &str) -> Result<Self> {
+        let request = http::Request::get(path).body(Bytes::new());
+        Ok(Self::new(request.map_err(invalid_request)?, None))
+    }
+
+    /// Has the server refuse a field that it would prune. [`PostParams`] cannot ask for that.
+    pub(crate) fn strict(mut self) -> Result<Self> {
+        let mut target = self.request.uri().to_string();
+        crate::text::append_query(&mut target, "fieldValidation", "Strict");
+        *self.request.uri_mut() = target.parse().map_err(invalid_request)?;
+        Ok(self)
+    }
+}
+
+impl fmt::Display for Call {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.permission {
+            Some(permission) => permission.fmt(formatter),
+            None => write!(formatter, "get {}", self.request.uri()),
+        }
+    }
+}
+
+fn invalid_request(error: impl fmt::Display) -> Error {
+    Error::new(ErrorKind::InvalidInput, error.to_string())
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use k8s_openapi::api::core::v1::Secret;
 
     use super::*;
 
-    fn refusal(status: u16, message: &str) -> Reply {
-        Reply {
-            status: StatusCode::from_u16(status).unwrap(),
-            headers: HeaderMap::new(),
-            body: json!({"kind": "Status", "message": message})
-                .to_string()
-                .into(),
-        }
-    }
-
     #[test]
     fn a_name_cannot_address_another_path() {
-        let secrets = Collection::core("secrets", "team");
+        let secrets = Collection::namespaced::<Secret>;
         for name in ["", ".", "..", "a/status", "a%2Fb", "../../other/secrets/x"] {
-            assert!(secrets.call_on(Verb::Get, name).is_err(), "{name}");
-            assert!(Collection::core("pods", name).call(Verb::List).is_err());
+            assert!(secrets("team").get(name).is_err(), "{name}");
+            assert!(secrets(name).list(&ListParams::default()).is_err());
         }
-        let call = secrets.call_on(Verb::Get, "a?b#c").unwrap();
-        assert_eq!(call.target, "/api/v1/namespaces/team/secrets/a%3Fb%23c");
-    }
-
-    #[test]
-    fn permanent_failures_are_not_retried() {
-        for (status, message, kind) in [
-            (
-                500,
-                "etcdserver: request is too large",
-                ErrorKind::LimitExceeded,
-            ),
-            (
-                500,
-                "failed to create typed patch object",
-                ErrorKind::InvalidInput,
-            ),
-            (
-                403,
-                "admission webhook \"v\" denied it",
-                ErrorKind::InvalidInput,
-            ),
-            (500, "failed calling webhook", ErrorKind::Unavailable),
-            (429, "slow down", ErrorKind::Unavailable),
-        ] {
-            let reply = refusal(status, message);
-            assert_eq!(reply.kind(), kind, "{message}");
-            assert_eq!(reply.is_transient(), kind == ErrorKind::Unavailable);
-        }
+        let call = secrets("t?").get("a?b#c").unwrap();
+        assert_eq!(
+            call.request.uri(),
+            "/api/v1/namespaces/t%3F/secrets/a%3Fb%23c"
+        );
     }
 }

@@ -6,9 +6,11 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use fission_types::{Credential, Error, ErrorKind, Result};
+use k8s_openapi::api::apps::v1::{Deployment, DeploymentSpec};
+use k8s_openapi::api::core::v1::{ConfigMap, Secret, Service};
 use serde_json::Value;
 
-use super::{Cluster, Collection, SigningSecret, Verb, unless};
+use super::{Cluster, Collection, SigningSecret, unless};
 use crate::settings::{INSTALL_NAMESPACE, PASSWORD, SIGNING_SECRET, SIGNING_SECRET_NAME, USERNAME};
 
 const USUAL_NAMESPACE: &str = "fission";
@@ -19,18 +21,15 @@ const USUAL_USERNAME: &str = "admin";
 pub(crate) struct Executor(BTreeMap<String, String>);
 
 impl Executor {
-    fn of(deployment: &Value) -> Self {
-        let containers = deployment["spec"]["template"]["spec"]["containers"].as_array();
-        let variables = (containers.into_iter().flatten())
-            .filter_map(|container| container["env"].as_array())
-            .flatten()
-            .filter_map(|entry| Some((entry["name"].as_str()?, entry["value"].as_str()?)))
+    fn of(deployment: Deployment) -> Self {
+        // The spec is optional in the types of some Kubernetes versions, and required in others.
+        let spec: Option<DeploymentSpec> = deployment.spec.into();
+        let pod = spec.and_then(|spec| spec.template.spec);
+        let variables = (pod.unwrap_or_default().containers.into_iter())
+            .flat_map(|container| container.env.unwrap_or_default())
+            .filter_map(|variable| Some((variable.name, variable.value?)))
             .filter(|(_, value)| !value.is_empty());
-        Self(
-            variables
-                .map(|(name, value)| (name.into(), value.into()))
-                .collect(),
-        )
+        Self(variables.collect())
     }
 
     pub(crate) fn variable(&self, name: &str) -> Option<&str> {
@@ -52,11 +51,11 @@ impl Cluster {
     }
 
     async fn find_install_namespace(&self) -> Result<String> {
-        let call = Collection::new("", "services", None).call(Verb::List)?;
-        let call = call.query("labelSelector", "application=fission-storage");
-        let services = unless(ErrorKind::Forbidden, self.api.items(&call).await)?;
+        let everywhere = Collection::all::<Service>();
+        let listing = self.api.list(&everywhere, "application=fission-storage");
+        let services: Option<Vec<Service>> = unless(ErrorKind::Forbidden, listing.await)?;
         let found: BTreeSet<&str> = (services.iter().flatten())
-            .filter_map(|service| service["metadata"]["namespace"].as_str())
+            .filter_map(|service| service.metadata.namespace.as_deref())
             .collect();
         if found.len() > 1 {
             let names = Vec::from_iter(found).join(", ");
@@ -67,14 +66,14 @@ impl Cluster {
         Ok(found.first().unwrap_or(&USUAL_NAMESPACE).to_string())
     }
 
-    async fn installed(&self, group: &'static str, plural: &'static str) -> Result<Collection> {
+    async fn installed<K: k8s_openapi::Resource>(&self) -> Result<Collection> {
         let namespace = self.install_namespace().await?;
-        Ok(Collection::new(group, plural, Some(&namespace)))
+        Ok(Collection::namespaced::<K>(&namespace))
     }
 
-    pub(crate) async fn service(&self, name: &str) -> Result<Option<Value>> {
-        let services = self.installed("", "services").await?;
-        self.api.optional(&services.call_on(Verb::Get, name)?).await
+    pub(crate) async fn service(&self, name: &str) -> Result<Option<Service>> {
+        let services = self.installed::<Service>().await?;
+        self.api.get(&services, name).await
     }
 
     /// The executor's settings, or `None` if this account cannot see them.
@@ -84,10 +83,10 @@ impl Cluster {
 
     /// Like [`Self::executor`], for an answer that must not be stale.
     pub(crate) async fn read_executor(&self) -> Result<Option<Executor>> {
-        let deployments = self.installed("apps", "deployments").await?;
-        let call = deployments.call_on(Verb::Get, "executor")?;
-        let deployment = unless(ErrorKind::Forbidden, self.api.optional(&call).await)?;
-        Ok(deployment.flatten().as_ref().map(Executor::of))
+        let deployments = self.installed::<Deployment>().await?;
+        let deployment = self.api.get(&deployments, "executor").await;
+        let deployment = unless(ErrorKind::Forbidden, deployment)?.flatten();
+        Ok(deployment.map(Executor::of))
     }
 
     pub(crate) async fn read_signing_secret(&self) -> Result<SigningSecret> {
@@ -109,17 +108,19 @@ impl Cluster {
 
     async fn signing_secret_named(&self, name: &str) -> Result<SigningSecret> {
         let read = async |secrets: Collection| {
-            let call = secrets.call_on(Verb::Get, name)?.avoided_by(SIGNING_SECRET);
-            let secret = self.api.optional(&call).await?;
+            let secret = self
+                .api
+                .get(&secrets.avoided_by(SIGNING_SECRET), name)
+                .await?;
             let value = secret.and_then(|secret| secret_value(&secret, "secret"));
             Ok::<_, Error>(value.map(|value| SigningSecret::Known(Credential::from(value))))
         };
-        let refusal = match read(self.installed("", "secrets").await?).await {
+        let refusal = match read(self.installed::<Secret>().await?).await {
             Err(error) if error.kind() == ErrorKind::Forbidden => error,
             original => return Ok(original?.unwrap_or(SigningSecret::Absent)),
         };
         // The chart copies the Secret into each namespace that Fission serves.
-        let copy = read(Collection::core("secrets", &self.namespace)).await;
+        let copy = read(Collection::namespaced::<Secret>(&self.namespace)).await;
         let copy = unless(ErrorKind::Forbidden, copy)?.flatten();
         Ok(copy.unwrap_or(SigningSecret::Hidden(refusal)))
     }
@@ -134,9 +135,8 @@ impl Cluster {
             return Ok((username(None), password.clone()));
         }
         let settings = format!("{USERNAME} and {PASSWORD}");
-        let secrets = self.installed("", "secrets").await?;
-        let call = secrets.call_on(Verb::Get, "router")?.avoided_by(&settings);
-        let secret = self.api.optional(&call).await?.unwrap_or_default();
+        let secrets = self.installed::<Secret>().await?.avoided_by(&settings);
+        let secret = self.api.get(&secrets, "router").await?.unwrap_or_default();
         let Some(password) = secret_value(&secret, "password") else {
             let message = "the router asks for a login, but no Secret `router` holds a password";
             return Err(Error::new(ErrorKind::Unauthorized, message)
@@ -148,21 +148,22 @@ impl Cluster {
 
     /// The login path that the chart configured, if this account can see it.
     pub(crate) async fn installed_login_path(&self) -> Result<Option<String>> {
-        let config_maps = self.installed("", "configmaps").await?;
-        let call = config_maps.call_on(Verb::Get, "feature-config")?;
-        let features = unless(ErrorKind::Forbidden, self.api.optional(&call).await)?;
-        Ok(features.flatten().and_then(|features| {
-            // The chart encodes this value as a Secret's would be.
-            let yaml = secret_value(&features, "config.yaml")?;
-            let config: Value = serde_saphyr::from_str(&yaml).ok()?;
-            Some(config["auth"]["authUriPath"].as_str()?.to_owned())
-        }))
+        let config_maps = self.installed::<ConfigMap>().await?;
+        let features = self.api.get(&config_maps, "feature-config").await;
+        let features = unless(ErrorKind::Forbidden, features)?.flatten();
+        Ok(features.and_then(login_path))
     }
 }
 
-fn secret_value(secret: &Value, key: &str) -> Option<String> {
-    let bytes = STANDARD.decode(secret["data"][key].as_str()?.trim()).ok()?;
-    String::from_utf8(bytes)
-        .ok()
-        .filter(|text| !text.is_empty())
+fn login_path(features: ConfigMap) -> Option<String> {
+    // The chart encodes this value as a Secret's would be.
+    let encoded = features.data?.remove("config.yaml")?;
+    let yaml = String::from_utf8(STANDARD.decode(encoded.trim()).ok()?).ok()?;
+    let config: Value = serde_saphyr::from_str(&yaml).ok()?;
+    Some(config["auth"]["authUriPath"].as_str()?.to_owned())
+}
+
+fn secret_value(secret: &Secret, key: &str) -> Option<String> {
+    let text = str::from_utf8(&secret.data.as_ref()?.get(key)?.0).ok()?;
+    (!text.is_empty()).then(|| text.to_owned())
 }

@@ -4,14 +4,16 @@ mod api_server;
 mod call;
 mod config;
 mod install;
+mod refusal;
 mod server;
 
 use fission_types::Credential;
 
-pub(crate) use self::api_server::{ApiServer, PAGE_SIZE, continue_token, take_items, unless};
-pub(crate) use self::call::{Call, Collection, JSON, Verb};
+pub(crate) use self::api_server::{ApiServer, List, unless};
+pub(crate) use self::call::{Call, Collection, Permission};
 pub(crate) use self::config::{Connection, load};
 pub(crate) use self::install::Executor;
+pub(crate) use self::refusal::is_history_lost;
 pub use self::server::ServerInfo;
 use crate::cached::Cached;
 use crate::settings::Settings;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use fission_types::{Error, ErrorKind, Kind, Release, Result};
-use serde_json::Value;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 
 use super::{Call, Cluster, unless};
 use crate::body::blocking;
@@ -51,10 +51,7 @@ impl ServerInfo {
     }
 
     /// Reads API discovery. That shows v1.23 as v1.22, and v1.26 as v1.25.
-    fn discovered(list: &Value) -> Self {
-        let entries = list["resources"].as_array().into_iter().flatten();
-        let names = entries.filter_map(|entry| entry["name"].as_str());
-        let resources: BTreeSet<String> = names.map(str::to_owned).collect();
+    fn discovered(resources: BTreeSet<String>) -> Self {
         let landmarks = [
             ("functionversions", Release::Main),
             ("fissiontenants", Release::V1_27),
@@ -80,8 +77,9 @@ impl Cluster {
     /// What one request reveals. It is enough to adapt a write to the release.
     pub(crate) async fn discovery(&self) -> Result<Arc<ServerInfo>> {
         let load = || async {
-            let list = self.api.json(&Call::at("/apis/fission.io/v1")).await?;
-            Ok(ServerInfo::discovered(&list))
+            let list: APIResourceList = self.api.json(&Call::at("/apis/fission.io/v1")?).await?;
+            let names = list.resources.into_iter().map(|resource| resource.name);
+            Ok(ServerInfo::discovered(names.collect()))
         };
         self.discovery.get(load).await
     }
@@ -124,7 +122,7 @@ impl Cluster {
 
     /// Whether the published schemas, which every account may read, have a field of this name.
     async fn schema_has(&self, field: &str) -> Result<bool> {
-        let call = Call::at("/openapi/v3/apis/fission.io/v1");
+        let call = Call::at("/openapi/v3/apis/fission.io/v1")?;
         let schemas = match self.api.send(&call).await.result {
             Ok(reply) => reply.body,
             Err(error) if matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Timeout) => {
@@ -142,8 +140,6 @@ impl Cluster {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]
@@ -151,11 +147,8 @@ mod tests {
         use Release::{Main, V1_22, V1_23, V1_24, V1_25, V1_26, V1_27};
         let actual = [V1_22, V1_23, V1_24, V1_25, V1_26, V1_27, Main];
         let expected = [V1_22, V1_22, V1_24, V1_25, V1_25, V1_27, Main];
-        let seen = actual.map(|release| {
-            let names = ServerInfo::new(release).resources.into_iter();
-            let entries: Vec<Value> = names.map(|name| json!({"name": name})).collect();
-            ServerInfo::discovered(&json!({"resources": entries})).release
-        });
+        let discover = |release| ServerInfo::discovered(ServerInfo::new(release).resources);
+        let seen = actual.map(|release| discover(release).release);
         assert_eq!(seen, expected);
     }
 }

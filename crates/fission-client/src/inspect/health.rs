@@ -5,10 +5,12 @@ use std::fmt;
 use fission_types::{Error, ErrorKind, Kind, Release, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 use http::StatusCode;
-use serde_json::{Value, json};
+use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::PostParams;
 use tracing::instrument;
 
-use crate::cluster::{Call, Cluster, Collection, JSON, Verb};
+use crate::cluster::{Cluster, Collection, Permission};
 use crate::settings::{INTERNAL_ROUTER_URL, ROUTER_URL, STORAGE_URL};
 use crate::{Client, Invocation};
 
@@ -147,7 +149,7 @@ impl Client {
         let Some(cluster) = self.cluster() else {
             return Ok(Vec::new());
         };
-        let mut needs = own_needs(self.namespace(), release)?;
+        let mut needs = own_needs(self.namespace(), release);
         needs.extend(forwarding_needs(cluster, release).await?);
         let reviews = stream::iter(needs).map(|need| review(cluster, need));
         let verdicts: Vec<_> = reviews.buffered(CONCURRENT_REVIEWS).try_collect().await?;
@@ -155,11 +157,11 @@ impl Client {
     }
 }
 
-/// A request that the SDK may have to make, and what for.
-type Need = (Call, String);
+/// A permission that the SDK may need, and what for.
+type Need = (Permission, String);
 
-fn own_needs(namespace: &str, release: Release) -> Result<Vec<Need>> {
-    use Verb::{Create, Delete, Get, List, Update, Watch};
+fn own_needs(namespace: &str, release: Release) -> Vec<Need> {
+    let objects = |kind| Collection::fission(kind, Some(namespace));
     let mut needs = Vec::new();
     for kind in [
         Kind::Environment,
@@ -167,20 +169,19 @@ fn own_needs(namespace: &str, release: Release) -> Result<Vec<Need>> {
         Kind::Function,
         Kind::HttpTrigger,
     ] {
-        for verb in [Get, List, Watch, Create, Update, Delete] {
-            let call = Collection::fission(kind, Some(namespace)).call(verb)?;
-            needs.push((call, "deploying".to_owned()));
+        for verb in ["get", "list", "watch", "create", "update", "delete"] {
+            needs.push((objects(kind).permission(verb), "deploying".to_owned()));
         }
     }
     if Kind::Package.has_status_subresource(release) {
-        let call = Collection::fission(Kind::Package, Some(namespace)).call(Update)?;
-        needs.push((call.subresource("status"), "rebuilding packages".to_owned()));
+        let permission = objects(Kind::Package).permission("update").on("status");
+        needs.push((permission, "rebuilding packages".to_owned()));
     }
-    let pods = Collection::core("pods", namespace);
-    for call in [pods.call(List)?, pods.call(Get)?.subresource("log")] {
-        needs.push((call, "logs and diagnosis".to_owned()));
+    let pods = Collection::namespaced::<Pod>(namespace);
+    for permission in [pods.permission("list"), pods.permission("get").on("log")] {
+        needs.push((permission, "logs and diagnosis".to_owned()));
     }
-    Ok(needs)
+    needs
 }
 
 /// Secrets are left out: whether they are needed shows in the trial of each service.
@@ -203,30 +204,23 @@ async fn forwarding_needs(cluster: &Cluster, release: Release) -> Result<Vec<Nee
         return Ok(Vec::new());
     }
     let purpose = format!("port-forwarding, unless you set {}", unset.join(", "));
-    let pods = Collection::core("pods", &cluster.install_namespace().await?);
-    let calls = [
-        pods.call(Verb::List)?,
-        pods.call(Verb::Get)?.subresource("portforward"),
+    let pods = Collection::namespaced::<Pod>(&cluster.install_namespace().await?);
+    let needs = [
+        pods.permission("list"),
+        pods.permission("get").on("portforward"),
     ];
-    Ok(calls.map(|call| (call, purpose.clone())).into())
+    Ok(needs.map(|needed| (needed, purpose.clone())).into())
 }
 
-async fn review(cluster: &Cluster, (call, purpose): Need) -> Result<Option<MissingPermission>> {
-    let question = json!({
-        "apiVersion": "authorization.k8s.io/v1",
-        "kind": "SelfSubjectAccessReview",
-        "spec": {"resourceAttributes": call.resource_attributes()},
-    });
-    let reviews = Collection::new("authorization.k8s.io", "selfsubjectaccessreviews", None);
-    let answer: Value = cluster
-        .api
-        .json(&reviews.call(Verb::Create)?.with_body(JSON, &question))
-        .await?;
-    let permission = call.permission();
-    Ok(
-        (answer["status"]["allowed"] != true).then_some(MissingPermission {
-            permission,
-            purpose,
-        }),
-    )
+async fn review(cluster: &Cluster, (needed, purpose): Need) -> Result<Option<MissingPermission>> {
+    let mut question = SelfSubjectAccessReview::default();
+    question.spec.resource_attributes = Some(needed.attributes());
+    let reviews = Collection::all::<SelfSubjectAccessReview>();
+    let call = reviews.create(&PostParams::default(), &question)?;
+    let answer: SelfSubjectAccessReview = cluster.api.json(&call).await?;
+    let is_allowed = answer.status.is_some_and(|status| status.allowed);
+    Ok((!is_allowed).then(|| MissingPermission {
+        permission: needed.to_string(),
+        purpose,
+    }))
 }

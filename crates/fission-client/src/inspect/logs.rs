@@ -7,11 +7,13 @@ use std::time::{Duration, SystemTime};
 use fission_types::{Error, ErrorKind, Kind, ObjectId, Result};
 use futures::stream::{self, BoxStream, SelectAll};
 use futures::{StreamExt, TryStreamExt};
+use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::jiff::Timestamp;
+use kube::api::LogParams;
 use tokio::time::Instant;
 use tracing::{Instrument, instrument};
 
-use crate::cluster::{Call, Cluster, Collection, Verb};
+use crate::cluster::{Call, Cluster, Collection};
 use crate::policy::after;
 use crate::resources::not_found;
 use crate::{Client, PodInfo, PodSelector, body};
@@ -217,24 +219,17 @@ impl Reader {
         if self.options.tail != Some(0) {
             initial.retain(|other| *other != source);
         }
-        let mut call = Collection::core("pods", &source.namespace)
-            .call_on(Verb::Get, &source.pod)?
-            .subresource("log")
-            .query("container", &source.container)
-            .query("timestamps", true)
-            .query_if("follow", self.options.follow.then_some(true))
-            .query_if("previous", self.options.previous.then_some(true))
-            .query_if(
-                "tailLines",
-                self.options
-                    .tail
-                    .filter(|_| is_initial && position.is_none()),
-            )
-            .query_if(
-                "sinceTime",
-                position.map(|at| at.time.strftime("%Y-%m-%dT%H:%M:%SZ")),
-            );
-        call.accept = "*/*";
+        let is_tailed = is_initial && position.is_none();
+        let params = LogParams {
+            container: Some(source.container.clone()),
+            follow: self.options.follow,
+            previous: self.options.previous,
+            since_time: position.map(|at| at.time),
+            tail_lines: self.options.tail.filter(|_| is_tailed).map(i64::from),
+            timestamps: true,
+            ..LogParams::default()
+        };
+        let call = Collection::namespaced::<Pod>(&source.namespace).logs(&source.pod, &params)?;
         let idle_timeout = if self.options.follow {
             MAX_SILENCE
         } else {
@@ -291,17 +286,8 @@ fn read(
     mut position: Option<Position>,
 ) -> BoxStream<'static, Item> {
     let opening = async move {
-        let api = &cluster.api;
-        let (mut retries, end) = (api.retry.start(), after(api.timeout));
-        loop {
-            let (error, pause) = match api.stream(&call, idle_timeout).await {
-                Ok(body) => return Ok(body),
-                Err(failure) => failure,
-            };
-            if !api.contact.is_transient(&error) || !retries.pause(pause, end).await {
-                return Err(error);
-            }
-        }
+        let deadline = after(cluster.api.timeout);
+        cluster.api.stream(&call, || deadline, idle_timeout).await
     };
     let lines = stream::once(opening).map_ok(body::lines).try_flatten();
     let items = lines.filter_map(move |line| {

@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 
 use fission_types::{ErrorKind, Kind, Result};
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::core::PartialObjectMeta;
 use tracing::instrument;
 
-use crate::cluster::{Collection, Verb, unless};
+use crate::cluster::{Collection, unless};
 use crate::{Client, ListOptions, ResourceApiExt, Scope};
 
 /// The namespaces that Fission is known to serve.
@@ -43,7 +45,7 @@ impl Client {
     ///
     /// `Unavailable`, `Timeout` or `Unauthorized`.
     pub async fn secret_names(&self, namespace: &str) -> Result<Option<BTreeSet<String>>> {
-        self.names("secrets", namespace).await
+        self.names::<Secret>(namespace).await
     }
 
     /// The names of a namespace's ConfigMaps, or `None` if this account may not list them.
@@ -52,28 +54,21 @@ impl Client {
     ///
     /// `Unavailable`, `Timeout` or `Unauthorized`.
     pub async fn config_map_names(&self, namespace: &str) -> Result<Option<BTreeSet<String>>> {
-        self.names("configmaps", namespace).await
+        self.names::<ConfigMap>(namespace).await
     }
 
-    #[instrument(skip(self))]
-    async fn names(
+    #[instrument(skip(self), fields(kind = K::KIND))]
+    async fn names<K: k8s_openapi::Resource>(
         &self,
-        plural: &'static str,
         namespace: &str,
     ) -> Result<Option<BTreeSet<String>>> {
         let Some(cluster) = self.cluster() else {
             return Ok(None);
         };
-        let call = Collection::core(plural, namespace)
-            .call(Verb::List)?
-            .metadata_only();
-        let items = unless(ErrorKind::Forbidden, cluster.api.items(&call).await)?;
-        Ok(items.map(|items| {
-            let names = items
-                .iter()
-                .filter_map(|item| item["metadata"]["name"].as_str());
-            names.map(str::to_owned).collect()
-        }))
+        let objects = Collection::namespaced::<K>(namespace).metadata_only(true);
+        let items = unless(ErrorKind::Forbidden, cluster.api.list(&objects, "").await)?;
+        let name = |item: PartialObjectMeta| item.metadata.name;
+        Ok(items.map(|items| items.into_iter().filter_map(name).collect()))
     }
 
     pub(super) async fn served(&self) -> Result<Served> {

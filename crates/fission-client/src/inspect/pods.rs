@@ -5,11 +5,10 @@ use std::fmt;
 use std::time::{Duration, SystemTime};
 
 use fission_types::{Error, ErrorKind, Result, is_dns_subdomain};
-use k8s_openapi::jiff::Timestamp;
-use serde_json::Value;
+use k8s_openapi::api::core::v1::{ContainerStatus, Pod, PodCondition};
 
 use crate::Client;
-use crate::cluster::{Cluster, Collection, Verb};
+use crate::cluster::{Cluster, Collection};
 
 /// Which pods to look at.
 #[derive(Clone, Debug, PartialEq)]
@@ -192,7 +191,7 @@ pub enum PodProblemKind {
 }
 
 impl PodProblem {
-    /// A problem of the whole pod, for tests.
+    /// A problem of the whole pod.
     pub fn new(kind: PodProblemKind, detail: impl Into<String>) -> Self {
         Self {
             kind,
@@ -221,38 +220,32 @@ impl fmt::Display for PodProblem {
 }
 
 impl PodInfo {
-    fn of(pod: &Value) -> Self {
-        let metadata = &pod["metadata"];
-        let of_containers = |key: &str| {
-            entries(&pod["spec"]["containers"])
-                .map(|entry| text(&entry[key]))
-                .collect()
-        };
-        let created = metadata["creationTimestamp"]
-            .as_str()
-            .and_then(|text| text.parse::<Timestamp>().ok());
+    fn of(pod: Pod) -> Self {
+        let is_ready = is_ready(&pod);
+        let problem = scheduling_problem(&pod)
+            .or_else(|| container_statuses(&pod).find_map(container_problem));
+        let restarts = container_statuses(&pod)
+            .filter_map(|status| u64::try_from(status.restart_count).ok())
+            .sum();
+        let (metadata, spec) = (pod.metadata, pod.spec.unwrap_or_default());
+        let (containers, images) = (spec.containers.into_iter())
+            .map(|container| (container.name, container.image.unwrap_or_default()))
+            .unzip();
+        let grace_seconds = spec.termination_grace_period_seconds.unwrap_or_default();
         Self {
-            name: text(&metadata["name"]),
-            namespace: text(&metadata["namespace"]),
-            phase: text(&pod["status"]["phase"]),
-            is_ready: is_ready(pod),
-            is_terminating: !metadata["deletionTimestamp"].is_null(),
-            containers: of_containers("name"),
-            images: of_containers("image"),
-            restarts: container_statuses(pod)
-                .filter_map(|status| status["restartCount"].as_u64())
-                .sum(),
-            labels: serde_json::from_value(metadata["labels"].clone()).unwrap_or_default(),
-            annotations: serde_json::from_value(metadata["annotations"].clone())
-                .unwrap_or_default(),
-            grace_period: Duration::from_secs(
-                pod["spec"]["terminationGracePeriodSeconds"]
-                    .as_u64()
-                    .unwrap_or_default(),
-            ),
-            created: created.map(SystemTime::from),
-            problem: scheduling_problem(pod)
-                .or_else(|| container_statuses(pod).find_map(container_problem)),
+            name: metadata.name.unwrap_or_default(),
+            namespace: metadata.namespace.unwrap_or_default(),
+            phase: pod.status.unwrap_or_default().phase.unwrap_or_default(),
+            is_ready,
+            is_terminating: metadata.deletion_timestamp.is_some(),
+            containers,
+            images,
+            restarts,
+            labels: metadata.labels.unwrap_or_default(),
+            annotations: metadata.annotations.unwrap_or_default(),
+            grace_period: Duration::from_secs(grace_seconds.try_into().unwrap_or_default()),
+            created: metadata.creation_timestamp.map(|time| time.0.into()),
+            problem,
         }
     }
 }
@@ -269,93 +262,82 @@ impl Client {
             return Ok(Vec::new());
         };
         let labels = selector.labels()?;
-        let call =
-            Collection::core("pods", &selector.pod_namespace(cluster).await?).call(Verb::List)?;
-        let pods = cluster
-            .api
-            .items(&call.query("labelSelector", labels))
-            .await?;
-        let mut pods: Vec<PodInfo> = pods.iter().map(PodInfo::of).collect();
+        let pods = Collection::namespaced::<Pod>(&selector.pod_namespace(cluster).await?);
+        let pods = cluster.api.list(&pods, &labels).await?;
+        let mut pods: Vec<PodInfo> = pods.into_iter().map(PodInfo::of).collect();
         pods.retain(|pod| selector.pod.as_ref().is_none_or(|name| *name == pod.name));
         pods.sort_by_key(|pod| std::cmp::Reverse(pod.created));
         Ok(pods)
     }
 }
 
-fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_default().to_owned()
+fn condition<'a>(pod: &'a Pod, name: &str) -> Option<&'a PodCondition> {
+    let conditions = pod.status.as_ref()?.conditions.as_ref()?;
+    conditions.iter().find(|condition| condition.type_ == name)
 }
 
-fn entries(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
+fn container_statuses(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
+    (pod.status.iter())
+        .flat_map(|status| [&status.init_container_statuses, &status.container_statuses])
+        .flatten()
+        .flatten()
 }
 
-fn condition<'a>(pod: &'a Value, name: &str) -> Option<&'a Value> {
-    entries(&pod["status"]["conditions"]).find(|condition| condition["type"] == name)
+pub(crate) fn is_ready(pod: &Pod) -> bool {
+    pod.metadata.deletion_timestamp.is_none()
+        && condition(pod, "Ready").is_some_and(|ready| ready.status == "True")
 }
 
-fn container_statuses(pod: &Value) -> impl Iterator<Item = &Value> {
-    let status = &pod["status"];
-    entries(&status["initContainerStatuses"]).chain(entries(&status["containerStatuses"]))
-}
-
-pub(crate) fn is_ready(pod: &Value) -> bool {
-    pod["metadata"]["deletionTimestamp"].is_null()
-        && condition(pod, "Ready").is_some_and(|ready| ready["status"] == "True")
-}
-
-fn detail(state: &Value) -> String {
-    let message = text(&state["message"]);
+fn detail(reason: &Option<String>, message: &Option<String>) -> String {
+    let [reason, message] = [reason, message].map(|text| text.as_deref().unwrap_or_default());
     // A failed pull is a long chain of wrapped errors, with the image first and the cause last.
     let links: Vec<_> = message.split(": ").collect();
-    let message = match links[..] {
-        [first, _, _, .., last] => format!("{first}: {last}"),
-        _ => message.clone(),
+    let detail = match links[..] {
+        [first, _, _, .., last] => format!("{reason}: {first}: {last}"),
+        _ => format!("{reason}: {message}"),
     };
-    let detail = format!("{}: {message}", text(&state["reason"]));
     detail.trim_matches([':', ' ']).to_owned()
 }
 
-fn scheduling_problem(pod: &Value) -> Option<PodProblem> {
-    let scheduled = condition(pod, "PodScheduled").filter(|found| found["status"] == "False")?;
-    Some(PodProblem {
-        kind: PodProblemKind::NotScheduled,
-        container: None,
-        detail: detail(scheduled),
-    })
+fn scheduling_problem(pod: &Pod) -> Option<PodProblem> {
+    let refusal = condition(pod, "PodScheduled").filter(|found| found.status == "False")?;
+    let detail = detail(&refusal.reason, &refusal.message);
+    Some(PodProblem::new(PodProblemKind::NotScheduled, detail))
 }
 
-fn container_problem(status: &Value) -> Option<PodProblem> {
-    let waiting = &status["state"]["waiting"];
-    let (kind, state) = match waiting["reason"].as_str()? {
+fn container_problem(status: &ContainerStatus) -> Option<PodProblem> {
+    let waiting = status.state.as_ref()?.waiting.as_ref()?;
+    let kind = match waiting.reason.as_deref()? {
         "ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull" => {
-            (PodProblemKind::ImageNotPulled, waiting)
+            PodProblemKind::ImageNotPulled
         }
         "CreateContainerConfigError" | "CreateContainerError" | "RunContainerError" => {
-            (PodProblemKind::NotStarted, waiting)
+            PodProblemKind::NotStarted
         }
-        // The last exit tells more than the back-off does: OOMKilled, for one.
-        "CrashLoopBackOff" => {
-            let exit = status["lastState"].get("terminated");
-            (PodProblemKind::Crashing, exit.unwrap_or(waiting))
-        }
+        "CrashLoopBackOff" => PodProblemKind::Crashing,
         _ => return None,
+    };
+    let last_state = status.last_state.as_ref();
+    let detail = match last_state.and_then(|state| state.terminated.as_ref()) {
+        // The last exit tells more than the back-off does: OOMKilled, for one.
+        Some(exit) if kind == PodProblemKind::Crashing => detail(&exit.reason, &exit.message),
+        _ => detail(&waiting.reason, &waiting.message),
     };
     Some(PodProblem {
         kind,
-        container: Some(text(&status["name"])),
-        detail: detail(state),
+        container: Some(status.name.clone()),
+        detail,
     })
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 
     fn problem(status: Value) -> Option<String> {
-        PodInfo::of(&json!({"status": status}))
+        PodInfo::of(serde_json::from_value(json!({"status": status})).unwrap())
             .problem
             .map(|problem| problem.to_string())
     }

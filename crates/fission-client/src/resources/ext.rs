@@ -29,7 +29,13 @@ pub trait ResourceApiExt: ResourceApi {
         scope: Scope,
         options: ListOptions,
     ) -> impl Future<Output = Result<Vec<Manifest>>> + Send {
-        async move { Ok(all_pages(self, kind, &scope, &options).await?.items) }
+        all_pages(options.continue_token.clone(), move |continue_token| {
+            let options = ListOptions {
+                continue_token,
+                ..options.clone()
+            };
+            self.list(kind, scope.clone(), options)
+        })
     }
 
     /// Reads an object, lets `change` edit it, and writes it back unless nothing changed. After a
@@ -128,28 +134,27 @@ impl Part {
     }
 }
 
-pub(super) async fn all_pages(
-    api: &(impl ResourceApi + ?Sized),
-    kind: Kind,
-    scope: &Scope,
-    options: &ListOptions,
-) -> Result<Page<Manifest>> {
+/// Reads the page of each continue token from `first` on, starting over if a token expires.
+pub(crate) async fn all_pages<T, F: Future<Output = Result<Page<T>>>>(
+    first: Option<String>,
+    read_page: impl Fn(Option<String>) -> F,
+) -> Result<Vec<T>> {
     let mut items = Vec::new();
-    let mut next = options.clone();
+    let mut token = first.clone();
     let mut restarts = 0;
     loop {
-        match api.list(kind, scope.clone(), next.clone()).await {
+        match read_page(token).await {
             Ok(page) => {
                 items.extend(page.items);
-                if page.continue_token.is_none() {
-                    return Ok(Page { items, ..page });
+                token = page.continue_token;
+                if token.is_none() {
+                    return Ok(items);
                 }
-                next.continue_token = page.continue_token;
             }
             Err(error) if error.kind() == ErrorKind::Conflict && restarts < MAX_LIST_RESTARTS => {
                 restarts += 1;
                 items.clear();
-                next = options.clone();
+                token = first.clone();
             }
             Err(error) => return Err(error),
         }
@@ -199,7 +204,7 @@ async fn wait(
             return Ok(current);
         }
         if may_watch {
-            match watch_until(api, id, current.as_ref(), &mut is_met).await {
+            match watch_until(api, id, &mut is_met).await {
                 Err(error)
                     if matches!(error.kind(), ErrorKind::Forbidden | ErrorKind::Unsupported) =>
                 {
@@ -215,18 +220,19 @@ async fn wait(
 async fn watch_until(
     api: &(impl ResourceApi + ?Sized),
     id: &ObjectId,
-    seen: Option<&Manifest>,
     is_met: &mut (impl FnMut(Option<&Manifest>) -> bool + Send),
 ) -> Result<Option<Manifest>> {
-    let mut options = WatchOptions::default().with_name(&id.name);
-    options.resource_version = seen.and_then(Manifest::resource_version).map(str::to_owned);
+    let options = WatchOptions::default().with_name(&id.name);
     let mut events = api.watch(id.kind, id.namespace.as_str().into(), options);
+    let mut exists = false;
     while let Some(event) = events.try_next().await? {
         let state = match event {
             WatchEvent::Applied(manifest) => Some(manifest),
-            WatchEvent::Deleted(_) => None,
-            WatchEvent::Synced => continue,
+            WatchEvent::Synced if exists => continue,
+            // An object that went before the watch began has no event of its own.
+            WatchEvent::Synced | WatchEvent::Deleted(_) => None,
         };
+        exists = state.is_some();
         if is_met(state.as_ref()) {
             return Ok(state);
         }

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use fission_types::{Error, ErrorKind, Kind, Manifest, ObjectId, Result};
 use futures::stream::BoxStream;
-use serde_json::{Value, json};
+use kube::api::{
+    DeleteParams, ListParams, PatchParams, PostParams, Preconditions, PropagationPolicy,
+    ValidationDirective,
+};
 use tracing::instrument;
 
 use super::api::not_found;
@@ -15,13 +18,10 @@ use super::{
     DeleteOptions, ListOptions, Page, Patch, ResourceApi, Scope, WatchEvent, WatchOptions,
     WriteOptions,
 };
-use crate::cluster::{
-    Call, Cluster, Collection, JSON, PAGE_SIZE, Verb, continue_token, take_items,
-};
+use crate::cluster::{Call, Cluster, Collection};
 
 const FIELD_MANAGER: &str = "fission-sdk";
 
-#[derive(Clone)]
 pub(crate) struct KubernetesResources {
     pub(crate) cluster: Arc<Cluster>,
 }
@@ -31,30 +31,28 @@ pub(crate) struct KubernetesResources {
 impl ResourceApi for KubernetesResources {
     #[instrument(skip_all, fields(object = %id))]
     async fn get(&self, id: &ObjectId) -> Result<Option<Manifest>> {
-        let reading = async { self.cluster.api.optional(&call_on(Verb::Get, id)?).await };
-        let object = reading
-            .await
-            .map_err(|error| error.with_object(id.clone()))?;
+        let object = self.cluster.api.get(&collection_of(id), &id.name).await;
+        let object = object.map_err(|error| error.with_object(id.clone()))?;
         Ok(object.map(|object| Manifest::of_kind(id.kind, object)))
     }
 
     #[instrument(skip_all, fields(%kind, ?scope))]
     async fn list(&self, kind: Kind, scope: Scope, options: ListOptions) -> Result<Page<Manifest>> {
-        let mut call = Collection::fission(kind, scope.namespace())
-            .call(Verb::List)?
-            .query("limit", options.page_size.unwrap_or(PAGE_SIZE))
-            .query_if("labelSelector", options.label_selector)
-            .query_if("fieldSelector", options.field_selector)
-            .query_if("continue", options.continue_token);
-        if options.metadata_only {
-            call = call.metadata_only();
-        }
-        let mut list: Value = self.cluster.api.json(&call).await?;
-        let items = take_items(&mut list).into_iter();
+        let objects = Collection::fission(kind, scope.namespace());
+        let objects = objects.metadata_only(options.metadata_only);
+        let params = ListParams {
+            label_selector: options.label_selector,
+            field_selector: options.field_selector,
+            limit: options.page_size,
+            continue_token: options.continue_token,
+            ..ListParams::default()
+        };
+        let page = self.cluster.api.page(&objects, params).await?;
+        let items = page.items.into_iter();
         Ok(Page {
             items: items.map(|item| Manifest::of_kind(kind, item)).collect(),
-            continue_token: continue_token(&list),
-            resource_version: list["metadata"]["resourceVersion"].as_str().map(Into::into),
+            continue_token: page.continue_token,
+            resource_version: page.resource_version,
         })
     }
 
@@ -63,16 +61,14 @@ impl ResourceApi for KubernetesResources {
         let id = manifest.id();
         let creating = async {
             let manifest = self.for_release(manifest).await?;
-            let call = Collection::fission(id.kind, Some(&id.namespace)).call(Verb::Create)?;
-            let mut call = strict(call, &options).with_body(JSON, manifest.as_json());
+            let call = collection_of(&id).create(&post_params(&options), manifest.as_json())?;
+            let mut call = call.strict()?;
             // With `generateName`, each repeat would make another object.
             call.is_repeatable = !id.name.is_empty();
             self.write(&id, &call, &options, Write::Create(&manifest))
                 .await
         };
-        creating
-            .await
-            .map_err(|error| error.with_object(id.clone()))
+        about(&id, creating).await
     }
 
     #[instrument(skip_all, fields(object = %manifest.id()))]
@@ -93,15 +89,13 @@ impl ResourceApi for KubernetesResources {
             let call = patch_call(id, &patch, &options)?;
             self.write(id, &call, &options, Write::Patch(&patch)).await
         };
-        patching
-            .await
-            .map_err(|error| error.with_object(id.clone()))
+        about(id, patching).await
     }
 
     #[instrument(skip_all, fields(object = %id))]
     async fn delete(&self, id: &ObjectId, options: DeleteOptions) -> Result<bool> {
         let deleting = async {
-            let call = call_on(Verb::Delete, id)?.with_body(JSON, &delete_body(&options));
+            let call = collection_of(id).delete(&id.name, &delete_params(&options))?;
             let outcome = self.cluster.api.send(&call).await;
             match outcome.result {
                 Ok(_) => Ok(true),
@@ -112,9 +106,7 @@ impl ResourceApi for KubernetesResources {
                 Err(error) => Err(error),
             }
         };
-        deleting
-            .await
-            .map_err(|error| error.with_object(id.clone()))
+        about(id, deleting).await
     }
 
     fn watch(
@@ -123,7 +115,7 @@ impl ResourceApi for KubernetesResources {
         scope: Scope,
         options: WatchOptions,
     ) -> BoxStream<'static, Result<WatchEvent<Manifest>>> {
-        super::watch::start(self.clone(), kind, scope, options)
+        super::watch::start(Arc::clone(&self.cluster), kind, scope, options)
     }
 }
 
@@ -199,51 +191,65 @@ fn require_version(manifest: &Manifest) -> Result<&str> {
     })
 }
 
-pub(super) fn call_on(verb: Verb, id: &ObjectId) -> Result<Call> {
-    Collection::fission(id.kind, Some(&id.namespace)).call_on(verb, &id.name)
+/// Names the object in the error of `work`.
+async fn about<T>(id: &ObjectId, work: impl Future<Output = Result<T>>) -> Result<T> {
+    work.await.map_err(|error| error.with_object(id.clone()))
 }
 
-fn strict(call: Call, options: &WriteOptions) -> Call {
+pub(super) fn collection_of(id: &ObjectId) -> Collection {
+    Collection::fission(id.kind, Some(&id.namespace))
+}
+
+fn post_params(options: &WriteOptions) -> PostParams {
     let manager = options.field_manager.as_deref().unwrap_or(FIELD_MANAGER);
-    call.query("fieldValidation", "Strict")
-        .query("fieldManager", manager)
-        .query_if("dryRun", options.dry_run.then_some("All"))
+    PostParams {
+        dry_run: options.dry_run,
+        field_manager: Some(manager.to_owned()),
+    }
 }
 
 pub(super) fn put_call(manifest: &Manifest, part: Part, options: &WriteOptions) -> Result<Call> {
-    let mut call = call_on(Verb::Update, &manifest.id())?;
-    if part == Part::Status {
-        call = call.subresource("status");
-    }
-    Ok(strict(call, options).with_body(JSON, manifest.as_json()))
+    let (objects, params) = (collection_of(&manifest.id()), post_params(options));
+    let call = match part {
+        Part::Object => objects.replace(manifest.name(), &params, manifest.as_json()),
+        Part::Status => objects.replace_status(manifest.name(), &params, manifest.as_json()),
+    };
+    call?.strict()
 }
 
 pub(super) fn patch_call(id: &ObjectId, patch: &Patch, options: &WriteOptions) -> Result<Call> {
-    let call = strict(call_on(Verb::Patch, id)?, options);
-    Ok(match patch {
-        Patch::Merge(body) => call.with_body("application/merge-patch+json", body),
-        Patch::Json(operations) => {
-            let mut call = call.with_body("application/json-patch+json", operations);
-            // An operation such as appending to a list would act twice.
-            call.is_repeatable = false;
-            call
+    let params = PatchParams {
+        dry_run: options.dry_run,
+        force: false,
+        field_manager: post_params(options).field_manager,
+        field_validation: Some(ValidationDirective::Strict),
+    };
+    let invalid = |error| {
+        Error::new(
+            ErrorKind::InvalidInput,
+            format!("the JSON patch is not valid: {error}"),
+        )
+    };
+    let body = match patch {
+        Patch::Merge(body) => kube::api::Patch::Merge(body),
+        Patch::Json(list) => {
+            kube::api::Patch::Json(serde_json::from_value(list.clone()).map_err(invalid)?)
         }
-    })
+    };
+    let mut call = collection_of(id).patch(&id.name, &params, &body)?;
+    // An operation such as appending to a list would act twice.
+    call.is_repeatable = !matches!(patch, Patch::Json(_));
+    Ok(call)
 }
 
-fn delete_body(options: &DeleteOptions) -> Value {
-    let mut body = json!({"apiVersion": "v1", "kind": "DeleteOptions"});
-    if let Some(uid) = &options.uid {
-        body["preconditions"]["uid"] = json!(uid);
+fn delete_params(options: &DeleteOptions) -> DeleteParams {
+    DeleteParams {
+        dry_run: options.dry_run,
+        grace_period_seconds: None,
+        propagation_policy: options.foreground.then_some(PropagationPolicy::Foreground),
+        preconditions: Some(Preconditions {
+            resource_version: options.resource_version.clone(),
+            uid: options.uid.clone(),
+        }),
     }
-    if let Some(version) = &options.resource_version {
-        body["preconditions"]["resourceVersion"] = json!(version);
-    }
-    if options.foreground {
-        body["propagationPolicy"] = json!("Foreground");
-    }
-    if options.dry_run {
-        body["dryRun"] = json!(["All"]);
-    }
-    body
 }

@@ -8,9 +8,9 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::ext::Part;
-use super::kubernetes::{KubernetesResources, call_on, patch_call, put_call};
+use super::kubernetes::{KubernetesResources, collection_of, patch_call, put_call};
 use super::{DeleteOptions, Patch, ResourceApi, WriteOptions};
-use crate::cluster::{Call, Verb, unless};
+use crate::cluster::{Call, unless};
 
 const SPEC: &str = "/spec";
 const FINALIZERS: &str = "/metadata/finalizers";
@@ -85,11 +85,8 @@ impl KubernetesResources {
 
     /// The object is ours if it is no older than our first attempt and holds what we sent.
     async fn judge_create(&self, sent: &Manifest, started: Instant) -> Result<Verdict> {
-        let reply = self
-            .cluster
-            .api
-            .send(&call_on(Verb::Get, &sent.id())?)
-            .await;
+        let call = collection_of(&sent.id()).get(sent.name())?;
+        let reply = self.cluster.api.send(&call).await;
         let Some(reply) = unless(ErrorKind::NotFound, reply.result)? else {
             return Ok(Verdict::NotApplied);
         };

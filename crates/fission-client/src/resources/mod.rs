@@ -12,6 +12,7 @@ mod watch;
 pub use self::api::ResourceApi;
 pub(crate) use self::api::{not_found, unsupported};
 pub use self::ext::ResourceApiExt;
+pub(crate) use self::ext::all_pages;
 pub(crate) use self::kubernetes::KubernetesResources;
 pub use self::options::{
     DeleteOptions, ListOptions, Page, Patch, Scope, WatchEvent, WatchOptions, WriteOptions,

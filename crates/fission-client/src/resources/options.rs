@@ -74,7 +74,7 @@ pub struct Page<T> {
     pub items: Vec<T>,
     /// Present when more pages follow.
     pub continue_token: Option<String>,
-    /// The version of the collection, from which a watch can go on.
+    /// The version of the collection.
     pub resource_version: Option<String>,
 }
 
@@ -144,7 +144,7 @@ pub enum Patch {
     Json(Value),
 }
 
-/// Which objects a watch follows, and from when.
+/// Which objects a watch follows.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct WatchOptions {
@@ -152,18 +152,12 @@ pub struct WatchOptions {
     pub label_selector: Option<String>,
     /// Follow only the object of this name.
     pub name: Option<String>,
-    /// Report only what happened after this version, in place of starting with what exists.
-    ///
-    /// Unless it follows one name, such a watch cannot tell what was deleted in history that the
-    /// server has lost. It then ends in [`Conflict`](fission_types::ErrorKind::Conflict).
-    pub resource_version: Option<String>,
 }
 
 impl WatchOptions {
     setters! {
         with_label_selector(label_selector: impl Into<String> as String);
         with_name(name: impl Into<String> as String);
-        with_resource_version(resource_version: impl Into<String> as String);
     }
 }
 

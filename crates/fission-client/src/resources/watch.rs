@@ -1,80 +1,58 @@
-//! A watch that resumes after a lost connection and lists again after lost history.
+//! kube's watcher, within the client's deadlines and retries, and reporting only what changed.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use fission_types::{Error, ErrorKind, Kind, Manifest, ObjectId, Result};
+use futures::future::{self, BoxFuture};
 use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt};
-use serde_json::Value;
+use futures::{FutureExt, StreamExt, TryStreamExt};
+use kube::core::DynamicObject;
+use kube::runtime::watcher::{self, Event, watcher};
+use serde::de::IgnoredAny;
+use serde_json::json;
 use tokio::time::Instant;
 use tracing::Instrument;
 
-use super::ext::all_pages;
-use super::kubernetes::KubernetesResources;
-use super::{ListOptions, Scope, WatchEvent, WatchOptions};
-use crate::body::{self, Chunks};
-use crate::cluster::{Collection, Verb};
+use super::{Scope, WatchEvent, WatchOptions};
+use crate::body::Chunks;
+use crate::cluster::{Cluster, Collection, List, is_history_lost};
 use crate::policy::{Backoff, after};
+use crate::text::{causes, root_cause};
 
-/// The server is asked to end each watch after this long, so a longer silence is a dead link.
-const SESSION: Duration = Duration::from_secs(240);
 /// A connection that lasted this long worked, whether or not it brought an event.
 const HEALTHY_AFTER: Duration = Duration::from_secs(1);
 
-struct Watch {
-    api: KubernetesResources,
-    kind: Kind,
-    scope: Scope,
-    selectors: ListOptions,
-    /// The version to go on from. Without one, the next step is a list.
-    version: Option<String>,
-    /// The version of each object as last reported.
-    reported: BTreeMap<ObjectId, String>,
-    ready: VecDeque<WatchEvent<Manifest>>,
-    connection: Option<(Chunks, Instant)>,
-    retries: Backoff,
-    /// Whether `reported` has every object that the caller knows of.
-    knows_all: bool,
-    /// Whether the version came from a list, and no watch has worked with it yet.
-    is_version_untried: bool,
-}
-
 pub(super) fn start(
-    api: KubernetesResources,
+    cluster: Arc<Cluster>,
     kind: Kind,
     scope: Scope,
     options: WatchOptions,
 ) -> BoxStream<'static, Result<WatchEvent<Manifest>>> {
     let span = tracing::info_span!("watch", %kind, ?scope);
-    let mut reported = BTreeMap::new();
-    // Whoever resumes a watch on one object must hear of a deletion that history has lost.
-    if let (Some(name), Some(namespace), Some(version)) =
-        (&options.name, scope.namespace(), &options.resource_version)
-    {
-        reported.insert(ObjectId::new(kind, namespace, name), version.clone());
-    }
+    let objects = Collection::fission(kind, scope.namespace());
     let watch = Watch {
-        retries: api.cluster.api.retry.start(),
-        knows_all: options.resource_version.is_none() || !reported.is_empty(),
-        api,
         kind,
-        scope,
-        selectors: ListOptions {
+        config: watcher::Config {
             label_selector: options.label_selector,
             field_selector: options.name.as_deref().map(name_selector),
-            ..ListOptions::default()
+            ..watcher::Config::default()
         },
-        version: options.resource_version,
-        reported,
-        ready: VecDeque::new(),
-        connection: None,
-        is_version_untried: false,
+        backoff: cluster.api.retries.start(),
+        transport: Transport { cluster, objects },
+        events: None,
+        has_just_expired: false,
+        reported: BTreeMap::new(),
+        unlisted: BTreeSet::new(),
     };
     let step = move |mut watch: Watch| {
-        async move { Ok(Some((watch.next().await?, watch))) }.instrument(span.clone())
+        async move { Ok::<_, Error>(Some((watch.next().await?, watch))) }.instrument(span.clone())
     };
-    stream::try_unfold(watch, step).boxed()
+    let batches = stream::try_unfold(watch, step);
+    let events = batches.map_ok(|batch| stream::iter(batch).map(Ok));
+    events.try_flatten().boxed()
 }
 
 fn name_selector(name: &str) -> String {
@@ -85,142 +63,166 @@ fn name_selector(name: &str) -> String {
     format!("metadata.name={escaped}")
 }
 
+struct Watch {
+    kind: Kind,
+    config: watcher::Config,
+    transport: Transport,
+    /// Without a watcher, the next step starts one, which begins with a list.
+    events: Option<BoxStream<'static, watcher::Result<Event<DynamicObject>>>>,
+    backoff: Backoff,
+    /// Whether the server lost the history, and no watch has worked since.
+    has_just_expired: bool,
+    /// The version of each object as last reported.
+    reported: BTreeMap<ObjectId, Option<String>>,
+    /// The reported objects that the list in progress has not shown yet.
+    unlisted: BTreeSet<ObjectId>,
+}
+
 impl Watch {
-    async fn next(&mut self) -> Result<WatchEvent<Manifest>> {
-        loop {
-            if let Some(event) = self.ready.pop_front() {
-                return Ok(event);
-            }
-            match (self.connection.take(), self.version.clone()) {
-                (Some((lines, opened)), _) => self.read(lines, opened).await?,
-                (None, Some(version)) => self.connect(&version).await?,
-                (None, None) => self.list().await?,
-            }
-        }
-    }
-
-    async fn list(&mut self) -> Result<()> {
-        if !self.knows_all {
-            let message = "the server has lost the history that the watch was resumed in";
-            return Err(Error::new(ErrorKind::Conflict, message)
-                .with_help("list again, or watch without a resource version"));
-        }
-        let list = all_pages(&self.api, self.kind, &self.scope, &self.selectors).await?;
-        let mut former = std::mem::take(&mut self.reported);
-        for manifest in list.items {
-            let (id, version) = (manifest.id(), version_of(&manifest));
-            if former.remove(&id).as_ref() != Some(&version) {
-                self.ready.push_back(WatchEvent::Applied(manifest));
-            }
-            self.reported.insert(id, version);
-        }
-        self.ready
-            .extend(former.into_keys().map(WatchEvent::Deleted));
-        self.ready.push_back(WatchEvent::Synced);
-        self.is_version_untried = true;
-        self.version = Some(list.resource_version.unwrap_or_default());
-        Ok(())
-    }
-
-    async fn connect(&mut self, version: &str) -> Result<()> {
-        let api = &self.api.cluster.api;
-        let call = Collection::fission(self.kind, self.scope.namespace())
-            .call(Verb::Watch)?
-            .query("watch", true)
-            .query("resourceVersion", version)
-            .query("allowWatchBookmarks", true)
-            .query("timeoutSeconds", SESSION.as_secs())
-            .query_if("labelSelector", self.selectors.label_selector.as_ref())
-            .query_if("fieldSelector", self.selectors.field_selector.as_ref());
-        match api.stream(&call, SESSION.saturating_add(api.timeout)).await {
-            Ok(events) => self.connection = Some((body::lines(events), Instant::now())),
-            Err((error, pause)) => self.recover(error, pause).await?,
-        }
-        Ok(())
-    }
-
-    async fn read(&mut self, mut lines: Chunks, opened: Instant) -> Result<()> {
-        let line = lines.try_next().await;
-        let has_lasted = opened.elapsed() >= HEALTHY_AFTER;
-        if has_lasted {
-            self.record_success();
-        }
-        let failure = match line {
-            Ok(Some(line)) => match self.accept(&line) {
-                Ok(()) => {
-                    self.record_success();
-                    self.connection = Some((lines, opened));
-                    return Ok(());
-                }
-                Err(error) => error,
-            },
-            _ if has_lasted => return Ok(()),
-            Ok(None) => Error::new(ErrorKind::Unavailable, "the server keeps ending the watch"),
-            Err(error) => error,
+    /// Takes one step of the watcher, and returns what there is to report of it.
+    async fn next(&mut self) -> Result<Vec<WatchEvent<Manifest>>> {
+        let start = || watcher(self.transport.api(), self.config.clone()).boxed();
+        let started = Instant::now();
+        let event = self.events.get_or_insert_with(start).next().await;
+        let has_worked = match &event {
+            Some(Ok(event)) => matches!(event, Event::Apply(_) | Event::Delete(_)),
+            Some(Err(watcher::Error::InitialListFailed(_))) => false,
+            _ => started.elapsed() >= HEALTHY_AFTER,
         };
-        self.recover(failure, None).await
-    }
-
-    fn record_success(&mut self) {
-        self.retries = self.api.cluster.api.retry.start();
-        self.is_version_untried = false;
-    }
-
-    fn accept(&mut self, line: &[u8]) -> Result<()> {
-        let mut event: Value = serde_json::from_slice(line)
-            .map_err(|_| Error::new(ErrorKind::Unavailable, "a watch event was cut short"))?;
-        let object = event.get_mut("object").map(Value::take).unwrap_or_default();
-        if event["type"] == "ERROR" {
-            return Err(reported_failure(&object));
+        if has_worked {
+            self.backoff = self.transport.cluster.api.retries.start();
+            self.has_just_expired = false;
         }
-        let manifest = Manifest::of_kind(self.kind, object);
-        let (id, version) = (manifest.id(), version_of(&manifest));
-        match event["type"].as_str() {
-            Some("ADDED" | "MODIFIED") => {
-                self.reported.insert(id, version.clone());
-                self.ready.push_back(WatchEvent::Applied(manifest));
+        match event {
+            Some(Ok(event)) => return Ok(self.changes(event)),
+            Some(Err(error)) => self.recover(&error).await?,
+            None => self.events = None,
+        }
+        Ok(Vec::new())
+    }
+
+    /// After a new list, kube repeats every object and says nothing of those that have gone.
+    fn changes(&mut self, event: Event<DynamicObject>) -> Vec<WatchEvent<Manifest>> {
+        match event {
+            Event::Init => {
+                self.unlisted = self.reported.keys().cloned().collect();
+                Vec::new()
             }
-            Some("DELETED") => {
+            Event::InitApply(object) | Event::Apply(object) => {
+                let manifest = Manifest::of_kind(self.kind, json!(object));
+                let version = object.metadata.resource_version;
+                self.unlisted.remove(&manifest.id());
+                let is_new = self.reported.insert(manifest.id(), version.clone()) != Some(version);
+                Vec::from_iter(is_new.then_some(WatchEvent::Applied(manifest)))
+            }
+            Event::Delete(object) => {
+                let id = Manifest::of_kind(self.kind, json!(object)).id();
                 self.reported.remove(&id);
-                self.ready.push_back(WatchEvent::Deleted(id));
+                vec![WatchEvent::Deleted(id)]
             }
-            Some("BOOKMARK") => {}
-            _ => {
-                return Err(Error::new(
-                    ErrorKind::Corrupt,
-                    "the reply is not a watch event",
-                ));
+            Event::InitDone => {
+                let gone = std::mem::take(&mut self.unlisted);
+                self.reported.retain(|id, _| !gone.contains(id));
+                let deletions = gone.into_iter().map(WatchEvent::Deleted);
+                deletions.chain([WatchEvent::Synced]).collect()
             }
         }
-        self.version = Some(version);
-        Ok(())
     }
 
-    async fn recover(&mut self, failure: Error, pause: Option<Duration>) -> Result<()> {
-        let api = &self.api.cluster.api;
-        let is_expired = failure.kind() == ErrorKind::Conflict;
-        if is_expired || failure.message().contains("Too large resource version") {
-            self.version = None;
-        }
-        // Losing old history is routine, and costs no retry.
-        if is_expired && !self.is_version_untried {
-            return Ok(());
-        }
-        let is_transient = is_expired || api.contact.is_transient(&failure);
-        let may_go_on = is_transient && self.retries.pause(pause, after(api.timeout)).await;
+    /// Pauses before the watcher goes on, or returns the error that ends the watch.
+    async fn recover(&mut self, error: &watcher::Error) -> Result<()> {
+        let failure = explain(error);
+        let is_routine = match error {
+            _ if failure.kind() == ErrorKind::Conflict => {
+                // kube lists again only if it is told so by an event.
+                self.events = None;
+                !std::mem::replace(&mut self.has_just_expired, true)
+            }
+            watcher::Error::WatchError(_) | watcher::Error::WatchFailed(_) => false,
+            // A request has had its retries in the transport.
+            _ => return Err(failure),
+        };
+        let deadline = after(self.transport.cluster.api.timeout);
+        let may_go_on = is_routine || self.backoff.pause(None, deadline).await;
         if may_go_on { Ok(()) } else { Err(failure) }
     }
 }
 
-fn version_of(manifest: &Manifest) -> String {
-    manifest.resource_version().unwrap_or_default().to_owned()
+fn explain(error: &watcher::Error) -> Error {
+    if let Some(own) = causes(error).find_map(|cause| cause.downcast_ref::<Error>()) {
+        return own.clone();
+    }
+    let (kind, reason) = match error {
+        watcher::Error::WatchError(status) if is_history_lost(status) => {
+            (ErrorKind::Conflict, status.message.clone())
+        }
+        watcher::Error::WatchError(status) => (ErrorKind::Unavailable, status.message.clone()),
+        watcher::Error::WatchFailed(kube::Error::ReadEvents(cause)) => {
+            (ErrorKind::Unavailable, root_cause(cause))
+        }
+        // serde's message can quote the reply.
+        _ => (
+            ErrorKind::Corrupt,
+            "the reply is not what the Kubernetes API sends".into(),
+        ),
+    };
+    Error::new(kind, format!("the watch failed: {reason}"))
 }
 
-fn reported_failure(status: &Value) -> Error {
-    let kind = match status["code"].as_u64() {
-        Some(410) => ErrorKind::Conflict,
-        _ => ErrorKind::Unavailable,
-    };
-    let message = status["message"].as_str().unwrap_or("no reason given");
-    Error::new(kind, format!("the watch failed: {message}"))
+/// Takes the watcher's requests, and sends them as the client's own.
+#[derive(Clone)]
+struct Transport {
+    cluster: Arc<Cluster>,
+    objects: Collection,
+}
+
+impl Transport {
+    fn api(&self) -> kube::Api<DynamicObject> {
+        let (client, resource) = (kube::Client::new(self.clone(), ""), &self.objects.resource);
+        match &self.objects.namespace {
+            Some(namespace) => kube::Api::namespaced_with(client, namespace, resource),
+            None => kube::Api::all_with(client, resource),
+        }
+    }
+
+    async fn send(self, request: http::Request<Vec<u8>>) -> Result<reqwest::Body> {
+        let api = &self.cluster.api;
+        let query = request.uri().query().unwrap_or_default();
+        if !query.split('&').any(|pair| pair == "watch=true") {
+            let call = self.objects.permission("list").call(|_| Ok(request))?;
+            let reply = api.send(&call).await.result?;
+            // kube would log a body that is no list.
+            reply.json::<List<IgnoredAny>>().await?;
+            return Ok(reply.body.into());
+        }
+        let call = self.objects.permission("watch").call(|_| Ok(request))?;
+        // Only the number of attempts bounds the retries, and the watcher notices a silence itself.
+        let events = api.stream(&call, || after(api.timeout), Duration::MAX);
+        Ok(reqwest::Body::wrap_stream(failing_if_brief(events.await?)))
+    }
+}
+
+/// kube opens a watch that has ended again at once, however often. So an early end becomes an
+/// error, which costs a retry, and a late one none even if the connection was cut.
+fn failing_if_brief(events: Chunks) -> Chunks {
+    let opened = Instant::now();
+    let ended = Error::new(ErrorKind::Unavailable, "the server keeps ending the watch");
+    (events.chain(stream::iter([Err(ended)])))
+        .filter(move |piece| future::ready(piece.is_ok() || opened.elapsed() < HEALTHY_AFTER))
+        .boxed()
+}
+
+impl tower_service::Service<http::Request<kube::client::Body>> for Transport {
+    type Response = http::Response<reqwest::Body>;
+    type Error = Error;
+    type Future = BoxFuture<'static, Result<Self::Response>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: http::Request<kube::client::Body>) -> Self::Future {
+        let sending = self.clone().send(request.map(|_| Vec::new()));
+        sending.map(|body| body.map(http::Response::new)).boxed()
+    }
 }

@@ -13,13 +13,14 @@ use futures::future::BoxFuture;
 use hyper::rt::{Read, ReadBufCursor, Write};
 use hyper_util::client::legacy::connect::{Connected, Connection};
 use hyper_util::rt::TokioIo;
-use k8s_openapi::api::core::v1::Pod;
-use serde_json::Value;
+use k8s_openapi::api::core::v1::{Pod, ServiceSpec};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use kube::ResourceExt;
 use tokio::io::DuplexStream;
 
 use super::Component;
 use crate::cached::Cached;
-use crate::cluster::{Cluster, Collection, Verb, unless};
+use crate::cluster::{Cluster, Collection, unless};
 use crate::inspect::is_ready;
 use crate::policy::{is_unsent, unreachable};
 use crate::settings::INSTALL_NAMESPACE;
@@ -66,19 +67,15 @@ impl Forwarder {
         let component = self.component;
         let namespace = self.cluster.install_namespace().await?.to_string();
         // An account that may not read the Service gets the chart's labels and port.
-        let service = match unless(
-            ErrorKind::Forbidden,
-            self.cluster.service(component.service).await,
-        )? {
+        let service = self.cluster.service(component.service).await;
+        let service = match unless(ErrorKind::Forbidden, service)? {
             Some(None) => return Err(self.missing_service(&namespace)),
-            service => service.flatten().unwrap_or_default(),
+            Some(Some(service)) => service.spec.unwrap_or_default(),
+            None => ServiceSpec::default(),
         };
         let selector = selector(&service).unwrap_or_else(|| component.pod_selector.to_owned());
-        let call = Collection::core("pods", &namespace).call(Verb::List)?;
-        let call = call
-            .query("labelSelector", selector)
-            .avoided_by(component.setting);
-        let mut pods = self.cluster.api.items(&call).await?;
+        let pods = self.pods(&namespace);
+        let mut pods = self.cluster.api.list(&pods, &selector).await?;
         pods.retain(is_ready);
         let Some(pod) = fastrand::choice(&pods) else {
             let message = format!(
@@ -92,10 +89,14 @@ impl Forwarder {
             return Err(unreachable(message).with_help(help));
         };
         Ok(Target {
-            pod: pod["metadata"]["name"].as_str().unwrap_or_default().into(),
+            pod: pod.name_any(),
             port: target_port(&service, pod).unwrap_or(component.pod_port),
             namespace,
         })
+    }
+
+    fn pods(&self, namespace: &str) -> Collection {
+        Collection::namespaced::<Pod>(namespace).avoided_by(self.component.setting)
     }
 
     fn missing_service(&self, namespace: &str) -> Error {
@@ -112,10 +113,8 @@ impl Forwarder {
         let pods = kube::Api::<Pod>::namespaced(api.client.clone(), &target.namespace);
         let ports = [target.port];
         let opening = tokio::time::timeout(api.timeout, pods.portforward(&target.pod, &ports));
-        let mut forward = match opening.await.map_err(|_| api.timed_out())? {
-            Ok(forward) => forward,
-            Err(error) => return Err(self.open_error(target, &error)?),
-        };
+        let opened = opening.await.map_err(|_| api.timed_out())?;
+        let mut forward = opened.map_err(|error| self.open_error(target, &error))?;
         tracing::debug!(
             pod = target.pod,
             port = target.port,
@@ -129,26 +128,23 @@ impl Forwarder {
         })
     }
 
-    fn open_error(&self, target: &Target, error: &kube::Error) -> Result<Error> {
-        Ok(match error {
+    fn open_error(&self, target: &Target, error: &kube::Error) -> Error {
+        match error {
             kube::Error::Api(status) if status.code == 403 => {
                 // Kubernetes checks `get` for the WebSocket, and newer releases `create` as well.
                 let verb = match status.message.contains("cannot create") {
-                    true => Verb::Create,
-                    false => Verb::Get,
+                    true => "create",
+                    false => "get",
                 };
-                let call =
-                    Collection::core("pods", &target.namespace).call_on(verb, &target.pod)?;
-                let call = call.subresource("portforward");
-                call.avoided_by(self.component.setting)
-                    .forbidden(&status.message)
+                let permission = self.pods(&target.namespace).permission(verb);
+                permission.on("portforward").forbidden(&status.message)
             }
             kube::Error::Api(status) => self.unreachable(target, &status.message),
             other => match self.cluster.api.transport_error(other) {
                 error if error.kind() == ErrorKind::Unauthorized => error,
                 error => self.unreachable(target, error.message()),
             },
-        })
+        }
     }
 
     fn unreachable(&self, target: &Target, cause: &str) -> Error {
@@ -161,29 +157,27 @@ impl Forwarder {
     }
 }
 
-fn selector(service: &Value) -> Option<String> {
-    let labels = service["spec"]["selector"].as_object()?.iter();
-    let terms: Vec<String> = labels
-        .filter_map(|(label, value)| Some(format!("{label}={}", value.as_str()?)))
-        .collect();
+fn selector(service: &ServiceSpec) -> Option<String> {
+    let labels = service.selector.iter().flatten();
+    let terms = Vec::from_iter(labels.map(|(label, value)| format!("{label}={value}")));
     (!terms.is_empty()).then(|| terms.join(","))
 }
 
 /// The pod's port behind the Service's first, which the Service may give by number or by name.
-fn target_port(service: &Value, pod: &Value) -> Option<u16> {
-    let entry = &service["spec"]["ports"][0];
-    let number = match &entry["targetPort"] {
-        Value::String(name) => {
-            let containers = pod["spec"]["containers"].as_array()?.iter();
-            let mut ports = containers
-                .filter_map(|container| container["ports"].as_array())
-                .flatten();
-            &ports.find(|port| port["name"] == **name)?["containerPort"]
+fn target_port(service: &ServiceSpec, pod: &Pod) -> Option<u16> {
+    let entry = service.ports.as_ref()?.first()?;
+    let number = match &entry.target_port {
+        Some(IntOrString::String(name)) => {
+            let containers = pod.spec.as_ref()?.containers.iter();
+            let mut ports = containers.flat_map(|container| container.ports.iter().flatten());
+            ports
+                .find(|port| port.name.as_ref() == Some(name))?
+                .container_port
         }
-        Value::Null => &entry["port"],
-        number => number,
+        Some(IntOrString::Int(number)) => *number,
+        None => entry.port,
     };
-    number.as_u64()?.try_into().ok()
+    number.try_into().ok()
 }
 
 impl tower_service::Service<http::Uri> for Forwarder {
@@ -248,7 +242,7 @@ impl Write for Tunnel {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, from_value, json};
 
     use super::*;
 
@@ -256,11 +250,12 @@ mod tests {
     fn the_pods_port_is_found_by_number_by_name_or_by_default() {
         let ports =
             json!([{"name": "metrics", "containerPort": 1}, {"name": "http", "containerPort": 2}]);
-        let pod = json!({"spec": {"containers": [{}, {"ports": ports}]}});
-        let port = |entry: Value| target_port(&json!({"spec": {"ports": [entry]}}), &pod);
+        let pod = from_value(json!({"spec": {"containers": [{}, {"ports": ports}]}})).unwrap();
+        let port =
+            |entry: Value| target_port(&from_value(json!({"ports": [entry]})).unwrap(), &pod);
         assert_eq!(port(json!({"port": 80, "targetPort": 8888})), Some(8888));
         assert_eq!(port(json!({"port": 80, "targetPort": "http"})), Some(2));
         assert_eq!(port(json!({"port": 80})), Some(80));
-        assert_eq!(target_port(&Value::Null, &pod), None);
+        assert_eq!(target_port(&ServiceSpec::default(), &pod), None);
     }
 }

@@ -189,8 +189,9 @@ impl Service {
         } = self.component;
         let namespace = self.cluster.install_namespace().await?;
         let service = unless(ErrorKind::Forbidden, self.cluster.service(name).await)?.flatten();
-        let port = service.and_then(|service| service["spec"]["ports"][0]["port"].as_u64());
-        let port = port.unwrap_or(u64::from(*service_port));
+        let ports = service.and_then(|service| service.spec?.ports);
+        let first = ports.iter().flatten().next();
+        let port = first.map_or(i32::from(*service_port), |entry| entry.port);
         parse_base_url(setting, &format!("http://{name}.{namespace}:{port}"))
     }
 
