@@ -160,7 +160,7 @@ impl ClientBuilder {
         check(&settings)?;
         let connection = match self.kube_client {
             Some(client) => client.into(),
-            None => cluster::load(self.kubeconfig, self.context, settings.timeouts()).await?,
+            None => cluster::load(self.kubeconfig, self.context, &settings).await?,
         };
         Client::of_cluster(Cluster::new(connection, settings))
     }

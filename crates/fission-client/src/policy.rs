@@ -7,23 +7,6 @@ use fission_types::{Error, ErrorKind, Result};
 use http::HeaderMap;
 use tokio::time::Instant;
 
-/// The timeouts in force. [`ClientBuilder`](crate::ClientBuilder) says what each covers.
-pub(crate) struct Timeouts {
-    pub(crate) connect: Duration,
-    pub(crate) request: Duration,
-    pub(crate) invoke: Duration,
-}
-
-impl Default for Timeouts {
-    fn default() -> Self {
-        Self {
-            connect: Duration::from_secs(10),
-            request: Duration::from_secs(30),
-            invoke: Duration::from_secs(150),
-        }
-    }
-}
-
 /// When the client repeats a request that failed for a transient reason.
 ///
 /// The pause doubles after each attempt, and a server's `Retry-After` lengthens it. No retry

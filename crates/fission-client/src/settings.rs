@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fission_types::{Credential, Error, ErrorKind, GoDuration, Release, Result};
 
-use crate::policy::{Retries, Timeouts};
+use crate::policy::Retries;
 
 pub(crate) const INSTALL_NAMESPACE: &str = "FISSION_NAMESPACE";
 pub(crate) const ROUTER_URL: &str = "FISSION_ROUTER_URL";
@@ -82,13 +82,16 @@ impl Settings {
         Ok(())
     }
 
-    pub(crate) fn timeouts(&self) -> Timeouts {
-        let defaults = Timeouts::default();
-        Timeouts {
-            connect: self.connect_timeout.unwrap_or(defaults.connect),
-            request: self.request_timeout.unwrap_or(defaults.request),
-            invoke: self.invoke_timeout.unwrap_or(defaults.invoke),
-        }
+    pub(crate) fn connect_timeout(&self) -> Duration {
+        self.connect_timeout.unwrap_or(Duration::from_secs(10))
+    }
+
+    pub(crate) fn request_timeout(&self) -> Duration {
+        self.request_timeout.unwrap_or(Duration::from_secs(30))
+    }
+
+    pub(crate) fn invoke_timeout(&self) -> Duration {
+        self.invoke_timeout.unwrap_or(Duration::from_secs(150))
     }
 
     pub(crate) fn max_reply_bytes(&self) -> u64 {
@@ -135,7 +138,7 @@ mod tests {
         let settings = filled(explicit, &variables).unwrap();
         assert_eq!(settings.router_url.as_deref(), Some("http://explicit"));
         assert_eq!(settings.storage_url, None);
-        assert_eq!(settings.timeouts().request, Duration::from_secs(90));
+        assert_eq!(settings.request_timeout(), Duration::from_secs(90));
     }
 
     #[test]

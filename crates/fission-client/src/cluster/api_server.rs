@@ -63,7 +63,7 @@ impl ApiServer {
         Self {
             client: connection.client,
             address: connection.address,
-            timeout: settings.timeouts().request,
+            timeout: settings.request_timeout(),
             retries: settings.retry.clone(),
             max_reply_bytes: settings.max_reply_bytes(),
             contact: Contact::default(),

@@ -1,13 +1,14 @@
 //! Turning a kubeconfig, or a pod's service account, into a Kubernetes client.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use fission_types::{Error, ErrorKind, Result};
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 
 use crate::body::blocking;
-use crate::policy::Timeouts;
 use crate::service::is_loopback;
+use crate::settings::Settings;
 use crate::text::{causes, excerpt};
 
 /// A Kubernetes client, and what is known about where it leads.
@@ -31,13 +32,13 @@ impl From<kube::Client> for Connection {
 pub(crate) async fn load(
     path: Option<PathBuf>,
     context: Option<String>,
-    timeouts: Timeouts,
+    settings: &Settings,
 ) -> Result<Connection> {
-    let timeout = timeouts.request;
+    let (timeout, connect_timeout) = (settings.request_timeout(), settings.connect_timeout());
     // Files are read here, and a credential plugin may run.
     let loading = blocking(move || {
         let (mut config, is_in_cluster) = read_config(path, context)?;
-        adjust(&mut config, &timeouts);
+        adjust(&mut config, connect_timeout);
         Ok(Connection {
             address: config.cluster_url.authority().map(host_and_port),
             client: kube::Client::try_from(config).map_err(|error| unusable(&error))?,
@@ -92,10 +93,10 @@ fn read_ambient() -> Result<Kubeconfig, KubeconfigError> {
     files.try_fold(first, |merged, next| merged.merge(next?))
 }
 
-fn adjust(config: &mut kube::Config, timeouts: &Timeouts) {
+fn adjust(config: &mut kube::Config, connect_timeout: Duration) {
     // kube would repeat any request for minutes, writes included.
     config.default_retry = false;
-    config.connect_timeout = Some(timeouts.connect);
+    config.connect_timeout = Some(connect_timeout);
     let is_ambient = |proxy: &http::Uri| {
         let variables = ["HTTPS_PROXY", "https_proxy"].map(std::env::var);
         let mut ambient = variables.into_iter().flatten();

@@ -49,7 +49,7 @@ impl RouterService {
     {
         let timeout = invocation
             .timeout
-            .unwrap_or(self.cluster.settings.timeouts().invoke);
+            .unwrap_or(self.cluster.settings.invoke_timeout());
         let deadline = Deadline::new(timeout, INVOKE_TIMEOUT);
         let function = invocation
             .function

@@ -62,7 +62,7 @@ pub(crate) async fn http_client(
         .user_agent(USER_AGENT)
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
-        .connect_timeout(settings.timeouts().connect);
+        .connect_timeout(settings.connect_timeout());
     if is_in_cluster || url.host_str().is_some_and(is_loopback) {
         builder = builder.no_proxy();
     }

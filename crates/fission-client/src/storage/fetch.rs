@@ -110,7 +110,7 @@ fn host(url: &Url) -> &str {
 
 async fn get(settings: &Settings, url: &Url) -> Result<Reply> {
     let client = http_client(url, settings, false).await?;
-    let deadline = Deadline::new(settings.timeouts().request, REQUEST_TIMEOUT);
+    let deadline = Deadline::new(settings.request_timeout(), REQUEST_TIMEOUT);
     let failed = |error: reqwest::Error| {
         let error = error.without_url();
         transport_error(host(url), &error, error.is_connect(), "the Package's URL")
