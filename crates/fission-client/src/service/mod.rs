@@ -8,7 +8,7 @@ mod signing;
 use std::sync::Arc;
 
 use fission_types::{Error, ErrorKind, Result};
-use http::{HeaderValue, StatusCode};
+use http::StatusCode;
 use hyper_util::client::legacy;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use url::Url;
@@ -132,32 +132,16 @@ impl Service {
         request: Request,
         deadline: &Deadline,
     ) -> Result<http::Response<reqwest::Body>> {
-        let Request {
-            method,
-            target,
-            mut headers,
-            body,
-        } = request;
-        let body = body.into_body(&method, &mut headers, deadline);
-        let address = format!("{}{target}", route.base);
+        let request = request.into_http(&route.base, deadline)?;
         match &route.transport {
             Transport::Direct(client) => {
-                let url = Url::parse(&address).map_err(invalid_target)?;
-                let mut request = reqwest::Request::new(method, url);
-                *request.headers_mut() = headers;
-                *request.body_mut() = Some(body);
+                let request = request.try_into().map_err(invalid_target)?;
                 let response = client.execute(request).await;
                 let failed =
                     |error: reqwest::Error| self.transport_error(&error, error.is_connect());
                 Ok(response.map_err(failed)?.into())
             }
             Transport::Forward(client, _) => {
-                let agent = headers.entry(http::header::USER_AGENT);
-                agent.or_insert(HeaderValue::from_static(direct::USER_AGENT));
-                let mut request = http::Request::new(body);
-                *request.method_mut() = method;
-                *request.uri_mut() = address.parse::<http::Uri>().map_err(invalid_target)?;
-                *request.headers_mut() = headers;
                 let response = Box::pin(client.request(request)).await;
                 let failed =
                     |error: legacy::Error| self.transport_error(&error, error.is_connect());

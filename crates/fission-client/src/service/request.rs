@@ -6,10 +6,13 @@ use std::time::Duration;
 use bytes::Bytes;
 use fission_types::{Error, ErrorKind};
 use futures::{StreamExt, TryStreamExt, stream};
-use http::{HeaderMap, Method, StatusCode};
+use http::header::{CONTENT_LENGTH, TRANSFER_ENCODING};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use http_body_util::BodyExt;
 use tokio::time::{Instant, timeout_at};
 
+use super::direct::USER_AGENT;
+use super::invalid_target;
 use crate::body::{Chunks, chunks};
 use crate::policy::after;
 
@@ -33,6 +36,25 @@ impl Request {
             body: Payload::Bytes(Bytes::new()),
         }
     }
+
+    pub(super) fn into_http(
+        mut self,
+        base: &str,
+        deadline: &Deadline,
+    ) -> Result<http::Request<reqwest::Body>, Error> {
+        let agent = self.headers.entry(http::header::USER_AGENT);
+        agent.or_insert(HeaderValue::from_static(USER_AGENT));
+        let body = self
+            .body
+            .into_body(&self.method, &mut self.headers, deadline);
+        let mut request = http::Request::new(body);
+        *request.method_mut() = self.method;
+        *request.uri_mut() = format!("{base}{}", self.target)
+            .parse()
+            .map_err(invalid_target)?;
+        *request.headers_mut() = self.headers;
+        Ok(request)
+    }
 }
 
 pub(crate) enum Payload {
@@ -43,21 +65,21 @@ pub(crate) enum Payload {
 
 impl Payload {
     /// Becomes a body that keeps `deadline` away for as long as it moves.
-    pub(super) fn into_body(
+    fn into_body(
         self,
         method: &Method,
         headers: &mut HeaderMap,
         deadline: &Deadline,
     ) -> reqwest::Body {
         // A length that the caller declared counts only where the true one is unknown.
-        headers.remove(http::header::TRANSFER_ENCODING);
-        let declared = headers.remove(http::header::CONTENT_LENGTH);
+        headers.remove(TRANSFER_ENCODING);
+        let declared = headers.remove(CONTENT_LENGTH);
         let declared = declared.and_then(|length| length.to_str().ok()?.parse().ok());
         let (pieces, length) = match self {
             Self::Bytes(bytes) if bytes.len() <= PIECE_BYTES => {
                 // hyper leaves out a length of zero, which some load balancers answer with 411.
                 if matches!(*method, Method::POST | Method::PUT | Method::PATCH) {
-                    headers.insert(http::header::CONTENT_LENGTH, bytes.len().into());
+                    headers.insert(CONTENT_LENGTH, bytes.len().into());
                 }
                 return bytes.into();
             }
@@ -68,12 +90,9 @@ impl Payload {
             Self::Stream(pieces, length) => (pieces, length.or(declared)),
         };
         match length {
-            Some(length) => headers.insert(http::header::CONTENT_LENGTH, length.into()),
+            Some(length) => headers.insert(CONTENT_LENGTH, length.into()),
             // Without this a GET's streamed body would be left out.
-            None => headers.insert(
-                http::header::TRANSFER_ENCODING,
-                http::HeaderValue::from_static("chunked"),
-            ),
+            None => headers.insert(TRANSFER_ENCODING, HeaderValue::from_static("chunked")),
         };
         let pieces = pieces.map_ok(small_pieces).try_flatten().boxed();
         reqwest::Body::wrap_stream(deadline.extended_by(pieces))
