@@ -10,7 +10,7 @@ use http::header::AUTHORIZATION;
 use http::{HeaderMap, Method, StatusCode};
 
 use super::failure::REQUEST_ID_HEADER;
-use super::login::{PublicRouter, Session};
+use super::login::{PublicRouter, Refusal, Session};
 use super::target::BY_NAME_PREFIX;
 use super::{BodyStream, Invocation, Response, RouterFailure};
 use crate::body::{self, Chunks, blocking};
@@ -55,19 +55,14 @@ impl<'a> Access<'a> {
     /// Whether the router made this 401. A function's own can have the same bytes, so a request
     /// that runs no function settles it.
     async fn was_refused(&self, reply: &Refusal<'_>) -> Result<bool> {
-        let start = reply.body;
         // The internal listener adds a request id only once the signature has passed. The public
         // one adds it to its own refusals too.
         let has_request_id = reply.headers.contains_key(REQUEST_ID_HEADER);
         match self {
-            Self::Token(router, session) if reply.is_head => {
-                router.is_bodiless_refusal(session, reply.headers).await
-            }
-            Self::Token(router, session) => {
-                router.is_refusal(session, start.unwrap_or_default()).await
-            }
+            Self::Token(router, session) => router.is_refusal(session, reply).await,
             Self::Signature(service, signer)
-                if !has_request_id && (reply.is_head || start.is_some_and(<[u8]>::is_empty)) =>
+                if !has_request_id
+                    && (reply.is_head || reply.body.is_some_and(<[u8]>::is_empty)) =>
             {
                 let mut probe = Request::new(Method::GET, BY_NAME_PREFIX);
                 signer.sign(&mut probe, &sha256_hex(b""))?;
@@ -102,13 +97,6 @@ impl<'a> Access<'a> {
         .with_status(401)
         .with_help("the function did not run, and the token has been renewed: call again")
     }
-}
-
-/// A 401, from the router or from the function.
-struct Refusal<'a> {
-    headers: &'a HeaderMap,
-    body: Option<&'a [u8]>,
-    is_head: bool,
 }
 
 /// A request's body, in the form that lets it be sent again if it can be.

@@ -41,6 +41,13 @@ pub(super) struct Session {
     renew_at: Option<Instant>,
 }
 
+/// A 401, from the router or from the function.
+pub(super) struct Refusal<'a> {
+    pub(super) headers: &'a HeaderMap,
+    pub(super) body: Option<&'a [u8]>,
+    pub(super) is_head: bool,
+}
+
 impl Session {
     fn with_token(token: &str) -> Result<Self> {
         let mut header =
@@ -97,20 +104,19 @@ impl PublicRouter {
         })
     }
 
-    /// Whether a 401 to a HEAD request, which has only the length of its body, is the router's
-    /// refusal of `session`.
-    pub(super) async fn is_bodiless_refusal(
+    /// Whether a 401 is the router's refusal of `session`.
+    pub(super) async fn is_refusal(
         &self,
         session: &Session,
-        headers: &HeaderMap,
+        refusal: &Refusal<'_>,
     ) -> Result<bool> {
-        let reply = self.check(session).await?;
-        Ok(reply.status == StatusCode::UNAUTHORIZED
-            && reply.headers.get(CONTENT_LENGTH) == headers.get(CONTENT_LENGTH))
-    }
-
-    /// Whether the body of a 401 is the router's refusal of `session`.
-    pub(super) async fn is_refusal(&self, session: &Session, body: &[u8]) -> Result<bool> {
+        // A reply to HEAD has only the length of its body.
+        if refusal.is_head {
+            let reply = self.check(session).await?;
+            return Ok(reply.status == StatusCode::UNAUTHORIZED
+                && reply.headers.get(CONTENT_LENGTH) == refusal.headers.get(CONTENT_LENGTH));
+        }
+        let body = refusal.body.unwrap_or_default();
         let Some(reason) = body.strip_prefix(b"unauthorized: ") else {
             return Ok(false);
         };
