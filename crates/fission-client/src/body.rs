@@ -131,12 +131,8 @@ fn read_piece<R: Read>(mut reader: R) -> Result<Option<(Bytes, R)>> {
     let mut limited = (&mut reader).take(DISK_CHUNK_BYTES as u64);
     let size = limited
         .read_to_end(&mut piece)
-        .map_err(unreadable_archive)?;
+        .map_err(|error| Error::new(ErrorKind::Io, "cannot read the archive").with_source(error))?;
     Ok((size > 0).then(|| (piece.into(), reader)))
-}
-
-pub(crate) fn unreadable_archive(error: std::io::Error) -> Error {
-    Error::new(ErrorKind::Io, "cannot read the archive").with_source(error)
 }
 
 /// Stores a body, hashing it on the way. A large one goes to a temporary file.

@@ -1,7 +1,5 @@
 //! An upload's body. Its hash is signed before it is sent, so the framing is fixed in advance.
 
-use std::io::Read;
-
 use bytes::Bytes;
 use fission_package::Archive;
 use fission_types::Result;
@@ -9,10 +7,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 use sha2::{Digest, Sha256};
 
 use super::api::Progress;
-use crate::body::{blocking, read_archive, unreadable_archive};
+use crate::body::{Chunks, blocking, read_archive};
 use crate::service::Payload;
 
-#[derive(Clone)]
 pub(super) struct Multipart {
     archive: Archive,
     boundary: String,
@@ -44,33 +41,29 @@ impl Multipart {
     }
 
     pub(super) async fn sha256(&self) -> Result<String> {
-        let body = self.clone();
-        blocking(move || {
-            let mut hasher = Sha256::new_with_prefix(body.opening());
-            let (mut reader, mut buffer) = (body.archive.reader()?, vec![0; 128 * 1024]);
-            loop {
-                let size = reader.read(&mut buffer).map_err(unreadable_archive)?;
-                match buffer.get(..size) {
-                    Some([]) | None => break,
-                    Some(piece) => hasher.update(piece),
-                }
-            }
-            hasher.update(body.closing());
-            Ok(hex::encode(hasher.finalize()))
-        })
-        .await
+        let add = |hasher: Sha256, piece| blocking(move || Ok(hasher.chain_update(piece)));
+        let pieces = self.pieces(Progress::default());
+        let hasher = pieces.try_fold(Sha256::new(), add).await?;
+        Ok(hex::encode(hasher.finalize()))
     }
 
     pub(super) fn payload(&self, progress: Progress) -> Payload {
-        let (opening, closing, size) = (self.opening(), self.closing(), self.archive.size());
-        let length = size + (opening.len() + closing.len()) as u64;
+        let framing = self.opening().len() + self.closing().len();
+        let length = self.archive.size() + framing as u64;
+        Payload::Stream(self.pieces(progress), Some(length))
+    }
+
+    fn pieces(&self, progress: Progress) -> Chunks {
+        let size = self.archive.size();
         let mut sent = 0;
         let file = read_archive(self.archive.clone()).inspect_ok(move |piece| {
             sent += piece.len() as u64;
             progress.report(sent, Some(size));
         });
         let framing = |text: String| stream::iter([Ok(Bytes::from(text))]);
-        let pieces = framing(opening).chain(file).chain(framing(closing));
-        Payload::Stream(pieces.boxed(), Some(length))
+        framing(self.opening())
+            .chain(file)
+            .chain(framing(self.closing()))
+            .boxed()
     }
 }
