@@ -290,20 +290,16 @@ fn read(
         cluster.api.stream(&call, || deadline, idle_timeout).await
     };
     let lines = stream::once(opening).map_ok(body::lines).try_flatten();
-    let items = lines.filter_map(move |line| {
-        std::future::ready(match line.map(|line| split(&line)) {
-            Ok((time, _)) if is_repeat(&mut position, time) => None,
-            Ok((time, text)) => Some(Item::Line(time, text)),
-            Err(error) => Some(Item::End(Err(error))),
+    let lines = lines
+        .map_ok(|line| split(&line))
+        .try_filter(move |(time, _)| std::future::ready(!is_repeat(&mut position, *time)));
+    let items = stream::unfold(Some(lines.boxed()), |lines| async {
+        let mut lines = lines?;
+        Some(match lines.try_next().await {
+            Ok(Some((time, text))) => (Item::Line(time, text), Some(lines)),
+            end => (Item::End(end.map(drop)), None),
         })
     });
-    let mut has_ended = false;
-    let items = items
-        .chain(stream::iter([Item::End(Ok(()))]))
-        .take_while(move |item| {
-            let is_end = matches!(item, Item::End(_));
-            std::future::ready(!std::mem::replace(&mut has_ended, is_end))
-        });
     items.boxed()
 }
 
