@@ -1,7 +1,9 @@
 //! Pods, logs, diagnosis and the health report.
 
 use fission_sdk::ErrorKind;
-use fission_sdk::client::{Client, Invocation, LogOptions, PodSelector, Retries, RouterFailure};
+use fission_sdk::client::{
+    Client, Invocation, LogOptions, Patch, PodSelector, Retries, RouterFailure, WriteOptions,
+};
 use fission_sdk::sandbox::{Fault, Sandbox, Service};
 use fission_sdk::types::{Kind, ObjectId, Release};
 use futures::TryStreamExt;
@@ -327,4 +329,41 @@ async fn a_tail_does_not_cut_the_log_of_a_container_that_starts_later() {
     let mut ours = lines.try_filter(|line| std::future::ready(line.text.starts_with("line")));
     let first = tokio::time::timeout(TIMEOUT, ours.try_next()).await;
     assert_eq!(first.unwrap().unwrap().unwrap().text, "line 1");
+}
+
+#[tokio::test]
+async fn a_diagnosis_ignores_an_old_refusal_and_weights_that_are_not_in_use() {
+    let scene = Scene::of(Release::V1_27).await;
+    // No router looks after this namespace, so the condition stays as it is written.
+    scene.sandbox.add_namespace("quiet", false).await.unwrap();
+    let client = &scene.client.in_namespace("quiet");
+    let reference = json!({"type": "name", "name": "a", "functionweights": {"b": 100}});
+    let spec = json!({"relativeurl": "/a", "methods": ["GET"], "functionref": reference});
+    let mut trigger = create(client, Kind::HttpTrigger, "a", spec).await;
+    let refusal = json!({
+        "type": "RouteAdmitted", "status": "False", "reason": "RouteConflict", "message": "taken",
+        "observedGeneration": 1, "lastTransitionTime": "2026-01-01T00:00:00Z",
+    });
+    trigger.set("/status", json!({"conditions": [refusal]}));
+    let api = client.resource_api();
+    api.replace_status(&trigger, WriteOptions::default())
+        .await
+        .unwrap();
+    assert_eq!(
+        codes(client, Kind::HttpTrigger, "a").await,
+        [
+            "route-not-admitted",
+            "namespace-not-served",
+            "function-missing"
+        ]
+    );
+
+    let moved = Patch::Merge(json!({"spec": {"relativeurl": "/b"}}));
+    api.patch(&trigger.id(), moved, WriteOptions::default())
+        .await
+        .unwrap();
+    assert_eq!(
+        codes(client, Kind::HttpTrigger, "a").await,
+        ["namespace-not-served", "function-missing"]
+    );
 }
