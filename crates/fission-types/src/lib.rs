@@ -40,6 +40,7 @@ mod kinds;
 mod manifest;
 mod names;
 mod pattern;
+mod quantity;
 mod release;
 mod route;
 mod runtime;
@@ -76,6 +77,7 @@ pub use kinds::{
 };
 pub use manifest::Manifest;
 pub use names::{is_dns_label, is_dns_subdomain};
+pub use quantity::parse_quantity;
 pub use release::Release;
 pub use route::{Route, RouteMatch, RouteTemplate, absolute_path};
 pub use runtime::Runtime;

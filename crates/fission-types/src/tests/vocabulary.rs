@@ -171,3 +171,26 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn quantities_are_read_as_kubernetes_reads_them() {
+    for (text, amount) in [
+        ("500m", 0.5),
+        ("1.5Ki", 1536.0),
+        ("2k", 2000.0),
+        ("1e3", 1000.0),
+        ("1E+3", 1000.0),
+        ("1E", 1e18),
+        (".5", 0.5),
+        ("+1", 1.0),
+        ("-1.", -1.0),
+        ("0Mi", 0.0),
+    ] {
+        assert_eq!(crate::parse_quantity(text), Some(amount), "{text}");
+    }
+    for text in [
+        "", ".", "1GB", "1K", "1ki", "m", "1e", "1e1.5", "--1", "1.2.3", "inf", "1 ", "1é",
+    ] {
+        assert_eq!(crate::parse_quantity(text), None, "{text}");
+    }
+}

@@ -1,11 +1,11 @@
 //! Pod specs, containers, images and resource amounts.
 
-use fission_types::Release;
+use fission_types::{Release, parse_quantity};
 
 use crate::codes;
 use crate::field::Field;
 use crate::report::{Report, Verdict};
-use crate::syntax::{is_image, quantity};
+use crate::syntax::is_image;
 
 const CAPABILITIES_BANNED_IN_V1_24: [&str; 6] = [
     "SYS_ADMIN",
@@ -68,7 +68,8 @@ fn forbid(report: &mut Report<'_>, field: &Field<'_>) {
 pub(super) fn check_resources(report: &mut Report<'_>, verdict: Verdict, resources: &Field<'_>) {
     // Amounts are floats here, so `100m` and `0.1` may differ in their last digit.
     const ROUNDING: f64 = 1.0 + 1e-12;
-    let amount = |value: &serde_json::Value| value.as_f64().or_else(|| quantity(value.as_str()?));
+    let amount =
+        |value: &serde_json::Value| value.as_f64().or_else(|| parse_quantity(value.as_str()?));
     for (name, request) in resources.at("requests").entries() {
         if let (Some(requested), Some(limit)) = (
             amount(request.value),

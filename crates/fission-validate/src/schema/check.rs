@@ -2,14 +2,14 @@
 
 use std::collections::HashSet;
 
-use fission_types::Kind;
+use fission_types::{Kind, parse_quantity};
 use serde_json::Value;
 
 use super::{Distinct, Member, Members, Shape};
 use crate::codes;
 use crate::field::Field;
 use crate::report::{Report, Setting, Verdict};
-use crate::syntax::{base64_size, is_time, quantity};
+use crate::syntax::{base64_size, is_time};
 
 /// How closely a part of the object is looked at.
 #[derive(Clone, Copy, PartialEq)]
@@ -153,7 +153,7 @@ fn check_scalar(report: &mut Report<'_>, field: &Field<'_>, shape: &Shape) {
             "a time such as 2026-01-31T12:00:00Z",
         ),
         Shape::Quantity => (
-            integer.is_some() || text.and_then(quantity).is_some(),
+            integer.is_some() || text.and_then(parse_quantity).is_some(),
             "a quantity such as 128Mi or 500m",
         ),
         Shape::Base64 => return check_literal(report, field),

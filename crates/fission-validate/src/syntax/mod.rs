@@ -99,22 +99,6 @@ pub(crate) fn base64_size(text: &str) -> Option<usize> {
     is_valid.then(|| digits.len() * 3 / 4)
 }
 
-/// The amount that a Kubernetes quantity such as `500m` or `1.5Gi` stands for.
-pub(crate) fn quantity(text: &str) -> Option<f64> {
-    let grammar =
-        pattern!(r"^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+|)$")?;
-    let (_, [amount, suffix]) = grammar.captures(text)?.extract();
-    let power =
-        |units: &str, unit: &str| units.find(unit).and_then(|index| i32::try_from(index).ok());
-    let factor = match suffix.strip_suffix('i') {
-        Some(unit) => 1024_f64.powi(power("_KMGTPE", unit)?),
-        None if suffix.is_empty() => 1.0,
-        None if suffix.len() == 1 => 1000_f64.powi(power("num_kMGTPE", suffix)? - 3),
-        None => 10_f64.powi(suffix[1..].parse().ok()?),
-    };
-    Some(amount.parse::<f64>().ok()? * factor)
-}
-
 /// An RFC 3339 time.
 pub(crate) fn is_time(text: &str) -> bool {
     let form = pattern!(

@@ -52,22 +52,7 @@ fn json_paths() {
 }
 
 #[test]
-fn quantities_and_base64() {
-    for (text, amount) in [
-        ("500m", 0.5),
-        ("1.5Ki", 1536.0),
-        ("2k", 2000.0),
-        ("1e3", 1000.0),
-        ("1E", 1e18),
-        (".5", 0.5),
-    ] {
-        assert_eq!(quantity(text), Some(amount), "{text}");
-    }
-    assert_sorts(
-        |text| quantity(text).is_some(),
-        "+1 1. 0Mi",
-        "1GB 1K 1ki m 1e1.5",
-    );
+fn base64_sizes() {
     assert_eq!(
         ["aA==", "aGk=", "aGk+", "aGk", "a===", "aG\nk=", ""].map(base64_size),
         [Some(1), Some(2), Some(3), None, None, None, None]
@@ -79,7 +64,7 @@ proptest! {
 
     #[test]
     fn escaped_text_is_always_a_pattern_and_nothing_panics(text in r"[-a-cxé0-9\\\[\](){}|*+?:^,.$]{0,16}") {
-        let _ = (is_posix_regex(&text), is_json_path(&text), quantity(&text), is_time(&text), is_image(&text));
+        let _ = (is_posix_regex(&text), is_json_path(&text), fission_types::parse_quantity(&text), is_time(&text), is_image(&text));
         prop_assert!(is_posix_regex(&regex::escape(&text)));
     }
 }
