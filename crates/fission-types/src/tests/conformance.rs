@@ -68,10 +68,10 @@ fn differences(ours: &Value, theirs: &Value) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "needs FISSION_CONFORMANCE_DIR"]
 fn schemas_equal_each_upstream_set() {
-    let Some(root) = std::env::var_os("FISSION_CONFORMANCE_DIR").map(PathBuf::from) else {
-        return eprintln!("skipped: FISSION_CONFORMANCE_DIR is not set");
-    };
+    let root = std::env::var_os("FISSION_CONFORMANCE_DIR").map(PathBuf::from);
+    let root = root.expect("FISSION_CONFORMANCE_DIR is not set");
     let mut problems = Vec::new();
     let sets: Vec<_> = fs::read_dir(root.join("upstream/crds"))
         .unwrap()
@@ -105,7 +105,7 @@ fn schemas_equal_each_upstream_set() {
 }
 
 #[test]
-fn the_comparison_sees_missing_misspelt_and_mistyped_fields() {
+fn the_comparison_sees_missing_misspelled_and_mistyped_fields() {
     let ours = serde_json::to_value(Kind::TimeTrigger.crd()).unwrap();
     let mut theirs = ours.clone();
     let spec = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties";

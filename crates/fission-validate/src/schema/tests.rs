@@ -81,10 +81,10 @@ fn compare_members(
 }
 
 #[test]
+#[ignore = "needs FISSION_CONFORMANCE_DIR"]
 fn shapes_equal_each_upstream_set() {
-    let Some(root) = std::env::var_os("FISSION_CONFORMANCE_DIR").map(PathBuf::from) else {
-        return eprintln!("skipped: FISSION_CONFORMANCE_DIR is not set");
-    };
+    let root = std::env::var_os("FISSION_CONFORMANCE_DIR").map(PathBuf::from);
+    let root = root.expect("FISSION_CONFORMANCE_DIR is not set");
     let (mut differences, mut compared) = (Vec::new(), 0);
     for set in fs::read_dir(root.join("upstream/crds"))
         .unwrap()
