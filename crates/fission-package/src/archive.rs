@@ -7,6 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use fission_types::{Error, LITERAL_LIMIT, Result};
 use sha2::{Digest as _, Sha256};
+use tempfile::{SpooledData, SpooledTempFile};
 
 use crate::blob::Handle;
 use crate::{Code, Contents, Digest, Limits, errors};
@@ -152,8 +153,7 @@ impl fmt::Debug for Archive {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct ArchiveWriter {
-    memory: Vec<u8>,
-    file: Option<BufWriter<File>>,
+    bytes: BufWriter<SpooledTempFile>,
     hasher: Sha256,
     size: u64,
     max_size: u64,
@@ -167,18 +167,21 @@ impl ArchiveWriter {
     }
 
     /// Refuses more than `limits.max_total_size` bytes, and spools to `limits.temporary_directory`.
+    /// The directory is settled by the first write.
     #[must_use]
     pub fn with_limits(mut self, limits: &Limits) -> Self {
         self.max_size = limits.max_total_size;
-        self.directory = temporary_directory(limits);
+        if self.size == 0 {
+            self.bytes = BufWriter::with_capacity(BUFFER_SIZE, spool(limits));
+            self.directory = temporary_directory(limits);
+        }
         self
     }
 
     /// For files whose sizes were checked already; a zip's own headers do not count.
     pub(crate) fn unbounded(limits: &Limits) -> Self {
         Self {
-            memory: Vec::new(),
-            file: None,
+            bytes: BufWriter::with_capacity(BUFFER_SIZE, spool(limits)),
             hasher: Sha256::new(),
             size: 0,
             max_size: u64::MAX,
@@ -201,24 +204,12 @@ impl ArchiveWriter {
             let message = format!("the archive is larger than {} bytes", self.max_size);
             return Err(errors::over_limit(message, "with_max_total_size"));
         }
-        self.store(bytes)
+        self.bytes
+            .write_all(bytes)
             .map_err(|cause| no_room(&self.directory, cause))?;
         self.hasher.update(bytes);
         self.size = size;
         Ok(())
-    }
-
-    fn store(&mut self, bytes: &[u8]) -> io::Result<()> {
-        if self.file.is_none() && self.memory.len() + bytes.len() > MOST_IN_MEMORY {
-            let mut file = tempfile::tempfile_in(&self.directory)?;
-            file.write_all(&self.memory)?;
-            self.memory = Vec::new();
-            self.file = Some(BufWriter::with_capacity(BUFFER_SIZE, file));
-        }
-        match &mut self.file {
-            Some(file) => file.write_all(bytes),
-            None => self.memory.write_all(bytes),
-        }
     }
 
     /// Completes the archive.
@@ -226,10 +217,11 @@ impl ArchiveWriter {
     /// # Errors
     /// If there is no room for the rest of its temporary file.
     pub fn finish(self) -> Result<Archive> {
-        let handle = match self.file.map(BufWriter::into_inner) {
-            None => Handle::Memory(self.memory.into()),
-            Some(Ok(file)) => Handle::File(Arc::new(file)),
-            Some(Err(failure)) => return Err(no_room(&self.directory, failure.into_error())),
+        let spooled = (self.bytes.into_inner())
+            .map_err(|failure| no_room(&self.directory, failure.into_error()))?;
+        let handle = match spooled.into_inner() {
+            SpooledData::InMemory(bytes) => Handle::Memory(bytes.into_inner().into()),
+            SpooledData::OnDisk(file) => Handle::File(Arc::new(file)),
         };
         Ok(Archive {
             handle,
@@ -239,14 +231,18 @@ impl ArchiveWriter {
     }
 }
 
-fn temporary_directory(limits: &Limits) -> PathBuf {
+pub(crate) fn spool(limits: &Limits) -> SpooledTempFile {
+    SpooledTempFile::new_in(MOST_IN_MEMORY, temporary_directory(limits))
+}
+
+pub(crate) fn temporary_directory(limits: &Limits) -> PathBuf {
     limits
         .temporary_directory
         .clone()
         .unwrap_or_else(std::env::temp_dir)
 }
 
-fn no_room(directory: &Path, cause: io::Error) -> Error {
+pub(crate) fn no_room(directory: &Path, cause: io::Error) -> Error {
     errors::failed(
         format!("cannot write a temporary file in {}", directory.display()),
         cause,
@@ -270,7 +266,7 @@ impl Write for ArchiveWriter {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.file.as_mut().map_or(Ok(()), Write::flush)
+        self.bytes.flush()
     }
 }
 
@@ -280,30 +276,5 @@ impl fmt::Debug for ArchiveWriter {
             .debug_struct("ArchiveWriter")
             .field("size", &self.size)
             .finish_non_exhaustive()
-    }
-}
-
-#[cfg(all(test, target_os = "linux"))]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_disk_that_fills_up_is_explained() {
-        let on_full_disk = || {
-            let full = File::options().write(true).open("/dev/full").unwrap();
-            ArchiveWriter {
-                file: Some(BufWriter::new(full)),
-                ..ArchiveWriter::new()
-            }
-        };
-        let while_writing = on_full_disk().append(&vec![0; BUFFER_SIZE]).unwrap_err();
-        let mut buffered = on_full_disk();
-        buffered.append(b"tail").unwrap();
-        for error in [while_writing, buffered.finish().unwrap_err()] {
-            assert!(
-                error.to_string().contains("cannot write a temporary file"),
-                "{error}"
-            );
-        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -70,8 +70,9 @@ impl Handle {
     pub(crate) fn section(&self, offset: u64, length: u64) -> Section {
         Section {
             handle: self.clone(),
-            position: offset,
-            remaining: length,
+            start: offset,
+            length,
+            position: 0,
         }
     }
 
@@ -102,36 +103,48 @@ pub(crate) fn fill(reader: &mut impl Read, buffer: &mut [u8]) -> io::Result<usiz
 
 pub(crate) struct Section {
     handle: Handle,
+    start: u64,
+    length: u64,
     position: u64,
-    remaining: u64,
 }
 
 impl Read for Section {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let remaining = self.length.saturating_sub(self.position);
         let wanted = buffer
             .len()
-            .min(usize::try_from(self.remaining).unwrap_or(usize::MAX));
+            .min(usize::try_from(remaining).unwrap_or(usize::MAX));
         if wanted == 0 {
             return Ok(0);
         }
         let buffer = &mut buffer[..wanted];
+        let offset = self.start.saturating_add(self.position);
         let count = match &self.handle {
             Handle::Memory(bytes) => {
-                let start = usize::try_from(self.position).unwrap_or(usize::MAX);
+                let start = usize::try_from(offset).unwrap_or(usize::MAX);
                 bytes.get(start..).unwrap_or_default().read(buffer)?
             }
             #[cfg(unix)]
-            Handle::File(file) => {
-                std::os::unix::fs::FileExt::read_at(&**file, buffer, self.position)?
-            }
+            Handle::File(file) => std::os::unix::fs::FileExt::read_at(&**file, buffer, offset)?,
             #[cfg(windows)]
             Handle::File(file) => {
-                std::os::windows::fs::FileExt::seek_read(&**file, buffer, self.position)?
+                std::os::windows::fs::FileExt::seek_read(&**file, buffer, offset)?
             }
         };
         self.position += count as u64;
-        self.remaining -= count as u64;
         Ok(count)
+    }
+}
+
+impl Seek for Section {
+    fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
+        let position = match target {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::Current(distance) => self.position.checked_add_signed(distance),
+            SeekFrom::End(distance) => self.length.checked_add_signed(distance),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
     }
 }
 

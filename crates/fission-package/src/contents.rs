@@ -125,6 +125,15 @@ impl Contents {
         Ok(bytes)
     }
 
+    /// Reads one file as it is, or gives `None` unless it is UTF-8 with no NUL.
+    ///
+    /// # Errors
+    /// As [`read`](Self::read).
+    pub fn read_text(&self, path: &str) -> Result<Option<String>> {
+        let text = String::from_utf8(self.read(path)?).ok();
+        Ok(text.filter(|text| !text.contains('\0')))
+    }
+
     /// Streams one file of any size. If the file has changed, the reader fails at its end.
     ///
     /// # Errors
@@ -202,8 +211,7 @@ impl Contents {
         Ok(Self::new(self.shape(), entries, original, &self.0.limits))
     }
 
-    /// Files of a zip are later copied without being inflated and checked, so they are taken
-    /// from a copy of the zip that cannot change.
+    /// The files of a ready zip are taken from a copy, so that an edit may be saved over it.
     fn entries_to_edit(&self) -> Result<Vec<Entry>> {
         let mut entries = self.entries().to_vec();
         if self.0.original.is_some() {

@@ -6,7 +6,7 @@ use fission_types::{Error, Result};
 use sha2::{Digest as _, Sha256};
 
 use crate::blob::{self, Blob, Handle, Verified};
-use crate::zip::Location;
+use crate::unzip::Location;
 use crate::{Digest, errors};
 
 /// One file of [`Contents`](crate::Contents).

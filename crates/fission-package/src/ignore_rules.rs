@@ -6,7 +6,7 @@ use fission_types::Result;
 use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use crate::errors;
+use crate::{decode_text, errors};
 
 pub(crate) const IGNORE_FILE: &str = ".fissionignore";
 
@@ -31,17 +31,11 @@ impl IgnoreRules {
         let bad_line = |line: usize, problem: &dyn std::fmt::Display| {
             errors::invalid(format!("{}:{line}: {problem}", file.display()))
         };
-        if bytes.contains(&0) {
-            // Read as UTF-8, a UTF-16 file would match nothing and so ship everything.
-            return Err(bad_line(1, &"this is not UTF-8 text").with_help("save it as UTF-8"));
-        }
-        let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
+        let text = decode_text(&bytes).map_err(|problem| {
+            errors::invalid(format!("{}: {problem}", file.display())).with_help("save it as UTF-8")
+        })?;
         let mut builder = GitignoreBuilder::new(".");
-        for (index, line) in text
-            .trim_start_matches('\u{feff}')
-            .split(['\n', '\r'])
-            .enumerate()
-        {
+        for (index, line) in text.lines().enumerate() {
             builder
                 .add_line(None, &with_plain_braces(line))
                 .map_err(|problem| bad_line(index + 1, &problem))?;

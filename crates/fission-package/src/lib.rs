@@ -26,7 +26,6 @@ mod archive;
 mod blob;
 mod code;
 mod contents;
-mod deflate;
 mod digest;
 mod entry;
 mod errors;
@@ -37,10 +36,11 @@ mod pack;
 mod parallel;
 mod scan;
 mod source_file;
+mod text;
 mod unpack;
+mod unzip;
 mod walk;
 mod warnings;
-mod zip;
 
 #[cfg(test)]
 mod tests;
@@ -52,3 +52,4 @@ pub use digest::Digest;
 pub use entry::Entry;
 pub use limits::Limits;
 pub use source_file::{ArchiveRole, SourceFile};
+pub use text::{InvalidText, decode_text, decode_text_lossy};

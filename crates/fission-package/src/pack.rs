@@ -1,19 +1,35 @@
 //! Turns scanned files into an archive.
 //!
-//! Files are cut into pieces, and pieces grouped into jobs, by size alone. Each job has a
-//! compressor of its own and results are written in order, so the thread count changes no byte.
+//! Files are grouped into batches by size alone. Each batch is zipped by itself and the parts are
+//! merged in order, so the thread count changes no byte. Unlike a `PreparedZipFile` for each file,
+//! a part reuses one compressor and need not fit in memory.
 
-use fission_types::Result;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+
+use fission_types::{Error, Result};
+use tempfile::SpooledTempFile;
+use zip::result::ZipError;
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, DateTime, System, ZipArchive, ZipWriter};
 
 use crate::blob::Blob;
-use crate::deflate::{self, Deflater};
-use crate::zip::{self, Method};
-use crate::{Archive, ArchiveWriter, Entry, Limits, errors, parallel};
+use crate::{Archive, ArchiveWriter, Entry, Limits, archive, errors, names, parallel};
 
-pub(crate) const PIECE_SIZE: u64 = 512 << 10;
+pub(crate) const BATCH_SIZE: u64 = 512 << 10;
 /// Opening a file costs about as much as compressing this many bytes.
 const COST_OF_A_FILE: u64 = 2 << 10;
-const JOBS_AHEAD_PER_THREAD: usize = 4;
+/// Keeps the other threads busy while one compresses a file of several MiB. A part that waits
+/// holds at most 2 MiB of memory.
+const BATCHES_AHEAD: usize = 32;
+/// On dependency trees this is as small as `zip`'s default level, in well under half the time.
+const LEVEL: i64 = 4;
+/// Far enough below 4 GiB that a smaller file cannot pass 4 GiB by being deflated.
+const ZIP64_FROM: u64 = 0xF000_0000;
+/// Deflating these takes long and saves next to nothing.
+const COMPRESSED_EXTENSIONS: [&str; 15] = [
+    "7z", "bz2", "gif", "gz", "jar", "jpeg", "jpg", "png", "tgz", "webp", "whl", "woff2", "xz",
+    "zip", "zst",
+];
 
 type Progress<'a> = &'a mut dyn FnMut(u64, u64);
 
@@ -33,198 +49,130 @@ pub(crate) fn copy(file: &Entry, limits: &Limits, progress: Progress<'_>) -> Res
 }
 
 pub(crate) fn zip(entries: &[Entry], limits: &Limits, progress: Progress<'_>) -> Result<Archive> {
-    write_zip(
-        zip::Writer::new(ArchiveWriter::unbounded(limits)),
-        entries,
-        limits,
-        progress,
-    )
+    zip_with(entries, limits, progress, options_for)
 }
 
-pub(crate) fn write_zip<'a>(
-    mut writer: zip::Writer<'a>,
-    entries: &'a [Entry],
+pub(crate) fn zip_with(
+    entries: &[Entry],
     limits: &Limits,
     progress: Progress<'_>,
+    options: fn(&Entry) -> SimpleFileOptions,
 ) -> Result<Archive> {
-    let (mut done, total) = (0, entries.iter().map(stored_length).sum());
-    let mut crc = crc32fast::Hasher::new();
+    let size_of = |files: &[Entry]| files.iter().map(Entry::size).sum::<u64>();
+    let (mut done, total) = (0, size_of(entries));
+    let failed = |cause| write_error(limits, cause);
     let threads = limits.thread_count();
-    let ahead = threads.saturating_mul(JOBS_AHEAD_PER_THREAD);
+    // Written from front to back, so that it is hashed on the way.
+    let mut whole = ZipWriter::new_stream(FailOnce::new(ArchiveWriter::unbounded(limits)));
     progress(done, total);
     parallel::map_in_order(
-        plan(entries)?.into_iter(),
+        batches(entries).into_iter(),
         threads,
-        ahead,
-        run_job,
-        |results| {
-            for encoded in results {
-                done += encoded.piece.length;
-                write_piece(&mut writer, &encoded, &mut crc)?;
-            }
+        BATCHES_AHEAD.max(threads),
+        |batch| Ok((zip_batch(batch, limits, options)?, size_of(batch))),
+        |(part, size)| {
+            whole.merge_archive(part).map_err(failed)?;
+            done += size;
             progress(done, total);
             Ok(())
         },
     )?;
-    writer.finish()
+    whole.finish().map_err(failed)?.into_inner().inner.finish()
 }
 
-#[derive(Clone, Copy)]
-struct Piece<'a> {
-    entry: &'a Entry,
-    offset: u64,
-    length: u64,
-    /// Settled in advance unless the piece is a whole plain file, which gets whichever is smaller.
-    method: Option<Method>,
+/// A file larger than a batch makes one by itself.
+fn batches(entries: &[Entry]) -> Vec<&[Entry]> {
+    let (mut batches, mut start, mut cost) = (Vec::new(), 0, 0);
+    for (index, entry) in entries.iter().enumerate() {
+        if cost > 0 && cost + entry.size() > BATCH_SIZE {
+            batches.push(&entries[start..index]);
+            (start, cost) = (index, 0);
+        }
+        cost += entry.size() + COST_OF_A_FILE;
+    }
+    batches.push(&entries[start..]);
+    batches
 }
 
-impl Piece<'_> {
-    fn is_last(&self) -> bool {
-        self.offset + self.length == stored_length(self.entry)
+fn zip_batch(
+    batch: &[Entry],
+    limits: &Limits,
+    options: fn(&Entry) -> SimpleFileOptions,
+) -> Result<ZipArchive<FailOnce<SpooledTempFile>>> {
+    let failed = |cause| write_error(limits, cause);
+    let mut part = ZipWriter::new(FailOnce::new(archive::spool(limits)));
+    for entry in batch {
+        part.start_file(&entry.path, options(entry))
+            .map_err(failed)?;
+        entry.copy_to(|bytes| part.write_all(bytes).map_err(|cause| failed(cause.into())))?;
+    }
+    part.finish_into_readable().map_err(failed)
+}
+
+/// Nothing here depends on the clock or on the system that packs.
+pub(crate) fn options_for(entry: &Entry) -> SimpleFileOptions {
+    // The second of January is within the format's range in every time zone.
+    let date = DateTime::from_date_and_time(1980, 1, 2, 0, 0, 0).unwrap_or_default();
+    let options = SimpleFileOptions::DEFAULT
+        .system(System::Unix)
+        .unix_permissions(entry.mode())
+        .last_modified_time(date)
+        .large_file(entry.size() >= ZIP64_FROM);
+    if entry.size() == 0 || COMPRESSED_EXTENSIONS.contains(&names::extension(&entry.path)) {
+        return options.compression_method(CompressionMethod::Stored);
+    }
+    options
+        .compression_method(CompressionMethod::Deflated)
+        .compression_level(Some(LEVEL))
+}
+
+fn write_error(limits: &Limits, cause: ZipError) -> Error {
+    match cause {
+        ZipError::Io(cause) => cause
+            .downcast()
+            .unwrap_or_else(|cause| archive::no_room(&archive::temporary_directory(limits), cause)),
+        other => errors::failed("cannot write the zip", io::Error::other(other)),
     }
 }
 
-struct Encoded<'a> {
-    piece: Piece<'a>,
-    method: Method,
-    bytes: Vec<u8>,
-    crc: crc32fast::Hasher,
+/// Discards what is written after a failure. A `ZipWriter` that is dropped tries to finish, and
+/// would print the same failure to standard error.
+struct FailOnce<W> {
+    inner: W,
+    has_failed: bool,
 }
 
-/// The bytes to read for a file: those of another zip are copied still compressed.
-fn stored_length(entry: &Entry) -> u64 {
-    entry
-        .location
-        .map_or(entry.size(), |location| location.length)
-}
-
-fn plan(entries: &[Entry]) -> Result<Vec<Vec<Piece<'_>>>> {
-    let (mut jobs, mut job, mut cost) = (Vec::new(), Vec::new(), 0);
-    for entry in entries {
-        let (size, method) = (stored_length(entry), settle_method(entry)?);
-        for offset in (0..size.max(1)).step_by(PIECE_SIZE as usize) {
-            let length = PIECE_SIZE.min(size - offset);
-            if cost > 0 && cost + length > PIECE_SIZE {
-                jobs.push(std::mem::take(&mut job));
-                cost = 0;
-            }
-            job.push(Piece {
-                entry,
-                offset,
-                length,
-                method,
-            });
-            cost += length + COST_OF_A_FILE;
+impl<W> FailOnce<W> {
+    fn new(inner: W) -> Self {
+        Self {
+            inner,
+            has_failed: false,
         }
     }
-    jobs.push(job);
-    Ok(jobs)
 }
 
-/// A file of several pieces is stored if a sample of each is compressed already.
-fn settle_method(entry: &Entry) -> Result<Option<Method>> {
-    if entry.location.is_some() || entry.size() <= PIECE_SIZE {
-        return Ok(entry.location.map(|location| location.method));
-    }
-    let (handle, mut deflater) = (entry.blob.open()?, Deflater::new());
-    let last_sample = entry.size() - deflate::SAMPLE_SIZE as u64;
-    for offset in (0..last_sample)
-        .step_by(PIECE_SIZE as usize)
-        .chain([last_sample])
-    {
-        let sample = handle.read_at(offset, deflate::SAMPLE_SIZE);
-        if !deflater.resists(&sample.map_err(|cause| entry.error(cause))?) {
-            return Ok(Some(Method::Deflated));
+impl<W: Write> Write for FailOnce<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if !self.has_failed {
+            (self.inner.write_all(bytes)).inspect_err(|_| self.has_failed = true)?;
         }
+        Ok(bytes.len())
     }
-    Ok(Some(Method::Stored))
-}
 
-fn run_job(job: Vec<Piece<'_>>) -> Result<Vec<Encoded<'_>>> {
-    let mut deflater = Deflater::new();
-    job.into_iter()
-        .map(|piece| encode(piece, &mut deflater))
-        .collect()
-}
-
-fn encode<'a>(piece: Piece<'a>, deflater: &mut Deflater) -> Result<Encoded<'a>> {
-    let is_final_form = piece.entry.location.is_some() || piece.method == Some(Method::Stored);
-    let lead = if is_final_form || piece.offset == 0 {
-        0
-    } else {
-        deflate::WINDOW
-    };
-    let input = read_piece(piece, lead)?;
-    let (history, data) = input.split_at(lead);
-    let mut crc = crc32fast::Hasher::new();
-    crc.update(data);
-    let deflate = |deflater: &mut Deflater| {
-        (deflater.deflate(history, data, piece.is_last()))
-            .map_err(|cause| errors::failed(format!("cannot compress {}", piece.entry.path), cause))
-    };
-    let (method, bytes) = match piece.method {
-        Some(method) if is_final_form => (method, input),
-        Some(method) if deflater.is_incompressible(data) => {
-            (method, deflate::stored_blocks(data, piece.is_last()))
-        }
-        Some(method) => (method, deflate(deflater)?),
-        None if data.is_empty() || deflater.is_incompressible(data) => (Method::Stored, input),
-        None => match deflate(deflater)? {
-            smaller if smaller.len() < data.len() => (Method::Deflated, smaller),
-            _ => (Method::Stored, input),
-        },
-    };
-    Ok(Encoded {
-        piece,
-        method,
-        bytes,
-        crc,
-    })
-}
-
-/// The piece's bytes, preceded by the `lead` bytes before it.
-fn read_piece(piece: Piece<'_>, lead: usize) -> Result<Vec<u8>> {
-    let entry = piece.entry;
-    let start = entry.location.map_or(0, |location| location.offset) + piece.offset - lead as u64;
-    let expected = lead + piece.length as usize;
-    // One byte more at the end, to notice a file that has grown.
-    let probe = usize::from(piece.is_last() && entry.location.is_none());
-    let bytes = entry.blob.open()?.read_at(start, expected + probe);
-    match bytes.map_err(|cause| entry.blob.read_error(cause))? {
-        bytes if bytes.len() == expected => Ok(bytes),
-        _ => Err(errors::changed(&entry.blob)),
+    /// `ArchiveWriter::finish` flushes the whole, and a part has no buffer.
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
-fn write_piece<'a>(
-    writer: &mut zip::Writer<'a>,
-    encoded: &Encoded<'a>,
-    file_crc: &mut crc32fast::Hasher,
-) -> Result<()> {
-    let Encoded {
-        piece,
-        method,
-        bytes,
-        crc,
-    } = encoded;
-    let entry = piece.entry;
-    if piece.offset == 0 {
-        let packed_size = match method {
-            _ if piece.is_last() => Some(bytes.len() as u64),
-            Method::Deflated if entry.location.is_none() => None,
-            _ => Some(stored_length(entry)),
-        };
-        writer.start_file(entry, *method, packed_size)?;
-        *file_crc = crc.clone();
-    } else {
-        file_crc.combine(crc);
+impl<W: Read> Read for FailOnce<W> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.inner.read(buffer)
     }
-    writer.write(bytes)?;
-    if !piece.is_last() {
-        return Ok(());
+}
+
+impl<W: Seek> Seek for FailOnce<W> {
+    fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
+        self.inner.seek(target)
     }
-    if entry.location.is_none() && file_crc.clone().finalize() != entry.sums.crc {
-        return Err(errors::changed(&entry.blob));
-    }
-    writer.end_file()
 }

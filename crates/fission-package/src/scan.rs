@@ -9,7 +9,7 @@ use crate::archive::BUFFER_SIZE;
 use crate::blob::Handle;
 use crate::entry::{self, Sums};
 use crate::walk::Listed;
-use crate::{Contents, Entry, Limits, Shape, errors, names, parallel, zip};
+use crate::{Contents, Entry, Limits, Shape, errors, names, parallel, unzip};
 
 const MOST_FILES_IN_A_JOB: usize = 128;
 
@@ -39,7 +39,7 @@ pub(crate) fn lone_file(file: Listed, zipped: bool, limits: &Limits) -> Result<C
     let magic = handle
         .read_at(0, 4)
         .map_err(|cause| whole.blob.read_error(cause))?;
-    if zip::is_zip(&magic) {
+    if unzip::is_zip(&magic) {
         let entries = zip_entries(&whole, &handle, limits)?;
         Ok(Contents::new(Shape::Zip, entries, Some(whole), limits))
     } else if zipped {
@@ -96,10 +96,11 @@ fn describe(handle: &Handle) -> io::Result<(u64, bool)> {
 }
 
 fn zip_entries(whole: &Entry, handle: &Handle, limits: &Limits) -> Result<Vec<Entry>> {
-    let reader = zip::Reader::new(handle, whole);
+    let reader = unzip::Reader { handle, zip: whole };
     let mut entries = in_parallel(reader.files(limits)?, limits, |record, buffer| {
         let location = Some(reader.locate(&record)?);
-        let data = entry::verified_reader(handle, location, record.size, record.crc);
+        let (size, crc) = (record.header.size(), record.header.crc32());
+        let data = entry::verified_reader(handle, location, size, crc);
         let sums = Sums::read(data, buffer).map_err(|cause| damaged(whole, &record.path, cause))?;
         let (path, executable) = (record.path, record.executable);
         Ok(Entry {

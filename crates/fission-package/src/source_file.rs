@@ -1,7 +1,6 @@
 //! Finds the file that a person would call "the function's code".
 
 use std::fmt;
-use std::io::Read;
 
 use crate::{Contents, Entry, names};
 
@@ -10,8 +9,6 @@ const SOURCE_EXTENSIONS: [&str; 14] = [
 ];
 const SCRIPT_EXTENSIONS: [&str; 3] = ["js", "mjs", "cjs"];
 const USUAL_STEMS: [&str; 5] = ["main", "index", "handler", "app", "function"];
-/// Enough of a file to tell a program or an image from text.
-const SNIFFED_BYTES: u64 = 1024;
 
 /// One of the two archives of a Package.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -183,17 +180,7 @@ fn rank(path: &str) -> (bool, bool, bool, usize, usize) {
 }
 
 fn read_text(contents: &Contents, path: &str) -> Option<SourceFile> {
-    let mut start = Vec::new();
-    contents
-        .reader(path)
-        .ok()?
-        .take(SNIFFED_BYTES)
-        .read_to_end(&mut start)
-        .ok()?;
-    if start.contains(&0) {
-        return None;
-    }
-    let text = String::from_utf8(contents.read(path).ok()?).ok()?;
+    let text = contents.read_text(path).ok()??;
     Some(SourceFile {
         path: path.to_owned(),
         text,

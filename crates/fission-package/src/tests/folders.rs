@@ -75,8 +75,17 @@ fn braces_in_a_rule_are_plain_characters() {
 fn an_ignore_file_that_cannot_be_understood_is_an_error() {
     let root = folder(&[("a", "1"), (".fissionignore", "fine\n[z-a]\n")]);
     assert_fails(scan(&root), ErrorKind::InvalidInput, ".fissionignore:2");
+    for not_text in [&b"a\0\n\0"[..], b"caf\xe9"] {
+        write(root.path(), ".fissionignore", not_text);
+        assert_fails(scan(&root), ErrorKind::InvalidInput, "not valid UTF-8");
+    }
+}
+
+#[test]
+fn an_ignore_file_may_be_utf16_with_a_byte_order_mark() {
+    let root = folder_of(&["a", "b"]);
     write(root.path(), ".fissionignore", b"\xff\xfea\0\n\0");
-    assert_fails(scan(&root), ErrorKind::InvalidInput, "not UTF-8");
+    assert_eq!(paths(&scan(&root).unwrap()), ["b"]);
 }
 
 #[test]
@@ -389,13 +398,13 @@ mod unix {
             .uid(65534)
             .env(IS_RERUN, "1")
             .env_remove("TMPDIR");
-        match std::env::var_os(IS_RERUN).is_none().then(|| rerun.output()) {
-            Some(Ok(output)) => {
-                let report = String::from_utf8_lossy(&output.stdout);
-                assert!(report.contains("ok. 1 passed"), "{report}");
-            }
-            _ => println!("skipped: this user can read every file, and cannot become another"),
-        }
+        assert!(
+            std::env::var_os(IS_RERUN).is_none(),
+            "every user can read every file"
+        );
+        let output = rerun.output().expect("cannot become another user");
+        let report = String::from_utf8_lossy(&output.stdout);
+        assert!(report.contains("ok. 1 passed"), "{report}");
     }
 
     #[test]

@@ -13,7 +13,7 @@ use fission_types::{ErrorKind, Result};
 use tempfile::TempDir;
 use zip::write::SimpleFileOptions;
 
-use crate::{Code, Contents, Entry};
+use crate::{Archive, Code, Contents, Entry, Limits, pack};
 
 fn folder(files: &[(&str, &str)]) -> TempDir {
     let root = TempDir::new().unwrap();
@@ -59,6 +59,18 @@ fn prose(length: usize) -> Vec<u8> {
     }
     text.truncate(length);
     text
+}
+
+/// Gives every file the zip64 fields, however small it is.
+fn pack_as_zip64(contents: &Contents) -> Archive {
+    let options = |entry: &Entry| pack::options_for(entry).large_file(true);
+    pack::zip_with(
+        contents.entries(),
+        &Limits::default(),
+        &mut |_, _| {},
+        options,
+    )
+    .unwrap()
 }
 
 type ForeignWriter = zip::ZipWriter<Cursor<Vec<u8>>>;

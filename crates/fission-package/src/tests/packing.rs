@@ -2,43 +2,33 @@ use std::io::Read;
 use std::process::Command;
 
 use super::*;
-use crate::pack::{self, PIECE_SIZE};
-use crate::{Archive, ArchiveWriter, Digest, Limits};
+use crate::pack::BATCH_SIZE;
+use crate::{ArchiveWriter, Digest};
 
-const PIECE: usize = PIECE_SIZE as usize;
+const BATCH: usize = BATCH_SIZE as usize;
 
-/// Every way a file can be written: empty, tiny, stored, deflated, and in pieces of each kind.
+/// Every way a file can be written: empty, tiny, stored, deflated, and larger than a batch.
 fn varied_files() -> Vec<(String, Vec<u8>)> {
     let mut files = vec![
         ("empty".to_owned(), Vec::new()),
         ("naïve/日本語.txt".to_owned(), b"x".to_vec()),
-        ("noise-large".to_owned(), noise(2 * PIECE + 1)),
-        ("noise-small".to_owned(), noise(40_000)),
+        ("noise-large.gz".to_owned(), noise(2 * BATCH + 1)),
+        ("noise-small.png".to_owned(), noise(40_000)),
         (
             "noise-then-text".to_owned(),
-            [noise(PIECE), prose(9000)].concat(),
+            [noise(BATCH), prose(9000)].concat(),
         ),
         (
             "text-then-noise".to_owned(),
-            [prose(PIECE), noise(PIECE + 70_000)].concat(),
+            [prose(BATCH), noise(BATCH + 70_000)].concat(),
         ),
-        ("text-two-pieces".to_owned(), prose(2 * PIECE)),
-        ("text-one-piece".to_owned(), prose(PIECE)),
-        ("text-one-over".to_owned(), prose(PIECE + 1)),
+        ("text-two-batches".to_owned(), prose(2 * BATCH)),
+        ("noise-unnamed".to_owned(), noise(70_000)),
+        ("text-one-batch".to_owned(), prose(BATCH)),
+        ("text-one-over".to_owned(), prose(BATCH + 1)),
     ];
     files.extend((0..300).map(|index| (format!("small/{index}.js"), prose(index * 7))));
     files
-}
-
-fn pack_as_zip64(contents: &Contents) -> Archive {
-    let writer = crate::zip::Writer::new(ArchiveWriter::new()).always_zip64();
-    pack::write_zip(
-        writer,
-        contents.entries(),
-        &Limits::default(),
-        &mut |_, _| {},
-    )
-    .unwrap()
 }
 
 fn open_with_zip_crate(archive: &Archive) -> zip::ZipArchive<Cursor<Vec<u8>>> {
@@ -54,7 +44,7 @@ fn the_literal_limit_holds_to_the_byte() {
             .pack()
             .unwrap();
         // Headers of 30 and 46 bytes, each with the name, and an end record of 22.
-        let zip = Code::files([("blob", noise(size - 106))])
+        let zip = Code::files([("a.gz", noise(size - 106))])
             .scan()
             .unwrap()
             .pack()
@@ -136,6 +126,7 @@ func main() {
 "#;
 
 #[test]
+#[ignore = "needs unzip and go"]
 fn unzip_and_go_read_plain_and_zip64_archives() {
     let contents = Code::files(varied_files())
         .with_executable("empty")
@@ -156,28 +147,16 @@ fn unzip_and_go_read_plain_and_zip64_archives() {
             .args(arguments)
             .current_dir(root.path())
             .env("GOTOOLCHAIN", "local");
-        let output = command
-            .output()
-            .inspect_err(|_| println!("skipped: no {program}"))
-            .ok()?;
+        let output = command.output().expect(program);
         assert!(output.status.success(), "{output:?}");
-        Some(String::from_utf8_lossy(&output.stdout).into_owned())
+        String::from_utf8_lossy(&output.stdout).into_owned()
     };
     run("unzip", &["-tq", "plain.zip"]);
     run("unzip", &["-tq", "wide.zip"]);
-    if let Some(listing) = run("go", &["run", "reader.go", "--", "plain.zip", "wide.zip"]) {
-        let line =
-            |entry: &Entry| format!("{} {:o} {}\n", entry.sha256(), entry.mode(), entry.path);
-        assert_eq!(
-            listing,
-            contents
-                .entries()
-                .iter()
-                .map(line)
-                .collect::<String>()
-                .repeat(2)
-        );
-    }
+    let listing = run("go", &["run", "reader.go", "--", "plain.zip", "wide.zip"]);
+    let line = |entry: &Entry| format!("{} {:o} {}\n", entry.sha256(), entry.mode(), entry.path);
+    let expected: String = contents.entries().iter().map(line).collect();
+    assert_eq!(listing, expected.repeat(2));
 }
 
 #[test]
@@ -191,14 +170,14 @@ fn more_than_65535_files_need_zip64() {
 }
 
 #[test]
-fn compressed_data_is_stored_and_the_rest_deflated() {
+fn compressed_formats_are_stored_and_the_rest_deflated() {
     let mut files = varied_files();
     files.push((
         "even-but-repeating".to_owned(),
         (0..=255).cycle().take(50_000).collect(),
     ));
     let mut zip = open_with_zip_crate(&Code::files(files).scan().unwrap().pack().unwrap());
-    for path in ["noise-large", "noise-small", "empty"] {
+    for path in ["noise-large.gz", "noise-small.png", "empty"] {
         assert_eq!(
             zip.by_name(path).unwrap().compression(),
             zip::CompressionMethod::Stored
@@ -206,7 +185,7 @@ fn compressed_data_is_stored_and_the_rest_deflated() {
     }
     for path in [
         "even-but-repeating",
-        "text-two-pieces",
+        "text-two-batches",
         "text-then-noise",
         "noise-then-text",
     ] {
@@ -231,8 +210,8 @@ fn progress_rises_to_the_total() {
 fn a_file_that_changes_or_vanishes_after_the_scan_is_an_error() {
     for original in [
         prose(100),
-        prose(PIECE + 100),
-        noise(PIECE + 100),
+        prose(BATCH + 100),
+        noise(BATCH + 100),
         foreign_zip(&[("a", "1")]),
     ] {
         let mut edited = original.clone();
@@ -262,9 +241,13 @@ fn a_file_that_changes_or_vanishes_after_the_scan_is_an_error() {
 #[test]
 fn a_file_that_changes_in_the_middle_of_packing_is_an_error() {
     let root = folder(&[]);
-    write(root.path(), "large", vec![b'a'; 20 * PIECE]);
+    // More batches than the threads may run ahead.
+    for index in 0..40 {
+        write(root.path(), &format!("early-{index}"), vec![0; BATCH]);
+    }
+    write(root.path(), "large", vec![b'a'; 20 * BATCH]);
     let code = Code::path(root.path()).with_limits(Limits::default().with_threads(2));
-    let mut edit = Some(vec![b'b'; 20 * PIECE]);
+    let mut edit = Some(vec![b'b'; 20 * BATCH]);
     let result = code.scan().unwrap().pack_with_progress(|done, _| {
         if let Some(bytes) = edit.take_if(|_| done > 0) {
             write(root.path(), "large", bytes);
@@ -310,6 +293,34 @@ fn only_large_archives_need_the_temporary_folder_and_leave_nothing_in_it() {
     );
     drop(pack(3 << 20, root.path()).unwrap());
     assert_eq!(fs::read_dir(root.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn a_temporary_file_that_cannot_be_written_is_explained() {
+    let root = folder(&[]);
+    let limits = Limits::default().with_temporary_directory(root.path().join("missing"));
+    let with_full_memory = || {
+        let mut writer = ArchiveWriter::new().with_limits(&limits);
+        writer.append(&vec![0; 2 << 20]).unwrap();
+        writer
+    };
+    let mention = "cannot write a temporary file";
+    assert_fails(
+        with_full_memory().append(&vec![0; 1 << 20]),
+        ErrorKind::Io,
+        mention,
+    );
+    let mut buffered = with_full_memory();
+    buffered.append(b"tail").unwrap();
+    assert_fails(buffered.finish(), ErrorKind::Io, mention);
+
+    // Each part fits in memory, and the whole does not.
+    let code = Code::files(["a", "b", "c"].map(|name| (name, noise(1 << 20))));
+    let error = code.with_limits(limits).scan().unwrap().pack().unwrap_err();
+    assert!(error.message().contains(mention), "{error}");
+    assert!(
+        std::error::Error::source(&error).is_some_and(|cause| !cause.to_string().contains(mention))
+    );
 }
 
 #[test]

@@ -9,7 +9,6 @@ use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::{ArchiveWriter, Limits, pack};
 
 /// Bytes and execute bit by path.
 type Tree = BTreeMap<String, (Vec<u8>, bool)>;
@@ -86,14 +85,8 @@ fn zips_to_damage() -> Vec<Vec<u8>> {
         ("package.json", "{}"),
     ];
     let contents = Code::files(files).scan().unwrap();
-    let writer = crate::zip::Writer::new(ArchiveWriter::new()).always_zip64();
-    let wide = pack::write_zip(
-        writer,
-        contents.entries(),
-        &Limits::default(),
-        &mut |_, _| {},
-    );
-    let ours = [contents.pack(), wide].map(|archive| archive.unwrap().to_bytes().unwrap());
+    let ours = [contents.pack().unwrap(), pack_as_zip64(&contents)];
+    let ours = ours.map(|archive| archive.to_bytes().unwrap());
     ours.into_iter().chain([foreign_zip(&files)]).collect()
 }
 

@@ -1,5 +1,4 @@
 use super::*;
-use crate::Limits;
 
 /// Offsets in a central header.
 const MADE_ON: usize = 5;
@@ -70,12 +69,11 @@ fn false_sizes_offsets_counts_and_checksums_are_refused() {
     let cases = [
         (SIZE, 999_u32, "larger than its stated size"),
         (SIZE, 1001, "smaller than its stated size"),
-        (SIZE, u32::MAX, "has no size"),
         (CRC, 7, "does not match its checksum"),
         (PACKED_SIZE, 3, "damaged"),
         (PACKED_SIZE, 1 << 30, "false sizes"),
         (OFFSET, 1, "not where the zip says"),
-        (OFFSET, 1 << 30, "past its own end"),
+        (OFFSET, 1 << 30, "not where the zip says"),
     ];
     for (field, value, mention) in cases {
         assert_refused(
@@ -83,14 +81,34 @@ fn false_sizes_offsets_counts_and_checksums_are_refused() {
             mention,
         );
     }
-    assert_refused(
-        patch(sample(), b"PK\x05\x06", 10, &[1]),
-        "more or fewer files",
-    );
-    assert_refused(
-        patch(sample(), b"PK\x05\x06", 16, &[0]),
-        "not where it says",
-    );
+    let end_cases = [
+        (10, 1, "its end is missing or damaged"),
+        (10, 3, "its end is missing or damaged"),
+        (16, 0, "damaged"),
+    ];
+    for (field, value, mention) in end_cases {
+        assert_refused(patch(sample(), b"PK\x05\x06", field, &[value]), mention);
+    }
+}
+
+#[test]
+fn files_that_only_some_programs_would_see_are_refused() {
+    let counts_one = patch(sample(), b"PK\x05\x06", 8, &[1, 0, 1, 0]);
+    assert_refused(counts_one, "more or fewer files");
+    let joined = [sample(), foreign_zip(&[("hidden", "1")])].concat();
+    assert_fails(scan_bytes(joined), ErrorKind::Corrupt, "not a usable zip");
+}
+
+#[test]
+fn a_name_in_an_extra_field_is_ignored_as_fission_ignores_it() {
+    let field = [&[1][..], &crc32fast::hash(b"real").to_le_bytes(), b"other"].concat();
+    let zip = foreign_zip_with(|writer| {
+        let mut options = zip::write::FullFileOptions::default();
+        options.add_extra_field(0xbeef, field, true).unwrap();
+        writer.start_file("real", options).unwrap();
+    });
+    let with_unicode_path = patch_last_file(zip, NAME + 4, &0x7075_u16.to_le_bytes());
+    assert_eq!(paths(&scan_bytes(with_unicode_path).unwrap()), ["real"]);
 }
 
 #[test]
@@ -122,12 +140,13 @@ fn repeated_names_are_refused_unless_the_files_are_identical() {
 
 #[test]
 fn huge_expansion_is_refused_before_inflating() {
-    let claims_3_gib = patch_last_file(sample(), SIZE, &(3_u32 << 30).to_le_bytes());
-    assert_fails(
-        scan_bytes(claims_3_gib),
-        ErrorKind::LimitExceeded,
-        "more than 100 times",
-    );
+    for claimed in [3 << 30, u32::MAX] {
+        assert_fails(
+            scan_bytes(patch_last_file(sample(), SIZE, &claimed.to_le_bytes())),
+            ErrorKind::LimitExceeded,
+            "more than 100 times",
+        );
+    }
 
     let zeros = Code::archive(
         Code::files([("0", vec![0; 1 << 20])])
