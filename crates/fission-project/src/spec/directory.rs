@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use fission_package::{decode_text, decode_text_lossy};
 use fission_types::{Diagnostic, Error, ErrorKind, Kind, Result};
 
 use super::specignore::{self, SpecIgnore};
@@ -83,7 +84,7 @@ impl SpecDirectory {
     pub(super) fn holds_specs(&self) -> bool {
         let declares = |file: &Path, is_wanted: fn(&str) -> bool| {
             let start = read_start(file, SNIFFED_BYTES).unwrap_or_default();
-            kinds_in(&String::from_utf8_lossy(&start).replace('\0', "")).any(is_wanted)
+            kinds_in(&decode_text_lossy(&start)).any(is_wanted)
         };
         let is_local_kind = |kind: &str| matches!(kind, CONFIG_KIND | ARCHIVE_KIND);
         let is_any_kind = |kind: &str| {
@@ -145,12 +146,10 @@ impl SpecDirectory {
     fn ignore_rules(&self, diagnostics: &mut Vec<Diagnostic>) -> SpecIgnore {
         let name = self.name_of(specignore::FILE_NAME);
         match read_start(&self.path.join(specignore::FILE_NAME), u64::MAX) {
-            Ok(bytes) if bytes.contains(&0) => {
-                diagnostics.push(unreadable(&name, &"it is not UTF-8 text"))
-            }
-            Ok(bytes) => {
-                return SpecIgnore::parse(&name, &String::from_utf8_lossy(&bytes), diagnostics);
-            }
+            Ok(bytes) => match decode_text(&bytes) {
+                Ok(text) => return SpecIgnore::parse(&name, &text, diagnostics),
+                Err(cause) => diagnostics.push(unreadable(&name, &cause)),
+            },
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
             Err(cause) => diagnostics.push(unreadable(&name, &cause)),
         }

@@ -16,12 +16,8 @@ pub(super) struct SpecIgnore {
 
 impl SpecIgnore {
     pub(super) fn parse(file: &str, text: &str, diagnostics: &mut Vec<Diagnostic>) -> Self {
-        let (mut rules, text) = (Vec::new(), text.replace("\r\n", "\n"));
-        for (index, line) in text
-            .trim_start_matches('\u{feff}')
-            .split(['\n', '\r'])
-            .enumerate()
-        {
+        let mut rules = Vec::new();
+        for (index, line) in text.lines().enumerate() {
             let line = line.trim_matches(' ');
             if line.is_empty() || line.starts_with('#') {
                 continue;

@@ -18,7 +18,7 @@ use serde_json::Value;
 pub use self::document::Document;
 pub use self::limits::ReadLimits;
 pub use self::source_map::{Position, SourceMap};
-use self::text::{Section, SourceText};
+use self::text::SourceText;
 use self::tree::{Node, TreeBuilder};
 use crate::codes;
 
@@ -26,7 +26,7 @@ use crate::codes;
 ///
 /// Plain values follow YAML 1.1, as in Go: `no` is a boolean and `0644` is octal. Anchors and merge keys are
 /// expanded, empty documents are skipped, and the items of a `kind: List` become documents of their own.
-/// UTF-8 and UTF-16 are read, with any line ending.
+/// UTF-8 is read, and UTF-16 after a byte order mark, with any line ending.
 ///
 /// ```
 /// use fission_validate::ManifestFile;
@@ -82,27 +82,18 @@ impl ManifestFile {
     }
 
     fn read_sections(&mut self, text: &Arc<SourceText>, limits: &ReadLimits) {
+        let sections = text.sections();
         let mut builder = TreeBuilder::new(text, limits);
-        for section in text.sections() {
-            match builder.build(&section) {
+        for section in &sections {
+            match builder.build(section) {
                 Ok(nodes) => nodes.into_iter().for_each(|node| self.add(text, node)),
-                Err(problem) => self.recover(text, &section, *problem),
+                Err(problem) => self.diagnostics.push(*problem),
             }
             if builder.is_exhausted() {
                 break;
             }
         }
         self.diagnostics.extend(builder.into_warnings());
-    }
-
-    /// JSON allows a few things that YAML does not, such as some control characters in strings.
-    fn recover(&mut self, text: &Arc<SourceText>, section: &Section<'_>, problem: Diagnostic) {
-        match serde_json::from_str(section.text) {
-            Ok(value) if problem.code == codes::MANIFEST_SYNTAX => {
-                self.add(text, Node::new(value, section.start));
-            }
-            _ => self.diagnostics.push(problem),
-        }
     }
 
     fn add(&mut self, text: &Arc<SourceText>, node: Node) {

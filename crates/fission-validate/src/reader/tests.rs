@@ -81,7 +81,6 @@ fn every_way_of_saving_gives_the_same_value_and_lines() {
         marked.clone().into(),
         utf16(&marked, u16::to_le_bytes),
         utf16(&marked, u16::to_be_bytes),
-        utf16(text, u16::to_le_bytes),
     ] {
         let file = read(bytes);
         assert_eq!(
@@ -102,6 +101,10 @@ fn every_way_of_saving_gives_the_same_value_and_lines() {
     assert_eq!(
         problems(read(b"a: 1\nb: caf\xe9\n").diagnostics()),
         ["a.yaml:2:7 manifest-encoding"]
+    );
+    assert_eq!(
+        problems(read(utf16(text, u16::to_le_bytes)).diagnostics()),
+        ["a.yaml:1:2 manifest-encoding"]
     );
 }
 
@@ -146,6 +149,23 @@ fn json_may_follow_json() {
         file.documents()[2].source_map().position("a"),
         Position::new(4, 12)
     );
+}
+
+#[test]
+fn json_that_is_awkward_as_yaml_is_read() {
+    let rare: String = ('\u{7f}'..='\u{a0}')
+        .chain("\u{2028}\u{2029}\u{feff}\u{fffe}\u{ffff}".chars())
+        .collect();
+    for text in [
+        json!({&rare: rare}).to_string(),
+        json!({"k".repeat(1000): 1}).to_string(),
+        "{\"a\"\n:\n1,\"b\"\t:\t[\n\t2\n]}".to_owned(),
+        "\t{\"a\":\t1}\t\n\t{\"a\":\t-2}\t".to_owned(),
+    ] {
+        let expected = serde_json::Deserializer::from_str(&text).into_iter::<Value>();
+        let expected: Value = expected.map(Result::unwrap).collect();
+        assert_eq!(values(&read(&text)), expected, "{text:.40}");
+    }
 }
 
 #[test]

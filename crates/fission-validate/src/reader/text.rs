@@ -1,8 +1,8 @@
-//! A file's bytes as text: its encoding, its lines, and where its documents begin.
+//! A file's bytes as text: its lines, and where its documents begin.
 
 use std::borrow::Cow;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use fission_package::{decode_text, decode_text_lossy};
 use fission_types::Diagnostic;
 use serde::de::IgnoredAny;
 
@@ -21,47 +21,49 @@ pub(super) struct SourceText {
 
 /// A stretch of the file that is parsed by itself, so that an error in it hides nothing elsewhere.
 pub(super) struct Section<'a> {
-    pub(super) text: &'a str,
+    pub(super) text: Cow<'a, str>,
     pub(super) start: Position,
 }
 
 impl SourceText {
     pub(super) fn decode(name: &str, bytes: &[u8]) -> Result<Self, Box<Diagnostic>> {
-        let (encoding, mark_length) =
-            Encoding::for_bom(bytes).unwrap_or((guess_encoding(bytes), 0));
-        let (decoded, is_damaged) = encoding.decode_without_bom_handling(&bytes[mark_length..]);
-        let text = unify_line_breaks(decoded);
-        let breaks = text.match_indices('\n').map(|(offset, _)| offset + 1);
-        let line_starts = std::iter::once(0).chain(breaks).collect();
-        let source = Self {
-            name: name.to_owned(),
-            text,
-            line_starts,
-        };
-        let fault = source
-            .text
-            .find(|letter| letter == '\0' || (is_damaged && letter == char::REPLACEMENT_CHARACTER));
-        match fault {
-            None => Ok(source),
-            Some(offset) => {
-                let message = format!("the file is not valid {} text", encoding.name());
-                let problem = Diagnostic::error(codes::MANIFEST_ENCODING, message)
+        match decode_text(bytes) {
+            Ok(text) => Ok(Self::new(name, text)),
+            Err(fault) => {
+                let source = Self::new(name, decode_text_lossy(bytes));
+                let problem = Diagnostic::error(codes::MANIFEST_ENCODING, fault.to_string())
                     .with_help("save it as UTF-8");
-                Err(source.point_at(problem, source.position_of(offset)).into())
+                Err(source
+                    .point_at(problem, source.position_of(fault.offset))
+                    .into())
             }
         }
     }
 
+    fn new(name: &str, text: String) -> Self {
+        let breaks = text.match_indices('\n').map(|(offset, _)| offset + 1);
+        Self {
+            name: name.to_owned(),
+            line_starts: std::iter::once(0).chain(breaks).collect(),
+            text,
+        }
+    }
+
     pub(super) fn sections(&self) -> Vec<Section<'_>> {
-        let starts = self
-            .json_value_starts()
-            .unwrap_or_else(|| self.yaml_document_starts());
+        let json_starts = self.json_value_starts();
+        let is_json = json_starts.is_some();
+        let starts = json_starts.unwrap_or_else(|| self.yaml_document_starts());
         let ends = starts.iter().skip(1).copied().chain([self.text.len()]);
         let mut start = Position::new(1, 1);
         let mut sections = Vec::new();
         for (&from, to) in starts.iter().zip(ends) {
             let text = &self.text[from..to];
             if !is_only_directives(text) {
+                let text = if is_json {
+                    escape_for_yaml(text).into()
+                } else {
+                    text.into()
+                };
                 sections.push(Section { text, start });
             }
             start = start.after(text);
@@ -99,7 +101,7 @@ impl SourceText {
 
     /// `kubectl` reads JSON objects that simply follow one another.
     fn json_value_starts(&self) -> Option<Vec<usize>> {
-        if !self.text.trim_start().starts_with('{') {
+        if !self.text.trim_start().starts_with(['{', '[']) {
             return None;
         }
         let mut values = serde_json::Deserializer::from_str(&self.text).into_iter::<IgnoredAny>();
@@ -122,24 +124,18 @@ impl SourceText {
     }
 }
 
-/// A manifest starts with an ASCII character, whose other byte in UTF-16 is zero.
-fn guess_encoding(bytes: &[u8]) -> &'static Encoding {
-    match bytes {
-        [1..=255, 0, ..] => UTF_16LE,
-        [0, 1..=255, ..] => UTF_16BE,
-        _ => UTF_8,
+/// The YAML parser reads JSON too, once the characters that only JSON allows are escaped.
+fn escape_for_yaml(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for letter in json.chars() {
+        match letter {
+            '\u{7f}'..='\u{9f}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
+                escaped.push_str(&format!("\\u{:04x}", u32::from(letter)));
+            }
+            _ => escaped.push(letter),
+        }
     }
-}
-
-/// Also drops the byte order marks that joining files with `cat` leaves at the start of a line.
-fn unify_line_breaks(text: Cow<'_, str>) -> String {
-    if text.contains(['\r', '\u{feff}']) {
-        text.replace("\r\n", "\n")
-            .replace('\r', "\n")
-            .replace("\n\u{feff}", "\n")
-    } else {
-        text.into_owned()
-    }
+    escaped
 }
 
 fn is_only_directives(text: &str) -> bool {

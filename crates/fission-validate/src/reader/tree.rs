@@ -125,11 +125,11 @@ impl<'a> TreeBuilder<'a> {
         }
     }
 
-    pub(super) fn build(&mut self, section: &Section<'a>) -> Built<Vec<Node>> {
+    pub(super) fn build(&mut self, section: &'a Section<'a>) -> Built<Vec<Node>> {
         let mut options = Options::default();
         options.set_emit_comments(false);
         options.block_scalar_eof_without_line_feed = true;
-        self.parser = Parser::new_from_str_with_options(section.text, options);
+        self.parser = Parser::new_from_str_with_options(&section.text, options);
         self.section_start = section.start;
         self.anchors.clear();
         let mut roots = Vec::new();
