@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use fission_sdk::package::decode_text;
 use fission_sdk::types::is_dns_label;
 use fission_sdk::{Error, ErrorKind, Result};
 use serde::Deserialize;
@@ -99,9 +100,9 @@ impl Tenants {
                 format!("the tenants file {}: {why}", path.display()),
             )
         };
-        let text = std::fs::read_to_string(path).map_err(|error| invalid(error.to_string()))?;
-        Self::parse(text.trim_start_matches('\u{feff}'))
-            .map_err(|why| invalid(why).with_help(FORMAT_HINT))
+        let bytes = std::fs::read(path).map_err(|error| invalid(error.to_string()))?;
+        let text = decode_text(&bytes).map_err(|error| invalid(error.to_string()))?;
+        Self::parse(&text).map_err(|why| invalid(why).with_help(FORMAT_HINT))
     }
 
     fn parse(text: &str) -> Result<Self, String> {

@@ -42,7 +42,9 @@ function methodChoice() {
  */
 function upload(settings, archive) {
   const data = new FormData();
-  Object.entries(settings).forEach(([key, value]) => data.set(key, String(value)));
+  for (const [key, value] of Object.entries(settings)) {
+    [value].flat().forEach((item) => data.append(key, String(item)));
+  }
   data.set("file", archive);
   return data;
 }

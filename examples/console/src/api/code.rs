@@ -7,8 +7,10 @@ use fission_sdk::deploy::FunctionInfo;
 use fission_sdk::package::{Contents, Entry, Limits};
 use fission_sdk::validate::{Checker, CodeTarget};
 use fission_sdk::{Code, Diagnostic, ErrorKind};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::fields::required_code;
 use super::functions::{tagged, updated};
 use super::inputs::{Named, Parameters, Submission, Upload};
 use super::{Answer, blocking};
@@ -18,6 +20,18 @@ use crate::limits::MEBIBYTE;
 
 const MAX_LISTED_FILES: usize = 500;
 const READ_ATTEMPTS: usize = 5;
+
+#[derive(Deserialize)]
+struct CodeQuery {
+    file: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Edit {
+    code: Option<String>,
+    file: Option<String>,
+    entrypoint: Option<String>,
+}
 
 /// A function, with the code of that very version if it can be had.
 pub(super) async fn read(named: &Named) -> Outcome<(FunctionInfo, Outcome<Contents>)> {
@@ -53,13 +67,10 @@ pub(super) async fn view(
         let entry = contents
             .entry(&file)
             .ok_or_else(|| Failure::not_found(format!("its code has no file {file:?}")))?;
-        let bytes = (entry.size() <= limit as u64)
-            .then(|| contents.read(&file))
+        let text = (entry.size() <= limit as u64)
+            .then(|| contents.read_text(&file))
             .transpose()?;
-        let text = bytes
-            .and_then(|bytes| String::from_utf8(bytes).ok())
-            .filter(|text| !text.contains('\0'));
-        let text = text.ok_or_else(|| {
+        let text = text.flatten().ok_or_else(|| {
             Failure::bad_request(format!(
                 "{file:?} is not UTF-8 text of at most {} MiB",
                 limit / MEBIBYTE
@@ -82,10 +93,11 @@ fn main_file(contents: &Contents, entry_point: &str) -> Outcome<String> {
 }
 
 pub(super) async fn show(named: Named, Parameters(query): Parameters) -> Outcome<Response> {
+    let CodeQuery { file } = query.read()?;
     let (info, contents) = read(&named).await?;
     Ok(tagged(
         &info,
-        view(&named.caller, &info, contents?, query.text("file")?).await?,
+        view(&named.caller, &info, contents?, file.as_deref()).await?,
     ))
 }
 
@@ -93,24 +105,23 @@ pub(super) async fn replace(
     named: Named,
     Submission { fields, upload }: Submission,
 ) -> Outcome<Response> {
+    let edit: Edit = fields.read()?;
     let report = if let Some(upload) = upload {
         let code = uploaded(&named.caller, upload).await?;
         named
             .editable()
             .await?
-            .replace_code(code, fields.text("entrypoint")?)
+            .replace_code(code, edit.entrypoint.as_deref())
             .await?
     } else {
-        let file = fields.text("file")?;
-        // A file that is named may be emptied, as `__init__.py` often is.
-        let text = if file.is_some() && fields.is_blank("code") {
-            ""
-        } else {
-            fields.required("code")?
+        let text = match edit.code {
+            // A file that is named may be emptied, as `__init__.py` often is.
+            Some(code) if edit.file.is_some() => code,
+            code => required_code(code)?,
         };
         let info = named.admitted().await?;
-        if fields
-            .text("entrypoint")?
+        if edit
+            .entrypoint
             .is_some_and(|wanted| wanted != info.function.spec.entry_point())
         {
             return Err(Failure::bad_request(
@@ -118,7 +129,7 @@ pub(super) async fn replace(
             ));
         }
         let function = named.conditional(&info);
-        match file {
+        match &edit.file {
             Some(file) => function.replace_file(file, text).await?,
             None => function.replace_source(text).await?,
         }
@@ -145,10 +156,8 @@ pub(super) async fn uploaded(
 
 /// Checks an edit among the function's other files, and deploys nothing.
 pub(super) async fn check(named: Named, Submission { fields, .. }: Submission) -> Answer {
-    let (text, file) = (
-        fields.text("code")?.unwrap_or_default().to_owned(),
-        fields.text("file")?.map(str::to_owned),
-    );
+    let Edit { code, file, .. } = fields.read()?;
+    let text = code.unwrap_or_default();
     let checker = Checker::new(named.caller.fission.client().server().await?.release());
     let (info, contents) = read(&named).await?;
     blocking(move || {

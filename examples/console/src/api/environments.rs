@@ -5,9 +5,10 @@ use axum::http::StatusCode;
 use fission_sdk::types::{
     Environment, EnvironmentBuilder, EnvironmentSpec, FissionKind, Function, Runtime,
 };
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::fields::Fields;
+use super::fields::NewName;
 use super::inputs::{Named, Submission};
 use super::summaries::{self, language_of, summary};
 use super::{Answer, Created, all, objects};
@@ -30,44 +31,52 @@ fn summarize(environment: &Environment) -> Value {
     summary(environment, details)
 }
 
+#[derive(Deserialize)]
+struct NewEnvironment {
+    name: NewName,
+    image: Option<String>,
+    language: Option<String>,
+    version: Option<u16>,
+    poolsize: Option<u16>,
+    builder: Option<String>,
+    builder_command: Option<String>,
+    keep_archive: Option<bool>,
+    image_pull_secret: Option<String>,
+}
+
 pub(super) async fn create(
     Extension(caller): Extension<Caller>,
     Submission { fields, .. }: Submission,
 ) -> Created {
-    let name = fields.new_name("name")?;
-    let mut spec = spec_of(&fields)?;
-    if let Some(secret) = fields.text("image_pull_secret pull_secret")? {
-        caller.admit_secret(secret)?;
+    let request: NewEnvironment = fields.read()?;
+    let mut spec = spec_of(&request)?;
+    if let Some(secret) = request.image_pull_secret {
+        caller.admit_secret(&secret)?;
         spec = spec.with_image_pull_secret(secret);
     }
-    objects::create(&caller, Environment::new(name, spec), summarize).await
+    objects::create(&caller, Environment::new(&request.name.0, spec), summarize).await
 }
 
-fn spec_of(fields: &Fields) -> Outcome<EnvironmentSpec> {
-    let image = match fields.text("language")? {
-        Some(language) if fields.get("image").is_none() => {
-            language.parse::<Runtime>()?.standard_image()
-        }
-        _ => fields.required("image")?.to_owned(),
+fn spec_of(request: &NewEnvironment) -> Outcome<EnvironmentSpec> {
+    let image = match (&request.image, &request.language) {
+        (Some(image), _) => image.clone(),
+        (None, Some(language)) => language.parse::<Runtime>()?.standard_image(),
+        (None, None) => return Err(Failure::bad_request("give an `image` or a `language`")),
     };
     let newest_version = Runtime::from_image(&image)
         .and_then(|runtime| runtime.environment_versions().last().copied());
     let mut spec = EnvironmentSpec::new(image);
-    spec.version = fields
-        .count("version")?
+    spec.version = request
+        .version
         .map(i64::from)
         .or(newest_version)
         .unwrap_or(spec.version);
-    spec.pool_size = fields.count("poolsize")?.map(i64::from).or(spec.pool_size);
-    spec.keep_archive = fields.flag("keep_archive")?.or(spec.keep_archive);
-    let builder = fields
-        .text("builder builder_image")?
-        .map(EnvironmentBuilder::new);
-    let command = fields.text("builder_command")?;
-    spec.builder = builder.map(|builder| {
-        command
-            .into_iter()
-            .fold(builder, EnvironmentBuilder::with_command)
+    spec.pool_size = request.poolsize.map(i64::from).or(spec.pool_size);
+    spec.keep_archive = request.keep_archive.or(spec.keep_archive);
+    let builder = request.builder.as_deref().map(EnvironmentBuilder::new);
+    spec.builder = builder.map(|builder| match &request.builder_command {
+        Some(command) => builder.with_command(command),
+        None => builder,
     });
     Ok(spec)
 }

@@ -1,117 +1,115 @@
-//! The fields of a request, read liberally: `new_name`, `newName` and `new-name` are one field, and
-//! a form's text may stand for a number, a flag or a list. Null and empty text mean "not given".
+//! The fields of a request, which each handler reads into a struct of its own.
 
-use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use fission_sdk::types::{GoDuration, is_dns_label};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use crate::failure::{Failure, Outcome};
 
 const MAX_NAME_LENGTH: usize = 57;
+/// A form or a query holds only text. It repeats these fields for each item of the list,
+const LIST_FIELDS: [&str; 3] = ["methods", "secrets", "configmaps"];
+/// and writes these as JSON.
+const JSON_FIELDS: [&str; 5] = ["build", "timeout", "variables", "tail", "follow"];
 
 #[derive(Default)]
 pub(super) struct Fields(Map<String, Value>);
 
 impl Fields {
-    /// A field that comes twice, as in a form, becomes a list.
-    pub(super) fn add(&mut self, name: &str, value: Value) {
-        match self.0.entry(normalized(name)).or_insert(Value::Null) {
-            place @ Value::Null => *place = value,
-            Value::Array(earlier) => earlier.push(value),
-            earlier => *earlier = Value::Array(vec![earlier.take(), value]),
-        }
+    pub(super) fn from_json(mut object: Map<String, Value>) -> Self {
+        object.retain(|name, value| is_given(name, value));
+        Self(object)
     }
 
-    /// `names` holds the field's name and then its aliases, with spaces between. So it does below.
-    pub(super) fn get(&self, names: &str) -> Option<&Value> {
-        let mut values = names
-            .split(' ')
-            .filter_map(|name| self.0.get(&normalized(name)));
-        values.find(|value| !value.is_null() && *value != "")
-    }
-
-    fn read<'a, T>(
-        &'a self,
-        names: &str,
-        expected: &str,
-        convert: impl FnOnce(&'a Value) -> Option<T>,
-    ) -> Outcome<Option<T>> {
-        let wrong = || Failure::bad_request(format!("`{}` must be {expected}", first(names)));
-        self.get(names)
-            .map(|value| convert(value).ok_or_else(wrong))
-            .transpose()
-    }
-
-    pub(super) fn text(&self, names: &str) -> Outcome<Option<&str>> {
-        self.read(names, "a string", Value::as_str)
-    }
-
-    pub(super) fn required(&self, names: &str) -> Outcome<&str> {
-        self.text(names)?.ok_or_else(|| missing(names))
-    }
-
-    /// Whether the field came as empty text, for the rare one where that is a value.
-    pub(super) fn is_blank(&self, name: &str) -> bool {
-        self.0
-            .get(&normalized(name))
-            .is_some_and(|value| value == "")
-    }
-
-    /// The name of something that is to be created.
-    pub(super) fn new_name(&self, names: &str) -> Outcome<&str> {
-        let expected = format!(
-            "at most {MAX_NAME_LENGTH} lower-case letters, digits and `-`, with a letter or digit at each end"
-        );
-        let is_valid = |name: &&str| is_dns_label(name) && name.len() <= MAX_NAME_LENGTH;
-        self.read(names, &expected, |value| value.as_str().filter(is_valid))?
-            .ok_or_else(|| missing(names))
-    }
-
-    pub(super) fn count(&self, names: &str) -> Outcome<Option<u16>> {
-        self.read(names, "a whole number from 0 to 65535", |value| {
-            scalar(value)?.parse().ok()
-        })
-    }
-
-    pub(super) fn flag(&self, names: &str) -> Outcome<Option<bool>> {
-        self.read(names, "true or false", |value| {
-            match scalar(value)?.as_str() {
-                "true" | "1" | "on" => Some(true),
-                "false" | "0" => Some(false),
-                _ => None,
+    /// The fields of a form or a query.
+    pub(super) fn from_text(pairs: Vec<(String, String)>) -> Outcome<Self> {
+        let mut object = Map::new();
+        for (name, text) in pairs {
+            let value = Value::from(text.as_str());
+            if !is_given(&name, &value) {
+                continue;
             }
-        })
+            let value = if LIST_FIELDS.contains(&name.as_str()) {
+                let mut items = match object.remove(&name) {
+                    Some(Value::Array(earlier)) => earlier,
+                    _ => Vec::new(),
+                };
+                items.push(value);
+                Value::Array(items)
+            } else if JSON_FIELDS.contains(&name.as_str()) {
+                serde_json::from_str(&text).map_err(|error| {
+                    Failure::bad_request(format!("`{name}` is not JSON: {error}"))
+                })?
+            } else {
+                value
+            };
+            if object.insert(name.clone(), value).is_some() {
+                return Err(Failure::bad_request(format!("`{name}` is given twice")));
+            }
+        }
+        Ok(Self::from_json(object))
     }
 
-    /// A list of strings, or one string with commas.
-    pub(super) fn list(&self, names: &str) -> Outcome<Vec<&str>> {
-        let list = self.read(names, "a list of strings", |value| match value {
-            Value::Array(items) => items.iter().map(Value::as_str).collect(),
-            single => Some(single.as_str()?.split(',').map(str::trim).collect()),
-        });
-        Ok(list?.unwrap_or_default())
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.0.iter()
     }
 
-    pub(super) fn pairs(&self, names: &str) -> Outcome<Option<BTreeMap<String, String>>> {
-        self.read(names, "an object of strings", pairs)
+    pub(super) fn read<T: DeserializeOwned>(&self) -> Outcome<T> {
+        serde_path_to_error::deserialize(&self.0)
+            .map_err(|error| Failure::bad_request(error.to_string()))
     }
+}
 
-    /// Zero means none.
-    pub(super) fn lifetime(&self) -> Outcome<Option<Duration>> {
-        let lifetime = self.read(
-            "ttl ttl_seconds",
-            "a number of seconds, or a duration such as \"90m\"",
-            |value| {
-                let text = scalar(value)?;
-                match text.parse() {
-                    Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-                    Err(_) => text.parse::<GoDuration>().ok()?.to_std(),
-                }
-            },
-        );
-        Ok(lifetime?.filter(|lifetime| !lifetime.is_zero()))
+/// Null and empty text mean "left out", except that a file of code can be empty.
+fn is_given(name: &str, value: &Value) -> bool {
+    !value.is_null() && (value != "" || name == "code")
+}
+
+/// The text of `code`, where it must not be empty.
+pub(super) fn required_code(code: Option<String>) -> Outcome<String> {
+    code.filter(|code| !code.is_empty())
+        .ok_or_else(|| Failure::bad_request("`code` is missing or empty"))
+}
+
+/// The name of something that is to be created.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct NewName(pub(super) String);
+
+impl TryFrom<String> for NewName {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        if is_dns_label(&name) && name.len() <= MAX_NAME_LENGTH {
+            return Ok(Self(name));
+        }
+        Err(format!(
+            "must be at most {MAX_NAME_LENGTH} lower-case letters, digits and `-`, \
+             with a letter or digit at each end"
+        ))
+    }
+}
+
+/// A `ttl`. Zero means none.
+#[derive(Default, Deserialize)]
+#[serde(try_from = "Value")]
+pub(super) struct Lifetime(pub(super) Option<Duration>);
+
+impl TryFrom<Value> for Lifetime {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let seconds = value.as_f64().or_else(|| value.as_str()?.parse().ok());
+        let duration = match seconds {
+            Some(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+            None => (value.as_str()).and_then(|text| text.parse::<GoDuration>().ok()?.to_std()),
+        };
+        let duration =
+            duration.ok_or("must be a number of seconds, or a duration such as \"90m\"")?;
+        Ok(Self(Some(duration).filter(|duration| !duration.is_zero())))
     }
 }
 
@@ -120,39 +118,4 @@ pub(super) fn end_of(lifetime: Duration) -> Outcome<SystemTime> {
     SystemTime::now()
         .checked_add(lifetime)
         .ok_or_else(|| Failure::bad_request("`ttl` is too long"))
-}
-
-/// An object, a list of `{name, value}`, or either as the JSON text of a form.
-fn pairs(value: &Value) -> Option<BTreeMap<String, String>> {
-    match value {
-        Value::Object(entries) => entries
-            .iter()
-            .map(|(name, value)| Some((name.clone(), scalar(value)?)))
-            .collect(),
-        Value::Array(items) => items
-            .iter()
-            .map(|item| Some((scalar(item.get("name")?)?, scalar(item.get("value")?)?)))
-            .collect(),
-        text => pairs(&serde_json::from_str(text.as_str()?).ok()?),
-    }
-}
-
-fn scalar(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) => Some(text.clone()),
-        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
-        _ => None,
-    }
-}
-
-fn normalized(name: &str) -> String {
-    name.replace(['_', '-'], "").to_ascii_lowercase()
-}
-
-fn first(names: &str) -> &str {
-    names.split(' ').next().unwrap_or(names)
-}
-
-pub(super) fn missing(names: &str) -> Failure {
-    Failure::bad_request(format!("`{}` is missing or empty", first(names)))
 }

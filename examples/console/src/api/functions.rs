@@ -1,20 +1,21 @@
 //! Listing, showing, cloning and deleting functions, and their variables and lifetime.
 
+use std::collections::BTreeMap;
+
 use axum::http::StatusCode;
 use axum::http::header::ETAG;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use fission_sdk::deploy::{FunctionInfo, Report};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::fields::{end_of, missing};
+use super::fields::{Lifetime, NewName, end_of};
 use super::inputs::{Named, Submission};
 use super::summaries::{function_summary, merged};
 use super::{Answer, Created, code};
 use crate::callers::Caller;
 use crate::failure::Outcome;
-
-pub(super) const VARIABLES: &str = "variables env env_vars";
 
 pub(super) async fn list(Extension(caller): Extension<Caller>) -> Answer {
     let functions = caller.fission.describe_functions().await?;
@@ -69,9 +70,18 @@ pub(super) async fn delete(named: Named) -> Answer {
     ))
 }
 
+#[derive(Deserialize)]
+struct NewClone {
+    new_name: NewName,
+    route: Option<String>,
+}
+
 pub(super) async fn clone(named: Named, Submission { fields, .. }: Submission) -> Created {
-    let name = fields.new_name("new_name")?;
-    let route = named.caller.route(fields.text("route")?.unwrap_or(name))?;
+    let request: NewClone = fields.read()?;
+    let name = request.new_name.0.as_str();
+    let route = named
+        .caller
+        .route(request.route.as_deref().unwrap_or(name))?;
     named.caller.admit_function_name(name)?;
     let copy = named.editable().await?.clone_to(name, Some(&route)).await?;
     Ok((
@@ -85,11 +95,16 @@ pub(super) async fn variables(named: Named) -> Outcome<Response> {
     Ok(tagged(&info, json!({"variables": info.variables})))
 }
 
+#[derive(Deserialize)]
+struct NewVariables {
+    variables: BTreeMap<String, String>,
+}
+
 pub(super) async fn set_variables(
     named: Named,
     Submission { fields, .. }: Submission,
 ) -> Outcome<Response> {
-    let variables = fields.pairs(VARIABLES)?.ok_or_else(|| missing(VARIABLES))?;
+    let NewVariables { variables } = fields.read()?;
     updated(
         &named,
         &named.editable().await?.set_variables(variables).await?,
@@ -97,10 +112,17 @@ pub(super) async fn set_variables(
     .await
 }
 
+#[derive(Deserialize)]
+struct NewLifetime {
+    #[serde(default)]
+    ttl: Lifetime,
+}
+
 pub(super) async fn set_lifetime(
     named: Named,
     Submission { fields, .. }: Submission,
 ) -> Outcome<Response> {
-    let expiry = fields.lifetime()?.map(end_of).transpose()?;
+    let NewLifetime { ttl } = fields.read()?;
+    let expiry = ttl.0.map(end_of).transpose()?;
     updated(&named, &named.editable().await?.set_expiry(expiry).await?).await
 }

@@ -15,8 +15,27 @@ use crate::failure::{Failure, Outcome};
 
 /// What a client might expect to take effect, and the console never passes on. Other unknown
 /// fields are ignored.
-const REFUSED_FIELDS: &str = "podspec container spec runtime service_account host prefix \
-     url code_url archive_url source_url deployment_url zip_url";
+const REFUSED_FIELDS: [&str; 13] = [
+    "podspec",
+    "container",
+    "spec",
+    "runtime",
+    "serviceaccount",
+    "host",
+    "prefix",
+    "url",
+    "codeurl",
+    "archiveurl",
+    "sourceurl",
+    "deploymenturl",
+    "zipurl",
+];
+const NAMESPACE_FIELDS: [&str; 4] = [
+    "namespace",
+    "watchnamespace",
+    "functionnamespace",
+    "environmentnamespace",
+];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Encoding {
@@ -96,42 +115,37 @@ impl<S: Send + Sync> FromRequest<S> for Submission {
 
 impl Submission {
     fn from_json(body: &[u8]) -> Outcome<Self> {
-        let mut submission = Self::default();
-        if !body.trim_ascii().is_empty() {
-            let object: Option<Map<String, Value>> =
-                serde_json::from_slice(body).map_err(|error| {
-                    Failure::bad_request(format!("the body is not a JSON object: {error}"))
-                })?;
-            object
-                .into_iter()
-                .flatten()
-                .for_each(|(name, value)| submission.fields.add(&name, value));
+        if body.trim_ascii().is_empty() {
+            return Ok(Self::default());
         }
-        Ok(submission)
+        let object: Option<Map<String, Value>> = serde_json::from_slice(body).map_err(|error| {
+            Failure::bad_request(format!("the body is not a JSON object: {error}"))
+        })?;
+        Ok(Self {
+            fields: Fields::from_json(object.unwrap_or_default()),
+            upload: None,
+        })
     }
 
     async fn from_form(mut form: Multipart) -> Outcome<Self> {
-        let mut submission = Self::default();
+        let (mut pairs, mut upload) = (Vec::new(), None);
         while let Some(part) = form.next_field().await.map_err(unreadable)? {
             let name = part.name().unwrap_or_default().to_owned();
             match part.file_name().map(str::to_owned) {
-                None => submission
-                    .fields
-                    .add(&name, part.text().await.map_err(unreadable)?.into()),
-                Some(_) if submission.upload.is_some() => {
+                None => pairs.push((name, part.text().await.map_err(unreadable)?)),
+                Some(_) if upload.is_some() => {
                     return Err(Failure::bad_request(
                         "send one file: a zip, if the code has several",
                     ));
                 }
                 Some(file_name) => {
-                    submission.upload = Some(Upload {
-                        file_name,
-                        bytes: part.bytes().await.map_err(unreadable)?,
-                    })
+                    let bytes = part.bytes().await.map_err(unreadable)?;
+                    upload = Some(Upload { file_name, bytes });
                 }
             }
         }
-        Ok(submission)
+        let fields = Fields::from_text(pairs)?;
+        Ok(Self { fields, upload })
     }
 }
 
@@ -141,36 +155,22 @@ fn refuse_foreign_fields(caller: &Caller, fields: &Fields) -> Outcome<()> {
     } else {
         StatusCode::BAD_REQUEST
     };
-    if let Some(name) = REFUSED_FIELDS
-        .split(' ')
-        .find(|name| fields.get(name).is_some())
-    {
-        return Err(Failure::new(
-            status,
-            format!("the console does not take `{name}`"),
-        ));
-    }
-    let is_elsewhere = |name: &str| {
-        fields
-            .get(name)
-            .is_some_and(|namespace| namespace != caller.namespace())
-    };
-    if [
-        "namespace",
-        "watch_namespace",
-        "function_namespace",
-        "environment_namespace",
-    ]
-    .into_iter()
-    .any(is_elsewhere)
-    {
-        return Err(Failure::new(
-            status,
-            format!(
+    for (name, value) in fields.iter() {
+        // `podSpec` asks for the same as `podspec`, and ignoring it would mislead as much.
+        let plain = name.replace(['_', '-'], "").to_ascii_lowercase();
+        if REFUSED_FIELDS.contains(&plain.as_str()) {
+            return Err(Failure::new(
+                status,
+                format!("the console does not take `{name}`"),
+            ));
+        }
+        if NAMESPACE_FIELDS.contains(&plain.as_str()) && value != caller.namespace() {
+            let message = format!(
                 "this token reaches only the namespace {}",
                 caller.namespace()
-            ),
-        ));
+            );
+            return Err(Failure::new(status, message));
+        }
     }
     Ok(())
 }
@@ -187,12 +187,8 @@ impl<S: Send + Sync> FromRequestParts<S> for Parameters {
 }
 
 fn query_fields(uri: &Uri) -> Outcome<Fields> {
-    let Query(pairs) = Query::<Vec<(String, String)>>::try_from_uri(uri).map_err(unreadable)?;
-    let mut fields = Fields::default();
-    pairs
-        .into_iter()
-        .for_each(|(name, value)| fields.add(&name, value.into()));
-    Ok(fields)
+    let Query(pairs) = Query::try_from_uri(uri).map_err(unreadable)?;
+    Fields::from_text(pairs)
 }
 
 /// The caller, and the name in the path.

@@ -11,15 +11,14 @@ use fission_sdk::types::{HttpMethod, HttpTrigger, Route, RouteMatch, absolute_pa
 use fission_sdk::{Error, ErrorKind};
 use futures::TryStreamExt;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Answer;
-use super::fields::Fields;
 use super::inputs::{Named, Submission};
 use crate::failure::{Failure, Outcome};
 
 const DIAGNOSIS_TIMEOUT: Duration = Duration::from_secs(5);
-const BODY: &str = "body payload";
 /// Headers that choose the function, or that belong to the connection.
 const REFUSED_HEADERS: [&str; 10] = [
     "host",
@@ -37,33 +36,46 @@ const REFUSED_HEADER_STARTS: [&str; 3] = ["x-fission-", "x-forwarded-", "proxy-"
 /// What would change its meaning if a decoded path were sent as it is.
 const ESCAPED_AGAIN: &AsciiSet = &CONTROLS.add(b'%').add(b'?').add(b'#');
 
+#[derive(Deserialize)]
+struct Call {
+    method: Option<String>,
+    path: Option<String>,
+    #[serde(default)]
+    query: BTreeMap<String, String>,
+    #[serde(default)]
+    headers: BTreeMap<String, String>,
+    body: Option<Value>,
+}
+
 pub(super) async fn invoke(named: Named, Submission { fields, .. }: Submission) -> Answer {
-    let call = with_content(aim(&named, &named.admitted().await?, &fields)?, &fields)?;
-    let patience = named.caller.limits.invoke_timeout;
+    let request: Call = fields.read()?;
+    let call = with_content(aim(&named, &named.admitted().await?, &request)?, request)?;
+    let timeout = named.caller.limits.invoke_timeout;
     // The deadline here covers the body too, so the client's own must not come first.
     let calling = exchange(
         named.caller.fission.client().router(),
-        call.with_timeout(patience.saturating_mul(2)),
+        call.with_timeout(timeout.saturating_mul(2)),
         named.caller.limits.max_shown,
     );
-    let reason = match tokio::time::timeout(patience, calling).await {
+    let reason = match tokio::time::timeout(timeout, calling).await {
         Ok(Ok(reply)) => return Ok(Json(reply)),
         Ok(Err(error)) if error.kind() == ErrorKind::NotServing => error.message().to_owned(),
         Ok(Err(error)) => return Err(error.into()),
-        Err(_) => format!("the function did not answer within {patience:?}"),
+        Err(_) => format!("the function did not answer within {timeout:?}"),
     };
     Err(diagnosed(&named, reason).await)
 }
 
 /// Chooses the route and the method.
-fn aim(named: &Named, info: &FunctionInfo, fields: &Fields) -> Outcome<Invocation> {
-    let target = fields.text("path")?.unwrap_or_default();
+fn aim(named: &Named, info: &FunctionInfo, request: &Call) -> Outcome<Invocation> {
+    let target = request.path.as_deref().unwrap_or_default();
     let (path, query) = target.split_once('?').unwrap_or((target, ""));
     let path = (!path.is_empty()).then(|| absolute_path(path));
-    let method = fields
-        .text("method")?
+    let method = request
+        .method
+        .as_deref()
         .map(|method| HttpMethod::from(method.to_ascii_uppercase()));
-    let usual = if fields.get(BODY).is_some() {
+    let usual = if request.body.is_some() {
         HttpMethod::Post
     } else {
         HttpMethod::Get
@@ -182,8 +194,8 @@ fn by_name(named: &Named, subpath: &str, query: &str) -> Outcome<Invocation> {
     Ok(parameters.fold(call, |call, (name, value)| call.with_query(name, value)))
 }
 
-fn with_content(mut call: Invocation, fields: &Fields) -> Outcome<Invocation> {
-    for (name, value) in fields.pairs("headers")?.unwrap_or_default() {
+fn with_content(mut call: Invocation, request: Call) -> Outcome<Invocation> {
+    for (name, value) in request.headers {
         // Some servers read `_` in a header's name as `-`.
         let plain = name.to_ascii_lowercase().replace('_', "-");
         if REFUSED_HEADERS.contains(&plain.as_str())
@@ -197,13 +209,13 @@ fn with_content(mut call: Invocation, fields: &Fields) -> Outcome<Invocation> {
         }
         call = call.with_header(name, value);
     }
-    for (name, value) in fields.pairs("query")?.unwrap_or_default() {
+    for (name, value) in request.query {
         call = call.with_query(name, value);
     }
-    Ok(match fields.get(BODY) {
+    Ok(match request.body {
         None => call,
-        Some(Value::String(text)) => call.with_body(text.clone()),
-        Some(value) => call.with_json(value),
+        Some(Value::String(text)) => call.with_body(text),
+        Some(value) => call.with_json(&value),
     })
 }
 

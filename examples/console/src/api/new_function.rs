@@ -1,5 +1,6 @@
 //! Creating a function, and checking code for one that does not exist yet.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use axum::http::StatusCode;
@@ -7,36 +8,65 @@ use axum::{Extension, Json};
 use fission_sdk::deploy::Deployed;
 use fission_sdk::types::{Environment, ExecutorType, MountReference, Runtime};
 use fission_sdk::{Code, FunctionDeployment};
+use serde::Deserialize;
 use serde_json::json;
 
 use super::code::{uploaded, verdict};
-use super::fields::{Fields, end_of};
-use super::functions::{VARIABLES, detail};
+use super::fields::{Lifetime, NewName, end_of, required_code};
+use super::functions::detail;
 use super::inputs::{Submission, Upload, existing_name};
 use super::summaries::merged;
 use super::{Answer, Created};
 use crate::callers::Caller;
 use crate::failure::{Failure, Outcome};
 
+#[derive(Deserialize)]
+struct NewFunction {
+    name: NewName,
+    route: Option<String>,
+    #[serde(default)]
+    methods: Vec<String>,
+    #[serde(default)]
+    variables: BTreeMap<String, String>,
+    #[serde(default)]
+    ttl: Lifetime,
+    #[serde(default)]
+    secrets: Vec<String>,
+    #[serde(default)]
+    configmaps: Vec<String>,
+    executor: Option<String>,
+    timeout: Option<u16>,
+}
+
+/// The fields of a new function that a check takes too.
+#[derive(Deserialize)]
+struct NewCode {
+    code: Option<String>,
+    environment: Option<String>,
+    language: Option<String>,
+    entrypoint: Option<String>,
+    build: Option<bool>,
+}
+
 pub(super) async fn create(
     Extension(caller): Extension<Caller>,
     Submission { fields, upload }: Submission,
 ) -> Created {
-    let name = fields.new_name("name")?;
+    let request: NewFunction = fields.read()?;
+    let name = request.name.0.as_str();
     caller.admit_function_name(name)?;
-    let route = caller.route(fields.text("route")?.unwrap_or(name))?;
-    let mut function = with_code(&caller, name, &fields, upload)
+    let route = caller.route(request.route.as_deref().unwrap_or(name))?;
+    let mut function = with_code(&caller, name, fields.read()?, upload)
         .await?
         .with_route(route);
-    function = fields
-        .list("methods method")?
-        .into_iter()
-        .fold(function, FunctionDeployment::with_method);
-    for (name, value) in fields.pairs(VARIABLES)?.unwrap_or_default() {
+    for method in &request.methods {
+        function = function.with_method(method.as_str());
+    }
+    for (name, value) in &request.variables {
         function = function.with_variable(name, value);
     }
-    let function = with_settings(function, &caller, &fields)?;
-    let created = match fields.lifetime()? {
+    let function = with_settings(function, &caller, &request)?;
+    let created = match request.ttl.0 {
         Some(lifetime) => create_expiring(&caller, function, lifetime).await?,
         None => caller.fission.create(function).await?,
     };
@@ -75,20 +105,20 @@ pub(super) async fn check(
     Extension(caller): Extension<Caller>,
     Submission { fields, upload }: Submission,
 ) -> Answer {
-    let function = with_code(&caller, "function", &fields, upload).await?;
+    let function = with_code(&caller, "function", fields.read()?, upload).await?;
     Ok(verdict(&caller.fission.check(function).await?))
 }
 
 async fn with_code(
     caller: &Caller,
     name: &str,
-    fields: &Fields,
+    request: NewCode,
     upload: Option<Upload>,
 ) -> Outcome<FunctionDeployment> {
-    let environment = fields.text("environment")?;
+    let environment = request.environment.as_deref();
     let runtime = match environment {
         Some(environment) => runtime_of(caller, environment).await?,
-        None => fields.text("language")?.map(str::parse).transpose()?,
+        None => request.language.as_deref().map(str::parse).transpose()?,
     };
     let code = match upload {
         Some(upload) => uploaded(caller, upload).await?,
@@ -97,7 +127,7 @@ async fn with_code(
                 "give an `environment` or a `language`",
             ));
         }
-        None => Code::bytes(file_name_for(runtime), fields.required("code")?),
+        None => Code::bytes(file_name_for(runtime), required_code(request.code)?),
     };
     let mut function = FunctionDeployment::new(name, code);
     function = match (environment, runtime) {
@@ -105,14 +135,12 @@ async fn with_code(
         (None, Some(runtime)) => function.with_image(runtime.standard_image()),
         (None, None) => function,
     };
-    function = fields
-        .text("entrypoint")?
-        .into_iter()
-        .fold(function, FunctionDeployment::with_entry_point);
-    function = fields
-        .flag("build")?
-        .into_iter()
-        .fold(function, FunctionDeployment::with_source);
+    if let Some(entry_point) = request.entrypoint {
+        function = function.with_entry_point(entry_point);
+    }
+    if let Some(build) = request.build {
+        function = function.with_source(build);
+    }
     // An environment of its own serves this function alone.
     Ok(function.with_environment_settings(|settings| settings.with_pool_size(1)))
 }
@@ -140,12 +168,9 @@ fn file_name_for(runtime: Option<Runtime>) -> String {
 fn with_settings(
     mut function: FunctionDeployment,
     caller: &Caller,
-    fields: &Fields,
+    request: &NewFunction,
 ) -> Outcome<FunctionDeployment> {
-    match fields
-        .text("executor executor_type")?
-        .map(ExecutorType::from)
-    {
+    match request.executor.as_deref().map(ExecutorType::from) {
         None => {}
         Some(executor @ (ExecutorType::Poolmgr | ExecutorType::Newdeploy)) => {
             function = function.with_executor(executor)
@@ -156,20 +181,19 @@ fn with_settings(
             ));
         }
     }
-    let (secrets, config_maps) = (fields.list("secrets secret")?, fields.list("configmaps")?);
-    secrets
-        .iter()
-        .try_for_each(|secret| caller.admit_secret(secret))?;
-    let mounts = |names: Vec<&str>| {
+    for secret in &request.secrets {
+        caller.admit_secret(secret)?;
+    }
+    let mounts = |names: &[String]| {
         names
-            .into_iter()
+            .iter()
             .map(|name| MountReference::new(caller.namespace(), name))
             .collect()
     };
-    let timeout = fields.count("timeout function_timeout")?;
     Ok(function.with_settings(|mut settings| {
-        (settings.secrets, settings.config_maps) = (mounts(secrets), mounts(config_maps));
-        settings.function_timeout = timeout.map(i64::from).or(settings.function_timeout);
+        settings.secrets = mounts(&request.secrets);
+        settings.config_maps = mounts(&request.configmaps);
+        settings.function_timeout = request.timeout.map(i64::from).or(settings.function_timeout);
         settings
     }))
 }

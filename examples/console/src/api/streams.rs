@@ -9,6 +9,7 @@ use axum::{Extension, Json};
 use fission_sdk::client::{LogLine, LogOptions, PodSelector, WatchEvent, WatchOptions};
 use fission_sdk::types::{Kind, Manifest, Package};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::fields::Fields;
@@ -108,11 +109,18 @@ pub(super) async fn build_log(
     followed(&console, named.caller, lines.map_ok(line))
 }
 
+#[derive(Deserialize)]
+struct LogQuery {
+    tail: Option<u16>,
+    #[serde(default)]
+    follow: bool,
+}
+
 fn log_options(query: &Fields) -> Outcome<LogOptions> {
-    let tail = query.count("tail")?.unwrap_or(DEFAULT_TAIL);
+    let LogQuery { tail, follow } = query.read()?;
     Ok(LogOptions::default()
-        .with_tail(tail.into())
-        .with_follow(query.flag("follow")?.unwrap_or_default()))
+        .with_tail(tail.unwrap_or(DEFAULT_TAIL).into())
+        .with_follow(follow))
 }
 
 fn line(line: LogLine) -> Value {

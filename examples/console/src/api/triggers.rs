@@ -1,5 +1,6 @@
 //! Time, queue and watch triggers.
 
+use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use axum::routing::{delete, get};
@@ -10,9 +11,11 @@ use fission_sdk::types::{
     MessageQueueTrigger, MessageQueueTriggerSpec, TimeTrigger, TimeTriggerSpec, absolute_path,
 };
 use fission_sdk::validate::Cron;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::fields::Fields;
+use super::fields::NewName;
 use super::inputs::{Parameters, Submission, existing_name};
 use super::summaries::{self, summary, timestamp};
 use super::{Answer, Created, objects};
@@ -24,10 +27,12 @@ const RUNS_SHOWN: usize = 5;
 
 /// How one kind of trigger is read from a request, and shown.
 trait Trigger: FissionKind {
-    fn from_fields(
+    type Request: DeserializeOwned;
+
+    fn from_request(
         name: &str,
         function: FunctionReference,
-        fields: &Fields,
+        request: Self::Request,
         caller: &Caller,
     ) -> Outcome<Self>;
 
@@ -63,24 +68,41 @@ async fn list<K: Trigger>(Extension(caller): Extension<Caller>) -> Answer {
     summaries::list(&caller, K::summarize).await
 }
 
+/// The fields that every kind has.
+#[derive(Deserialize)]
+struct NewTrigger {
+    name: Option<NewName>,
+    function: String,
+}
+
 async fn create<K: Trigger>(
     Extension(caller): Extension<Caller>,
     Submission { fields, .. }: Submission,
 ) -> Created {
-    let function = existing_name(fields.required("function function_name")?)?;
-    let name = match fields.get("name") {
-        Some(_) => fields.new_name("name")?.to_owned(),
+    let request: NewTrigger = fields.read()?;
+    let function = existing_name(&request.function)?;
+    let name = match request.name {
+        Some(NewName(name)) => name,
         None => derived_name(function, &[&format!("{:?}", SystemTime::now())]),
     };
-    let trigger = K::from_fields(&name, FunctionReference::named(function), &fields, &caller)?;
+    let trigger = K::from_request(
+        &name,
+        FunctionReference::named(function),
+        fields.read()?,
+        &caller,
+    )?;
     caller.admit_function(&caller.fission.function(function).describe().await?.function)?;
     objects::create(&caller, trigger, K::summarize).await
 }
 
+#[derive(Deserialize)]
+struct CronQuery {
+    expression: String,
+}
+
 pub(super) async fn next_runs(Parameters(query): Parameters) -> Answer {
-    Ok(Json(
-        json!({"next_runs": runs_of(&query.required("expression cron")?.parse()?)}),
-    ))
+    let CronQuery { expression } = query.read()?;
+    Ok(Json(json!({"next_runs": runs_of(&expression.parse()?)})))
 }
 
 fn runs_of(cron: &Cron) -> Vec<String> {
@@ -90,18 +112,27 @@ fn runs_of(cron: &Cron) -> Vec<String> {
         .collect()
 }
 
+#[derive(Deserialize)]
+struct NewTimer {
+    cron: String,
+    method: Option<String>,
+    subpath: Option<String>,
+}
+
 impl Trigger for TimeTrigger {
-    fn from_fields(
+    type Request = NewTimer;
+
+    fn from_request(
         name: &str,
         function: FunctionReference,
-        fields: &Fields,
+        request: Self::Request,
         caller: &Caller,
     ) -> Outcome<Self> {
-        let mut spec = TimeTriggerSpec::new(fields.required("cron schedule")?, function);
-        spec.method = fields
-            .text("method")?
+        let mut spec = TimeTriggerSpec::new(request.cron, function);
+        spec.method = request
+            .method
             .map(|method| method.to_ascii_uppercase().into());
-        if let Some(subpath) = fields.text("subpath")? {
+        if let Some(subpath) = &request.subpath {
             caller.admit_trigger_subpath(subpath)?;
             // Without the slash it would lengthen the function's name.
             spec.sub_path = Some(absolute_path(subpath));
@@ -121,28 +152,38 @@ impl Trigger for TimeTrigger {
     }
 }
 
+#[derive(Deserialize)]
+struct NewQueueTrigger {
+    topic: String,
+    r#type: Option<String>,
+    mqtkind: Option<String>,
+    response_topic: Option<String>,
+    error_topic: Option<String>,
+    content_type: Option<String>,
+    max_retries: Option<u16>,
+    secret: Option<String>,
+    #[serde(default)]
+    metadata: BTreeMap<String, String>,
+}
+
 impl Trigger for MessageQueueTrigger {
-    fn from_fields(
+    type Request = NewQueueTrigger;
+
+    fn from_request(
         name: &str,
         function: FunctionReference,
-        fields: &Fields,
+        request: Self::Request,
         caller: &Caller,
     ) -> Outcome<Self> {
-        let text = |names| Outcome::Ok(fields.text(names)?.map(str::to_owned));
-        let mut spec = MessageQueueTriggerSpec::new(fields.required("topic")?, function);
-        spec.queue_type = text("type mq_type message_queue_type")?
-            .map(Into::into)
-            .or(spec.queue_type);
-        spec.consumer = text("mqtkind")?.map(Into::into).or(spec.consumer);
-        spec.content_type = text("content_type")?.or(spec.content_type);
-        spec.max_retries = fields
-            .count("max_retries")?
-            .map(i64::from)
-            .or(spec.max_retries);
-        spec.response_topic = text("response_topic resp_topic")?;
-        spec.error_topic = text("error_topic")?;
-        spec.secret = text("secret")?;
-        spec.metadata = fields.pairs("metadata")?.unwrap_or_default();
+        let mut spec = MessageQueueTriggerSpec::new(request.topic, function);
+        spec.queue_type = request.r#type.map(Into::into).or(spec.queue_type);
+        spec.consumer = request.mqtkind.map(Into::into).or(spec.consumer);
+        spec.content_type = request.content_type.or(spec.content_type);
+        spec.max_retries = request.max_retries.map(i64::from).or(spec.max_retries);
+        spec.response_topic = request.response_topic;
+        spec.error_topic = request.error_topic;
+        spec.secret = request.secret;
+        spec.metadata = request.metadata;
         caller.admit_queue(&spec)?;
         Ok(Self::new(name, spec))
     }
@@ -160,21 +201,25 @@ impl Trigger for MessageQueueTrigger {
     }
 }
 
+#[derive(Deserialize)]
+struct NewWatch {
+    r#type: Option<String>,
+}
+
 impl Trigger for KubernetesWatchTrigger {
-    fn from_fields(
+    type Request = NewWatch;
+
+    fn from_request(
         name: &str,
         function: FunctionReference,
-        fields: &Fields,
+        request: Self::Request,
         caller: &Caller,
     ) -> Outcome<Self> {
-        let spec = KubernetesWatchTriggerSpec::new(caller.namespace(), function);
-        let watched = fields.text("type resource_type")?;
-        Ok(Self::new(
-            name,
-            watched
-                .into_iter()
-                .fold(spec, KubernetesWatchTriggerSpec::with_resource_type),
-        ))
+        let mut spec = KubernetesWatchTriggerSpec::new(caller.namespace(), function);
+        if let Some(watched) = request.r#type {
+            spec = spec.with_resource_type(watched);
+        }
+        Ok(Self::new(name, spec))
     }
 
     fn summarize(&self) -> Value {

@@ -31,10 +31,8 @@ fn python(answer: &str) -> String {
 }
 
 #[tokio::test]
+#[ignore = "needs chromedriver and Python 3"]
 async fn a_person_writes_calls_edits_clones_schedules_and_deletes_a_function() {
-    if std::env::var_os("FISSION_TEST_BROWSER").is_none() {
-        return eprintln!("skipped: FISSION_TEST_BROWSER is not set");
-    }
     let console = Console::start(program().args(["--token", TOKEN])).await;
     let (api, browser) = (console.api(TOKEN), Browser::start().await);
     let scenario = async {

@@ -143,7 +143,7 @@ async fn logs_are_read_and_followed() {
     api.create_mirror("talker", json!({})).await;
     let mut followed = api.follow("functions/talker/logs?follow=true").await;
     for number in ["1", "2"] {
-        api.seen_by("talker", json!({"query": {"call": number}}))
+        api.seen_by("talker", json!({"query": {"call": number.to_string()}}))
             .await;
         followed
             .until(&format!("called with /?call={number}"))

@@ -117,6 +117,8 @@ async fn a_refused_function_leaves_nothing() {
         (400, json!({"language": null})),
         (400, json!({"environment": "absent"})),
         (400, json!({"methods": ["FETCH"]})),
+        (400, json!({"methods": "GET"})),
+        (400, json!({"variables": {"SIZE": 4}})),
         (400, json!({"route": "/"})),
         (400, json!({"route": "/{open"})),
         (400, json!({"ttl": "soon"})),
@@ -203,7 +205,7 @@ async fn a_zip_is_uploaded_as_it_is_or_in_a_form() {
     let archive = zip(&[("main.sh", b"echo zipped\n"), ("notes.txt", b"kept")]);
     api.upload(
         Method::POST,
-        "functions?name=plain&methods=GET,PUT",
+        "functions?name=plain&methods=GET&methods=PUT&timeout=30&build=false",
         archive.clone(),
     )
     .await
@@ -212,6 +214,21 @@ async fn a_zip_is_uploaded_as_it_is_or_in_a_form() {
         api.get("functions/plain").await.expect(200)["methods"],
         json!(["GET", "PUT"])
     );
+    // Only a runtime that passes variables on takes any, so the refusal shows that they were read.
+    let with_variables = "functions?name=a&variables=%7B%22A%22:%221%22%7D";
+    let reply = api
+        .upload(Method::POST, with_variables, archive.clone())
+        .await;
+    assert!(
+        reply
+            .error(400)
+            .contains("never passes environment variables")
+    );
+    for query in ["name=a&name=b", "name=a&build=on", "name=a&methods=GET,PUT"] {
+        api.upload(Method::POST, &format!("functions?{query}"), archive.clone())
+            .await
+            .expect(400);
+    }
 
     let form = [
         b"--edge\r\ncontent-disposition: form-data; name=\"name\"\r\n\r\nformed\r\n".as_slice(),
@@ -312,9 +329,12 @@ async fn variables_reach_their_function_alone() {
         "red"
     );
 
-    api.put("functions/two/variables", json!({"variables": {"SIZE": 4}}))
-        .await
-        .expect(200);
+    api.put(
+        "functions/two/variables",
+        json!({"variables": {"SIZE": "4"}}),
+    )
+    .await
+    .expect(200);
     assert_eq!(
         api.get("functions/two/variables").await.expect(200),
         json!({"variables": {"SIZE": "4"}})

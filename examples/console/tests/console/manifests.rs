@@ -40,10 +40,9 @@ async fn create(client: &Client, object: &Value) {
 }
 
 #[tokio::test]
+#[ignore = "needs kube-apiserver and etcd in FISSION_TEST_KUBE_BIN"]
 async fn the_manifests_are_accepted_and_their_roles_suffice() {
-    let Some(programs) = env::var_os("FISSION_TEST_KUBE_BIN") else {
-        return eprintln!("skipped: FISSION_TEST_KUBE_BIN is not set");
-    };
+    let programs = env::var_os("FISSION_TEST_KUBE_BIN").expect("FISSION_TEST_KUBE_BIN is not set");
     let sandbox = Sandbox::builder()
         .with_kube_bin(programs)
         .start()

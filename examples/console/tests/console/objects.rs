@@ -9,7 +9,7 @@ use crate::support::{World, with};
 async fn an_environment_is_created_and_deleted_unless_it_is_in_use() {
     let world = World::start().await;
     let api = &world.api;
-    let environment = json!({"name": "sh", "image": "ghcr.io/fission/binary-env", "poolsize": 2, "imagePullSecret": "registry"});
+    let environment = json!({"name": "sh", "image": "ghcr.io/fission/binary-env", "poolsize": 2, "image_pull_secret": "registry"});
     assert_eq!(
         api.post("environments", environment.clone())
             .await

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 
 use serde_json::json;
 
-use crate::support::{Console, PATIENCE, TOKEN, file_with, program};
+use crate::support::{Console, TIMEOUT, TOKEN, file_with, program};
 
 /// The first format of the tenants file. It must read the same in every later release.
 const FROZEN_TENANTS: &str = "version: 1
@@ -22,7 +22,7 @@ reserved_secrets: [vault]
 
 async fn refusal(arguments: &[impl AsRef<OsStr>]) -> (Option<i32>, String) {
     let running = program().args(["--port", "0"]).args(arguments).output();
-    let output = tokio::time::timeout(PATIENCE, running)
+    let output = tokio::time::timeout(TIMEOUT, running)
         .await
         .unwrap()
         .unwrap();
@@ -149,7 +149,7 @@ async fn wrong_usage_exits_with_2_and_a_failure_with_1() {
             "{arguments:?}: {status:?} {message}"
         );
     }
-    let from_variable = tokio::time::timeout(PATIENCE, program().env("PORT", &port).output())
+    let from_variable = tokio::time::timeout(TIMEOUT, program().env("PORT", &port).output())
         .await
         .unwrap()
         .unwrap();
@@ -181,7 +181,7 @@ async fn a_stopping_console_finishes_its_writes() {
     };
     tokio::join!(world.api.create("hello", "hi"), interrupt);
     assert!(
-        tokio::time::timeout(PATIENCE, world.console.process.wait())
+        tokio::time::timeout(TIMEOUT, world.console.process.wait())
             .await
             .unwrap()
             .unwrap()

@@ -16,7 +16,7 @@ async fn a_tenant_supplies_no_pod_spec_and_names_none_of_fissions_secrets() {
         (
             "environments",
             json!({"name": "new", "language": "shell"}),
-            "imagepullsecret",
+            "image_pull_secret",
         ),
         (
             "mqtriggers",
@@ -24,6 +24,10 @@ async fn a_tenant_supplies_no_pod_spec_and_names_none_of_fissions_secrets() {
             "secret",
         ),
     ];
+    let naming = |field: &str, secret: &str| match field {
+        "secrets" => json!({field: [secret]}),
+        _ => json!({field: secret}),
+    };
     for (collection, body, secret_field) in &requests {
         for secret in [
             "fission-internal-auth",
@@ -31,16 +35,13 @@ async fn a_tenant_supplies_no_pod_spec_and_names_none_of_fissions_secrets() {
             "fission-webhook-certs",
             "vault",
         ] {
-            ann.post(
-                collection,
-                with(body.clone(), json!({*secret_field: secret})),
-            )
-            .await
-            .expect(403);
+            ann.post(collection, with(body.clone(), naming(secret_field, secret)))
+                .await
+                .expect(403);
         }
         ann.post(
             collection,
-            with(body.clone(), json!({*secret_field: "../fission/router"})),
+            with(body.clone(), naming(secret_field, "../fission/router")),
         )
         .await
         .expect(400);
@@ -62,12 +63,9 @@ async fn a_tenant_supplies_no_pod_spec_and_names_none_of_fissions_secrets() {
     }
     assert_eq!(world.object_count("ann").await, 4);
     for (collection, body, secret_field) in &requests[1..] {
-        ann.post(
-            collection,
-            with(body.clone(), json!({*secret_field: "mine"})),
-        )
-        .await
-        .expect(201);
+        ann.post(collection, with(body.clone(), naming(secret_field, "mine")))
+            .await
+            .expect(201);
     }
 
     let mounts = json!({"secrets": [{"namespace": "ann", "name": "fission-internal-auth"}]});

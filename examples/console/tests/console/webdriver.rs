@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
-use crate::support::{PATIENCE, eventually, http_client};
+use crate::support::{TIMEOUT, eventually, http_client};
 
 const ELEMENT_KEY: &str = "element-6066-11e4-a52e-4f735466cecf";
 const SELECT_ALL: &str = if cfg!(target_os = "macos") {
@@ -58,7 +58,7 @@ async fn start_driver() -> Option<(Child, String)> {
     let mut driver = driver.expect("chromedriver is not on the PATH");
     let mut lines = BufReader::new(driver.stdout.take().unwrap()).lines();
     loop {
-        let line = tokio::time::timeout(PATIENCE, lines.next_line())
+        let line = tokio::time::timeout(TIMEOUT, lines.next_line())
             .await
             .unwrap()
             .unwrap()?;

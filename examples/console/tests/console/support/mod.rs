@@ -19,7 +19,7 @@ use tokio::process::{Child, Command};
 pub(crate) use self::api::{Api, Reply};
 
 pub(crate) const TOKEN: &str = "operator-token";
-pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(90);
 /// The image of a runtime that answers with what it was sent, and logs each call.
 const MIRROR: &str = "example.test/mirror";
 
@@ -48,7 +48,7 @@ pub(crate) fn program_for(sandbox: &Sandbox) -> Command {
 pub(crate) fn http_client() -> reqwest::Client {
     reqwest::Client::builder()
         .no_proxy()
-        .timeout(PATIENCE)
+        .timeout(TIMEOUT)
         .build()
         .unwrap()
 }
@@ -64,7 +64,7 @@ impl Console {
     pub(crate) async fn start(command: &mut Command) -> Self {
         let mut process = command.args(["--listen", "127.0.0.1:0"]).spawn().unwrap();
         let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
-        let line = tokio::time::timeout(PATIENCE, lines.next_line())
+        let line = tokio::time::timeout(TIMEOUT, lines.next_line())
             .await
             .unwrap()
             .unwrap();
@@ -256,7 +256,7 @@ pub(crate) fn crate_folder() -> &'static Path {
 }
 
 pub(crate) async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     loop {
         if let Some(found) = look().await {
             return found;
