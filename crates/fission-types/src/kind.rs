@@ -126,7 +126,7 @@ kinds! {
 }
 
 impl Kind {
-    /// The kind that a manifest's `kind` names, spelt exactly.
+    /// The kind that a manifest's `kind` names, in exactly that case.
     pub fn from_exact(name: &str) -> Option<Self> {
         Self::all()
             .iter()

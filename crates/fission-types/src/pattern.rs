@@ -1,4 +1,4 @@
-//! Go's regular expressions, which routes are written in, spelt as the `regex` crate reads them.
+//! Go's regular expressions, which routes are written in, translated for the `regex` crate.
 //!
 //! Go takes as plain text much that the crate refuses or gives a meaning to, such as the `-` of
 //! `[\w-.]`. What Go refuses is passed on as it is.

@@ -18,7 +18,7 @@ pub(super) enum GlobError {
 
 /// The paths that `pattern` names under the absolute `root`, sorted.
 ///
-/// Unlike in Go, a part also names the file that is spelt exactly like it, such as `[id].js`, and
+/// Unlike in Go, a part also names the file that has exactly that name, such as `[id].js`, and
 /// `root` is never read as a pattern.
 pub(super) fn expand(root: &Path, pattern: &str, limit: usize) -> Result<Vec<PathBuf>, GlobError> {
     let (mut start, mut parts) = (root.to_owned(), Vec::new());

@@ -88,7 +88,7 @@ fn zone(name: &str) -> Result<TimeZone, String> {
         Some((spelling, data)) if spelling == name => {
             TimeZone::tzif(name, data).map_err(|error| error.to_string())
         }
-        Some((spelling, _)) => Err(format!("the time zone is spelt `{spelling}`")),
+        Some((spelling, _)) => Err(format!("the time zone is spelled `{spelling}`")),
         None => Err(format!("`{name}` is not a time zone")),
     }
 }
