@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use common::outcome;
+use common::say::say;
+use fission_sdk::Result;
 use fission_sdk::sandbox::Sandbox;
 use fission_sdk::types::Release;
-use fission_sdk::{Error, ErrorKind, Result};
 use serde_json::json;
 
 /// Runs a local stand-in for a Fission cluster until SIGINT or SIGTERM.
@@ -38,14 +39,13 @@ struct Arguments {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let arguments: Arguments = outcome::parse();
-    // The signals come first, so that they are caught from the start. Either ends `serve`, whose
-    // sandbox cleans up as it is dropped.
-    let ending = tokio::select! {
-        biased;
-        caught = interrupted() => caught.map_err(|source| {
-            Error::new(ErrorKind::Io, "cannot wait for a signal").with_source(source)
-        }),
-        failure = serve(&arguments) => failure,
+    // The signals are caught from the start. One ends `serve`, whose sandbox cleans up as it is dropped.
+    let ending = match common::signals::catch() {
+        Ok(mut signal) => tokio::select! {
+            () = signal() => Ok(()),
+            failure = serve(&arguments) => failure,
+        },
+        Err(error) => Err(error),
     };
     match ending {
         Ok(()) => ExitCode::SUCCESS,
@@ -57,7 +57,7 @@ async fn main() -> ExitCode {
 async fn serve(arguments: &Arguments) -> Result<()> {
     let mut builder = Sandbox::builder().with_release(arguments.fission);
     if let Some(folder) = &arguments.kube_bin {
-        eprintln!("Starting etcd and kube-apiserver");
+        say!("Starting etcd and kube-apiserver");
         builder = builder.with_kube_bin(folder);
     }
     if let Some(folder) = &arguments.crds {
@@ -74,24 +74,9 @@ async fn serve(arguments: &Arguments) -> Result<()> {
         "password": sandbox.password(),
         "env": sandbox.env(),
     }));
-    eprintln!(
+    say!(
         "A sandbox of Fission {} is ready. It runs functions as you, without isolation. Ctrl-C stops it.",
         sandbox.release()
     );
     std::future::pending().await
-}
-
-#[cfg(unix)]
-async fn interrupted() -> std::io::Result<()> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let mut termination = signal(SignalKind::terminate())?;
-    tokio::select! {
-        _ = termination.recv() => Ok(()),
-        caught = tokio::signal::ctrl_c() => caught,
-    }
-}
-
-#[cfg(not(unix))]
-async fn interrupted() -> std::io::Result<()> {
-    tokio::signal::ctrl_c().await
 }

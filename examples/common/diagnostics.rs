@@ -3,11 +3,12 @@
 use fission_sdk::Diagnostic;
 
 use super::outcome::printable;
+use super::say::say;
 
 /// Prints each diagnostic on standard error.
 pub(crate) fn print(diagnostics: &[Diagnostic]) {
     for diagnostic in diagnostics {
-        eprintln!("{}", render(diagnostic));
+        say!("{}", render(diagnostic));
     }
 }
 

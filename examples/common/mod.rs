@@ -7,4 +7,6 @@ pub(crate) mod code_flags;
 pub(crate) mod diagnostics;
 pub(crate) mod outcome;
 pub(crate) mod progress;
+pub(crate) mod say;
+pub(crate) mod signals;
 pub(crate) mod target;

@@ -8,6 +8,7 @@ use fission_sdk::Error;
 use serde_json::{Value, json};
 
 use super::diagnostics;
+use super::say::say;
 
 const WRONG_USAGE: u8 = 2;
 
@@ -23,7 +24,7 @@ pub(crate) fn parse<Arguments: clap::Parser>() -> Arguments {
 
 /// Reports flags that parse but cannot work together.
 pub(crate) fn wrong_usage(message: &str, json: bool) -> ExitCode {
-    eprintln!("error: {message}");
+    say!("error: {message}");
     if json {
         print_json(&usage_json(message));
     }
@@ -39,15 +40,15 @@ pub(crate) fn failure(error: &Error, json: bool) -> ExitCode {
 pub(crate) fn failure_beside(error: &Error, json: Option<Value>) -> ExitCode {
     diagnostics::print(error.diagnostics());
     let headline = describe(error);
-    eprintln!("error: {}", printable(&headline));
+    say!("error: {}", printable(&headline));
     for line in error.log().unwrap_or_default().lines() {
-        eprintln!("  | {}", printable(line));
+        say!("  | {}", printable(line));
     }
     for failure in error.unrestored() {
-        eprintln!("not restored: {}", printable(&describe(failure)));
+        say!("not restored: {}", printable(&describe(failure)));
     }
     if let Some(help) = error.help() {
-        eprintln!("help: {}", printable(&diagnostics::with_flags(help)));
+        say!("help: {}", printable(&diagnostics::with_flags(help)));
     }
     if let Some(mut json) = json {
         // A script that shows only the message must still show why.

@@ -7,6 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use indicatif::{HumanBytes, MultiProgress, ProgressBar, ProgressStyle};
 
 use super::outcome::printable;
+use super::say::say;
 
 /// Any number of lines and byte counts, from any thread.
 #[derive(Default)]
@@ -18,7 +19,7 @@ pub(crate) struct Progress {
 impl Progress {
     /// Prints a line above the bars.
     pub(crate) fn line(&self, text: &str) {
-        self.display.suspend(|| eprintln!("{}", printable(text)));
+        self.display.suspend(|| say!("{}", printable(text)));
     }
 
     /// Shows that the work called `label` has done `done` of its `total` bytes.

@@ -7,7 +7,7 @@ mod output;
 
 use std::process::{Command, ExitCode};
 
-use fission_sdk::deploy::{FunctionHandle, Report};
+use fission_sdk::deploy::{Cancellation, FunctionHandle, Report};
 use fission_sdk::project::{Destination, Owner, name_from_path, to_yaml};
 use fission_sdk::sandbox::Sandbox;
 
@@ -16,6 +16,7 @@ use serde_json::json;
 
 use arguments::Arguments;
 use common::progress::Progress;
+use common::say::say;
 use common::target::sandbox_client;
 use common::{diagnostics, outcome};
 
@@ -32,12 +33,36 @@ async fn main() -> ExitCode {
     if let Some(message) = arguments.misuse(is_project) {
         return outcome::wrong_usage(message, arguments.json);
     }
-    run(&arguments, is_project)
+    until_signalled(&arguments, is_project)
         .await
         .unwrap_or_else(|error| outcome::failure(&error, arguments.json))
 }
 
-async fn run(arguments: &Arguments, is_project: bool) -> Result<ExitCode> {
+/// The first signal has the deploy undo what it began, and the second ends the program.
+async fn until_signalled(arguments: &Arguments, is_project: bool) -> Result<ExitCode> {
+    let (cancellation, mut signal) = (Cancellation::default(), common::signals::catch()?);
+    let stopped = async {
+        signal().await;
+        say!("interrupted: undoing what was begun. Interrupt again to stop at once");
+        cancellation.cancel();
+        signal().await;
+        Error::new(
+            ErrorKind::Cancelled,
+            "the deploy was stopped before its undo had ended",
+        )
+        .with_help("the functions still answer; deploy again to finish or replace this change")
+    };
+    tokio::select! {
+        outcome = run(arguments, is_project, &cancellation) => outcome,
+        error = stopped => Err(error),
+    }
+}
+
+async fn run(
+    arguments: &Arguments,
+    is_project: bool,
+    cancellation: &Cancellation,
+) -> Result<ExitCode> {
     let input = read(arguments, is_project)?;
     if arguments.render {
         return render(arguments, input);
@@ -56,8 +81,9 @@ async fn run(arguments: &Arguments, is_project: bool) -> Result<ExitCode> {
     let progress = Progress::default();
     let options = arguments
         .options()
+        .with_cancellation(cancellation.clone())
         .with_progress(move |event| output::show_event(&progress, event));
-    let fission = Fission::new(client.connect().await?).with_options(options);
+    let fission = Fission::new(cancellation.guard(client.connect()).await?).with_options(options);
 
     let called = function_to_call(arguments, &fission, &input, sandbox.is_some())?;
     let plan = match input {
@@ -162,9 +188,7 @@ fn render(arguments: &Arguments, input: Input) -> Result<ExitCode> {
 }
 
 async fn start_sandbox(arguments: &Arguments, input: &Input) -> Result<Sandbox> {
-    eprintln!(
-        "no target given: using a throwaway sandbox, which runs the code on this machine, as you"
-    );
+    say!("no target given: using a throwaway sandbox, which runs the code on this machine, as you");
     let sandbox = Sandbox::builder()
         .with_release(arguments.fission)
         .start()
@@ -225,7 +249,11 @@ async fn finish(
     output::show_report(report);
     let (mut response, mut failure) = (None, None);
     if let Some(function) = called {
-        let outcome = function.invoke().await;
+        let outcome = fission
+            .options()
+            .cancellation()
+            .guard(function.invoke())
+            .await;
         response = outcome.as_ref().ok().cloned();
         if let Err(error) = outcome.and_then(|response| response.error_for_status()) {
             let causes = fission

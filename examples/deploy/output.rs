@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::common::diagnostics;
 use crate::common::outcome::{print, print_json, printable};
 use crate::common::progress::Progress;
+use crate::common::say::say;
 
 pub(crate) fn show_event(progress: &Progress, event: Event) {
     match event {
@@ -27,8 +28,25 @@ pub(crate) fn show_event(progress: &Progress, event: Event) {
         Event::Calling { function, .. } => {
             progress.line(&format!("calling the new code of {}", function.name))
         }
-        Event::AwaitingPods { object, .. } => {
-            progress.line(&format!("waiting for the pods of {object}"))
+        Event::AwaitingTurn { holder, .. } => {
+            progress.line(&format!("waiting for the deploy by {holder}"))
+        }
+        Event::Proving { function, .. } => progress.line(&format!(
+            "starting a copy of {} with the new code",
+            function.name
+        )),
+        Event::AwaitingPods {
+            object,
+            wait,
+            serves_new_code,
+            ..
+        } => {
+            let state = if serves_new_code {
+                "; the new code is serving"
+            } else {
+                ""
+            };
+            progress.line(&format!("{object}: waiting for {wait}{state}"))
         }
         Event::Undoing { object, .. } => progress.line(&format!("undoing {object}")),
         _ => {}
@@ -46,7 +64,13 @@ pub(crate) fn show_plan(plan: &Plan, json: bool) {
 
 pub(crate) fn show_report(report: &Report) {
     diagnostics::print(&report.diagnostics);
-    eprintln!("{}", printable(&report.to_string()));
+    say!("{}", printable(&report.to_string()));
+    for function in &report.proved_to_load {
+        say!(
+            "the code of {} is proved to load",
+            printable(&function.name)
+        );
+    }
     for route in &report.routes {
         let methods: Vec<_> = route.methods.iter().map(|method| method.as_str()).collect();
         let state = if route.proof == RouteProof::NotVerified {
@@ -54,7 +78,7 @@ pub(crate) fn show_report(report: &Report) {
         } else {
             "live"
         };
-        eprintln!(
+        say!(
             "route {} {} is {state}",
             methods.join(","),
             printable(&route.path)
@@ -63,7 +87,7 @@ pub(crate) fn show_report(report: &Report) {
 }
 
 pub(crate) fn show_answer(response: &Response) {
-    eprintln!("the function answered {}", response.status());
+    say!("the function answered {}", response.status());
     print(response.body());
     if !response.body().ends_with(b"\n") && std::io::IsTerminal::is_terminal(&std::io::stdout()) {
         print("\n");

@@ -16,6 +16,7 @@ use fission_sdk::{Error, ErrorKind, Result};
 use tokio::task::JoinSet;
 
 use common::outcome;
+use common::say::say;
 use common::target::TargetFlags;
 use tally::Tally;
 
@@ -120,9 +121,11 @@ async fn load(arguments: &Arc<Arguments>, client: ClientBuilder) -> Result<Tally
         .router();
     // This finds the router and logs in, and runs no function, so that the first calls do not pay for it.
     router.probe_route(arguments.call()).await?;
-    eprintln!(
+    say!(
         "calling {} {} times, {} at a time",
-        arguments.route, arguments.requests, arguments.concurrency
+        arguments.route,
+        arguments.requests,
+        arguments.concurrency
     );
     let (started, left) = (Instant::now(), Arc::new(AtomicU64::new(arguments.requests)));
     let callers: JoinSet<_> = (0..arguments.concurrency)

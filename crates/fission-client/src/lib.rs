@@ -108,7 +108,7 @@ mod text;
 
 pub use builder::ClientBuilder;
 pub use client::Client;
-pub use cluster::ServerInfo;
+pub use cluster::{Component, ServerInfo};
 pub use inspect::{
     HealthReport, LogLine, LogOptions, MissingPermission, PodInfo, PodProblem, PodProblemKind,
     PodSelector,

@@ -67,20 +67,6 @@ pub struct Change {
     pub risks: Vec<String>,
 }
 
-impl Change {
-    pub(crate) fn new(action: Action, object: ObjectId) -> Self {
-        Self {
-            action,
-            object,
-            replaces: false,
-            fields: Vec::new(),
-            files: Vec::new(),
-            reasons: Vec::new(),
-            risks: Vec::new(),
-        }
-    }
-}
-
 /// One line for the object, and an indented one for each detail.
 impl fmt::Display for Change {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

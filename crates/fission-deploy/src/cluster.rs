@@ -4,19 +4,51 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use fission_client::{
-    Client, DownloadOptions, ListOptions, PodInfo, PodSelector, ResourceApi, ResourceApiExt,
-    StoredArchive,
+    Client, DownloadOptions, ListOptions, ResourceApi, ResourceApiExt, StoredArchive,
 };
-use fission_package::{Archive, Contents};
+use fission_package::{Archive, ArchiveRole, Contents};
 use fission_types::{ErrorKind, Kind, Manifest, ObjectId, PackageArchive, Release, Result};
 
 use crate::DeployOptions;
-use crate::compare::{DEPLOYMENT, SOURCE};
-use crate::objects::is_terminating;
+use crate::behaviour::Behaviour;
+use crate::fields::{ARCHIVES, archive_url, is_terminating};
 use crate::tasks::{blocking, run_all};
 
 /// Up to this many objects of a kind are read by name, and more by one list.
 pub(crate) const FEW: usize = 4;
+
+/// The outcome of a request that the account need not be allowed to make.
+#[derive(Clone, Debug)]
+pub(crate) enum Seen<T> {
+    Yes(T),
+    /// Why not, with the permission that is missing.
+    Denied(String),
+}
+
+impl<T> Seen<T> {
+    pub(crate) fn ok(self) -> Option<T> {
+        match self {
+            Self::Yes(value) => Some(value),
+            Self::Denied(_) => None,
+        }
+    }
+
+    pub(crate) fn get(&self) -> Option<&T> {
+        match self {
+            Self::Yes(value) => Some(value),
+            Self::Denied(_) => None,
+        }
+    }
+}
+
+pub(crate) fn seen<T>(outcome: Result<T>) -> Result<Seen<T>> {
+    match outcome {
+        Err(error) if matches!(error.kind(), ErrorKind::Forbidden | ErrorKind::Unsupported) => {
+            Ok(Seen::Denied(error.message().to_owned()))
+        }
+        outcome => outcome.map(Seen::Yes),
+    }
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Cluster {
@@ -35,6 +67,10 @@ impl Cluster {
 
     pub(crate) async fn release(&self) -> Result<Release> {
         Ok(self.client.server().await?.release())
+    }
+
+    pub(crate) async fn behaviour(&self) -> Result<Behaviour> {
+        self.release().await.map(Behaviour::of)
     }
 
     /// An object that is being deleted counts as gone.
@@ -109,13 +145,13 @@ impl Cluster {
     pub(crate) async fn lost_archives(
         &self,
         packages: &[&Manifest],
-    ) -> BTreeSet<(ObjectId, &'static str)> {
+    ) -> BTreeSet<(ObjectId, ArchiveRole)> {
         let mut doubtful = Vec::new();
         for package in packages {
             doubtful.extend(
-                [SOURCE, DEPLOYMENT].into_iter().filter_map(|pointer| {
-                    Some((package.id(), pointer, stored_id(package, pointer)?))
-                }),
+                ARCHIVES
+                    .into_iter()
+                    .filter_map(|role| Some((package.id(), role, stored_id(package, role)?))),
             );
         }
         let storage = self.client.storage();
@@ -127,49 +163,18 @@ impl Cluster {
             doubtful.retain(|(_, _, id)| !stored.contains(id));
         }
         let mut lost = BTreeSet::new();
-        for (package, pointer, id) in doubtful {
+        for (package, role, id) in doubtful {
             match storage.exists(&id).await {
                 Ok(true) => {}
-                Ok(false) => drop(lost.insert((package, pointer))),
+                Ok(false) => drop(lost.insert((package, role))),
                 Err(_) => break,
             }
         }
         lost
     }
-
-    /// The names of a namespace's `secrets` or `configmaps`, if the account may see them.
-    pub(crate) async fn mountable(
-        &self,
-        list: &str,
-        namespace: &str,
-    ) -> Result<Option<BTreeSet<String>>> {
-        if list == "secrets" {
-            self.client.secret_names(namespace).await
-        } else {
-            self.client.config_map_names(namespace).await
-        }
-    }
-
-    /// The pods that are not on their way out, if the account may see them.
-    pub(crate) async fn pods(&self, selector: &PodSelector) -> Result<Option<Vec<PodInfo>>> {
-        match self.client.pods(selector).await {
-            Ok(pods) => Ok(Some(
-                pods.into_iter().filter(|pod| !pod.is_terminating).collect(),
-            )),
-            Err(error) if matches!(error.kind(), ErrorKind::Forbidden | ErrorKind::Unsupported) => {
-                Ok(None)
-            }
-            Err(error) => Err(error),
-        }
-    }
 }
 
-/// The id under which Fission's storage holds the archive at `pointer`, if it does.
-pub(crate) fn stored_id(package: &Manifest, pointer: &str) -> Option<String> {
-    let is_literal = package.text(&format!("{pointer}/literal")).is_some();
-    StoredArchive::id_in(
-        package
-            .text(&format!("{pointer}/url"))
-            .filter(|_| !is_literal)?,
-    )
+/// The id under which Fission's storage holds one of a package's archives, if it does.
+pub(crate) fn stored_id(package: &Manifest, role: ArchiveRole) -> Option<String> {
+    StoredArchive::id_in(archive_url(package, role)?)
 }

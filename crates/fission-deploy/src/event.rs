@@ -1,3 +1,5 @@
+use std::fmt;
+
 use fission_types::ObjectId;
 
 use crate::Action;
@@ -6,6 +8,12 @@ use crate::Action;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Event {
+    /// Another deploy of the same owner is running, and this one waits for it.
+    #[non_exhaustive]
+    AwaitingTurn {
+        /// Who runs the other deploy.
+        holder: String,
+    },
     /// A package's code is being put into an archive.
     #[non_exhaustive]
     Packing {
@@ -40,6 +48,12 @@ pub enum Event {
         /// The package.
         package: ObjectId,
     },
+    /// A copy of a function is being started with the new code, before that gets traffic.
+    #[non_exhaustive]
+    Proving {
+        /// The function.
+        function: ObjectId,
+    },
     /// A function's new code is being called, before it gets traffic.
     #[non_exhaustive]
     Calling {
@@ -51,6 +65,10 @@ pub enum Event {
     AwaitingPods {
         /// Their function or environment.
         object: ObjectId,
+        /// What it waits for.
+        wait: Wait,
+        /// Whether calls to the function reach its new code already.
+        serves_new_code: bool,
     },
     /// The apply has failed, and is undoing a write.
     #[non_exhaustive]
@@ -58,4 +76,26 @@ pub enum Event {
         /// The object that is put back.
         object: ObjectId,
     },
+}
+
+/// What an apply waits for. `Display` completes "waiting for".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Wait {
+    /// New pods must become ready.
+    Start,
+    /// Cold starts that began before the update must end, since they load the old code.
+    ColdStarts,
+    /// Replaced pods must reach the end of their grace period, since the router keeps connections to them.
+    Drain,
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            Self::Start => "new pods to start",
+            Self::ColdStarts => "earlier cold starts to end",
+            Self::Drain => "the old pods to stop",
+        })
+    }
 }

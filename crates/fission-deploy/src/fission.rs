@@ -4,18 +4,19 @@ use fission_client::{Client, Response};
 use fission_project::{Destination, FunctionDeployment, Owner, Project, marks};
 use fission_types::{Diagnostic, Error, ErrorKind, Kind, ObjectId, Result};
 
-use crate::apply::{apply, refuse_changed};
 use crate::cluster::Cluster;
-use crate::objects::is_terminating;
-use crate::plan::{Goal, plan};
+use crate::diversion::undiverted;
+use crate::fields::is_terminating;
+use crate::plan::Goal;
 use crate::tasks::blocking;
-use crate::{Action, DeployOptions, FunctionHandle, Plan, Report};
+use crate::{Action, DeployOptions, FunctionHandle, Plan, Report, codes};
 
 /// Deploys to one cluster. Cloning it is cheap.
 ///
-/// When a deploy returns `Ok`, the new code is checked, built, switched in and routed. When it
-/// returns `Err`, the old code is in place, or [`Error::unrestored`] lists what is not. Dropping the
-/// future undoes nothing; the next deploy finishes the work.
+/// When a deploy returns `Ok`, the new code is checked, built, has loaded, and answers every call
+/// from then on. When it returns `Err`, the old code is serving, or [`Error::unrestored`] lists what
+/// is not in place. A [`Cancellation`](crate::Cancellation) stops a deploy and undoes it. Dropping
+/// the future undoes nothing; the function goes on answering, and the next deploy finishes the work.
 #[derive(Clone, Debug)]
 pub struct Fission {
     pub(crate) cluster: Cluster,
@@ -88,9 +89,10 @@ impl Fission {
     /// As [`Fission::plan_function`] and [`Fission::apply`].
     pub async fn deploy(&self, function: FunctionDeployment) -> Result<Deployed> {
         let handle = self.function(function.name());
-        let plan = self.plan_function(function).await?;
         Ok(Deployed {
-            report: self.apply_fresh(&plan).await?,
+            report: self
+                .deploy_project(self.project_of(function).await?)
+                .await?,
             function: handle,
         })
     }
@@ -112,7 +114,9 @@ impl Fission {
     ///
     /// As [`Fission::plan`] and [`Fission::apply`].
     pub async fn deploy_project(&self, project: Project) -> Result<Report> {
-        self.apply_fresh(&self.plan(project).await?).await
+        self.cluster
+            .deploy(Goal::new(project, self.options().prune))
+            .await
     }
 
     /// Works out what deploying one function would change. It writes nothing.
@@ -133,11 +137,9 @@ impl Fission {
     /// and is someone else's, [`ErrorKind::NotServing`] for a namespace that Fission ignores, and
     /// the client's errors.
     pub async fn plan(&self, project: Project) -> Result<Plan> {
-        plan(
-            &self.cluster,
-            Goal::new(project, self.cluster.options.prune),
-        )
-        .await
+        self.cluster
+            .plan(Goal::new(project, self.options().prune))
+            .await
     }
 
     /// Works out the removal of everything that a project's owner has in the project's namespaces.
@@ -160,19 +162,12 @@ impl Fission {
             )
             .with_help("restore its DeploymentConfig, or delete its objects with kubectl"));
         }
-        // Broken archives hide no object, and are no reason to keep anything.
-        let is_about_code =
-            |code: &str| code.starts_with("archive-") || code.starts_with("pattern-");
-        let unread = project
-            .diagnostics()
-            .iter()
-            .find(|found| found.is_error() && !is_about_code(&found.code));
-        let warning = unread.map(|found| {
+        let warning = project.unread_part().map(|found| {
             let message = format!("the project did not load whole, and a namespace that only an unread part names is not searched: {found}");
-            Diagnostic::warning("not-verified", message)
+            Diagnostic::warning(codes::NOT_VERIFIED, message)
         });
         let project = project.emptied().with_diagnostics(warning);
-        plan(&self.cluster, Goal::new(project, true)).await
+        self.cluster.plan(Goal::new(project, true)).await
     }
 
     /// Carries out a plan. If that fails, its writes are undone.
@@ -180,14 +175,10 @@ impl Fission {
     /// # Errors
     ///
     /// [`ErrorKind::Conflict`] if an object has changed since the plan, [`ErrorKind::BuildFailed`]
-    /// with the log, [`ErrorKind::NotServing`] if pods cannot start, the health check fails or a
+    /// with the log, [`ErrorKind::NotServing`] if the code does not load, pods cannot start, the health check fails or a
     /// route is refused, [`ErrorKind::Timeout`], and the client's errors.
     pub async fn apply(&self, plan: Plan) -> Result<Report> {
-        refuse_changed(&self.cluster, plan.steps.values().collect(), |id| {
-            plan.live.get(id).cloned()
-        })
-        .await?;
-        self.apply_fresh(&plan).await
+        self.cluster.apply(&plan).await
     }
 
     /// Checks a function's code for the runtime that it would get, and deploys nothing.
@@ -224,7 +215,7 @@ impl Fission {
             }
             match self
                 .function(function.name())
-                .delete_as_read(&function)
+                .delete_as_read(&undiverted(function.clone()))
                 .await
             {
                 Ok(_) => removed.push(function.id()),
@@ -232,11 +223,6 @@ impl Fission {
             }
         }
         failure.map_or(Ok(removed), Err)
-    }
-
-    /// For a plan that was made a moment ago: its preconditions are guard enough.
-    pub(crate) async fn apply_fresh(&self, plan: &Plan) -> Result<Report> {
-        apply(&self.cluster, plan).await
     }
 
     pub(crate) async fn create_project(
@@ -252,16 +238,15 @@ impl Fission {
         if self.cluster.get(function.id()).await?.is_some() {
             return Err(taken());
         }
-        let plan = plan(&self.cluster, Goal::new(project, false)).await?;
-        if plan
-            .steps
-            .get(function.id())
-            .is_some_and(|step| step.change.action != Action::Create)
-        {
+        let plan = self.cluster.plan(Goal::new(project, false)).await?;
+        let own = plan
+            .changes()
+            .find(|change| change.object == *function.id());
+        if own.is_some_and(|change| change.action != Action::Create) {
             return Err(taken());
         }
         Ok(Deployed {
-            report: self.apply_fresh(&plan).await?,
+            report: self.cluster.apply(&plan).await?,
             function,
         })
     }

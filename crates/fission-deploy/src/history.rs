@@ -5,7 +5,7 @@ use fission_project::marks;
 use fission_types::Manifest;
 use serde::{Deserialize, Serialize};
 
-use crate::objects::{ENTRY_POINT, package_name};
+use crate::fields::{ENTRY_POINT, PACKAGE_NAME, environment_spec};
 
 /// Code that a function ran before.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,12 +28,11 @@ impl Revision {
     /// What `function` runs now.
     pub(crate) fn current(function: &Manifest, environment: Option<&Manifest>) -> Option<Self> {
         Some(Self {
-            package: package_name(function)?.to_owned(),
+            package: function.text(PACKAGE_NAME)?.to_owned(),
             entry_point: function.text(ENTRY_POINT).unwrap_or_default().to_owned(),
             image: environment
-                .and_then(|environment| environment.text("/spec/runtime/image"))
-                .unwrap_or_default()
-                .to_owned(),
+                .map(|environment| environment_spec(environment).runtime.image)
+                .unwrap_or_default(),
             rolled_back: false,
         })
     }
@@ -52,7 +51,7 @@ pub(crate) fn record(function: &mut Manifest, previous: Revision, kept: usize) {
     let mut history = read(function);
     history.retain(|revision| {
         revision.package != previous.package
-            && Some(revision.package.as_str()) != package_name(function)
+            && Some(revision.package.as_str()) != function.text(PACKAGE_NAME)
     });
     history.insert(0, previous);
     while history.len() > kept {
@@ -88,7 +87,7 @@ mod tests {
         assert_eq!(read(&function)[0], first);
 
         let previous = Revision::current(&function, None).unwrap();
-        function.set("/spec/package/packageref/name", "b");
+        function.set(PACKAGE_NAME, "b");
         record(&mut function, previous, 3);
         assert_eq!(
             read(&function)

@@ -24,31 +24,41 @@
 //! ```
 //!
 //! Every change takes one road. A [`Plan`] is made by reading alone, and is refused if the checks
-//! find an error. Applying it writes in dependency order, waits for builds, pods and routes, and on
+//! find an error. Applying it proves that the new code loads, moves the calls over to it, and on
 //! failure takes its writes back. The [`Report`] says what was done and how much of it is proved.
 
-mod apply;
+mod behaviour;
+mod cancellation;
 mod change;
+mod checks;
 mod cluster;
-mod compare;
+pub mod codes;
+mod diff;
+mod diversion;
 mod event;
+mod execute;
+mod fields;
 mod fission;
 mod function;
 mod history;
-mod lone_objects;
-mod objects;
+mod lock;
 mod options;
-mod overlap;
+mod pipeline;
 mod plan;
+mod planned;
 mod report;
+mod rollout;
+mod snapshot;
 mod tasks;
+mod tool;
 
+pub use cancellation::Cancellation;
 pub use change::{Action, Change, FieldChange, FileChange};
-pub use event::Event;
+pub use event::{Event, Wait};
 pub use fission::{Deployed, Fission};
 pub use function::{FunctionHandle, FunctionInfo, Readiness};
 pub use history::Revision;
-pub use lone_objects::{differences, needs_rebuild};
 pub use options::{DeployOptions, HealthCheck};
-pub use plan::Plan;
+pub use planned::Plan;
 pub use report::{Report, RouteProof, RouteReport};
+pub use tool::{differences, needs_rebuild};

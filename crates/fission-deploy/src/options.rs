@@ -7,7 +7,7 @@ use fission_package::Limits;
 use fission_types::{Kind, ObjectId, Release};
 use fission_validate::Checker;
 
-use crate::Event;
+use crate::{Cancellation, Event};
 
 /// How [`Fission`](crate::Fission) plans and applies.
 #[derive(Clone)]
@@ -25,7 +25,9 @@ pub struct DeployOptions {
     pub(crate) build_timeout: Duration,
     pub(crate) pod_timeout: Duration,
     pub(crate) controller_timeout: Duration,
+    pub(crate) lock_timeout: Duration,
     pub(crate) router_lag: Duration,
+    pub(crate) cancellation: Cancellation,
     progress: Option<Arc<dyn Fn(Event) + Send + Sync>>,
 }
 
@@ -45,7 +47,9 @@ impl Default for DeployOptions {
             build_timeout: Duration::from_secs(600),
             pod_timeout: Duration::from_secs(300),
             controller_timeout: Duration::from_secs(60),
-            router_lag: Duration::from_millis(100),
+            lock_timeout: Duration::from_secs(1200),
+            router_lag: Duration::from_secs(1),
+            cancellation: Cancellation::default(),
             progress: None,
         }
     }
@@ -146,8 +150,22 @@ impl DeployOptions {
         self
     }
 
-    /// How long to wait after switching functions, for the router to take them up. It does so after
-    /// a 20 ms debounce, and gives no sign of it. 100 ms by default.
+    /// How long to wait for another deploy of the same owner to end. 20 minutes by default.
+    #[must_use]
+    pub fn with_lock_timeout(mut self, timeout: Duration) -> Self {
+        self.lock_timeout = timeout;
+        self
+    }
+
+    /// Lets `cancellation` stop a deploy, which then undoes its writes.
+    #[must_use]
+    pub fn with_cancellation(mut self, cancellation: Cancellation) -> Self {
+        self.cancellation = cancellation;
+        self
+    }
+
+    /// How long the pods and routes must have been right before the routers are taken to have
+    /// followed, which they give no sign of. One second by default.
     #[must_use]
     pub fn with_router_lag(mut self, lag: Duration) -> Self {
         self.router_lag = lag;
@@ -159,6 +177,11 @@ impl DeployOptions {
     pub fn with_progress(mut self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
         self.progress = Some(Arc::new(listener));
         self
+    }
+
+    /// What stops a deploy that has these options.
+    pub fn cancellation(&self) -> &Cancellation {
+        &self.cancellation
     }
 
     pub(crate) fn emit(&self, event: Event) {

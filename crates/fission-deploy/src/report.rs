@@ -1,10 +1,12 @@
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use fission_types::{Diagnostic, HttpMethod, Manifest, ObjectId};
 use serde::Serialize;
 
 use crate::change::write_changes;
+use crate::snapshot::Snapshot;
 use crate::{Action, Change};
 
 /// What an apply did, and how much of it is proved.
@@ -17,12 +19,17 @@ pub struct Report {
     pub uploaded_bytes: u64,
     /// Each route of the project, and how it is known to be live.
     pub routes: Vec<RouteReport>,
+    /// The functions whose new code was seen to load on the cluster before it got traffic.
+    pub proved_to_load: Vec<ObjectId>,
     /// The functions whose new code answered the health check. No other function was called.
     pub proved_by_call: Vec<ObjectId>,
     /// Warnings and notes, among them what could not be checked or verified.
     pub diagnostics: Vec<Diagnostic>,
     #[serde(skip)]
-    pub(crate) objects: BTreeMap<ObjectId, Manifest>,
+    pub(crate) before: Option<Arc<Snapshot>>,
+    /// The objects that differ from `before`. `None` for one that was deleted.
+    #[serde(skip)]
+    pub(crate) after: BTreeMap<ObjectId, Option<Manifest>>,
 }
 
 impl Report {
@@ -35,7 +42,10 @@ impl Report {
 
     /// An object of the project, or one that it refers to, as the apply left it.
     pub fn object(&self, id: &ObjectId) -> Option<&Manifest> {
-        self.objects.get(id)
+        match self.after.get(id) {
+            Some(object) => object.as_ref(),
+            None => self.before.as_ref()?.get(id),
+        }
     }
 }
 
@@ -47,6 +57,7 @@ impl fmt::Debug for Report {
             .field("changes", &self.changes)
             .field("uploaded_bytes", &self.uploaded_bytes)
             .field("routes", &self.routes)
+            .field("proved_to_load", &self.proved_to_load)
             .field("proved_by_call", &self.proved_by_call)
             .field("diagnostics", &self.diagnostics)
             .finish_non_exhaustive()

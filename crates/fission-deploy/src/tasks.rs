@@ -1,5 +1,6 @@
 //! Concurrency, blocking work and polling.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use fission_types::{Error, ErrorKind, Result};
@@ -8,37 +9,37 @@ use futures::stream::FuturesUnordered;
 use tokio::time::{Instant, sleep};
 
 /// Runs the futures, `limit` at a time, and returns their values in the order that they finished.
-///
-/// After a failure no further one starts, but those under way finish: a write that is dropped may
-/// still land, after the undo has looked for it.
+/// The first failure drops the others.
 pub(crate) async fn run_all<T>(
     limit: usize,
     futures: Vec<impl Future<Output = Result<T>>>,
 ) -> Result<Vec<T>> {
     let mut waiting = futures.into_iter();
     let mut running: FuturesUnordered<_> = waiting.by_ref().take(limit).collect();
-    let (mut values, mut failure) = (Vec::new(), None);
+    let mut values = Vec::new();
     while let Some(result) = running.next().await {
-        match result {
-            Ok(value) => values.push(value),
-            Err(error) => drop(failure.get_or_insert(error)),
-        }
-        if failure.is_none() {
-            running.extend(waiting.next());
-        }
+        values.push(result?);
+        running.extend(waiting.next());
     }
-    failure.map_or(Ok(values), Err)
+    Ok(values)
 }
 
 /// Runs hashing, compression or parsing off the async runtime.
 pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    let interrupted =
-        |error| Error::new(ErrorKind::Other, "a background task did not finish").with_source(error);
     tokio::task::spawn_blocking(work)
         .await
-        .map_err(interrupted)?
+        .map_err(unfinished)?
+}
+
+pub(crate) fn unfinished(error: tokio::task::JoinError) -> Error {
+    Error::new(ErrorKind::Other, "a background task did not finish").with_source(error)
+}
+
+/// Nothing panics while it holds one of our locks, and the data would be whole if it did.
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The pauses of a poll: short at first, since most waits are, and never past the timeout.
@@ -62,12 +63,11 @@ impl Pace {
     /// Pauses before the next look. False if the time was already up.
     pub(crate) async fn pause(&self) -> bool {
         let left = self.timeout.saturating_sub(self.elapsed());
-        sleep(
-            (self.elapsed() / 3)
-                .clamp(Duration::from_millis(15), Duration::from_secs(1))
-                .min(left),
-        )
-        .await;
+        sleep(Self::pause_after(self.elapsed()).min(left)).await;
         !left.is_zero()
+    }
+
+    pub(crate) fn pause_after(waited: Duration) -> Duration {
+        (waited / 8).clamp(Duration::from_millis(15), Duration::from_secs(1))
     }
 }

@@ -11,7 +11,7 @@ const SCRIPT_EXTENSIONS: [&str; 3] = ["js", "mjs", "cjs"];
 const USUAL_STEMS: [&str; 5] = ["main", "index", "handler", "app", "function"];
 
 /// One of the two archives of a Package.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum ArchiveRole {
     /// `spec.source`, which a builder turns into the deployment.

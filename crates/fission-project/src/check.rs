@@ -6,7 +6,7 @@ use fission_package::{ArchiveRole, Code, Contents};
 use fission_types::{Diagnostic, Environment, ExecutorType, Function, Kind, Package};
 use fission_validate::{Checker, CodeTarget, Surroundings};
 
-use crate::{DesiredObject, Project};
+use crate::{DesiredObject, Project, choose_grace_periods};
 
 impl Project {
     /// Everything that can be said with no cluster: what reading it found, and its resources,
@@ -18,7 +18,8 @@ impl Project {
             .first()
             .filter(|_| named.len() == 1)
             .unwrap_or(&"default");
-        let placed = self.clone().with_default_namespace(namespace);
+        let placed =
+            choose_grace_periods(self.clone().with_default_namespace(namespace), [].iter());
         let mut found = self.diagnostics().to_vec();
         found.extend(placed.check_resources(checker, Surroundings::offline()));
         // A few faults, such as a jar that would be unpacked, show at both levels.

@@ -84,31 +84,13 @@ impl FunctionDraft {
         let Some(base) = self.environment.take() else {
             return;
         };
-        // Fission puts its labels and annotations on the pods, where identities and sidecars go by them.
-        let mut copy = DesiredObject::new(base.clone()).manifest().clone();
-        marks::remove_management(&mut copy);
-        copy.set("/metadata/name", name);
+        let mut copy = copy_environment(&base, name);
         copy.set("/metadata/namespace", self.function.namespace());
         copy.set_annotation(
             marks::COPIED_FROM,
             base.annotation(marks::COPIED_FROM).unwrap_or(base.name()),
         );
         Owner::function(self.function.name()).mark(&mut copy);
-        // Fission finds the runtime container by the environment's name.
-        let listed = (0..).map(|index| format!("/spec/runtime/podspec/containers/{index}"));
-        let listed: Vec<_> = listed
-            .take_while(|container| copy.get(container).is_some())
-            .collect();
-        for container in listed
-            .iter()
-            .map(String::as_str)
-            .chain(["/spec/runtime/container"])
-        {
-            let pointer = format!("{container}/name");
-            if copy.text(&pointer) == Some(base.name()) {
-                copy.set(&pointer, name);
-            }
-        }
         self.environment = Some(copy);
         self.owns_environment = true;
     }
@@ -206,6 +188,24 @@ impl fmt::Debug for FunctionDraft {
             .field("id", &self.function.id())
             .finish_non_exhaustive()
     }
+}
+
+/// An environment that makes the same pods as `base`, under another name and with no owner.
+pub fn copy_environment(base: &Manifest, name: &str) -> Manifest {
+    // Fission puts its labels and annotations on the pods, where identities and sidecars go by them.
+    let mut copy = DesiredObject::new(base.clone()).manifest;
+    marks::remove_management(&mut copy);
+    copy.set("/metadata/name", name);
+    // Fission finds the runtime container by the environment's name.
+    let listed = (0..).map(|index| format!("/spec/runtime/podspec/containers/{index}"));
+    let listed = listed.take_while(|container| base.get(container).is_some());
+    for container in listed.chain(["/spec/runtime/container".to_owned()]) {
+        let pointer = format!("{container}/name");
+        if copy.text(&pointer) == Some(base.name()) {
+            copy.set(&pointer, name);
+        }
+    }
+    copy
 }
 
 fn desired(as_read: Option<Manifest>, manifest: Manifest) -> DesiredObject {

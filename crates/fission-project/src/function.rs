@@ -12,7 +12,9 @@ use fission_validate::{Checker, Hints, Inferred, infer};
 use serde_json::json;
 
 use crate::naming::{own_environment_name, require_function_name};
-use crate::{DesiredObject, Destination, FunctionDraft, Owner, Project, marks};
+use crate::{
+    DesiredObject, Destination, FunctionDraft, Owner, Project, choose_grace_periods, marks,
+};
 
 /// One function, with its environment, package and triggers.
 ///
@@ -50,11 +52,17 @@ impl FunctionDeployment {
     /// The function `name`, as a container of `image` that serves HTTP on `port`.
     pub fn container(name: impl Into<String>, image: impl Into<String>, port: u16) -> Self {
         let name = name.into();
-        let function = FunctionSpec::container(&name, image, port);
+        let mut function = FunctionSpec::container(&name, image, port);
+        if let Some(pod) = &mut function.pod_spec {
+            pod.termination_grace_period_seconds = None;
+        }
         Self::with_spec(name, None, function)
     }
 
     fn with_spec(name: String, code: Option<Code>, function: FunctionSpec) -> Self {
+        let mut environment = EnvironmentSpec::new("");
+        // Unless the caller sets one, it follows the function's timeout.
+        environment.termination_grace_period = None;
         Self {
             name,
             code,
@@ -62,7 +70,7 @@ impl FunctionDeployment {
             describes_environment: false,
             build_command: None,
             existing_environment: None,
-            environment: EnvironmentSpec::new(""),
+            environment,
             function,
             route: None,
             methods: Vec::new(),
@@ -236,7 +244,8 @@ impl FunctionDeployment {
             .into_project()?
             .with_objects(self.triggers()?)
             .with_objects(self.others.clone());
-        Ok(project.in_namespace(&destination.namespace))
+        let project = project.in_namespace(&destination.namespace);
+        Ok(choose_grace_periods(project, [].iter()))
     }
 
     /// Checks its code alone, for the runtime that it would get.
@@ -330,11 +339,11 @@ impl FunctionDeployment {
                     .with_image(image),
             );
         }
-        // These runtimes open the jar or zip themselves.
-        if matches!(
-            inferred.runtime,
-            Some(Runtime::Jvm | Runtime::JvmJersey | Runtime::DotNet8)
-        ) {
+        // These runtimes open the jar or zip themselves. .NET's builder makes a folder, which
+        // Fission zips only if it is not told to keep archives.
+        if matches!(inferred.runtime, Some(Runtime::Jvm | Runtime::JvmJersey))
+            || (inferred.runtime == Some(Runtime::DotNet8) && !inferred.needs_build)
+        {
             spec.keep_archive = Some(true);
         }
         // No other function uses this pool.

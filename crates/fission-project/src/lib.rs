@@ -25,6 +25,7 @@ mod check;
 mod destination;
 mod draft;
 mod function;
+mod grace_period;
 pub mod marks;
 mod naming;
 mod object;
@@ -37,8 +38,9 @@ mod tests;
 mod variables;
 
 pub use destination::Destination;
-pub use draft::FunctionDraft;
+pub use draft::{FunctionDraft, copy_environment};
 pub use function::FunctionDeployment;
+pub use grace_period::{choose_grace_periods, grace_period_for};
 pub use naming::{derived_name, name_from_path};
 pub use object::DesiredObject;
 pub use owner::Owner;

@@ -16,12 +16,14 @@ pub const SPEC_UID: &str = "fission-uid";
 pub const OWNER: &str = "fission-sdk/owner";
 /// Annotation: the keys of the labels and annotations that were last applied.
 pub const APPLIED_KEYS: &str = "fission-sdk/applied-keys";
-/// Annotation: for each kind, the newest `resourceVersion` that its last deploy found unchanged.
-pub const RELIES_ON: &str = "fission-sdk/relies-on";
+/// Annotation of a Function or HTTPTrigger during a deploy: the values that it is to return to.
+pub const DIVERTED: &str = "fission-sdk/diverted";
+/// Annotation: the `resourceVersion` that an undo left behind, so that a write on its way would fail.
+pub const FENCED_VERSION: &str = "fission-sdk/fenced-version";
 
 /// Label of a Package: the function that it is a revision of.
 pub const REVISION_OF: &str = "fission-sdk/revision-of";
-/// Label of a Package or Function that exists only to try out new code.
+/// Label of a Package, Function or Environment that exists only to try out new code.
 pub const TRIAL: &str = "fission-sdk/trial";
 /// Annotation of a trial object: the package or function that it stands in for.
 pub const TRIAL_OF: &str = "fission-sdk/trial-of";
@@ -39,11 +41,11 @@ pub const REPLACED_VERSION: &str = "fission-sdk/replaced-version";
 pub const HISTORY: &str = "fission-sdk/history";
 /// Annotation of a Function: the function that it was cloned from.
 pub const CLONED_FROM: &str = "fission-sdk/cloned-from";
-/// Annotation of a newdeploy Function: the uid of the environment that its Deployment was made for.
-pub const ENVIRONMENT_UID: &str = "fission-sdk/environment-uid";
 /// Annotation of a Function: when it is to be removed.
 pub const EXPIRES_AT: &str = "fission-sdk/expires-at";
 
+/// Annotation of an Environment with no owner's mark: the SDK chose its grace period, and may lengthen it.
+pub const CHOSEN_GRACE_PERIOD: &str = "fission-sdk/chosen-grace-period";
 /// Annotation of a function's own Environment: the one that it is a copy of.
 pub const COPIED_FROM: &str = "fission-sdk/copied-from";
 /// Annotation of a function's own Environment: which of its variables are the function's.

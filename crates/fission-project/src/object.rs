@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 /// One object as it should be, with the code that goes into it.
 #[derive(Clone)]
 pub struct DesiredObject {
-    manifest: Manifest,
+    pub(crate) manifest: Manifest,
     source: Option<Contents>,
     deployment: Option<Contents>,
     edited_from: Option<Manifest>,

@@ -1,8 +1,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use fission_types::{Diagnostic, ObjectId};
+use fission_types::{Diagnostic, Manifest, ObjectId};
 
-use crate::spec::Base;
+use crate::spec::{ABOUT_ARCHIVES, Base};
 use crate::{DesiredObject, Owner};
 
 /// A set of objects that should exist, and whose they are.
@@ -88,6 +88,14 @@ impl Project {
         self.with_objects(objects)
     }
 
+    /// `change` must leave each object's id as it is.
+    pub(crate) fn edit_manifests(mut self, mut change: impl FnMut(&mut Manifest)) -> Self {
+        self.objects
+            .iter_mut()
+            .for_each(|object| change(&mut object.manifest));
+        self
+    }
+
     /// The same owner in the same namespaces, with no objects. Pruning to this removes all that it owns.
     #[must_use]
     pub fn emptied(mut self) -> Self {
@@ -121,6 +129,12 @@ impl Project {
     /// What was found while reading it. [`Project::check`] includes these.
     pub fn diagnostics(&self) -> &[Diagnostic] {
         &self.diagnostics
+    }
+
+    /// The first error that may have kept an object from being read. A fault in an archive hides none.
+    pub fn unread_part(&self) -> Option<&Diagnostic> {
+        let mut errors = self.diagnostics.iter().filter(|found| found.is_error());
+        errors.find(|found| !ABOUT_ARCHIVES.contains(&found.code.as_str()))
     }
 
     /// The namespaces that a deploy reads and prunes.

@@ -8,7 +8,7 @@ use fission_types::{
 };
 use serde_json::json;
 
-use crate::{DesiredObject, Project, derived_name};
+use crate::{DesiredObject, Project, choose_grace_periods, derived_name};
 
 impl Project {
     /// Its objects as `release` admits them, in dependency order, marked with their owner and with
@@ -23,7 +23,8 @@ impl Project {
     /// [`ErrorKind::LimitExceeded`] for code that is too large to inline.
     pub fn render(&self, release: Release) -> Result<Vec<Manifest>> {
         Error::refuse_errors(self.diagnostics().to_vec())?;
-        let placed = self.clone().with_default_namespace("default");
+        let placed =
+            choose_grace_periods(self.clone().with_default_namespace("default"), [].iter());
         let mut manifests = placed
             .objects()
             .iter()

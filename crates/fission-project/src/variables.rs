@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{FunctionDraft, Owner, marks};
 
+const USUAL_POOL_SIZE: i64 = 3;
 const ON_FUNCTION: &str = "/spec/env";
 const ON_CONTAINER: &str = "/spec/podspec/containers/0/env";
 const ON_ENVIRONMENT: &str = "/spec/runtime/container/env";
@@ -72,8 +73,7 @@ fn replace_on_environment(
 impl FunctionDraft {
     /// Replaces the function's variables, putting them where they reach the process on `release`.
     ///
-    /// Where Fission has no place for them on the function, it gets an environment of its own,
-    /// with the smallest pool.
+    /// Where Fission has no place for them on the function, it gets an environment of its own.
     ///
     /// # Errors
     ///
@@ -135,7 +135,10 @@ impl FunctionDraft {
                     .join(","),
             );
         }
-        environment.set("/spec/poolsize", i64::from(uses_pool));
+        // A smaller pool would make calls queue while the function's pods are replaced.
+        let size = environment.get("/spec/poolsize").and_then(Value::as_i64);
+        let size = size.filter(|size| *size > 0).unwrap_or(USUAL_POOL_SIZE);
+        environment.set("/spec/poolsize", if uses_pool { size } else { 0 });
         // The two versions load code alike, but only the later honours the pool size.
         if environment.get("/spec/version") == Some(&json!(2)) && environment.uid().is_none() {
             environment.set("/spec/version", 3);

@@ -51,6 +51,8 @@ error_kinds! {
     Unsupported = "unsupported",
     /// A deadline passed.
     Timeout = "timeout",
+    /// The caller cancelled it.
+    Cancelled = "cancelled",
     /// A write's reply was lost, and it may or may not have taken effect. Read the object.
     OutcomeUnknown = "outcome_unknown",
     /// Something is larger, deeper or more numerous than a limit allows.

@@ -105,19 +105,24 @@ impl Runtime {
         Self::builder_for(&self.standard_image())
     }
 
-    /// Fission's own builder for a runtime image, with the same `-suffix`, since the two must
-    /// hold the same language version.
+    /// Fission's own builder for a runtime image. The two must hold the same language version, so
+    /// an image of Fission's, or a mirror of one, gives its registry, `-suffix` and tag to the builder.
     pub fn builder_for(image: &str) -> Option<String> {
         let facts = Self::from_image(image)?.facts();
-        let reference = ImageReference::new(image);
+        let (reference, builder) = (ImageReference::new(image), facts.builder?);
+        if reference.owner() != Some("fission") {
+            return Some(format!("{REGISTRY}/{builder}"));
+        }
+        let home = reference.repository().strip_suffix(reference.name())?;
+        // The Debian variant of Node.js has no builder of its own.
         let suffix = reference
             .name()
-            .strip_prefix(facts.image)
-            .filter(|_| reference.owner() == Some("fission"));
+            .strip_prefix(facts.image)?
+            .replace("-debian", "");
+        let tag = reference.tag().map(|tag| format!(":{tag}"));
         Some(format!(
-            "{REGISTRY}/{}{}",
-            facts.builder?,
-            suffix.unwrap_or_default()
+            "{home}{builder}{suffix}{}",
+            tag.unwrap_or_default()
         ))
     }
 
@@ -139,6 +144,20 @@ impl Runtime {
             Self::Rust => Some("rs"),
             Self::DotNet | Self::DotNet20 | Self::DotNet8 => Some("cs"),
             Self::Jvm | Self::JvmJersey | Self::TensorFlowServing => None,
+        }
+    }
+
+    /// Whether its server loads the code before the first call. Shell and PHP read it for each call.
+    pub fn loads_ahead(self) -> bool {
+        !matches!(self, Self::Binary | Self::Php)
+    }
+
+    /// Whether a runtime's server answers `path` itself, so that no function sees it. An unknown
+    /// runtime is taken to follow Fission's.
+    pub fn answers_itself(runtime: Option<Self>, path: &str) -> bool {
+        match path.trim_start_matches('/') {
+            "healthz" => runtime != Some(Self::NodeJs),
+            other => matches!(other, "specialize" | "v2/specialize"),
         }
     }
 

@@ -2,9 +2,7 @@
 
 use serde_json::json;
 
-use crate::{Kind, Manifest, Release};
-
-const CONTAINER_GRACE_SECONDS: i64 = 360;
+use crate::{FunctionSpec, Kind, Manifest, Release};
 
 impl Manifest {
     /// Rewrites blank and absent values into the form that `release` admits. The meaning stays.
@@ -63,7 +61,11 @@ impl Manifest {
             && self.get("/spec/podspec").is_some()
             && self.get(grace_period).is_none()
         {
-            self.set(grace_period, CONTAINER_GRACE_SECONDS);
+            let timeout = self
+                .get("/spec/functionTimeout")
+                .and_then(|seconds| seconds.as_i64());
+            let spec = FunctionSpec::default().with_function_timeout(timeout.unwrap_or_default());
+            self.set(grace_period, spec.grace_period_seconds());
         }
     }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
+use crate::say::say;
 use fission_sdk::Result;
 use fission_sdk::client::{WatchEvent, WatchOptions};
 use fission_sdk::deploy::Fission;
@@ -19,7 +20,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(60);
 pub(crate) async fn remove_when_due(fission: Fission, writes: TaskTracker) {
     loop {
         if let Err(error) = follow(&fission, &writes).await {
-            eprintln!(
+            say!(
                 "warning: cannot remove the expired functions of {}: {error}",
                 fission.client().namespace()
             );

@@ -1,5 +1,6 @@
 //! Why a request failed, as a status and `{error, ...}`.
 
+use crate::say::say;
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
@@ -55,7 +56,7 @@ impl Failure {
         if !self.is_for_operator {
             return self;
         }
-        eprintln!("warning: {}", self.message);
+        say!("warning: {}", self.message);
         match self.status {
             StatusCode::CONFLICT => Self::new(self.status, "the route is taken: choose another"),
             _ => Self::new(

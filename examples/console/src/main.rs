@@ -8,7 +8,11 @@ mod limits;
 mod options;
 mod page;
 mod samples;
+#[path = "../../common/say.rs"]
+mod say;
 mod server;
+#[path = "../../common/signals.rs"]
+mod signals;
 #[path = "../../common/target.rs"]
 mod target;
 mod tenants;
@@ -24,6 +28,7 @@ use fission_sdk::{DeployOptions, Error, ErrorKind, Fission, Result};
 
 use crate::callers::Callers;
 use crate::options::Options;
+use crate::say::say;
 use crate::server::Console;
 use crate::tenants::Tenants;
 
@@ -32,7 +37,7 @@ async fn main() -> ExitCode {
     match run(Options::parse()).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error}");
+            say!("error: {error}");
             ExitCode::FAILURE
         }
     }
@@ -49,7 +54,7 @@ async fn run(options: Options) -> Result<()> {
     let (client, sandbox) = connect(&options, &tenants).await?;
     let release = client.server().await?.release();
     if release < Release::V1_23 && !tenants.all().is_empty() {
-        eprintln!(
+        say!(
             "warning: Fission {release} hands the router's token to every function, which lets a tenant's code call any route"
         );
     }
@@ -82,7 +87,7 @@ async fn connect(options: &Options, tenants: &Tenants) -> Result<(Client, Option
         client = client.in_namespace(namespace);
     }
     if let Some(sandbox) = &sandbox {
-        eprintln!(
+        say!(
             "No cluster is named, so this is a sandbox: functions run on this machine, with your rights, and nothing is kept."
         );
         for namespace in tenants

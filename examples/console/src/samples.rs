@@ -1,5 +1,6 @@
 //! The functions that a sandbox opens with.
 
+use crate::say::say;
 use fission_sdk::deploy::Fission;
 use fission_sdk::{Code, FunctionDeployment};
 
@@ -30,6 +31,6 @@ pub(crate) async fn deploy(fission: &Fission) {
     ];
     let outcomes = futures::future::join_all(samples.map(|sample| fission.create(sample))).await;
     for error in outcomes.into_iter().filter_map(Result::err) {
-        eprintln!("warning: a sample was left out: {error}");
+        say!("warning: a sample was left out: {error}");
     }
 }

@@ -16,6 +16,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::callers::Callers;
 use crate::failure::Failure;
+use crate::say::say;
 use crate::{api, page};
 
 /// How long a stopping console lets its last replies go out.
@@ -74,8 +75,7 @@ pub(crate) async fn serve(
     listener: TcpListener,
     on_ready: impl FnOnce(),
 ) -> Result<()> {
-    let mut stop_signal = stop_signals()
-        .map_err(|error| Error::new(ErrorKind::Io, format!("cannot handle signals: {error}")))?;
+    let mut stop_signal = crate::signals::catch()?;
     let serving = axum::serve(listener, router(&console))
         .with_graceful_shutdown(console.stopping.clone().cancelled_owned());
     let serving = tokio::spawn(serving.into_future());
@@ -84,33 +84,13 @@ pub(crate) async fn serve(
     console.stopping.cancel();
     console.writes.close();
     if !console.writes.is_empty() {
-        eprintln!("Finishing the changes that are under way. Interrupt again to leave them.");
+        say!("Finishing the changes that are under way. Interrupt again to leave them.");
     }
     tokio::select! {
         () = console.writes.wait() => drop(tokio::time::timeout(LAST_REPLIES, serving).await),
         () = stop_signal() => {}
     }
     Ok(())
-}
-
-#[cfg(unix)]
-fn stop_signals() -> std::io::Result<impl AsyncFnMut()> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) = (
-        signal(SignalKind::interrupt())?,
-        signal(SignalKind::terminate())?,
-    );
-    Ok(async move || {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn stop_signals() -> std::io::Result<impl AsyncFnMut()> {
-    Ok(async || drop(tokio::signal::ctrl_c().await))
 }
 
 fn router(console: &Console) -> Router {

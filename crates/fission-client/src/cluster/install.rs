@@ -11,16 +11,17 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret, Service};
 use serde_json::Value;
 
 use super::{Cluster, Collection, SigningSecret, unless};
+use crate::Client;
 use crate::settings::{INSTALL_NAMESPACE, PASSWORD, SIGNING_SECRET, SIGNING_SECRET_NAME, USERNAME};
 
 const USUAL_NAMESPACE: &str = "fission";
 const USUAL_SIGNING_SECRET: &str = "fission-internal-auth";
 const USUAL_USERNAME: &str = "admin";
 
-/// The executor's environment variables, which hold the chart's settings.
-pub(crate) struct Executor(BTreeMap<String, String>);
+/// One of the chart's Deployments. Its environment variables hold the chart's settings.
+pub struct Component(BTreeMap<String, String>);
 
-impl Executor {
+impl Component {
     fn of(deployment: Deployment) -> Self {
         // The spec is optional in the types of some Kubernetes versions, and required in others.
         let spec: Option<DeploymentSpec> = deployment.spec.into();
@@ -32,8 +33,28 @@ impl Executor {
         Self(variables.collect())
     }
 
-    pub(crate) fn variable(&self, name: &str) -> Option<&str> {
+    /// The settings of the Deployment `name`, or `None` if this account cannot see them.
+    ///
+    /// # Errors
+    ///
+    /// `Unavailable`, `Timeout` or `Unauthorized`.
+    pub async fn read(client: &Client, name: &str) -> Result<Option<Self>> {
+        match client.cluster() {
+            Some(cluster) => cluster.read_component(name).await,
+            None => Ok(None),
+        }
+    }
+
+    /// The value of a variable, unless it is absent or blank.
+    pub fn variable(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
+    }
+}
+
+/// The values stay out, since a variable may hold a credential.
+impl std::fmt::Debug for Component {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_set().entries(self.0.keys()).finish()
     }
 }
 
@@ -77,16 +98,20 @@ impl Cluster {
     }
 
     /// The executor's settings, or `None` if this account cannot see them.
-    pub(crate) async fn executor(&self) -> Result<Arc<Option<Executor>>> {
+    pub(crate) async fn executor(&self) -> Result<Arc<Option<Component>>> {
         self.executor.get(|| self.read_executor()).await
     }
 
     /// Like [`Self::executor`], for an answer that must not be stale.
-    pub(crate) async fn read_executor(&self) -> Result<Option<Executor>> {
+    pub(crate) async fn read_executor(&self) -> Result<Option<Component>> {
+        self.read_component("executor").await
+    }
+
+    pub(crate) async fn read_component(&self, name: &str) -> Result<Option<Component>> {
         let deployments = self.installed::<Deployment>().await?;
-        let deployment = self.api.get(&deployments, "executor").await;
+        let deployment = self.api.get(&deployments, name).await;
         let deployment = unless(ErrorKind::Forbidden, deployment)?.flatten();
-        Ok(deployment.map(Executor::of))
+        Ok(deployment.map(Component::of))
     }
 
     pub(crate) async fn read_signing_secret(&self) -> Result<SigningSecret> {

@@ -12,7 +12,7 @@ use fission_types::Credential;
 pub(crate) use self::api_server::{ApiServer, List, unless};
 pub(crate) use self::call::{Call, Collection, Permission};
 pub(crate) use self::config::{Connection, load};
-pub(crate) use self::install::Executor;
+pub use self::install::Component;
 pub(crate) use self::refusal::is_history_lost;
 pub use self::server::ServerInfo;
 use crate::cached::Cached;
@@ -27,7 +27,7 @@ pub(crate) struct Cluster {
     pub(crate) is_in_cluster: bool,
     pub(crate) signing_secret: Cached<SigningSecret>,
     install_namespace: Cached<String>,
-    executor: Cached<Option<Executor>>,
+    executor: Cached<Option<Component>>,
     discovery: Cached<ServerInfo>,
     server: Cached<ServerInfo>,
 }

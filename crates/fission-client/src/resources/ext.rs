@@ -89,6 +89,19 @@ pub trait ResourceApiExt: ResourceApi {
         waiting.instrument(tracing::info_span!("wait_until", object = %id))
     }
 
+    /// Waits while an object that is being deleted is held by its finalizers.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Timeout`] naming the finalizers that remain, or as [`ResourceApi::get`].
+    fn wait_until_gone(
+        &self,
+        id: &ObjectId,
+        timeout: Duration,
+    ) -> impl Future<Output = Result<()>> + Send {
+        wait_until_gone(self, id, timeout)
+    }
+
     /// Deletes an object and waits until its finalizers have let it go. Returns whether there was one.
     ///
     /// # Errors

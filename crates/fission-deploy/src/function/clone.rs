@@ -5,7 +5,7 @@ use fission_types::{
 
 use super::FunctionHandle;
 use crate::Deployed;
-use crate::objects::rename_container;
+use crate::fields::{KEYSPACE, NAME, TOOL_NAME, rename_container};
 
 impl FunctionHandle {
     /// Makes an independent copy called `name`, with its own copy of the code, and the same
@@ -33,7 +33,7 @@ impl FunctionHandle {
             &variables_of(&loaded.function, loaded.environment.as_ref()),
             loaded.release,
         )?;
-        if loaded.function.text(crate::objects::PACKAGE_NAME).is_some() {
+        if loaded.function.package_id().is_some() {
             self.copy_code(loaded.package.as_ref(), &loaded, &mut draft)
                 .await?;
         }
@@ -57,11 +57,12 @@ impl FunctionHandle {
 
 fn copy_of(function: &Manifest, name: &str) -> Manifest {
     let mut copy = DesiredObject::new(function.clone()).manifest().clone();
-    copy.set("/metadata/name", name);
+    copy.set(NAME, name);
     rename_container(&mut copy, function.name());
     marks::remove_management(&mut copy);
-    // Two tools cannot share a name.
-    copy.remove("/spec/tool/toolName");
+    // Two tools cannot share a name, and the copy must not write the original's state.
+    copy.remove(TOOL_NAME);
+    copy.remove(KEYSPACE);
     copy.set_annotation(marks::CLONED_FROM, function.name());
     copy
 }

@@ -4,9 +4,9 @@ use fission_project::{Owner, Project};
 use fission_types::{Error, ErrorKind, Kind, Manifest, Result};
 
 use super::FunctionHandle;
-use crate::compare::Comparison;
-use crate::objects::{changed_meanwhile, functions_of};
-use crate::plan::{Goal, plan};
+use crate::diff::Comparison;
+use crate::fields::{changed_meanwhile, functions_of};
+use crate::plan::Goal;
 use crate::{Report, history};
 
 const REFERRERS: [Kind; 5] = [
@@ -26,7 +26,8 @@ impl FunctionHandle {
     /// [`ErrorKind::NotFound`], [`ErrorKind::Conflict`] if it shares a weighted route, which would
     /// stop serving the other function too, and the client's errors.
     pub async fn delete(&self) -> Result<Report> {
-        self.delete_as_read(&self.load().await?.function).await
+        self.delete_as_read(&self.load_in_turn().await?.function)
+            .await
     }
 
     pub(crate) async fn delete_as_read(&self, function: &Manifest) -> Result<Report> {
@@ -49,20 +50,16 @@ impl FunctionHandle {
             removed.insert(referrer.id());
         }
         let project = Project::new(Owner::function(&self.id.name)).in_namespace(&self.id.namespace);
-        let plan = plan(
-            self.cluster(),
-            Goal {
-                project,
-                prune: false,
-                removed,
-            },
-        )
-        .await?;
-        if !Comparison::of(function, plan.release)
-            .untouched(Some(function), plan.live.get(&self.id))
-        {
+        let goal = Goal {
+            project,
+            prune: false,
+            removed,
+        };
+        let plan = self.cluster().plan(goal).await?;
+        let comparison = Comparison::of(function, plan.snapshot.behaviour.release);
+        if !comparison.untouched(Some(function), plan.snapshot.get(&self.id)) {
             return Err(changed_meanwhile(self.id.clone()));
         }
-        self.fission.apply_fresh(&plan).await
+        self.cluster().apply(&plan).await
     }
 }

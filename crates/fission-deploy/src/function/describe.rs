@@ -11,8 +11,8 @@ use fission_types::{
 
 use super::{FunctionHandle, Loaded};
 use crate::Report;
+use crate::fields::ENTRY_POINT;
 use crate::history::{self, Revision};
-use crate::objects::ENTRY_POINT;
 use crate::tasks::blocking;
 
 pub(super) const TRIGGER_KINDS: [Kind; 4] = [

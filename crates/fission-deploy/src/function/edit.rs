@@ -7,9 +7,8 @@ use fission_types::{Error, ErrorKind, Result};
 
 use super::{FunctionHandle, Loaded};
 use crate::Report;
-use crate::compare::{SOURCE, has_archive};
-use crate::objects::ENTRY_POINT;
-use crate::plan::{Goal, plan};
+use crate::fields::{ENTRY_POINT, has_archive};
+use crate::plan::Goal;
 use crate::tasks::blocking;
 
 impl FunctionHandle {
@@ -20,11 +19,11 @@ impl FunctionHandle {
     ///
     /// [`ErrorKind::NotFound`], and as [`Fission::deploy`](crate::Fission::deploy).
     pub async fn replace_code(&self, code: Code, entry_point: Option<&str>) -> Result<Report> {
-        let loaded = self.load().await?;
+        let loaded = self.load_in_turn().await?;
         let is_built = loaded
             .package
             .as_ref()
-            .is_some_and(|package| has_archive(package, SOURCE));
+            .is_some_and(|package| has_archive(package, ArchiveRole::Source));
         let (role, code) = if is_built {
             (ArchiveRole::Source, code.zipped())
         } else {
@@ -89,7 +88,7 @@ impl FunctionHandle {
     ///
     /// As that, and as [`FunctionHandle::replace_code`].
     pub async fn set_variables(&self, variables: BTreeMap<String, String>) -> Result<Report> {
-        let loaded = self.load().await?;
+        let loaded = self.load_in_turn().await?;
         let mut draft = loaded.draft();
         draft.set_variables(&variables, loaded.release)?;
         // A package belongs to one environment, so the code moves too.
@@ -111,7 +110,7 @@ impl FunctionHandle {
     ///
     /// As [`FunctionHandle::replace_code`].
     pub async fn set_expiry(&self, time: Option<SystemTime>) -> Result<Report> {
-        let mut draft = self.load().await?.draft();
+        let mut draft = self.load_in_turn().await?.draft();
         match time {
             Some(time) => draft
                 .function_mut()
@@ -125,7 +124,7 @@ impl FunctionHandle {
         &self,
         change: impl FnOnce(Contents, &str) -> Result<Contents> + Send + 'static,
     ) -> Result<Report> {
-        let loaded = self.load().await?;
+        let loaded = self.load_in_turn().await?;
         let (role, code) = self.code_of(loaded.package.as_ref()).await?;
         let entry_point = loaded
             .function
@@ -143,8 +142,7 @@ impl FunctionHandle {
 
     /// The project holds only what is edited, so it is never pruned to.
     pub(super) async fn commit(&self, project: Project) -> Result<Report> {
-        let plan = plan(self.cluster(), Goal::new(project, false)).await?;
-        self.fission.apply_fresh(&plan).await
+        self.cluster().deploy(Goal::new(project, false)).await
     }
 }
 

@@ -7,12 +7,13 @@ use fission_types::{Kind, Manifest, ObjectId, Result};
 use super::describe::TRIGGER_KINDS;
 use super::{FunctionInfo, Loaded};
 use crate::Fission;
-use crate::objects::{functions_of, is_terminating};
+use crate::diversion::undiverted;
+use crate::fields::{functions_of, is_scratch, is_terminating};
 
 impl Fission {
     /// Describes each function of the namespace, in order of name, as
     /// [`FunctionHandle::describe`](crate::FunctionHandle::describe) does one. It lists each kind
-    /// once, and leaves out a function that is being deleted.
+    /// once, and leaves out a function that is being deleted, and a deploy's scratch copies.
     ///
     /// # Errors
     ///
@@ -37,10 +38,11 @@ impl Fission {
                 triggers_of.entry(name).or_default().push(trigger.clone());
             }
         }
-        functions.retain(|function| !is_terminating(function));
+        functions.retain(|function| !is_terminating(function) && !is_scratch(function));
         functions.sort_by(|left, right| left.name().cmp(right.name()));
         functions
             .into_iter()
+            .map(undiverted)
             .map(|function| {
                 let triggers = triggers_of.remove(function.name()).unwrap_or_default();
                 Loaded::among(function, release, |id| loadable.get(id).cloned()).describe(&triggers)

@@ -9,15 +9,19 @@ mod rollback;
 
 use fission_client::{Invocation, Response};
 use fission_package::{ArchiveRole, Contents, Digest};
-use fission_project::FunctionDraft;
+use fission_project::{FunctionDraft, Owner};
 use fission_types::{
     Error, ErrorKind, HttpMethod, HttpTrigger, Kind, Manifest, ObjectId, Release, Result,
 };
 
 use crate::Fission;
 use crate::cluster::Cluster;
-use crate::compare::{Comparison, DEPLOYMENT, SOURCE};
-use crate::objects::{archive_at, functions_of, is_terminating, loaded_by};
+use crate::diff::Comparison;
+use crate::diversion::undiverted;
+use crate::fields::{
+    ARCHIVES, BUILD_COMMAND, archive, environment_spec, functions_of, is_terminating, loaded_by,
+};
+use crate::lock::Turn;
 
 pub use describe::{FunctionInfo, Readiness};
 
@@ -117,7 +121,24 @@ impl FunctionHandle {
                 .with_object(self.id.clone())
                 .with_help("check the name and the namespace")
         };
-        self.cluster().get(&self.id).await?.ok_or_else(missing)
+        let function = self.cluster().get(&self.id).await?;
+        function.map(undiverted).ok_or_else(missing)
+    }
+
+    /// An edit starts from what a deploy that is under way leaves behind.
+    async fn load_in_turn(&self) -> Result<Loaded> {
+        let owner = match Owner::of(&self.read().await?) {
+            Owner::Unmarked => Owner::function(&self.id.name),
+            owner => owner,
+        };
+        if let Some(turn) = Turn::of(self.cluster(), &owner, &self.id.namespace) {
+            self.cluster()
+                .options
+                .cancellation
+                .guard(turn.wait())
+                .await?;
+        }
+        self.load().await
     }
 
     async fn load(&self) -> Result<Loaded> {
@@ -153,13 +174,9 @@ impl FunctionHandle {
 
     /// What a person would edit: the package's source, else its deployment.
     async fn code_of(&self, package: Option<&Manifest>) -> Result<(ArchiveRole, Contents)> {
-        let archives = [
-            (ArchiveRole::Source, SOURCE),
-            (ArchiveRole::Deployment, DEPLOYMENT),
-        ];
-        let found = archives
+        let found = ARCHIVES
             .into_iter()
-            .find_map(|(role, pointer)| Some((role, archive_at(package?, pointer)?)));
+            .find_map(|role| Some((role, archive(package?, role)?)));
         let (role, archive) = found.ok_or_else(|| {
             Error::new(ErrorKind::NotFound, "it has no package with code")
                 .with_object(self.id.clone())
@@ -176,18 +193,20 @@ impl FunctionHandle {
         draft: &mut FunctionDraft,
     ) -> Result<()> {
         let environment = loaded.environment.as_ref();
-        let builder = environment.and_then(|environment| environment.text("/spec/builder/image"));
-        let (role, code) = match package.and_then(|package| archive_at(package, DEPLOYMENT)) {
-            Some(built) if builder.is_none() => (
-                ArchiveRole::Deployment,
-                self.cluster().contents(&built).await?,
-            ),
-            _ => self.code_of(package).await?,
-        };
+        let has_builder =
+            environment.is_some_and(|found| environment_spec(found).builder_image().is_some());
+        let (role, code) =
+            match package.and_then(|package| archive(package, ArchiveRole::Deployment)) {
+                Some(built) if !has_builder => (
+                    ArchiveRole::Deployment,
+                    self.cluster().contents(&built).await?,
+                ),
+                _ => self.code_of(package).await?,
+            };
         draft.set_code(
             role,
             code,
-            package.and_then(|package| package.text("/spec/buildcmd")),
+            package.and_then(|package| package.text(BUILD_COMMAND)),
         );
         Ok(())
     }
@@ -209,6 +228,7 @@ async fn visible(cluster: &Cluster, namespace: &str, kinds: &[Kind]) -> Result<V
         .into_iter()
         .flatten()
         .filter(|object| !is_terminating(object))
+        .map(undiverted)
         .collect())
 }
 
@@ -228,18 +248,19 @@ impl Loaded {
 
     /// Changes with code, settings and variables, but not with what controllers write.
     fn version(&self) -> String {
-        let essence = |object: &Manifest| Comparison::of(object, self.release).essence(object);
+        let normalised =
+            |object: &Manifest| Comparison::of(object, self.release).normalised(object);
         let variables = fission_project::variables_of(&self.function, self.environment.as_ref());
         let parts = serde_json::json!([
             self.function.uid(),
-            essence(&self.function),
-            self.package.as_ref().map(essence),
+            normalised(&self.function),
+            self.package.as_ref().map(normalised),
             variables
         ]);
         Digest::of(parts.to_string()).to_string()
     }
 
     fn build_command(&self) -> Option<&str> {
-        self.package.as_ref()?.text("/spec/buildcmd")
+        self.package.as_ref()?.text(BUILD_COMMAND)
     }
 }

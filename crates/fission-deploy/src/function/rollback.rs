@@ -5,8 +5,8 @@ use fission_types::{Error, ErrorKind, Kind, Manifest, Result, Runtime};
 
 use super::{FunctionHandle, Loaded};
 use crate::Report;
+use crate::fields::{ENTRY_POINT, PACKAGE_NAME, environment_spec};
 use crate::history::{self, Revision};
-use crate::objects::{ENTRY_POINT, PACKAGE_NAME, package_name};
 
 impl FunctionHandle {
     /// Returns it to its previous code and entry point. Another rollback goes a step further back.
@@ -16,7 +16,7 @@ impl FunctionHandle {
     /// [`ErrorKind::NotFound`] if no earlier code is kept, [`ErrorKind::Unsupported`] if that ran on
     /// another runtime, and as [`FunctionHandle::replace_code`].
     pub async fn rollback(&self) -> Result<Report> {
-        let loaded = self.load().await?;
+        let loaded = self.load_in_turn().await?;
         let (previous, package) = self.previous_revision(&loaded).await?;
         self.refuse_other_runtime(&loaded, &previous)?;
 
@@ -45,7 +45,7 @@ impl FunctionHandle {
 
     async fn previous_revision(&self, loaded: &Loaded) -> Result<(Revision, Manifest)> {
         let is_earlier = |revision: &Revision| {
-            !revision.rolled_back && package_name(&loaded.function) != Some(&revision.package)
+            !revision.rolled_back && loaded.function.text(PACKAGE_NAME) != Some(&revision.package)
         };
         let Some(revision) = history::read(&loaded.function).into_iter().find(is_earlier) else {
             return Err(Error::new(ErrorKind::NotFound, "it has no earlier code to return to")
@@ -66,8 +66,10 @@ impl FunctionHandle {
 
     fn refuse_other_runtime(&self, loaded: &Loaded, previous: &Revision) -> Result<()> {
         let environment = loaded.environment.as_ref();
-        let image = environment.and_then(|environment| environment.text("/spec/runtime/image"));
-        match Runtime::from_image(&previous.image).zip(image.and_then(Runtime::from_image)) {
+        let image = environment.map(|environment| environment_spec(environment).runtime.image);
+        match Runtime::from_image(&previous.image)
+            .zip(image.as_deref().and_then(Runtime::from_image))
+        {
             Some((then, now)) if then != now => Err(Error::new(
                 ErrorKind::Unsupported,
                 format!("its previous code ran on {then}, and it is now on {now}"),

@@ -1,165 +1,36 @@
-//! Works out, by reading alone, what it takes to bring a cluster to a project's state.
+//! Works out what it takes to bring a cluster to a project's state. Nothing here reads or writes:
+//! a [`Goal`] and a [`Snapshot`] go in, and [`Work`] comes out.
 
-mod checks;
-mod function;
-mod object;
-mod package;
+mod cutover;
+mod describe;
+mod effects;
+mod functions;
+mod objects;
+mod packages;
+mod refusals;
 mod removal;
 mod revisions;
-mod snapshot;
+mod steps;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
-use fission_package::Contents;
-use fission_project::{Owner, Project};
-use fission_types::{Diagnostic, Error, ExecutorType, Kind, Manifest, ObjectId, Release, Result};
-use futures::future::BoxFuture;
-use serde::ser::SerializeStruct;
+use fission_project::Project;
+use fission_types::{Diagnostic, Kind, Manifest, ObjectId, Result};
 
-use crate::change::write_changes;
-use crate::cluster::Cluster;
-use crate::compare::Comparison;
-use crate::overlap::Reliance;
-use crate::{Action, Change};
-use snapshot::Snapshot;
-
-pub(crate) use package::{built_with, digest_mark, has_another_builder, vouched_digest};
-
-/// What an apply would do. `Display` gives it as text, and it serialises as `changes` and `diagnostics`.
-///
-/// It holds the objects as they were read, so applying it overwrites nothing that changed since.
-#[derive(Clone)]
-pub struct Plan {
-    pub(crate) owner: Owner,
-    pub(crate) release: Release,
-    /// In dependency order.
-    pub(crate) steps: BTreeMap<ObjectId, Step>,
-    /// Everything that was read.
-    pub(crate) live: BTreeMap<ObjectId, Manifest>,
-    pub(crate) diagnostics: Vec<Diagnostic>,
-}
-
-impl Plan {
-    /// What happens to each object, in dependency order, the unchanged ones included.
-    pub fn changes(&self) -> impl Iterator<Item = &Change> + Clone {
-        self.steps.values().map(|step| &step.change)
-    }
-
-    /// Whether applying it would write anything.
-    pub fn has_changes(&self) -> bool {
-        self.changes()
-            .any(|change| change.action != Action::Unchanged)
-    }
-
-    /// The warnings and notes of the checks.
-    pub fn diagnostics(&self) -> &[Diagnostic] {
-        &self.diagnostics
-    }
-}
-
-impl fmt::Display for Plan {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write_changes(formatter, self.changes())
-    }
-}
-
-impl fmt::Debug for Plan {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("Plan")
-            .field("changes", &Vec::from_iter(self.changes()))
-            .finish_non_exhaustive()
-    }
-}
-
-impl serde::Serialize for Plan {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut plan = serializer.serialize_struct("Plan", 2)?;
-        plan.serialize_field("changes", &Vec::from_iter(self.changes()))?;
-        plan.serialize_field("diagnostics", &self.diagnostics)?;
-        plan.end()
-    }
-}
-
-/// One object's part of a plan.
-#[derive(Clone)]
-pub(crate) struct Step {
-    pub(crate) change: Change,
-    /// The object as it is to be written. For a deletion, as it was read.
-    pub(crate) target: Manifest,
-    pub(crate) comparison: Comparison,
-    /// Code that is still to be packed, by the field that it goes into.
-    pub(crate) code: Vec<(&'static str, Contents)>,
-    /// Whether a package's source must be built.
-    pub(crate) builds: bool,
-    /// Whether running pods become stale: those that loaded this package or environment, or this
-    /// function's own.
-    pub(crate) reloads: bool,
-    /// Whether a deletion only clears away the SDK's own leftovers, so that it may fail.
-    pub(crate) tidies: bool,
-    /// False for a deletion, and for a function that is only restamped.
-    pub(crate) is_declared: bool,
-}
-
-impl Step {
-    fn new(action: Action, target: Manifest, release: Release) -> Self {
-        Self {
-            change: Change::new(action, target.id()),
-            comparison: Comparison::of(&target, release),
-            target,
-            code: Vec::new(),
-            builds: false,
-            reloads: false,
-            tidies: false,
-            is_declared: false,
-        }
-    }
-
-    pub(crate) fn id(&self) -> &ObjectId {
-        &self.change.object
-    }
-
-    /// Whether it creates or updates its object.
-    pub(crate) fn writes(&self) -> bool {
-        matches!(self.change.action, Action::Create | Action::Update)
-    }
-
-    /// Whether it gives a function new pods.
-    pub(crate) fn rolls_out(&self) -> bool {
-        const LOADED: [&str; 5] = [
-            "spec.package",
-            "spec.secrets",
-            "spec.configmaps",
-            "spec.env",
-            "spec.InvokeStrategy.ExecutionStrategy.ExecutorType",
-        ];
-        let is_container = self.target.executor() == ExecutorType::Container;
-        self.change.action == Action::Create
-            || self.change.replaces
-            || self.reloads
-            || self.changes_field(&LOADED)
-            || (is_container && self.changes_field(&["spec.podspec"]))
-    }
-
-    /// Makes it an update, if it was not one, and says why.
-    fn update_because(&mut self, reason: impl Into<String>) {
-        if self.change.action == Action::Unchanged {
-            self.change.action = Action::Update;
-        }
-        self.change.reasons.push(reason.into());
-    }
-
-    pub(crate) fn changes_field(&self, prefixes: &[&str]) -> bool {
-        self.change.fields.iter().any(|change| {
-            prefixes
-                .iter()
-                .any(|prefix| change.field.starts_with(prefix))
-        })
-    }
-}
+pub(crate) use self::describe::changes;
+pub(crate) use self::effects::{changes_container, changes_runtime};
+pub(crate) use self::packages::{built_with, has_another_builder};
+pub(crate) use self::refusals::pruned_blindly;
+pub(crate) use self::steps::{
+    Cutover, Detour, Effect, NewCode, Proof, Reason, Rebuild, Removal, Risk, Rollout, Step, Write,
+};
+use crate::DeployOptions;
+use crate::snapshot::{Running, Snapshot};
 
 /// What is to be planned.
+#[derive(Clone)]
 pub(crate) struct Goal {
     pub(crate) project: Project,
     pub(crate) prune: bool,
@@ -177,65 +48,93 @@ impl Goal {
     }
 }
 
-struct Planner<'a> {
-    cluster: &'a Cluster,
-    goal: Goal,
-    release: Release,
-    snapshot: Snapshot,
-    steps: BTreeMap<ObjectId, Step>,
-    diagnostics: Vec<Diagnostic>,
+/// What an apply must do.
+#[derive(Clone, Default)]
+pub(crate) struct Work {
+    /// What is written for each object, in dependency order.
+    pub(crate) steps: BTreeMap<ObjectId, Step>,
+    /// The environments whose pods go out of date.
+    pub(crate) pools: BTreeMap<ObjectId, Effect>,
+    /// What must be written of an environment before its packages can be built.
+    pub(crate) before_builds: BTreeMap<ObjectId, Manifest>,
+    /// The packages whose contents change.
+    pub(crate) code: BTreeMap<ObjectId, NewCode>,
+    /// The functions that get new pods.
+    pub(crate) rollouts: BTreeMap<ObjectId, Rollout>,
+    /// The namespaces in which nothing may go into Fission's storage.
+    pub(crate) pruned_blindly: BTreeSet<String>,
+    pub(crate) diagnostics: Vec<Diagnostic>,
 }
 
-/// Boxed, because a caller's compiler would hit its recursion limit proving that the bare future is `Send`.
-pub(crate) fn plan(cluster: &Cluster, goal: Goal) -> BoxFuture<'_, Result<Plan>> {
-    Box::pin(make_plan(cluster, goal))
-}
-
-#[tracing::instrument(name = "plan", skip_all, fields(objects = goal.project.objects().len()))]
-async fn make_plan(cluster: &Cluster, mut goal: Goal) -> Result<Plan> {
-    goal.project = goal.project.with_default_namespace(cluster.namespace());
-    checks::refuse_unreadable(cluster, &goal.project).await?;
-    let release = cluster.release().await?;
-    let snapshot = Snapshot::read(cluster, &goal, release).await?;
-    let mut planner = Planner {
-        cluster,
-        goal,
-        release,
-        snapshot,
-        steps: BTreeMap::new(),
-        diagnostics: Vec::new(),
-    };
-    planner.plan_objects()?;
-    planner.plan_packages().await?;
-    planner.plan_functions()?;
-    planner.plan_histories().await;
-    planner.plan_removals();
-    planner.check().await?;
-    let mut plan = Plan {
-        owner: planner.goal.project.owner().clone(),
-        release,
-        steps: planner.steps,
-        live: planner.snapshot.into_objects(),
-        diagnostics: Error::refuse_errors(planner.diagnostics)?,
-    };
-    Reliance::mark(&mut plan);
-    Ok(plan)
-}
-
-impl Planner<'_> {
-    fn ids_of(&self, kind: Kind) -> Vec<ObjectId> {
-        self.steps
-            .keys()
-            .filter(|id| id.kind == kind)
-            .cloned()
-            .collect()
+impl Work {
+    pub(crate) fn has_changes(&self) -> bool {
+        self.steps.values().any(|step| step.write != Write::Nothing)
     }
 
-    /// The object as it will be once the plan is applied.
-    fn future(&self, id: &ObjectId) -> Option<&Manifest> {
+    pub(crate) fn of_kind(&self, kind: Kind) -> impl Iterator<Item = (&ObjectId, &Step)> {
+        let steps = self.steps.range(ObjectId::new(kind, "", "")..);
+        steps.take_while(move |(id, _)| id.kind == kind)
+    }
+
+    /// The object as it will be once the work is done.
+    pub(crate) fn future<'a>(
+        &'a self,
+        snapshot: &'a Snapshot,
+        id: &ObjectId,
+    ) -> Option<&'a Manifest> {
         match self.steps.get(id) {
-            Some(step) => (step.change.action != Action::Delete).then_some(&step.target),
-            None => self.snapshot.get(id),
+            Some(step) => (!step.deletes()).then_some(&step.target),
+            None => snapshot.get(id),
         }
+    }
+}
+
+/// Plans in two passes, so that a project with nothing to change costs no look at the pods.
+pub(crate) struct Planner<'a> {
+    goal: &'a Goal,
+    snapshot: &'a Snapshot,
+    options: &'a DeployOptions,
+    work: Work,
+}
+
+impl<'a> Planner<'a> {
+    /// The first pass: which objects change, and which functions therefore get new pods.
+    pub(crate) fn compare(
+        goal: &'a Goal,
+        snapshot: &'a Snapshot,
+        options: &'a DeployOptions,
+    ) -> Result<Self> {
+        let mut planner = Self {
+            goal,
+            snapshot,
+            options,
+            work: Work::default(),
+        };
+        planner.plan_objects()?;
+        planner.plan_packages()?;
+        planner.plan_functions();
+        planner.plan_histories();
+        planner.plan_removals();
+        Ok(planner)
+    }
+
+    pub(crate) fn has_changes(&self) -> bool {
+        self.work.has_changes()
+    }
+
+    /// The second pass: how each of those functions is proved, and how its calls are kept safe.
+    pub(crate) fn schedule(mut self, running: &Running) -> Result<Work> {
+        self.work.pruned_blindly = running.pruned_blindly.clone();
+        self.plan_cutovers(running)?;
+        self.refuse_losses(running)?;
+        Ok(self.work)
+    }
+
+    fn future(&self, id: &ObjectId) -> Option<&Manifest> {
+        self.work.future(self.snapshot, id)
+    }
+
+    fn is_adopted(&self, id: &ObjectId) -> bool {
+        self.options.adopted.contains(&(id.kind, id.name.clone()))
     }
 }

@@ -16,3 +16,15 @@ pub(super) const PATTERN_UNMATCHED: &str = "pattern-unmatched";
 pub(super) const SPEC_INVALID: &str = "spec-invalid";
 pub(super) const SPEC_UNREADABLE: &str = "spec-unreadable";
 pub(super) const SPECIGNORE_DIFFERS: &str = "specignore-differs";
+
+pub(crate) const ABOUT_ARCHIVES: [&str; 9] = [
+    ARCHIVE_DUPLICATE,
+    ARCHIVE_EMPTY,
+    ARCHIVE_EXCLUDES,
+    ARCHIVE_NAME_CLASH,
+    ARCHIVE_UNKNOWN,
+    ARCHIVE_UNPACKABLE,
+    ARCHIVE_UNUSED,
+    PATTERN_INVALID,
+    PATTERN_UNMATCHED,
+];

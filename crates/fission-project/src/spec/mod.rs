@@ -19,6 +19,7 @@ use fission_validate::ReadLimits;
 pub(crate) use self::base::Base;
 use self::directory::SpecDirectory;
 use crate::Project;
+pub(crate) use codes::ABOUT_ARCHIVES;
 
 const CONFIG_FILE: &str = "fission-deployment-config.yaml";
 const CONFIG_KIND: &str = "DeploymentConfig";

@@ -1,6 +1,6 @@
 use k8s_openapi::api::core::v1::{Container, PodSpec, ResourceRequirements};
 
-use super::ConditionStatus;
+use super::{ConditionStatus, FunctionSpec};
 use crate::wire::{non_blank, open_enum, wire_struct};
 
 wire_struct! {
@@ -67,14 +67,19 @@ open_enum! {
 
 impl EnvironmentSpec {
     /// An environment on `image`, at version 3 with a pool of 3, as Fission's CLI would write it.
-    /// Its grace period is 360 seconds, so that replacing a pod cuts no call.
+    /// Its grace period outlasts a call with the default timeout, so that replacing a pod cuts none.
     pub fn new(image: impl Into<String>) -> Self {
         Self::default()
             .with_version(3)
             .with_runtime(EnvironmentRuntime::default().with_image(image))
             .with_pool_size(3)
-            .with_termination_grace_period(360)
+            .with_termination_grace_period(FunctionSpec::default().grace_period_seconds())
             .with_keep_archive(false)
+    }
+
+    /// Whether it keeps pods ready for poolmgr functions. Only version 3 can do without.
+    pub fn has_pool(&self) -> bool {
+        self.version < 3 || self.pool_size > Some(0)
     }
 
     /// The builder image, if this environment gets a builder. Version 1 never does.

@@ -182,12 +182,13 @@ impl FunctionSpec {
             ports: Some(vec![port]),
             ..Default::default()
         };
+        let spec = Self::new(ExecutorType::Container);
         let pod = PodSpec {
             containers: vec![container],
-            termination_grace_period_seconds: Some(360),
+            termination_grace_period_seconds: Some(spec.grace_period_seconds()),
             ..Default::default()
         };
-        Self::new(ExecutorType::Container).with_pod_spec(pod)
+        spec.with_pod_spec(pod)
     }
 
     /// The executor in effect: poolmgr when none is named.
@@ -197,6 +198,34 @@ impl FunctionSpec {
         named
             .filter(|executor| !executor.as_str().is_empty())
             .unwrap_or(ExecutorType::Poolmgr)
+    }
+
+    /// The fewest replicas in effect.
+    pub fn min_scale(&self) -> i64 {
+        let execution = self.invoke_strategy.execution.as_ref();
+        execution
+            .and_then(|execution| execution.min_scale)
+            .unwrap_or_default()
+    }
+
+    /// The seconds that a call may take, Fission's default included.
+    pub fn timeout_seconds(&self) -> i64 {
+        self.function_timeout
+            .filter(|seconds| *seconds > 0)
+            .unwrap_or(60)
+    }
+
+    /// The seconds that loading the code may take. Fission allows no less than its default.
+    pub fn load_timeout_seconds(&self) -> i64 {
+        let execution = self.invoke_strategy.execution.as_ref();
+        let seconds = execution.and_then(|execution| execution.specialization_timeout);
+        seconds.unwrap_or_default().max(120)
+    }
+
+    /// A grace period that outlasts any call: the timeout, and a few seconds for the router to
+    /// stop sending new ones.
+    pub fn grace_period_seconds(&self) -> i64 {
+        self.timeout_seconds().saturating_add(5)
     }
 
     /// The package's name, unless it is absent or blank.

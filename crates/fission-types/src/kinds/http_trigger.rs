@@ -152,6 +152,15 @@ impl HttpTrigger {
 }
 
 impl HttpTriggerSpec {
+    /// The API that is to expose the route outside the cluster, if any.
+    pub fn exposure(&self) -> Option<RouteProvider> {
+        let ingress = (self.create_ingress == Some(true)).then_some(RouteProvider::Ingress);
+        self.route
+            .as_ref()
+            .map(|route| route.provider.clone())
+            .or(ingress)
+    }
+
     /// A `GET` route from `path` to `function`, as Fission's CLI would write it.
     pub fn new(path: impl Into<String>, function: FunctionReference) -> Self {
         let path = path.into();

@@ -166,7 +166,9 @@ fn check_container(report: &mut Report<'_>, pod: &Field<'_>) {
             codes::CONTAINER_FUNCTION,
             "without a grace period this release's container executor crashes",
         );
-        report.broken(problem.with_help("add `terminationGracePeriodSeconds: 360`"));
+        report.broken(problem.with_help(
+            "add `terminationGracePeriodSeconds: 65`, or more for a timeout above 60 seconds",
+        ));
     }
     let containers = pod.at("containers");
     let Some(container) = containers

@@ -1,0 +1,52 @@
+//! How Fission's releases differ for a deploy. The rest of the engine asks for a fact by name, and
+//! never compares releases.
+
+use fission_types::Release;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Behaviour {
+    pub(crate) release: Release,
+    /// The router says in a trigger's status whether it serves the route.
+    pub(crate) reports_admission: bool,
+    /// The build manager gives a new package its first status. Before, its author must.
+    pub(crate) initialises_build_status: bool,
+    /// A build that is under way stores its result even if the package has changed since.
+    pub(crate) finishes_outdated_builds: bool,
+    /// An Environment's version cannot be changed.
+    pub(crate) fixes_environment_version: bool,
+    /// The router deletes the Ingress that bears a trigger's name, whichever namespace asked for it.
+    pub(crate) shares_ingress_names: bool,
+    /// An update deletes a poolmgr function's pods. Before, they stay until they have been idle.
+    pub(crate) deletes_updated_pods: bool,
+    /// The router refuses a new trigger whose route is taken.
+    pub(crate) refuses_route_conflicts: bool,
+    /// The router takes a poolmgr function's pods from a Service that selects one generation.
+    pub(crate) selects_one_generation: bool,
+    /// Unless the chart turns it off, the router keeps its connections to a Deployment's pods, and
+    /// goes on using them after the pods were replaced.
+    pub(crate) keeps_connections: bool,
+    /// A package whose source changes is built again, even if the result came with it.
+    pub(crate) rebuilds_in_place: bool,
+    /// An Environment that names no grace period has one of this many seconds.
+    pub(crate) default_grace_period: i64,
+}
+
+impl Behaviour {
+    pub(crate) fn of(release: Release) -> Self {
+        let since = |first| release >= first;
+        Self {
+            release,
+            reports_admission: since(Release::V1_24),
+            initialises_build_status: since(Release::V1_25),
+            finishes_outdated_builds: since(Release::V1_25),
+            fixes_environment_version: since(Release::V1_25),
+            shares_ingress_names: since(Release::V1_25),
+            deletes_updated_pods: since(Release::V1_25),
+            refuses_route_conflicts: since(Release::V1_26),
+            selects_one_generation: since(Release::V1_26),
+            keeps_connections: since(Release::V1_26),
+            rebuilds_in_place: since(Release::Main),
+            default_grace_period: if since(Release::Main) { 90 } else { 0 },
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Turns a step's code into the archives of a Package.
+
+use fission_client::UploadOptions;
+use fission_package::{Archive, ArchiveRole, Contents};
+use fission_project::marks;
+use fission_types::{Error, ErrorKind, Manifest, ObjectId, PackageArchive, Result};
+use serde_json::json;
+
+use super::Run;
+use crate::Event;
+use crate::cluster::stored_id;
+use crate::fields::{ARCHIVES, archive, archive_field, has_archive};
+use crate::plan::{NewCode, Step, built_with, pruned_blindly};
+use crate::snapshot::digest_mark;
+use crate::tasks::{blocking, locked};
+
+impl Run<'_> {
+    /// The step's package with its new code packed, and inlined or uploaded. An upload that no
+    /// Package refers to is safe from the pruner for a minute only, so write it at once.
+    pub(super) async fn with_archives(&self, step: &Step, code: &NewCode) -> Result<Manifest> {
+        let (id, mut package) = (step.id(), step.target.clone());
+        let mut packed = Vec::new();
+        for (role, contents) in &code.archives {
+            packed.push((*role, contents, self.pack(&id, contents).await?));
+        }
+        for (role, contents, archive) in packed {
+            package.set(archive_field(role), json!(self.store(&id, &archive).await?));
+            let (key, value) = digest_mark(role, contents.digest(), &archive.sha256().to_string());
+            package.set_annotation(key, value);
+        }
+        let environment = package
+            .environment_id()
+            .and_then(|id| self.journal.current(&id));
+        if let Some(environment) = environment.filter(|_| code.builds) {
+            package.set_annotation(marks::BUILT_WITH, built_with(&environment));
+            package.remove_annotation(marks::DEPLOYMENT_DIGEST);
+        }
+        if !has_archive(&package, ArchiveRole::Source) {
+            package.remove_annotation(marks::SOURCE_DIGEST);
+            package.remove_annotation(marks::BUILT_WITH);
+        }
+        Ok(package)
+    }
+
+    async fn pack(&self, package: &ObjectId, code: &Contents) -> Result<Archive> {
+        let (code, options, id) = (code.clone(), self.cluster.options.clone(), package.clone());
+        let packing = blocking(move || {
+            code.pack_with_progress(|done, total| {
+                options.emit(Event::Packing {
+                    package: id.clone(),
+                    done,
+                    total,
+                })
+            })
+        });
+        packing
+            .await
+            .map_err(|error| error.with_object(package.clone()))
+    }
+
+    async fn store(&self, package: &ObjectId, archive: &Archive) -> Result<PackageArchive> {
+        if archive.is_literal() {
+            return Ok(PackageArchive::from_literal(archive.to_bytes()?));
+        }
+        if self.work.pruned_blindly.contains(&package.namespace) {
+            return Err(pruned_blindly(package));
+        }
+        let (options, id) = (self.cluster.options.clone(), package.clone());
+        let progress = move |done, total| {
+            options.emit(Event::Uploading {
+                package: id.clone(),
+                done,
+                total,
+            })
+        };
+        let stored = self
+            .cluster
+            .client
+            .storage()
+            .upload(archive, UploadOptions::default().with_progress(progress))
+            .await;
+        let stored = stored.map_err(|error| error.with_object(package.clone()))?;
+        locked(&self.report).uploaded_bytes += archive.size();
+        Ok(stored.to_package_archive())
+    }
+
+    /// Whether the pruner took an upload of `code` before `written` referred to it.
+    pub(super) async fn lost_upload(&self, code: &NewCode, written: &Manifest) -> bool {
+        let lost = self.cluster.lost_archives(&[written]).await;
+        let mut roles = code.archives.iter().map(|(role, _)| *role);
+        roles.any(|role| lost.contains(&(written.id(), role)))
+    }
+
+    /// Keeps a copy of the stored archives of a package that is about to stop referring to them.
+    pub(super) async fn back_up(&self, package: &Manifest) {
+        for role in ARCHIVES {
+            // One that cannot be read now could not be served either.
+            if let Some((id, archive)) = stored_id(package, role).zip(archive(package, role))
+                && let Ok(copy) = self.cluster.fetch(&archive).await
+            {
+                locked(&self.backups).insert(id, copy);
+            }
+        }
+    }
+
+    /// Uploads again any archive of `object` that the pruner has taken.
+    pub(super) async fn with_archives_stored(&self, mut object: Manifest) -> Result<Manifest> {
+        for (_, role) in self.cluster.lost_archives(&[&object]).await {
+            let backup =
+                stored_id(&object, role).and_then(|id| locked(&self.backups).get(&id).cloned());
+            let lost = || {
+                Error::new(
+                    ErrorKind::NotFound,
+                    "its earlier archive is no longer in storage",
+                )
+            };
+            let storage = self.cluster.client.storage();
+            let stored = storage
+                .upload(&backup.ok_or_else(lost)?, UploadOptions::default())
+                .await?;
+            object.set(archive_field(role), json!(stored.to_package_archive()));
+        }
+        Ok(object)
+    }
+}

@@ -1,0 +1,122 @@
+//! Writes environments, and waits for their pools.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use fission_project::marks;
+use fission_types::{Kind, Manifest, Result};
+use futures::future::try_join_all;
+
+use super::Run;
+use super::builds::is_builder_outdated;
+use crate::diff::{Comparison, raise_generation};
+use crate::fields::{changed_meanwhile, environment_spec};
+use crate::plan::{Step, Write};
+use crate::rollout::Expect;
+
+impl Run<'_> {
+    /// Creates the new environments, and gives the others the builders that their packages need.
+    pub(super) async fn prepare_environments(&self) -> Result<()> {
+        let building = self.work.code.iter().filter(|(_, code)| code.builds);
+        let building: BTreeSet<_> = building
+            .filter_map(|(id, _)| self.work.steps.get(id)?.target.environment_id())
+            .collect();
+        let steps = self.work.of_kind(Kind::Environment);
+        let writes = steps.map(|(id, step)| self.prepare_environment(step, building.contains(id)));
+        self.concurrently(writes.collect()).await.map(drop)
+    }
+
+    async fn prepare_environment(&self, step: &Step, builds: bool) -> Result<()> {
+        let id = step.id();
+        let early = match (self.work.before_builds.get(&id), self.snapshot.get(&id)) {
+            _ if step.write == Write::Create => {
+                return self.write(step, step.target.clone()).await.map(drop);
+            }
+            (Some(early), _) if *early == step.target => {
+                return self.update_environment(step).await;
+            }
+            (Some(early), _) => early,
+            (None, Some(live)) if builds && is_builder_outdated(self.cluster, live).await? => live,
+            (None, _) => return Ok(()),
+        };
+        self.rewrite_environment(early, step.comparison, false)
+            .await
+    }
+
+    pub(super) async fn await_new_pools(&self) -> Result<()> {
+        let new = self
+            .writing(Kind::Environment)
+            .filter(|step| step.write == Write::Create);
+        let created = Vec::from_iter(new.filter_map(|step| self.journal.current(&step.id())));
+        let waits = created
+            .iter()
+            .map(|found| self.await_pool(found, Expect::started(found, 1)));
+        try_join_all(waits).await.map(drop)
+    }
+
+    pub(super) async fn update_environments(&self) -> Result<()> {
+        let is_due = |step: &&Step| {
+            step.write != Write::Create
+                && self.work.before_builds.get(&step.id()) != Some(&step.target)
+        };
+        let steps = self.writing(Kind::Environment).filter(is_due);
+        try_join_all(steps.map(|step| self.update_environment(step)))
+            .await
+            .map(drop)
+    }
+
+    async fn update_environment(&self, step: &Step) -> Result<()> {
+        if step.write == Write::Update {
+            let restarts = self.work.pools.contains_key(&step.id());
+            return self
+                .rewrite_environment(&step.target, step.comparison, restarts)
+                .await;
+        }
+        let created = self.write(step, step.target.clone()).await?;
+        self.await_pool(&created, Expect::started(&created, 1))
+            .await
+    }
+
+    /// Updates an environment in place. If that `restarts` its pods, it waits until the pool has only new ones.
+    pub(super) async fn rewrite_environment(
+        &self,
+        target: &Manifest,
+        comparison: Comparison,
+        restarts: bool,
+    ) -> Result<()> {
+        let (id, mut next) = (target.id(), target.clone());
+        let Some(current) = self.journal.current(&id) else {
+            return Err(changed_meanwhile(id));
+        };
+        let mut expect = Expect::started(&current, 1);
+        if restarts {
+            expect = Expect::renewed(&current, &self.follower.pods(&id.namespace).await?, 1);
+            mark_replaced(&mut next, &current);
+        }
+        // From v1.25 only a new generation gets a new pool or builder, and a builder serves only
+        // the version of the environment that it was made for.
+        if restarts || environment_spec(&next).builder_image().is_some() {
+            raise_generation(&mut next, &current);
+        }
+        let written = self.journal.update(&next, comparison).await?;
+        match restarts || !environment_spec(&current).has_pool() {
+            true => self.await_pool(&written, expect).await,
+            false => Ok(()),
+        }
+    }
+
+    async fn await_pool(&self, environment: &Manifest, expect: Expect) -> Result<()> {
+        if environment_spec(environment).has_pool() {
+            self.follower
+                .follow(&environment.id(), expect, Duration::ZERO)
+                .await?;
+        }
+        Ok(())
+    }
+}
+
+/// Lets the next run see that the functions were not switched, should this one be killed.
+pub(super) fn mark_replaced(next: &mut Manifest, current: &Manifest) {
+    let version = current.resource_version().unwrap_or_default();
+    next.set_annotation(marks::REPLACED_VERSION, version);
+}

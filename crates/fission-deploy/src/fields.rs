@@ -1,0 +1,196 @@
+//! Where things are in an object's JSON.
+//!
+//! The engine decides on typed specs, but writes the JSON that it read, so that no unknown field is
+//! lost. The fields that it writes are named here.
+
+use fission_package::ArchiveRole;
+use fission_project::marks;
+use fission_types::{
+    BuildStatus, CanaryConfigSpec, EnvironmentSpec, Error, ErrorKind, FunctionAliasSpec,
+    FunctionReference, FunctionSpec, FunctionVersionSpec, Kind, Manifest, ObjectId, PackageArchive,
+};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub(crate) const NAME: &str = "/metadata/name";
+pub(crate) const LABELS: &str = "/metadata/labels";
+pub(crate) const ANNOTATIONS: &str = "/metadata/annotations";
+pub(crate) const FINALIZERS: &str = "/metadata/finalizers";
+pub(crate) const SPEC: &str = "/spec";
+pub(crate) const STATUS: &str = "/status";
+/// The parts of an object that its author sets.
+pub(crate) const AUTHORED: [&str; 3] = [SPEC, LABELS, ANNOTATIONS];
+
+pub(crate) const BUILDER: &str = "/spec/builder";
+pub(crate) const GRACE_PERIOD: &str = "/spec/terminationGracePeriod";
+
+pub(crate) const SOURCE: &str = "/spec/source";
+pub(crate) const DEPLOYMENT: &str = "/spec/deployment";
+pub(crate) const BUILD_COMMAND: &str = "/spec/buildcmd";
+pub(crate) const BUILD_STATUS: &str = "/status/buildstatus";
+pub(crate) const BUILD_LOG: &str = "/status/buildlog";
+pub(crate) const CONTENT_HASH: &str = "/status/contentHash";
+/// A package's archives, the one that people edit first.
+pub(crate) const ARCHIVES: [ArchiveRole; 2] = [ArchiveRole::Source, ArchiveRole::Deployment];
+
+pub(crate) const ENTRY_POINT: &str = "/spec/package/functionName";
+pub(crate) const PACKAGE_NAME: &str = "/spec/package/packageref/name";
+/// A function's record of its package's version. Fission replaces the pods when it changes.
+pub(crate) const STAMP: &str = "/spec/package/packageref/resourceversion";
+pub(crate) const KEYSPACE: &str = "/spec/state/keyspace";
+pub(crate) const TOOL_NAME: &str = "/spec/tool/toolName";
+
+pub(crate) const FUNCTION_REFERENCE: &str = "/spec/functionref";
+pub(crate) const WEIGHTS: &str = "/spec/functionref/functionweights";
+
+/// An object's spec as a type. One that does not decode reads as empty: the checks, or else the
+/// server, refuse it.
+pub(crate) fn spec<T: DeserializeOwned + Default>(object: &Manifest) -> T {
+    let spec = object.get(SPEC).and_then(|spec| T::deserialize(spec).ok());
+    spec.unwrap_or_default()
+}
+
+pub(crate) fn function_spec(function: &Manifest) -> FunctionSpec {
+    spec(function)
+}
+
+pub(crate) fn environment_spec(environment: &Manifest) -> EnvironmentSpec {
+    spec(environment)
+}
+
+/// Makes the field of `target` what it is in `from`, absent included.
+pub(crate) fn copy_field(target: &mut Manifest, from: &Manifest, field: &str) {
+    put(target, field, from.get(field).cloned().unwrap_or_default());
+}
+
+/// Sets a field, or removes it if `value` is null.
+pub(crate) fn put(object: &mut Manifest, field: &str, value: Value) {
+    match value {
+        Value::Null => drop(object.remove(field)),
+        value => object.set(field, value),
+    }
+}
+
+/// The keys and values under [`LABELS`] or [`ANNOTATIONS`].
+pub(crate) fn entries(object: &Manifest, map: &str) -> serde_json::Map<String, Value> {
+    let entries = object.get(map).and_then(Value::as_object);
+    entries.cloned().unwrap_or_default()
+}
+
+pub(crate) fn generation(object: &Manifest) -> i64 {
+    let generation = object.get("/metadata/generation").and_then(Value::as_i64);
+    generation.unwrap_or_default()
+}
+
+pub(crate) fn is_older(object: &Manifest, other: &Manifest) -> bool {
+    const CREATED: &str = "/metadata/creationTimestamp";
+    object.text(CREATED) < other.text(CREATED)
+}
+
+pub(crate) fn is_terminating(object: &Manifest) -> bool {
+    object.get("/metadata/deletionTimestamp").is_some()
+}
+
+/// Whether the engine made the object only for the time of one apply.
+pub(crate) fn is_scratch(object: &Manifest) -> bool {
+    object.label(marks::TRIAL).is_some()
+}
+
+/// Resource versions come from one counter in etcd, so they can be ordered.
+pub(crate) fn version_number(version: Option<&str>) -> Option<u64> {
+    version?.parse().ok()
+}
+
+pub(crate) fn changed_meanwhile(id: ObjectId) -> Error {
+    Error::new(ErrorKind::Conflict, "someone else changed it meanwhile")
+        .with_object(id)
+        .with_help("look at their change, then deploy again")
+}
+
+pub(crate) fn archive_field(role: ArchiveRole) -> &'static str {
+    match role {
+        ArchiveRole::Source => SOURCE,
+        _ => DEPLOYMENT,
+    }
+}
+
+pub(crate) fn archive(package: &Manifest, role: ArchiveRole) -> Option<PackageArchive> {
+    PackageArchive::deserialize(package.get(archive_field(role))?)
+        .ok()
+        .filter(|archive| !archive.is_empty())
+}
+
+/// Whether [`archive`] finds one, without decoding a literal.
+pub(crate) fn has_archive(package: &Manifest, role: ArchiveRole) -> bool {
+    let archive = package.get(archive_field(role)).unwrap_or(&Value::Null);
+    let has_text = |key: &str| archive[key].as_str().is_some_and(|text| !text.is_empty());
+    has_text("literal") || has_text("url") || !archive["oci"].is_null()
+}
+
+/// The URL that an archive is downloaded from, unless it is a literal.
+pub(crate) fn archive_url(package: &Manifest, role: ArchiveRole) -> Option<&str> {
+    let archive = package.get(archive_field(role))?;
+    let is_literal = archive["literal"]
+        .as_str()
+        .is_some_and(|text| !text.is_empty());
+    archive["url"].as_str().filter(|_| !is_literal)
+}
+
+pub(crate) fn build_status(package: &Manifest) -> Option<BuildStatus> {
+    package.text(BUILD_STATUS).map(Into::into)
+}
+
+pub(crate) fn is_built(package: &Manifest) -> bool {
+    build_status(package).is_some_and(|status| status.is_ready())
+}
+
+/// The package and environment whose contents a function's pods hold.
+pub(crate) fn loaded_by(function: &Manifest) -> impl Iterator<Item = ObjectId> + use<> {
+    function
+        .package_id()
+        .into_iter()
+        .chain(function.environment_id())
+}
+
+pub(crate) fn function_reference(trigger: &Manifest) -> FunctionReference {
+    let reference = trigger.get(FUNCTION_REFERENCE);
+    let reference = reference.and_then(|json| FunctionReference::deserialize(json).ok());
+    reference.unwrap_or_default()
+}
+
+/// The functions that a trigger, version, alias or canary leads to.
+pub(crate) fn functions_of(object: &Manifest) -> Vec<String> {
+    match object.kind() {
+        Kind::FunctionAlias => vec![spec::<FunctionAliasSpec>(object).function_name],
+        Kind::FunctionVersion => vec![spec::<FunctionVersionSpec>(object).function_name],
+        Kind::CanaryConfig => {
+            let canary = spec::<CanaryConfigSpec>(object);
+            vec![canary.old_function, canary.new_function]
+        }
+        _ => {
+            let reference = function_reference(object);
+            let names = reference.function_names().into_iter();
+            names.map(str::to_owned).collect()
+        }
+    }
+}
+
+/// What must exist for `object` to work: a function's package and environment, a package's
+/// environment, or a trigger's functions.
+pub(crate) fn references(object: &Manifest) -> Vec<ObjectId> {
+    let id = object.id();
+    let functions = functions_of(object).into_iter();
+    loaded_by(object)
+        .chain(functions.map(|name| id.sibling(Kind::Function, name)))
+        .collect()
+}
+
+/// Fission needs a container function's one container to bear the function's name.
+pub(crate) fn rename_container(function: &mut Manifest, old_name: &str) {
+    const CONTAINER_NAME: &str = "/spec/podspec/containers/0/name";
+    if function.text(CONTAINER_NAME) == Some(old_name) {
+        let name = function.name().to_owned();
+        function.set(CONTAINER_NAME, name);
+    }
+}

@@ -1,0 +1,119 @@
+//! The plan as people read it. It is derived from the work, and nothing reads it back.
+
+use std::fmt;
+
+use fission_types::ObjectId;
+
+use super::steps::NoDetour;
+use super::{Reason, Rebuild, Risk, Step, Work, Write};
+use crate::diff::{field_changes, file_changes};
+use crate::snapshot::{Snapshot, StoredCode};
+use crate::{Action, Change, FileChange};
+
+pub(crate) fn changes(work: &Work, snapshot: &Snapshot) -> Vec<Change> {
+    let change = |(id, step): (&ObjectId, &Step)| {
+        let action = match step.write {
+            Write::Nothing => Action::Unchanged,
+            Write::Create => Action::Create,
+            Write::Update | Write::Replace => Action::Update,
+            Write::Delete(_) => Action::Delete,
+        };
+        let fields = snapshot.get(id).filter(|_| step.writes()).map(|live| {
+            let [before, after] =
+                [live, &step.target].map(|object| step.comparison.normalised(object));
+            field_changes(&before, &after)
+        });
+        Change {
+            action,
+            object: id.clone(),
+            replaces: step.write == Write::Replace,
+            fields: fields.unwrap_or_default(),
+            files: files(id, work, snapshot),
+            reasons: step.reasons.iter().map(Reason::to_string).collect(),
+            risks: step.risks.iter().map(Risk::to_string).collect(),
+        }
+    };
+    work.steps.iter().map(change).collect()
+}
+
+/// A new revision lists only the files that differ from the one before.
+fn files(package: &ObjectId, work: &Work, snapshot: &Snapshot) -> Vec<FileChange> {
+    let archives = work
+        .code
+        .get(package)
+        .into_iter()
+        .flat_map(|code| &code.archives);
+    let differences = archives.flat_map(|(role, code)| {
+        let place = (package.clone(), *role);
+        match (
+            snapshot.code.get(&place),
+            snapshot.replaced_code.get(&place),
+        ) {
+            (Some(StoredCode::Differs(files)), _) | (_, Some(StoredCode::Differs(files))) => {
+                files.clone()
+            }
+            (_, Some(StoredCode::Same)) => Vec::new(),
+            _ => file_changes(None, code),
+        }
+    });
+    differences.collect()
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::CodeDiffers => "its code differs",
+            Self::ArchiveLost => "its archive is no longer in storage",
+            Self::NotBuilt(None) => "its build status is not set",
+            Self::NotBuilt(Some(status)) => return write!(formatter, "its build status is {status}"),
+            Self::NoDeployment => "it has no deployment to serve",
+            Self::NewBuilder => "its environment has another builder",
+            Self::Loads(loaded) => return write!(formatter, "its pods are replaced, to load {loaded}"),
+            Self::Interrupted => "an earlier deploy did not finish switching it",
+            Self::Rebuild(Rebuild::Labels) => {
+                "its Deployment is made again, since Fission skips the update of one that has other labels or another environment"
+            }
+            Self::Rebuild(Rebuild::Port) => {
+                "its Deployment is made again, since Fission never changes the port of a function's Service"
+            }
+            Self::Rebuild(Rebuild::ContainerResources) => {
+                "its Deployment is made again, since Fission never changes a container's resources"
+            }
+            Self::Rebuild(Rebuild::ScaleToZero) => {
+                "its Deployment is made again, since Fission cannot lower a minimum scale to 0"
+            }
+            Self::SharesPods => "a pod that holds several functions never loads one again",
+            Self::Relabelled => "Fission cannot update a pool whose environment has since been labelled",
+            Self::LongerTimeout => "its grace period follows the longest timeout of its functions",
+        })
+    }
+}
+
+impl fmt::Display for Risk {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Gap => formatter.write_str(
+                "calls that do not come by one of its own routes fail until its new pods are ready",
+            ),
+            Self::KeptConnections(NoDetour::PodsUnseen) => formatter.write_str(
+                "calls may reach its old pods until those stop, and be cut then, because this account may not list pods",
+            ),
+            Self::KeptConnections(obstacle) => write!(
+                formatter,
+                "a call that does not come by one of its own routes may be cut when an old pod stops: the router keeps its connections, and {}",
+                match obstacle {
+                    NoDetour::Versions => "moving the function would restart its versions",
+                    NoDetour::OnePod => "moving the function would leave it one pod",
+                    _ => "this account cannot have it find the pods of a copy",
+                }
+            ),
+            Self::ShortGracePeriod(seconds) => write!(
+                formatter,
+                "its present pods get {seconds} seconds to finish, which cuts a call that takes longer"
+            ),
+            Self::Mixed => formatter
+                .write_str("a pod that starts during the update may get part of the change only"),
+            Self::StillUsedBy(user) => write!(formatter, "{user} still leads to it"),
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Which functions get new pods: for a change of their own, or of what they load.
+
+use std::collections::BTreeSet;
+
+use fission_project::marks;
+use fission_types::{Kind, Manifest, ObjectId};
+
+use super::{Effect, Planner, Reason, Rollout, Step, Write, effects};
+use crate::fields::{STAMP, functions_of, is_scratch, loaded_by, version_number};
+
+impl Planner<'_> {
+    pub(super) fn plan_functions(&mut self) {
+        let snapshot = self.snapshot;
+        let interrupted: BTreeSet<_> = snapshot.diverted().flat_map(diverted_functions).collect();
+        for live in snapshot.of_kind(Kind::Function) {
+            let id = live.id();
+            let is_left_alone = is_scratch(live)
+                || self.goal.removed.contains(&id)
+                || (self.options.held.contains(&id) && !self.goal.project.declares(&id));
+            if !is_left_alone {
+                self.plan_function(live, interrupted.contains(&id));
+            }
+        }
+        let new = self.work.of_kind(Kind::Function);
+        let new = new.filter(|(_, step)| step.write == Write::Create);
+        for id in Vec::from_iter(new.map(|(id, _)| id.clone())) {
+            let rollout = Rollout {
+                effect: Effect::Reload,
+                ..Rollout::default()
+            };
+            self.work.rollouts.insert(id, rollout);
+        }
+        for trigger in snapshot
+            .diverted()
+            .filter(|found| found.kind() != Kind::Function)
+        {
+            let mut functions = diverted_functions(trigger).into_iter();
+            if self.work.steps.contains_key(&trigger.id())
+                || functions.any(|id| self.work.rollouts.contains_key(&id))
+            {
+                self.step_for(trigger).write_because(Reason::Interrupted);
+            }
+        }
+    }
+
+    /// A function that the project does not declare gets a step only if its pods are out of date.
+    fn plan_function(&mut self, live: &Manifest, is_interrupted: bool) {
+        let (id, behaviour) = (live.id(), &self.snapshot.behaviour);
+        let declared = self.work.steps.get(&id);
+        let target = declared.map_or(live, |step| &step.target);
+        let mut rollout = Rollout::default();
+        if declared.is_some_and(Step::writes) {
+            rollout.effect = effects::on_function(live, target, behaviour);
+            rollout.rebuild = effects::rebuild(live, target, behaviour);
+        }
+        let outdated = loaded_by(target)
+            .map(|loaded| (self.effect_of(&loaded, live, declared.is_some()), loaded))
+            .filter(|(effect, _)| *effect != Effect::None)
+            .max_by_key(|(effect, _)| *effect);
+        let is_in_reach = declared.is_some()
+            || loaded_by(target).any(|loaded| self.goal.project.declares(&loaded));
+
+        let mut reason = None;
+        if let Some((effect, loaded)) = outdated {
+            rollout.effect = rollout.effect.max(effect);
+            reason = Some(Reason::Loads(loaded));
+        }
+        if is_interrupted && is_in_reach {
+            rollout.effect = Effect::Reload;
+            reason = Some(Reason::Interrupted);
+        }
+        if rollout.rebuild.is_some() {
+            rollout.effect = rollout.effect.max(Effect::Restart);
+        }
+        if rollout.effect == Effect::None {
+            return;
+        }
+        let step = self.step_for(live);
+        if let Some(reason) = reason.filter(|_| step.write == Write::Nothing) {
+            step.write_because(reason);
+        }
+        self.work.rollouts.insert(id, rollout);
+    }
+
+    /// The step of an existing object, which is made if the project does not declare it.
+    pub(super) fn step_for(&mut self, live: &Manifest) -> &mut Step {
+        let unchanged = || Step::new(Write::Nothing, live.clone(), &self.snapshot.behaviour);
+        self.work.steps.entry(live.id()).or_insert_with(unchanged)
+    }
+
+    /// Whether the function's environment gets another uid.
+    pub(super) fn renews_environment_of(&self, function: &Manifest) -> bool {
+        let step = (function.environment_id()).and_then(|id| self.work.steps.get(&id));
+        step.is_some_and(|step| matches!(step.write, Write::Create | Write::Replace))
+    }
+
+    /// What becomes of the pods of `function` that have loaded the package or environment.
+    fn effect_of(&self, loaded: &ObjectId, function: &Manifest, is_declared: bool) -> Effect {
+        if !self.work.steps.contains_key(loaded) {
+            return Effect::None;
+        }
+        let follows_stamp = is_declared || loaded.kind == Kind::Package;
+        let live = self.snapshot.get(loaded).filter(|_| follows_stamp);
+        if self.work.code.contains_key(loaded)
+            || live.is_some_and(|loaded| was_left_stale(function, loaded))
+        {
+            return Effect::Reload;
+        }
+        self.work.pools.get(loaded).copied().unwrap_or_default()
+    }
+}
+
+/// The functions whose calls a diverted function or trigger sends elsewhere.
+fn diverted_functions(object: &Manifest) -> Vec<ObjectId> {
+    let id = object.id();
+    if id.kind == Kind::Function {
+        return vec![id];
+    }
+    let names = functions_of(object).into_iter();
+    names.map(|name| id.sibling(Kind::Function, name)).collect()
+}
+
+/// An apply that was killed after changing a package leaves functions stamped before that change.
+fn was_left_stale(function: &Manifest, loaded: &Manifest) -> bool {
+    let replaced = version_number(loaded.annotation(marks::REPLACED_VERSION));
+    // A mark that is not in this object's past was restored from another cluster's backup.
+    let replaced =
+        replaced.filter(|replaced| Some(*replaced) < version_number(loaded.resource_version()));
+    replaced.is_some() && version_number(function.text(STAMP)) <= replaced
+}

@@ -1,0 +1,135 @@
+//! Whether a package holds the right code, and can be served.
+
+use fission_package::ArchiveRole;
+use fission_project::{DesiredObject, marks};
+use fission_types::{Error, ErrorKind, Kind, Manifest, ObjectId, Result};
+
+use super::{NewCode, Planner, Reason, Risk, Step, Write, effects};
+use crate::diff::ControllerField;
+use crate::fields::{
+    ARCHIVES, BUILDER, archive_field, build_status, copy_field, environment_spec, has_archive,
+    is_built,
+};
+use crate::snapshot::StoredCode;
+
+/// What a build depends on besides the package itself.
+pub(crate) fn built_with(environment: &Manifest) -> String {
+    let builder = environment_spec(environment).builder.unwrap_or_default();
+    [builder.image, builder.command]
+        .map(Option::unwrap_or_default)
+        .join(" ")
+}
+
+/// An environment that lost its builder keeps what was built.
+pub(crate) fn has_another_builder(environment: &Manifest, earlier: &str) -> bool {
+    environment_spec(environment).builder_image().is_some() && built_with(environment) != earlier
+}
+
+impl Planner<'_> {
+    pub(super) fn plan_packages(&mut self) -> Result<()> {
+        for desired in self.goal.project.objects() {
+            let id = desired.id();
+            if id.kind == Kind::Package
+                && let Some(mut step) = self.work.steps.remove(&id)
+            {
+                if let Some(code) = self.new_code(desired, &mut step)? {
+                    if let Some(environment) = step.target.environment_id().filter(|_| code.builds)
+                    {
+                        self.prepare_builder(environment);
+                    }
+                    self.work.code.insert(id.clone(), code);
+                }
+                self.work.steps.insert(id, step);
+            }
+        }
+        Ok(())
+    }
+
+    fn stored(&self, package: &ObjectId, role: ArchiveRole) -> Option<&StoredCode> {
+        self.snapshot.code.get(&(package.clone(), role))
+    }
+
+    /// `None` if what pods load from the package stays as it is.
+    fn new_code(&self, desired: &DesiredObject, step: &mut Step) -> Result<Option<NewCode>> {
+        let id = desired.id();
+        let archives = ARCHIVES
+            .into_iter()
+            .filter(|role| self.stored(&id, *role) != Some(&StoredCode::Same))
+            .filter_map(|role| Some((role, desired.code(role)?.clone())));
+        let code = NewCode {
+            archives: archives.collect(),
+            builds: step.comparison.controller_field == Some(ControllerField::BuildOutput),
+        };
+        let Some(live) = self.snapshot.get(&id) else {
+            return Ok(Some(code));
+        };
+        // A lost archive matters unless the step names another in its place.
+        let is_lost = |role| {
+            let field = archive_field(role);
+            self.stored(&id, role) == Some(&StoredCode::Lost)
+                && step.target.get(field) == live.get(field)
+        };
+        let needed = if code.builds {
+            ArchiveRole::Source
+        } else {
+            ArchiveRole::Deployment
+        };
+        if is_lost(needed) && desired.code(needed).is_none() {
+            return Err(
+                Error::new(ErrorKind::NotFound, "its archive is no longer in storage")
+                    .with_object(id)
+                    .with_help("deploy that code again from its files"),
+            );
+        }
+        let reason = if ARCHIVES.into_iter().any(is_lost) {
+            Reason::ArchiveLost
+        } else if !code.archives.is_empty() {
+            Reason::CodeDiffers
+        } else if !is_built(live) {
+            Reason::NotBuilt(build_status(live))
+        } else if !has_archive(live, ArchiveRole::Deployment) {
+            Reason::NoDeployment
+        } else if code.builds && self.builder_changed(live) {
+            Reason::NewBuilder
+        } else {
+            let differs = step.write == Write::Update
+                && effects::changes_spec(live, &step.target, &self.snapshot.behaviour);
+            return Ok(differs.then_some(code));
+        };
+        step.write_because(reason);
+        Ok(Some(code))
+    }
+
+    fn builder_changed(&self, live: &Manifest) -> bool {
+        let Some(id) = live.environment_id() else {
+            return false;
+        };
+        let earlier = live
+            .annotation(marks::BUILT_WITH)
+            .map(str::to_owned)
+            .or_else(|| self.snapshot.get(&id).map(built_with));
+        self.future(&id)
+            .zip(earlier)
+            .is_some_and(|(environment, earlier)| has_another_builder(environment, &earlier))
+    }
+
+    /// Builds come before the proof, and so before the environment's pods may change. If it can be
+    /// done, only its builder is written that early.
+    fn prepare_builder(&mut self, id: ObjectId) {
+        let behaviour = &self.snapshot.behaviour;
+        let (Some(step), Some(live)) = (self.work.steps.get_mut(&id), self.snapshot.get(&id))
+        else {
+            return;
+        };
+        let mut early = live.clone();
+        if effects::ties_builds_to_pods(live, &step.target, behaviour) {
+            early = step.target.clone();
+            step.risks = vec![Risk::Mixed];
+        } else if effects::changes_builder(live, &step.target, behaviour) {
+            copy_field(&mut early, &step.target, BUILDER);
+        } else {
+            return;
+        }
+        self.work.before_builds.insert(id, early);
+    }
+}

@@ -1,0 +1,112 @@
+//! A plan, and the steps that make one: read, compute, check.
+
+use std::fmt;
+use std::sync::Arc;
+
+use fission_project::{Owner, choose_grace_periods};
+use fission_types::{Diagnostic, Error, Kind, Result};
+use serde::ser::SerializeStruct;
+
+use crate::change::write_changes;
+use crate::cluster::Cluster;
+use crate::plan::{Goal, Planner, Work, changes};
+use crate::snapshot::{Running, Snapshot};
+use crate::{Change, checks};
+
+/// What an apply would do. `Display` gives it as text, and it serialises as `changes` and `diagnostics`.
+///
+/// It holds the objects as they were read, so applying it overwrites nothing that changed since.
+#[derive(Clone)]
+pub struct Plan {
+    pub(crate) owner: Owner,
+    /// Whose turn it takes, in which namespaces.
+    pub(crate) turns: Vec<(Owner, String)>,
+    pub(crate) snapshot: Arc<Snapshot>,
+    pub(crate) work: Work,
+    pub(crate) changes: Vec<Change>,
+}
+
+impl Plan {
+    /// What happens to each object, in dependency order, the unchanged ones included.
+    pub fn changes(&self) -> impl Iterator<Item = &Change> + Clone {
+        self.changes.iter()
+    }
+
+    /// Whether applying it would write anything.
+    pub fn has_changes(&self) -> bool {
+        self.work.has_changes()
+    }
+
+    /// The warnings and notes of the checks.
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        &self.work.diagnostics
+    }
+
+    #[tracing::instrument(name = "plan", skip_all, fields(objects = goal.project.objects().len()))]
+    pub(crate) async fn make(cluster: &Cluster, mut goal: Goal) -> Result<Self> {
+        goal.project = goal.project.with_default_namespace(cluster.namespace());
+        checks::refuse_unreadable(cluster, &goal.project).await?;
+        let snapshot = Snapshot::read(cluster, &goal).await?;
+        goal.project = choose_grace_periods(goal.project, snapshot.of_kind(Kind::Function));
+
+        let planner = Planner::compare(&goal, &snapshot, &cluster.options)?;
+        checks::refuse_unserved(cluster, &goal.project).await?;
+        let running = match planner.has_changes() {
+            true => Running::read(cluster, &snapshot.behaviour, goal.project.namespaces()).await?,
+            false => Running::default(),
+        };
+        let mut work = planner.schedule(&running)?;
+
+        let found = checks::run(cluster, &goal.project, &snapshot, &work).await?;
+        work.diagnostics.extend(found);
+        work.diagnostics = Error::refuse_errors(work.diagnostics)?;
+        // An edit of a project's function takes that project's turn.
+        let mut edited = goal
+            .project
+            .objects()
+            .iter()
+            .filter_map(|object| object.edited_from());
+        let marked = edited
+            .find(|read| read.kind() == Kind::Function)
+            .map(Owner::of);
+        let owner = goal.project.owner();
+        let holder = marked.filter(|found| *found != Owner::Unmarked && *owner != Owner::Unmarked);
+        let turn = |namespace: &str| {
+            (
+                holder.clone().unwrap_or(owner.clone()),
+                namespace.to_owned(),
+            )
+        };
+        Ok(Self {
+            owner: owner.clone(),
+            turns: goal.project.namespaces().into_iter().map(turn).collect(),
+            changes: changes(&work, &snapshot),
+            snapshot: Arc::new(snapshot),
+            work,
+        })
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write_changes(formatter, self.changes())
+    }
+}
+
+impl fmt::Debug for Plan {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Plan")
+            .field("changes", &self.changes)
+            .finish_non_exhaustive()
+    }
+}
+
+impl serde::Serialize for Plan {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut plan = serializer.serialize_struct("Plan", 2)?;
+        plan.serialize_field("changes", &self.changes)?;
+        plan.serialize_field("diagnostics", self.diagnostics())?;
+        plan.end()
+    }
+}

@@ -1,0 +1,106 @@
+//! Compares the project's code with the archives on the cluster. An archive is downloaded only if
+//! no annotation vouches that it holds the same.
+
+use fission_package::{ArchiveRole, Contents, Digest};
+use fission_project::{Project, marks};
+use fission_types::{Kind, Manifest, ObjectId, PackageArchive, Result};
+
+use super::{Snapshot, StoredCode};
+use crate::cluster::Cluster;
+use crate::diff::file_changes;
+use crate::fields::{ARCHIVES, archive};
+use crate::tasks::run_all;
+
+type Place = (ObjectId, ArchiveRole);
+
+impl Snapshot {
+    pub(super) async fn read_code(&mut self, cluster: &Cluster, project: &Project) -> Result<()> {
+        let declared = || {
+            let objects = project.objects().iter();
+            objects.filter(|object| object.manifest().kind() == Kind::Package)
+        };
+        let existing = Vec::from_iter(declared().filter_map(|package| self.get(&package.id())));
+        let lost = cluster.lost_archives(&existing).await;
+        let (mut own, mut replaced) = (Vec::new(), Vec::new());
+        for (package, role) in declared().flat_map(|package| ARCHIVES.map(|role| (package, role))) {
+            let (place, Some(code)) = ((package.id(), role), package.code(role)) else {
+                continue;
+            };
+            if let Some(previous) = self.replaced_by(package.manifest()) {
+                replaced.push(compare(cluster, place.clone(), previous, code));
+            }
+            if let Some(live) = self.get(&place.0).filter(|_| !lost.contains(&place)) {
+                own.push(compare(cluster, place, live, code));
+            }
+        }
+        let limit = cluster.options.concurrency;
+        let (own, replaced) = (run_all(limit, own).await?, run_all(limit, replaced).await?);
+        self.code.extend(own);
+        self.code
+            .extend(lost.into_iter().map(|place| (place, StoredCode::Lost)));
+        self.replaced_code.extend(replaced);
+        Ok(())
+    }
+
+    /// The package that `revision` takes over from.
+    fn replaced_by(&self, revision: &Manifest) -> Option<&Manifest> {
+        let id = revision.id();
+        let function = id.sibling(Kind::Function, revision.label(marks::REVISION_OF)?);
+        let present = self.get(&function)?.package_id()?;
+        self.get(&present).filter(|_| present != id)
+    }
+}
+
+async fn compare(
+    cluster: &Cluster,
+    place: Place,
+    live: &Manifest,
+    code: &Contents,
+) -> Result<(Place, StoredCode)> {
+    let held = match archive(live, place.1) {
+        Some(archive) if vouched_digest(live, place.1, &archive) == Some(code.digest()) => {
+            return Ok((place, StoredCode::Same));
+        }
+        // An archive that cannot be read is replaced, which repairs it.
+        Some(archive) => cluster.contents(&archive).await.ok(),
+        None => None,
+    };
+    let stored = match held {
+        Some(held) if held.digest() == code.digest() => StoredCode::Same,
+        held => StoredCode::Differs(file_changes(held.as_ref(), code)),
+    };
+    Ok((place, stored))
+}
+
+/// The annotation that vouches for an archive, and its value. The checksum ties the digest to one
+/// archive, so that the digest is ignored once someone swaps that.
+pub(crate) fn digest_mark(
+    role: ArchiveRole,
+    digest: Digest,
+    checksum: &str,
+) -> (&'static str, String) {
+    (digest_key(role), format!("v1:{digest}:{checksum}"))
+}
+
+/// The digest of a package's archive, if an annotation vouches for it.
+pub(crate) fn vouched_digest(
+    live: &Manifest,
+    role: ArchiveRole,
+    archive: &PackageArchive,
+) -> Option<Digest> {
+    let checksum = match archive.literal() {
+        _ if archive.oci.is_some() => return None,
+        Some(bytes) => Digest::of(bytes).to_string(),
+        None => archive.sum()?.to_owned(),
+    };
+    let mark = live.annotation(digest_key(role))?;
+    let digest = mark.split(':').nth(1)?.parse().ok()?;
+    (digest_mark(role, digest, &checksum).1 == mark).then_some(digest)
+}
+
+fn digest_key(role: ArchiveRole) -> &'static str {
+    match role {
+        ArchiveRole::Source => marks::SOURCE_DIGEST,
+        _ => marks::DEPLOYMENT_DIGEST,
+    }
+}

@@ -1,0 +1,111 @@
+//! One object at a time, for tools that keep their own record of what they own.
+
+use fission_client::{DeleteOptions, ResourceApiExt};
+use fission_package::Digest;
+use fission_project::{Owner, marks};
+use fission_types::{ErrorKind, Kind, Manifest, ObjectId, Release, Result};
+
+use crate::cluster::stored_id;
+use crate::diff::{Comparison, field_changes};
+use crate::diversion::undiverted;
+use crate::fields::{ARCHIVES, archive};
+use crate::plan::has_another_builder;
+use crate::snapshot::vouched_digest;
+use crate::{FieldChange, Fission};
+
+/// How two states of an object differ, as a plan would list it. Server defaults, zero values, the
+/// spelling of quantities and durations, stamps and a builder's output make no difference.
+pub fn differences(before: &Manifest, after: &Manifest, release: Release) -> Vec<FieldChange> {
+    let comparison = Comparison::of(after, release);
+    field_changes(
+        &comparison.normalised(before),
+        &comparison.normalised(after),
+    )
+}
+
+/// Whether a deploy would build `package` again, because `environment` has another builder than the
+/// one that built it. Only the SDK's own builds record that.
+pub fn needs_rebuild(package: &Manifest, environment: &Manifest) -> bool {
+    package
+        .annotation(marks::BUILT_WITH)
+        .is_some_and(|earlier| has_another_builder(environment, earlier))
+}
+
+impl Fission {
+    /// Reads an object as its author wrote it, even while a deploy has diverted it. As in a plan, one that is being deleted counts as gone.
+    ///
+    /// # Errors
+    ///
+    /// The client's errors.
+    pub async fn object(&self, id: &ObjectId) -> Result<Option<Manifest>> {
+        Ok(self.cluster.get(id).await?.map(undiverted))
+    }
+
+    /// The digest of the code that a package was given: its source, else its deployment. `None` if
+    /// it has neither, or if an archive is damaged, no longer in storage, or somewhere that may not be read.
+    ///
+    /// The archive is downloaded only if no annotation vouches for it.
+    ///
+    /// # Errors
+    ///
+    /// As [`Client::fetch_archive`](fission_client::Client::fetch_archive).
+    pub async fn code_digest(&self, package: &Manifest) -> Result<Option<Digest>> {
+        let given = ARCHIVES
+            .into_iter()
+            .find_map(|role| Some((role, archive(package, role)?)));
+        let Some((role, archive)) = given else {
+            return Ok(None);
+        };
+        if !self.cluster.lost_archives(&[package]).await.is_empty() {
+            return Ok(None);
+        }
+        if let Some(digest) = vouched_digest(package, role, &archive) {
+            return Ok(Some(digest));
+        }
+        let is_at_hand = archive.oci.is_none()
+            && (archive.literal().is_some()
+                || stored_id(package, role).is_some()
+                || self.cluster.options.foreign_urls);
+        if !is_at_hand {
+            return Ok(None);
+        }
+        match self.cluster.contents(&archive).await {
+            Ok(code) => Ok(Some(code.digest())),
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Corrupt) => {
+                Ok(None)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Deletes an object, whoever owns or uses it, and waits until it is gone. Scratch objects that
+    /// an interrupted update of it left go too. Returns whether it existed.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Conflict`] if a precondition in `options` fails, [`ErrorKind::Timeout`] after the
+    /// controller timeout, and the client's errors.
+    pub async fn delete_object(&self, id: &ObjectId, options: DeleteOptions) -> Result<bool> {
+        let (api, timeout) = (self.cluster.api(), self.cluster.options.controller_timeout);
+        let scratch_kinds: &[Kind] = match id.kind {
+            _ if options.dry_run => &[],
+            Kind::Package => &[Kind::Package],
+            Kind::Function => &[Kind::Function, Kind::Environment],
+            _ => &[],
+        };
+        for kind in scratch_kinds {
+            for scratch in self
+                .cluster
+                .list(*kind, &id.namespace, Some(marks::TRIAL))
+                .await?
+            {
+                if scratch.annotation(marks::TRIAL_OF) == Some(&id.name)
+                    && Owner::of(&scratch) == Owner::Unmarked
+                {
+                    api.delete(&scratch.id(), DeleteOptions::default()).await?;
+                }
+            }
+        }
+        api.delete_and_wait(id, options, timeout).await
+    }
+}
