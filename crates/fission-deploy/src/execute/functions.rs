@@ -28,9 +28,13 @@ impl Run<'_> {
         let moved = self.concurrently(bridges.collect()).await?;
         self.await_moved_routes(moved.into_iter().flatten().collect())
             .await?;
-        let detours = candidates.iter().map(|(id, candidate)| self.take_detour(id, candidate));
+        let detours = candidates
+            .iter()
+            .map(|(id, candidate)| self.take_detour(id, candidate));
         try_join_all(detours).await?;
-        candidates.keys().for_each(|id| self.follower.note_serving(id));
+        candidates
+            .keys()
+            .for_each(|id| self.follower.note_serving(id));
         Ok(())
     }
 
@@ -68,7 +72,8 @@ impl Run<'_> {
     }
 
     async fn take_detour(&self, id: &ObjectId, candidate: &Candidate) -> Result<()> {
-        let (Some(step), Some(rollout)) = (self.work.steps.get(id), self.work.rollouts.get(id)) else {
+        let (Some(step), Some(rollout)) = (self.work.steps.get(id), self.work.rollouts.get(id))
+        else {
             return Ok(());
         };
         let (Some(kind), Some(current)) = (rollout.cutover.detour, self.journal.current(id)) else {
@@ -82,7 +87,10 @@ impl Run<'_> {
             && let Some(started) = self.journal.current(&candidate.function.id())
         {
             if let Seen::Denied(why) = lend_pods(self.cluster, &started, &id.name).await? {
-                self.warn_unverified(id, format!("calls by name could not be sent to the pods of its copy: {why}"));
+                self.warn_unverified(
+                    id,
+                    format!("calls by name could not be sent to the pods of its copy: {why}"),
+                );
                 // With no pool either, its old pods serve them better.
                 if candidate.environment.is_none() && rollout.rebuild.is_none() {
                     return Ok(());
@@ -90,7 +98,8 @@ impl Run<'_> {
             }
             sleep(self.cluster.options.router_lag).await;
         }
-        self.switch_to_pool(&current, &detour, step.comparison).await
+        self.switch_to_pool(&current, &detour, step.comparison)
+            .await
     }
 
     /// Points the bridged triggers back at their functions. Those that the plan writes already are.

@@ -174,7 +174,9 @@ impl<'a> Follower<'a> {
         match correction {
             Correction::Select(service, generation) => {
                 let patch = json!({"spec": {"selector": {GENERATION: generation.to_string()}}});
-                services_of(self.cluster, namespace).patch(service, &patch).await
+                services_of(self.cluster, namespace)
+                    .patch(service, &patch)
+                    .await
             }
             Correction::Evict(pod) => {
                 let place = Place::PodsOf(namespace.to_owned());
@@ -300,7 +302,10 @@ impl<'a> Follower<'a> {
             sleep_until(last.ended + (last.ended - last.started).min(Duration::from_secs(2))).await;
         }
         let started = Instant::now();
-        let (pods, services) = futures::try_join!(read_pods(self.cluster, namespace), read_services(self.cluster, namespace))?;
+        let (pods, services) = futures::try_join!(
+            read_pods(self.cluster, namespace),
+            read_services(self.cluster, namespace)
+        )?;
         let look = Arc::new(Look {
             started,
             ended: Instant::now(),

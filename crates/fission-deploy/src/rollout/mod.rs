@@ -30,21 +30,36 @@ pub(crate) async fn read_pods(cluster: &Cluster, namespace: &str) -> Result<Seen
 }
 
 /// The Services of a namespace's functions.
-pub(crate) async fn read_services(cluster: &Cluster, namespace: &str) -> Result<Seen<Vec<FunctionService>>> {
+pub(crate) async fn read_services(
+    cluster: &Cluster,
+    namespace: &str,
+) -> Result<Seen<Vec<FunctionService>>> {
     let services = services_of(cluster, namespace).list("functionUid").await;
     seen(services.map(|all| all.into_iter().filter_map(FunctionService::of).collect()))
 }
 
 /// Has the router take the pods of `candidate` for those of the poolmgr function `name`. It goes by
 /// the labels that an EndpointSlice gets from its Service.
-pub(crate) async fn lend_pods(cluster: &Cluster, candidate: &Manifest, name: &str) -> Result<Seen<()>> {
+pub(crate) async fn lend_pods(
+    cluster: &Cluster,
+    candidate: &Manifest,
+    name: &str,
+) -> Result<Seen<()>> {
     let (namespace, group) = (candidate.namespace(), Group::of(candidate));
     let services = read_services(cluster, namespace).await?.ok();
-    let Some(service) = services.into_iter().flatten().find(|found| found.group == group) else {
+    let Some(service) = services
+        .into_iter()
+        .flatten()
+        .find(|found| found.group == group)
+    else {
         return Ok(Seen::Denied("the Service of its copy was not found".into()));
     };
     let patch = json!({"metadata": {"labels": {"functionName": name}}});
-    seen(services_of(cluster, namespace).patch(&service.name, &patch).await)
+    seen(
+        services_of(cluster, namespace)
+            .patch(&service.name, &patch)
+            .await,
+    )
 }
 
 fn services_of(cluster: &Cluster, namespace: &str) -> NativeApi<Service> {

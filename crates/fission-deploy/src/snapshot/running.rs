@@ -44,7 +44,9 @@ impl Running {
         let pods = namespaces
             .iter()
             .map(|namespace| read_pods(cluster, namespace));
-        let services = namespaces.iter().map(|namespace| read_services(cluster, namespace));
+        let services = namespaces
+            .iter()
+            .map(|namespace| read_services(cluster, namespace));
         let (pods, services, router, storage, all_triggers) = futures::try_join!(
             try_join_all(pods),
             try_join_all(services),

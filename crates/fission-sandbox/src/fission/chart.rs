@@ -144,13 +144,7 @@ impl Fission {
     ) -> Result<(), Refusal> {
         object.put("/metadata/namespace", namespace);
         object.put("/metadata/name", name);
-        match self.cluster.create(collection, &object).await {
-            Err(refusal) if refusal.code == 409 => {
-                self.cluster.patch(collection, &object.key(), &object).await
-            }
-            outcome => outcome,
-        }
-        .map(drop)
+        self.cluster.put(collection, &object).await.map(drop)
     }
 
     async fn install_service(&self, service: Service) -> Result<(), Refusal> {
@@ -213,13 +207,14 @@ impl Fission {
         } else {
             self.settings.release.to_string()
         };
-        json!({"containers": [{
-            "name": name,
-            "image": format!("ghcr.io/fission/fission-bundle:{tag}"),
-            "env": [
-                {"name": "FISSION_DEFAULT_NAMESPACE", "value": "default"},
-                {"name": "FISSION_RESOURCE_NAMESPACES", "value": namespaces},
-            ],
-        }]})
+        let mut variables = vec![
+            json!({"name": "FISSION_DEFAULT_NAMESPACE", "value": "default"}),
+            json!({"name": "FISSION_RESOURCE_NAMESPACES", "value": namespaces}),
+        ];
+        if name == "router" && self.is_from(Release::V1_26) {
+            variables.push(json!({"name": "ROUTER_ENDPOINTSLICE_CACHE_MODE", "value": "on"}));
+        }
+        let image = format!("ghcr.io/fission/fission-bundle:{tag}");
+        json!({"containers": [{"name": name, "image": image, "env": variables}]})
     }
 }

@@ -44,18 +44,29 @@ impl Fission {
             Kind::Package,
             Kind::Function,
             Kind::HttpTrigger,
+            Kind::CanaryConfig,
             Kind::FunctionVersion,
             Kind::FunctionAlias,
         ];
         let kinds = kinds.into_iter().filter(|kind| definitions.has(*kind));
-        let mounts = [(Collection::SECRETS, None), (Collection::CONFIG_MAPS, None)];
-        for (collection, kind) in kinds.map(|kind| (kind.into(), Some(kind))).chain(mounts) {
+        let native = [
+            Collection::SECRETS,
+            Collection::CONFIG_MAPS,
+            Collection::PODS,
+            Collection::SERVICES,
+        ];
+        let native = native.map(|collection| (collection, None));
+        for (collection, kind) in kinds.map(|kind| (kind.into(), Some(kind))).chain(native) {
             let fission = Arc::clone(self);
             tokio::spawn(async move {
                 let report = |change: Change| {
                     if fission.serves(&change.key.0) {
                         fission.cache.apply(collection, &change);
-                        fission.react(kind, &change);
+                        match collection {
+                            Collection::PODS => executor::follow_pod(&fission, &change),
+                            Collection::SERVICES => executor::follow_service(&fission, &change),
+                            _ => fission.react(kind, &change),
+                        }
                     }
                 };
                 fission.cluster.watch(collection, report).await;
@@ -69,7 +80,7 @@ impl Fission {
         let namespace = &change.key.0;
         match kind {
             Some(Kind::Function) => executor::follow_function(self, &change.key),
-            Some(Kind::HttpTrigger | Kind::FunctionAlias) => {}
+            Some(Kind::HttpTrigger | Kind::FunctionAlias | Kind::CanaryConfig) => {}
             _ => executor::follow_namespace(self, namespace),
         }
         let Some(kind) = kind else { return };
@@ -125,8 +136,11 @@ impl Fission {
 
     async fn reconcile(self: &Arc<Self>, kind: Kind, key: &Key) -> Result<(), Refusal> {
         let permit = self.queue.permits.acquire().await;
-        if kind == Kind::Environment {
-            return executor::keep_standby_pods(self, key).await;
+        match kind {
+            Kind::Environment => executor::keep_standby_pods(self, key).await?,
+            Kind::Function => executor::keep_service(self, key).await?,
+            Kind::HttpTrigger => router::keep_ingress(self, key).await?,
+            _ => {}
         }
         let Some(object) = self.cache.get(kind, key) else {
             return Ok(());
@@ -142,19 +156,24 @@ impl Fission {
                 versions::reconcile_function(self, &object).await
             }
             Kind::HttpTrigger => router::report_admission(self, &object).await,
+            Kind::CanaryConfig => router::start_canary(self, &object).await,
             Kind::FunctionAlias => versions::reconcile_alias(self, &object).await,
             _ => Ok(()),
         }
     }
 
     async fn keep_finalizer(&self, function: &Value) -> Result<(), Refusal> {
-        let mut finalizers = function.items("/metadata/finalizers").to_vec();
-        let is_wanted = !function.has("/metadata/deletionTimestamp");
-        if !self.is_from(Release::V1_25) || finalizers.contains(&FINALIZER.into()) == is_wanted {
+        let present = function.items("/metadata/finalizers");
+        let mut finalizers = present.to_vec();
+        if function.has("/metadata/deletionTimestamp") {
+            // The second is the garbage collector's, which the sandbox lacks.
+            finalizers.retain(|name| name != FINALIZER && name != "foregroundDeletion");
+        } else if self.is_from(Release::V1_25) && !present.contains(&FINALIZER.into()) {
+            finalizers.push(FINALIZER.into());
+        }
+        if finalizers == present {
             return Ok(());
         }
-        finalizers.retain(|finalizer| finalizer != FINALIZER);
-        finalizers.extend(is_wanted.then(|| FINALIZER.into()));
         let patch =
             json!({"metadata": {"resourceVersion": function.version(), "finalizers": finalizers}});
         self.cluster

@@ -14,7 +14,7 @@ use crate::support::Shared;
 use crate::wire::Request;
 
 const MOST_LAG: Duration = Duration::from_millis(50);
-const PATIENCE: Duration = Duration::from_secs(10);
+const CACHE_TIMEOUT: Duration = Duration::from_secs(10);
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 /// An object that pods are made from.
@@ -53,7 +53,7 @@ impl Fission {
         let mut overdue = self.edits.unconfirmed.lock().clone();
         overdue.retain(|_, made| made.elapsed() > MOST_LAG);
         for object in overdue.keys() {
-            let _ = tokio::time::timeout(PATIENCE, self.until_cached(object)).await;
+            let _ = tokio::time::timeout(CACHE_TIMEOUT, self.until_cached(object)).await;
         }
         let mut unconfirmed = self.edits.unconfirmed.lock();
         unconfirmed.retain(|object, made| overdue.get(object) != Some(made));

@@ -11,13 +11,15 @@ use crate::kubernetes::{Collection, PodLog};
 use crate::support::random_suffix;
 
 pub(super) const FETCHER: &str = "fetcher";
+/// With no kubelet, only a finalizer keeps a deleted pod listed while it drains.
+const RUNNING: &str = "sandbox.fission.io/running";
 const UNSCHEDULABLE_LABEL: &str = "sandbox.fission.io/unschedulable";
 
 #[derive(Clone, Debug)]
 pub(super) enum Health {
     Ready,
     Starting,
-    /// The fetcher of a Deployment exits when it cannot load the function.
+    /// Its last container keeps exiting.
     Crashing,
     Unschedulable,
     Unpullable(String),
@@ -96,7 +98,7 @@ pub(super) fn pod_status(pod: &Value, health: &Health) -> Value {
             Health::Unpullable(missing) if missing == image => {
                 (waiting("ImagePullBackOff", format!("Back-off pulling image {image:?}")), 0)
             }
-            Health::Crashing if name == FETCHER => {
+            Health::Crashing if pod.items("/spec/containers").last() == Some(container) => {
                 (waiting("CrashLoopBackOff", format!("back-off 10s restarting failed container={name}")), 1)
             }
             _ => (json!({"running": {"startedAt": now()}}), 0),
@@ -130,7 +132,7 @@ impl PodRecord {
         let (namespace, stem) = name;
         let stem: String = stem.replace('.', "-").chars().take(57).collect();
         let name = format!("{stem}-{}", random_suffix());
-        let pod = json!({"metadata": {"namespace": namespace, "name": name, "labels": labels}, "spec": spec});
+        let pod = json!({"metadata": {"namespace": namespace, "name": name, "labels": labels, "finalizers": [RUNNING]}, "spec": spec});
         if let Err(refusal) = fission.cluster.create(Collection::PODS, &pod).await {
             tracing::warn!(%refusal, "a pod is not shown");
         }
@@ -154,12 +156,27 @@ impl PodRecord {
         fission.kubelet.log(&self.0.key(), container)
     }
 
-    pub(super) async fn withdraw(self, fission: &Fission) {
+    pub(super) fn key(&self) -> Key {
+        self.0.key()
+    }
+
+    pub(super) async fn edit(&self, fission: &Fission, metadata: Value) {
+        let patch = json!({"metadata": metadata});
         let _ = fission
             .cluster
-            .delete(Collection::PODS, &self.0.key())
+            .patch(Collection::PODS, &self.key(), &patch)
             .await;
-        fission.kubelet.forget(&self.0.key());
+    }
+
+    /// Shows it as terminating.
+    pub(super) async fn delete(&self, fission: &Fission) {
+        let _ = fission.cluster.delete(Collection::PODS, &self.key()).await;
+    }
+
+    pub(super) async fn withdraw(self, fission: &Fission) {
+        self.edit(fission, json!({"finalizers": null})).await;
+        self.delete(fission).await;
+        fission.kubelet.forget(&self.key());
     }
 }
 

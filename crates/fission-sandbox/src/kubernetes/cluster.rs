@@ -27,6 +27,7 @@ pub(crate) struct Collection {
 impl Collection {
     pub(crate) const CONFIG_MAPS: Self = Self::new("/api/v1", "configmaps");
     pub(crate) const DEPLOYMENTS: Self = Self::new("/apis/apps/v1", "deployments");
+    pub(crate) const INGRESSES: Self = Self::new("/apis/networking.k8s.io/v1", "ingresses");
     pub(crate) const NAMESPACES: Self = Self::new("/api/v1", "namespaces");
     pub(crate) const PODS: Self = Self::new("/api/v1", "pods");
     pub(crate) const SECRETS: Self = Self::new("/api/v1", "secrets");
@@ -113,6 +114,16 @@ impl Cluster {
     pub(crate) async fn create(&self, collection: impl Into<Collection>, object: &Value) -> Answer {
         let path = collection.into().path(object.namespace());
         self.call(Method::POST, &path, Some(object)).await
+    }
+
+    /// Creates an object, or merges it into the one that exists.
+    pub(crate) async fn put(&self, collection: Collection, object: &Value) -> Answer {
+        match self.create(collection, object).await {
+            Err(refusal) if refusal.code == 409 => {
+                self.patch(collection, &object.key(), object).await
+            }
+            outcome => outcome,
+        }
     }
 
     pub(crate) async fn replace(

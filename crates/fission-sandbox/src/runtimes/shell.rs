@@ -83,6 +83,10 @@ fn shell() -> tokio::process::Command {
 #[async_trait]
 impl Handler for Shell {
     async fn call(&self, request: http::Request<Bytes>) -> Option<Response> {
+        // The image's server answers this itself.
+        if request.uri().path() == "/healthz" {
+            return Some(text_reply(200, ""));
+        }
         let failure = match self.run(&request).await {
             Ok(output) => {
                 self.load

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
 
 use super::Fission;
-use super::executor::log_build;
+use super::executor::{is_builder_outdated, log_build};
 use super::pods::{Role, obstacle};
 use crate::json::{Fields as _, condition, now};
 use crate::kubernetes::Refusal;
@@ -118,6 +118,7 @@ async fn build(fission: &Fission, package: &Value) -> Result<(), Refusal> {
         .await;
     let can_build = |environment: &Value| {
         has_builder(environment)
+            && !is_builder_outdated(fission, environment)
             && obstacle(fission, &Role::Builder.pod_spec(environment)).is_none()
     };
     if fission.is_from(Release::V1_25)

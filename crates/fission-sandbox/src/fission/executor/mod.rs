@@ -2,8 +2,12 @@
 //!
 //! One pod serves all calls to one revision of a function, where a cluster would start many.
 
+mod lease;
+mod load;
 mod pod;
 mod recipe;
+mod services;
+mod slot;
 mod standby;
 
 use std::collections::{BTreeMap, HashMap};
@@ -11,15 +15,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use fission_types::Release;
 use serde_json::Value;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use self::pod::{Lease, Pod, State};
-use self::recipe::{Recipe, Update};
-pub(super) use self::standby::{keep_standby_pods, log_build};
+use self::lease::Lease;
+use self::pod::{Pod, State};
+use self::recipe::Recipe;
+pub(super) use self::services::{follow_service, keep_service};
+use self::slot::Slot;
+pub(super) use self::standby::{is_builder_outdated, keep_standby_pods, log_build};
 use super::Fission;
 use crate::json::{Fields as _, Key};
+use crate::kubernetes::Change;
 use crate::support::Shared;
 use crate::wire::Response;
 
@@ -57,59 +64,9 @@ pub(super) enum Failure {
 pub(super) struct Executor {
     slots: Shared<BTreeMap<Callee, Slot>>,
     standby: Shared<HashMap<Key, standby::StandbyPods>>,
-}
-
-struct Slot {
-    recipe: Arc<Recipe>,
-    /// The pod made from the recipe.
-    pod: Option<Arc<Pod>>,
-    /// The pod of an earlier recipe, which serves until a rolling update succeeds.
-    previous: Option<Arc<Pod>>,
-}
-
-impl Slot {
-    fn retire_all(&mut self, is_patient: bool) {
-        for pod in [self.pod.take(), self.previous.take()]
-            .into_iter()
-            .flatten()
-        {
-            pod.retire(is_patient);
-        }
-    }
-
-    fn update(&mut self, fission: &Fission, recipe: Recipe) {
-        match self.recipe.update_to(&recipe, fission) {
-            Update::None => return,
-            Update::Supersede => self.retire_all(true),
-            Update::Delete => self.retire_all(false),
-            Update::Roll => {
-                let outgoing = match self.pod.take() {
-                    Some(pod) if pod.is_ready() => self.previous.replace(pod),
-                    unready => unready,
-                };
-                outgoing.inspect(|pod| pod.retire(false));
-            }
-        }
-        self.recipe = Arc::new(recipe);
-    }
-
-    fn keep_pods(&mut self, fission: &Arc<Fission>, callee: &Callee, is_called: bool) {
-        let may_retry = is_called && self.previous.is_none();
-        if let Some(failed) = self
-            .pod
-            .take_if(|pod| pod.deserves_retry(fission, may_retry))
-        {
-            failed.retire(false);
-        }
-        if self.pod.as_ref().is_some_and(|pod| pod.is_ready()) {
-            self.previous.take().inspect(|pod| pod.retire(false));
-        }
-        if self.pod.is_none()
-            && (is_called || self.previous.is_some() || self.recipe.is_always_on())
-        {
-            self.pod = Some(Pod::start(fission, callee, &self.recipe));
-        }
-    }
+    /// What runs behind each Pod object.
+    records: Shared<HashMap<Key, (Callee, Arc<Pod>)>>,
+    services: services::Services,
 }
 
 /// Brings a function's pods in line with the cache. For a call, it also leases the pod that serves.
@@ -117,8 +74,7 @@ fn synchronize(fission: &Arc<Fission>, callee: &Callee, is_called: bool) -> Opti
     let mut slots = fission.executor.slots.lock();
     let slot = slots.remove(callee);
     let Some(recipe) = Recipe::current(fission, callee) else {
-        let mut slot = slot?;
-        slot.retire_all(slot.recipe.is_pooled() && !fission.is_from(Release::V1_25));
+        slot?.close(fission);
         return None;
     };
     let mut slot = match slot {
@@ -126,33 +82,30 @@ fn synchronize(fission: &Arc<Fission>, callee: &Callee, is_called: bool) -> Opti
             slot.update(fission, recipe);
             slot
         }
-        None => Slot {
-            recipe: Arc::new(recipe),
-            pod: None,
-            previous: None,
-        },
+        None => Slot::new(recipe),
     };
-    slot.keep_pods(fission, callee, is_called);
-    let lease = slot
-        .previous
-        .as_ref()
-        .or(slot.pod.as_ref())
-        .filter(|_| is_called)
-        .map(Lease::new);
-    if slot.pod.is_some() || !slot.recipe.is_pooled() {
+    let lease = slot.keep_pods(fission, callee, is_called);
+    if !slot.is_empty() {
         slots.insert(callee.clone(), slot);
     }
     lease
 }
 
-/// Takes a pod that died or idled out of service. A call that got in at the last moment finishes.
+/// Sends no more calls to a pod.
 fn evict(fission: &Fission, callee: &Callee, pod: &Arc<Pod>) {
     if let Some(slot) = fission.executor.slots.lock().get_mut(callee) {
-        for place in [&mut slot.pod, &mut slot.previous] {
-            place.take_if(|held| Arc::ptr_eq(held, pod));
-        }
+        slot.forget(pod);
     }
-    pod.retire(true);
+}
+
+/// Stops a pod that someone has deleted.
+pub(super) fn follow_pod(fission: &Fission, change: &Change) {
+    let is_deleted = (change.new.as_ref()).is_none_or(|pod| pod.has("/metadata/deletionTimestamp"));
+    let owner = fission.executor.records.lock().get(&change.key).cloned();
+    if let Some((callee, pod)) = owner.filter(|(_, pod)| is_deleted && !pod.is_deleted()) {
+        evict(fission, &callee, &pod);
+        pod.retire(false);
+    }
 }
 
 pub(super) fn follow_function(fission: &Arc<Fission>, key: &Key) {
@@ -191,10 +144,11 @@ pub(super) async fn call(
         function,
         "/spec/InvokeStrategy/ExecutionStrategy/SpecializationTimeout",
     );
-    let patience = specialization
+    let load_limit = specialization
         .unwrap_or(DEFAULT_SPECIALIZATION_SECONDS)
         .min(limit.unwrap_or(u64::MAX));
-    let ready = timeout(Duration::from_secs(patience), ready_pod(fission, callee)).await;
+    let callee = services::callee_behind(fission, callee, function);
+    let ready = timeout(Duration::from_secs(load_limit), ready_pod(fission, &callee)).await;
     let lease = ready.ok().flatten().ok_or(Failure::Specialization)?;
     let pods = setting(function, "/spec/concurrency").unwrap_or(DEFAULT_CONCURRENCY);
     let capacity = pods.saturating_mul(setting(function, "/spec/requestsPerPod").unwrap_or(1));

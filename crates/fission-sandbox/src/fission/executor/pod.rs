@@ -1,13 +1,10 @@
 //! The life of one function pod.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use axum::body::{Body, HttpBody as _};
-use bytes::Bytes;
 use fission_types::{Kind, Release};
-use http_body_util::BodyExt as _;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
@@ -15,18 +12,20 @@ use tokio_util::sync::CancellationToken;
 
 use super::recipe::Recipe;
 use super::standby::has_pool;
-use super::{Callee, Failure, evict, setting, synchronize};
-use crate::fission::pods::{FETCHER, Health, PodRecord, obstacle, variables};
-use crate::fission::{Fission, builds, fetcher};
-use crate::json::{Fields as _, condition};
-use crate::runtimes::{self, Handler, Load};
-use crate::support::explain;
-use crate::wire::Response;
+use super::{Callee, evict, setting, synchronize};
+use crate::fission::Fission;
+use crate::fission::pods::{FETCHER, Health, PodRecord, obstacle};
+use crate::json::Fields as _;
+use crate::runtimes::Handler;
+use crate::support::random_suffix;
 
 const DEFAULT_IDLE_SECONDS: u64 = 120;
 /// Kubernetes' default, which a container function gets if its pod spec is silent.
 const DEFAULT_GRACE_SECONDS: u64 = 30;
 const RESTART_DELAY: Duration = Duration::from_secs(1);
+/// A cluster's pod sleeps through its whole grace period. This one ends once it has had no call
+/// for so long, if the router has a connection to it.
+const KEEP_ALIVE: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub(super) enum State {
@@ -36,18 +35,21 @@ pub(super) enum State {
     Stopped,
 }
 
+/// All replicas of one template, which share one process here.
 pub(super) struct Pod {
-    recipe: Arc<Recipe>,
-    spec: Value,
+    pub(super) recipe: Arc<Recipe>,
+    pub(super) spec: Value,
     /// The version of the package when the pod started.
     package_version: Option<String>,
     state: watch::Sender<State>,
     /// Callers that wait for the pod or are being served by it.
-    leases: watch::Sender<usize>,
-    running: AtomicU64,
-    /// Once the pod is out of service, how long its calls may still take.
+    pub(super) leases: watch::Sender<usize>,
+    pub(super) running: AtomicU64,
+    /// Whether the router has ever sent it a call.
+    pub(super) is_connected: AtomicBool,
+    /// Once the pod has been deleted, how long its calls may still take.
     grace: watch::Sender<Option<Duration>>,
-    killed: CancellationToken,
+    pub(super) killed: CancellationToken,
 }
 
 fn package_version(fission: &Fission, recipe: &Recipe) -> Option<String> {
@@ -73,6 +75,7 @@ impl Pod {
             state: watch::Sender::new(State::Starting),
             leases: watch::Sender::default(),
             running: AtomicU64::default(),
+            is_connected: AtomicBool::default(),
             grace: watch::Sender::default(),
             killed: CancellationToken::new(),
         });
@@ -84,6 +87,22 @@ impl Pod {
         matches!(*self.state.borrow(), State::Ready(_))
     }
 
+    pub(super) fn is_starting(&self) -> bool {
+        matches!(*self.state.borrow(), State::Starting)
+    }
+
+    pub(super) fn is_deleted(&self) -> bool {
+        self.grace.borrow().is_some()
+    }
+
+    /// From v1.26 the router goes on using its connections to a Deployment's deleted pods.
+    pub(super) fn has_kept_connection(&self, fission: &Fission) -> bool {
+        fission.is_from(Release::V1_26)
+            && !self.recipe.is_pooled()
+            && self.is_ready()
+            && self.is_connected.load(Ordering::SeqCst)
+    }
+
     /// A failed pod is tried again when its package changes, and for a caller once it has rested.
     pub(super) fn deserves_retry(&self, fission: &Fission, is_called: bool) -> bool {
         let State::Failed(since) = *self.state.borrow() else {
@@ -93,14 +112,14 @@ impl Pod {
             || (is_called && since.elapsed() >= fission.settings.failure_delay)
     }
 
-    /// A patient retirement lets every call finish, whatever the grace period.
-    pub(super) fn retire(&self, is_patient: bool) {
+    /// Deletes the pod. With `spares_calls`, every call finishes, whatever the grace period.
+    pub(super) fn retire(&self, spares_calls: bool) {
         let seconds = self
             .spec
             .at("/terminationGracePeriodSeconds")
             .as_u64()
             .unwrap_or(DEFAULT_GRACE_SECONDS);
-        self.grace.send_replace(Some(if is_patient {
+        self.grace.send_replace(Some(if spares_calls {
             Duration::MAX
         } else {
             Duration::from_secs(seconds)
@@ -127,66 +146,78 @@ impl Pod {
 
     async fn live(self: Arc<Self>, fission: Arc<Fission>, callee: Callee) {
         let obstacle = obstacle(&fission, &self.spec);
+        let records = self.publish(&fission, &callee, obstacle.as_ref()).await;
+        let work = async {
+            match obstacle.is_none() && !records.is_empty() {
+                true => self.serve(&fission, &callee, &records).await,
+                false => self.settle(&fission, &callee, State::Failed(Instant::now())),
+            }
+            std::future::pending::<()>().await;
+        };
+        tokio::select! {
+            () = work => {}
+            () = self.drained(&fission, &records) => {}
+        }
+        self.state.send_replace(State::Stopped);
+        self.killed.cancel();
+        for record in records {
+            fission.executor.records.lock().remove(&record.key());
+            record.withdraw(&fission).await;
+        }
+        if self.recipe.is_always_on() {
+            sleep(RESTART_DELAY).await;
+        }
+        synchronize(&fission, &callee, false);
+    }
+
+    /// Shows the replicas in the API. There are none if Fission could not make any.
+    async fn publish(
+        self: &Arc<Self>,
+        fission: &Fission,
+        callee: &Callee,
+        obstacle: Option<&Health>,
+    ) -> Vec<PodRecord> {
         let recipe = &self.recipe;
         let is_possible = match recipe.executor() {
             "container" => true,
             "poolmgr" => has_pool(&recipe.environment) && obstacle.is_none(),
             _ => !recipe.environment.is_null(),
         };
-        let mut record = None;
-        if is_possible {
-            let name = recipe.function.sibling(&format!(
-                "{}-{}",
-                recipe.executor(),
-                recipe.function.name()
-            ));
+        let name = format!("{}-{}", recipe.executor(), recipe.function.name());
+        let mut labels = recipe.labels(fission);
+        labels["pod-template-hash"] = random_suffix().into();
+        if let Some(version) = &callee.version {
+            labels["fission.io/function-version"] = version.as_str().into();
+        }
+        let health = match obstacle {
+            Some(obstacle) => obstacle,
             // A pool's pod was ready before it was given a function.
-            let health = obstacle.clone().unwrap_or(if recipe.is_pooled() {
-                Health::Ready
-            } else {
-                Health::Starting
-            });
-            record = Some(
-                PodRecord::publish(
-                    &fission,
-                    &name,
-                    recipe.labels(&fission),
-                    &self.spec,
-                    &health,
-                )
-                .await,
-            );
-        }
-        let work = async {
-            match record.as_ref().filter(|_| obstacle.is_none()) {
-                Some(record) => self.serve(&fission, &callee, record).await,
-                None => self.settle(&fission, &callee, State::Failed(Instant::now())),
-            }
-            std::future::pending::<()>().await;
+            None if recipe.is_pooled() => &Health::Ready,
+            None => &Health::Starting,
         };
-        tokio::select! {
-            () = work => {}
-            () = self.drained() => {}
+        let mut records = Vec::new();
+        for _ in (0..recipe.replicas()).filter(|_| is_possible) {
+            let name = recipe.function.sibling(&name);
+            let record =
+                PodRecord::publish(fission, &name, labels.clone(), &self.spec, health).await;
+            let owner = (callee.clone(), Arc::clone(self));
+            fission.executor.records.lock().insert(record.key(), owner);
+            records.push(record);
         }
-        self.state.send_replace(State::Stopped);
-        self.killed.cancel();
-        if let Some(record) = record {
-            record.withdraw(&fission).await;
-        }
-        if recipe.is_always_on() {
-            sleep(RESTART_DELAY).await;
-        }
-        synchronize(&fission, &callee, false);
+        records
     }
 
-    async fn drained(&self) {
+    async fn drained(&self, fission: &Fission, records: &[PodRecord]) {
         let grace = self.retired().await;
+        for record in records {
+            record.delete(fission).await;
+        }
+        let quiet = match self.has_kept_connection(fission) {
+            true => KEEP_ALIVE,
+            false => Duration::ZERO,
+        };
         if !grace.is_zero() {
-            let _ = timeout(
-                grace,
-                self.leases.subscribe().wait_for(|leases| *leases == 0),
-            )
-            .await;
+            let _ = timeout(grace, self.unused_for(quiet)).await;
         }
     }
 
@@ -195,188 +226,55 @@ impl Pod {
         synchronize(fission, callee, false);
     }
 
-    async fn serve(self: &Arc<Self>, fission: &Arc<Fission>, callee: &Callee, record: &PodRecord) {
+    async fn serve(
+        self: &Arc<Self>,
+        fission: &Arc<Fission>,
+        callee: &Callee,
+        records: &[PodRecord],
+    ) {
+        let Some(first) = records.first() else { return };
         let is_pooled = self.recipe.is_pooled();
-        let handler = match self.specialize(fission, record).await {
+        let handler = match self.specialize(fission, first).await {
             Ok(handler) => handler,
             Err(failure) => {
-                record
-                    .log(fission, FETCHER)
-                    .write(&format!("error specializing function pod: {failure}"));
-                if !is_pooled {
-                    record.report(fission, &Health::Crashing).await;
+                for record in records {
+                    let log = record.log(fission, FETCHER);
+                    log.write(&format!("error specializing function pod: {failure}"));
+                    // From v1.23 the fetcher stays up, and the pod just never becomes ready.
+                    if !is_pooled
+                        && (self.recipe.is_container() || !fission.is_from(Release::V1_23))
+                    {
+                        record.report(fission, &Health::Crashing).await;
+                    }
                 }
                 return self.settle(fission, callee, State::Failed(Instant::now()));
             }
         };
-        self.state.send_replace(State::Ready(Arc::clone(&handler)));
-        synchronize(fission, callee, false);
-        if !is_pooled {
-            record.report(fission, &Health::Ready).await;
+        self.settle(fission, callee, State::Ready(Arc::clone(&handler)));
+        for record in records {
+            if is_pooled {
+                let loaded = json!({"functionResourceVersion": self.recipe.function.version()});
+                record.edit(fission, json!({"annotations": loaded})).await;
+            } else {
+                record.report(fission, &Health::Ready).await;
+            }
         }
+        let idle_seconds = setting(&self.recipe.function, "/spec/idletimeout");
+        let idle = Duration::from_secs(idle_seconds.unwrap_or(DEFAULT_IDLE_SECONDS));
         tokio::select! {
             () = handler.ended() => {}
-            () = self.idled_out() => {}
+            () = self.unused_for(idle), if !self.recipe.is_always_on() => {}
         }
+        self.is_connected.store(false, Ordering::SeqCst);
         evict(fission, callee, self);
+        // A call that got in at the last moment finishes.
+        self.retire(true);
     }
 
-    async fn idled_out(&self) {
-        if self.recipe.is_always_on() {
-            return std::future::pending().await;
-        }
-        let seconds =
-            setting(&self.recipe.function, "/spec/idletimeout").unwrap_or(DEFAULT_IDLE_SECONDS);
+    async fn unused_for(&self, time: Duration) {
         let mut leases = self.leases.subscribe();
-        while timeout(Duration::from_secs(seconds), leases.changed())
-            .await
-            .is_ok()
-            || *leases.borrow() > 0
+        while leases.wait_for(|leases| *leases == 0).await.is_ok()
+            && timeout(time, leases.changed()).await.is_ok()
         {}
-    }
-
-    async fn specialize(
-        &self,
-        fission: &Fission,
-        record: &PodRecord,
-    ) -> Result<Arc<dyn Handler>, String> {
-        let Recipe {
-            function,
-            environment,
-            ..
-        } = &*self.recipe;
-        let container = self.spec.at("/containers/0");
-        let folder = fission.workspace.scratch().map_err(explain)?;
-        let is_version_1 = environment.integer("/spec/version") == 1;
-        let code = folder.path().join(if is_version_1 {
-            "user"
-        } else {
-            "deployarchive"
-        });
-        for (collection, key) in self.recipe.mounts() {
-            fission
-                .cluster
-                .get(collection, &key)
-                .await
-                .map_err(explain)?;
-        }
-        if !self.recipe.is_container() {
-            // Always the present package, whatever version the function names.
-            let package = fission
-                .cluster
-                .get(Kind::Package, &self.recipe.package())
-                .await
-                .map_err(explain)?;
-            if !builds::is_ready(&package) {
-                let (name, status) = (package.name(), package.text("/status/buildstatus"));
-                return Err(format!(
-                    "cannot fetch deployment: package build status was not \"succeeded\": {name} is {status:?}"
-                ));
-            }
-            let unzips = !environment.flag("/spec/keeparchive");
-            fetcher::fetch(
-                fission,
-                package.at("/spec/deployment"),
-                code.clone(),
-                unzips,
-            )
-            .await?;
-        }
-        let load = Load {
-            image: container.text("/image").to_owned(),
-            code: (!self.recipe.is_container()).then_some(code),
-            entry_point: (!is_version_1)
-                .then(|| function.text("/spec/package/functionName").to_owned()),
-            variables: variables(fission, function.namespace(), container).await?,
-            log: record.log(fission, container.text("/name")),
-            folder,
-        };
-        let handler = runtimes::load(fission, load).await?;
-        report_ready(fission, function).await;
-        Ok(handler)
-    }
-}
-
-/// From v1.24 the first pod sets a condition on the function, which changes its resource version.
-async fn report_ready(fission: &Fission, loaded: &Value) {
-    let current = fission.cache.get(Kind::Function, &loaded.key());
-    let Some(function) = current
-        .as_deref()
-        .filter(|function| function.at("/spec") == loaded.at("/spec"))
-    else {
-        return;
-    };
-    let is_reported = function
-        .items("/status/conditions")
-        .iter()
-        .any(|condition| {
-            condition.text("/type") == "Ready"
-                && condition.integer("/observedGeneration") == function.generation()
-        });
-    if fission.is_from(Release::V1_24) && !is_reported {
-        let status = json!({"conditions": [condition(function, "Ready", true, "Available")]});
-        let _ = fission
-            .cluster
-            .patch_status(Kind::Function, function, status)
-            .await;
-    }
-}
-
-/// A caller's hold on a pod, which delays the pod's end for as long as the grace period allows.
-pub(super) struct Lease {
-    pub(super) pod: Arc<Pod>,
-    is_running: bool,
-}
-
-impl Lease {
-    pub(super) fn new(pod: &Arc<Pod>) -> Self {
-        pod.leases.send_modify(|leases| *leases += 1);
-        Self {
-            pod: Arc::clone(pod),
-            is_running: false,
-        }
-    }
-
-    pub(super) async fn call(
-        mut self,
-        request: http::Request<Bytes>,
-        capacity: u64,
-    ) -> Result<Response, Failure> {
-        self.is_running = true;
-        if self.pod.running.fetch_add(1, Ordering::SeqCst) >= capacity
-            && self.pod.recipe.is_pooled()
-        {
-            return Err(Failure::Capacity);
-        }
-        let State::Ready(handler) = self.pod.settled().await else {
-            return Err(Failure::Function);
-        };
-        let answer = self
-            .pod
-            .killed
-            .run_until_cancelled(handler.call(request))
-            .await;
-        let (mut parts, body) = answer.flatten().ok_or(Failure::Function)?.into_parts();
-        if let Some(length) = body.size_hint().exact() {
-            parts
-                .headers
-                .entry(http::header::CONTENT_LENGTH)
-                .or_insert(length.into());
-        }
-        // The lease lasts until the last byte of the reply.
-        let body = body.map_frame(move |frame| {
-            let _lease = &self;
-            frame
-        });
-        Ok(Response::from_parts(parts, Body::new(body)))
-    }
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        self.pod
-            .running
-            .fetch_sub(self.is_running.into(), Ordering::SeqCst);
-        self.pod.leases.send_modify(|leases| *leases -= 1);
     }
 }

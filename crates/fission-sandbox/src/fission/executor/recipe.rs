@@ -13,6 +13,7 @@ use crate::json::{Fields as _, Key};
 use crate::kubernetes::Collection;
 
 const STRATEGY: &str = "/spec/InvokeStrategy/ExecutionStrategy";
+const MOST_REPLICAS: i64 = 100;
 const MOUNTS: [(Collection, &str, &str); 2] = [
     (Collection::SECRETS, "/spec/secrets", "secretRef"),
     (Collection::CONFIG_MAPS, "/spec/configmaps", "configMapRef"),
@@ -36,6 +37,13 @@ pub(super) enum Update {
     Delete,
     /// They serve until a new pod is ready.
     Roll,
+}
+
+pub(super) fn executor_of(function: &Value) -> &str {
+    match function.at(STRATEGY).text("/ExecutorType") {
+        "" => "poolmgr",
+        executor => executor,
+    }
 }
 
 impl Recipe {
@@ -64,10 +72,7 @@ impl Recipe {
     }
 
     pub(super) fn executor(&self) -> &str {
-        match self.function.at(STRATEGY).text("/ExecutorType") {
-            "" => "poolmgr",
-            executor => executor,
-        }
+        executor_of(&self.function)
     }
 
     pub(super) fn is_pooled(&self) -> bool {
@@ -80,6 +85,14 @@ impl Recipe {
 
     pub(super) fn is_always_on(&self) -> bool {
         !self.is_pooled() && self.function.at(STRATEGY).integer("/MinScale") > 0
+    }
+
+    /// How many pods the API shows.
+    pub(super) fn replicas(&self) -> i64 {
+        match self.is_pooled() {
+            true => 1,
+            false => (self.function.at(STRATEGY).integer("/MinScale")).clamp(1, MOST_REPLICAS),
+        }
     }
 
     pub(super) fn package(&self) -> Key {
@@ -140,8 +153,11 @@ impl Recipe {
             };
         // The labels are the Deployment's selector, which cannot change: Fission skips such an update.
         let is_deployed = self.is_container() || !self.environment.is_null();
-        let is_skipped = is_deployed && self.selector() != next.selector();
-        let rescaled = self.is_always_on() != next.is_always_on();
+        // Nor does it get past the autoscaler, when Kubernetes refuses that a minimum of 0.
+        let is_skipped = (is_deployed && self.selector() != next.selector())
+            || (self.is_always_on() && !next.is_always_on());
+        let rescaled =
+            self.is_always_on() != next.is_always_on() || self.replicas() != next.replicas();
         if (rolls || rescaled) && !is_skipped {
             Update::Roll
         } else {

@@ -1,6 +1,6 @@
 //! The pods that an Environment has without any function: one for its pool, and its builder.
 
-use fission_types::Kind;
+use fission_types::{Kind, Release};
 use serde_json::{Value, json};
 
 use crate::fission::pods::{Health, PodRecord, Role, obstacle};
@@ -12,7 +12,25 @@ use crate::kubernetes::Refusal;
 pub(super) struct StandbyPods {
     /// Of the Environment that they were made from.
     version: String,
+    /// The same Environment's uid and generation.
+    spec: (String, i64),
     pods: Vec<PodRecord>,
+}
+
+impl StandbyPods {
+    /// From v1.25 only a change of the spec makes new pods.
+    fn misses_edit(&self, fission: &Fission, environment: &Value) -> bool {
+        let (uid, generation) = &self.spec;
+        fission.is_from(Release::V1_25)
+            && self.version != environment.version()
+            && (uid.as_str(), *generation) == (environment.uid(), environment.generation())
+    }
+}
+
+/// A build looks for the builder of the Environment's present version, even if none was made.
+pub(in crate::fission) fn is_builder_outdated(fission: &Fission, environment: &Value) -> bool {
+    let standby = fission.executor.standby.lock();
+    (standby.get(&environment.key())).is_some_and(|pods| pods.misses_edit(fission, environment))
 }
 
 /// Only version 3 honours the pool size, and an absent one is 0.
@@ -43,11 +61,12 @@ pub(in crate::fission) async fn keep_standby_pods(
         .lock()
         .remove(key)
         .unwrap_or_default();
-    if standby.version != environment.version() {
+    if standby.version != environment.version() && !standby.misses_edit(fission, &environment) {
         for pod in standby.pods.drain(..) {
             pod.withdraw(fission).await;
         }
         environment.version().clone_into(&mut standby.version);
+        standby.spec = (environment.uid().to_owned(), environment.generation());
         for (role, name, labels) in wanted_pods(&environment) {
             let spec = role.pod_spec(&environment);
             let health = obstacle(fission, &spec).unwrap_or(Health::Ready);

@@ -2,6 +2,7 @@
 
 mod forward;
 mod table;
+mod triggers;
 
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ use sha2::{Digest as _, Sha256};
 use self::forward::{Destination, forward, own_reply};
 use self::table::Lookup;
 pub(super) use self::table::{Router, keep_routes, report_admission};
+pub(super) use self::triggers::{keep_ingress, start_canary};
 use super::{Fission, versions};
 use crate::json::{Fields as _, now};
 use crate::wire::{

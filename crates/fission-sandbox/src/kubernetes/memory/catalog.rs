@@ -29,10 +29,12 @@ pub(super) fn resources(definitions: &Definitions) -> Vec<Arc<Resource>> {
         ("", "Service"),
         ("apps", "Deployment"),
         ("authorization.k8s.io", "SelfSubjectAccessReview"),
+        ("coordination.k8s.io", "Lease"),
+        ("networking.k8s.io", "Ingress"),
     ];
     let built_in = built_in.into_iter().map(|(group, kind)| Resource {
         group,
-        plural: format!("{}s", kind.to_lowercase()),
+        plural: kind.to_lowercase() + if kind.ends_with('s') { "es" } else { "s" },
         kind: kind.to_owned(),
         is_namespaced: !matches!(kind, "Namespace" | "SelfSubjectAccessReview"),
         has_status: matches!(kind, "Pod" | "Deployment"),
