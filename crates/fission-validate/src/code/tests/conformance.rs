@@ -119,10 +119,10 @@ fn code_of(case: &Value) -> Code {
 }
 
 #[test]
+#[ignore = "needs the labelled cases in FISSION_CONFORMANCE_DIR"]
 fn each_labelled_function_draws_its_code() {
-    let Some(folder) = std::env::var_os("FISSION_CONFORMANCE_DIR") else {
-        return println!("skipped: FISSION_CONFORMANCE_DIR is not set");
-    };
+    let folder =
+        std::env::var_os("FISSION_CONFORMANCE_DIR").expect("FISSION_CONFORMANCE_DIR is not set");
     let cases =
         std::fs::read_to_string(std::path::Path::new(&folder).join("cases/functions.jsonl"))
             .unwrap();
