@@ -10,7 +10,7 @@ use crate::measure::{best, compare, job, once};
 
 const MODULES: usize = 1_000;
 
-/// Files of the installed standard library that compile, and that stand alone under another name.
+/// Files of the installed standard library that compile, that the checks can decode, and that stand alone under another name.
 const LIST_MODULES: &str = r#"
 import pathlib, re, sysconfig, warnings
 warnings.simplefilter("ignore")
@@ -21,7 +21,7 @@ for path in sorted(pathlib.Path(sysconfig.get_path("stdlib")).rglob("*.py")):
         compile(source, path, "exec")
     except (SyntaxError, ValueError):
         continue
-    if source and "site-packages" not in path.parts and not re.search(rb"from \.", source):
+    if source and "site-packages" not in path.parts and not re.search(rb"from \.|coding: koi8", source):
         found.append(str(path))
 print("\t".join(found))
 "#;

@@ -1,6 +1,6 @@
 //! The codes of this crate's diagnostics, as constants that the compiler checks.
 //!
-//! A code never changes, and later versions add more. The manual's pages on diagnostics give an example of each.
+//! A code keeps its meaning; versions add and retire some. The manual's pages on diagnostics give an example of each.
 //!
 //! ```
 //! use fission_validate::{Checker, codes};
@@ -115,12 +115,9 @@ codes! {
     ENTRY_POINT_SHADOWED = "entry-point-shadowed";
     IMPORT_NOT_FOUND = "import-not-found";
     IMPORT_NAME_NOT_FOUND = "import-name-not-found";
-    IMPORT_SHADOWED = "import-shadowed";
-    IMPORT_CYCLE = "import-cycle";
     NAME_UNDEFINED = "name-undefined";
     COMMAND_NOT_FOUND = "command-not-found";
     REDECLARATION = "redeclaration";
-    LOAD_ABORTS = "load-aborts";
     LOAD_HANGS = "load-hangs";
     HANDLER_SIGNATURE = "handler-signature";
     HANDLER_ASYNC = "handler-async";

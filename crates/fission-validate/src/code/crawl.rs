@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use super::finding::Finding;
@@ -37,130 +37,76 @@ pub(super) fn crawl<P: Parser>(
     parser: &P,
     roots: Vec<String>,
 ) -> HashMap<String, P::Outline> {
-    let mut frontier = Frontier {
-        waiting: Vec::new(),
-        seen: HashSet::new(),
-        active: 0,
-        done: HashMap::new(),
+    let (mut seen, mut outlines) = (HashSet::new(), HashMap::new());
+    let mut wave = roots;
+    while !wave.is_empty() {
+        wave.retain(|path| seen.insert(path.clone()));
+        let parsed = parse_all(inspection, parser, &wave);
+        wave = parsed
+            .iter()
+            .flat_map(|(_, outline)| parser.dependencies(outline))
+            .collect();
+        outlines.extend(parsed);
+    }
+    outlines
+}
+
+fn parse_all<P: Parser>(
+    inspection: &Inspection<'_>,
+    parser: &P,
+    paths: &[String],
+) -> Vec<(String, P::Outline)> {
+    let next = AtomicUsize::new(0);
+    let remaining = || std::iter::from_fn(|| paths.get(next.fetch_add(1, Ordering::Relaxed)));
+    let parse_one = |path: &String| {
+        let outline = catch_unwind(AssertUnwindSafe(|| parse(inspection, parser, path)))
+            .map_err(|_| inspection.report(parser_failed(path)));
+        Some((path.clone(), outline.ok()??))
     };
-    frontier.extend(roots);
-    let crawl = Crawl {
-        inspection,
-        parser,
-        frontier: Mutex::new(frontier),
-        changed: Condvar::new(),
-    };
-    thread::scope(|scope| {
-        for _ in 0..thread::available_parallelism()
-            .map_or(1, usize::from)
-            .min(MOST_WORKERS)
-        {
-            if thread::Builder::new()
-                .stack_size(WORKER_STACK)
-                .spawn_scoped(scope, || crawl.work())
-                .is_err()
-            {
-                break;
-            }
-        }
-    });
-    let frontier = crawl
-        .frontier
-        .into_inner()
-        .unwrap_or_else(PoisonError::into_inner);
-    for path in frontier.waiting {
-        inspection.report(out_of_memory(&path));
-    }
-    frontier.done
-}
-
-struct Frontier<T> {
-    waiting: Vec<String>,
-    seen: HashSet<String>,
-    active: usize,
-    done: HashMap<String, T>,
-}
-
-impl<T> Frontier<T> {
-    fn extend(&mut self, paths: Vec<String>) {
-        self.waiting.extend(
-            paths
-                .into_iter()
-                .filter(|path| self.seen.insert(path.clone())),
-        );
-    }
-}
-
-struct Crawl<'a, P: Parser> {
-    inspection: &'a Inspection<'a>,
-    parser: &'a P,
-    frontier: Mutex<Frontier<P::Outline>>,
-    changed: Condvar,
-}
-
-impl<P: Parser> Crawl<'_, P> {
-    fn lock(&self) -> MutexGuard<'_, Frontier<P::Outline>> {
-        self.frontier.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn work(&self) {
-        while let Some(path) = self.take() {
-            let visited = catch_unwind(AssertUnwindSafe(|| {
-                self.parse(&path)
-                    .map(|outline| (self.parser.dependencies(&outline), outline))
-            }));
-            let mut frontier = self.lock();
-            match visited {
-                Ok(Some((dependencies, outline))) => {
-                    frontier.extend(dependencies);
-                    frontier.done.insert(path, outline);
-                }
-                Ok(None) => {}
-                Err(_) => self.inspection.report(parser_failed(&path)),
-            }
-            frontier.active -= 1;
-            self.changed.notify_all();
-        }
-    }
-
-    fn take(&self) -> Option<String> {
-        let must_wait = |frontier: &mut Frontier<P::Outline>| {
-            frontier.waiting.is_empty() && frontier.active > 0
-        };
-        let mut frontier = self
-            .changed
-            .wait_while(self.lock(), must_wait)
-            .unwrap_or_else(PoisonError::into_inner);
-        let path = frontier.waiting.pop()?;
-        frontier.active += 1;
-        Some(path)
-    }
-
-    fn parse(&self, path: &str) -> Option<P::Outline> {
-        let source = self.inspection.read(path)?;
-        let census = Census::of(&source.bytes);
-        let stack = census.stack_needed(P::STACK_PER_TOKEN);
-        let limit = self.inspection.limits.max_nesting;
-        if census.could_exceed(limit) && nesting::depth(&source.bytes, P::COMMENTS) > limit {
-            let help = "split the expression, or raise `CodeLimits::max_nesting`";
-            self.inspection.report(
-                Finding::not_checked("the file", "it nests too deeply", help).in_file(path),
-            );
-            return None;
-        }
-        if stack <= WORKER_STACK {
-            return Some(self.parser.parse(source));
-        }
-        thread::scope(|scope| {
+    let work = || Vec::from_iter(remaining().filter_map(parse_one));
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let parsed = thread::scope(|scope| {
+        let spawn = |_| {
             thread::Builder::new()
-                .stack_size(stack)
-                .spawn_scoped(scope, || self.parser.parse(source))
-                .map_err(|_| out_of_memory(path))
-                .and_then(|thread| thread.join().map_err(|_| parser_failed(path)))
-                .map_err(|finding| self.inspection.report(finding))
+                .stack_size(WORKER_STACK)
+                .spawn_scoped(scope, work)
                 .ok()
-        })
+        };
+        let workers: Vec<_> = (0..cores.min(MOST_WORKERS).min(paths.len()))
+            .map_while(spawn)
+            .collect();
+        workers
+            .into_iter()
+            .flat_map(|worker| worker.join().unwrap_or_default())
+            .collect()
+    });
+    remaining().for_each(|path| inspection.report(out_of_memory(path)));
+    parsed
+}
+
+fn parse<P: Parser>(inspection: &Inspection<'_>, parser: &P, path: &str) -> Option<P::Outline> {
+    let source = inspection.read(path)?;
+    let census = Census::of(&source.bytes);
+    let stack = census.stack_needed(P::STACK_PER_TOKEN);
+    let limit = inspection.limits.max_nesting;
+    if census.could_exceed(limit) && nesting::depth(&source.bytes, P::COMMENTS) > limit {
+        let help = "split the expression, or raise `CodeLimits::max_nesting`";
+        inspection
+            .report(Finding::not_checked("the file", "it nests too deeply", help).in_file(path));
+        return None;
     }
+    if stack <= WORKER_STACK {
+        return Some(parser.parse(source));
+    }
+    thread::scope(|scope| {
+        thread::Builder::new()
+            .stack_size(stack)
+            .spawn_scoped(scope, || parser.parse(source))
+            .map_err(|_| out_of_memory(path))
+            .and_then(|thread| thread.join().map_err(|_| parser_failed(path)))
+            .map_err(|finding| inspection.report(finding))
+            .ok()
+    })
 }
 
 fn out_of_memory(path: &str) -> Finding {

@@ -30,6 +30,17 @@ pub(super) enum Reach {
     Guarded,
 }
 
+impl Reach {
+    /// The same, but no surer than `Sometimes` if an earlier statement may have ended the call.
+    pub(super) fn unless(self, may_have_left: bool) -> Self {
+        if may_have_left {
+            self.max(Self::Sometimes)
+        } else {
+            self
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct Finding {
     pub(super) problem: Problem,

@@ -83,14 +83,25 @@ impl<'a> Inspection<'a> {
         self.contents.shape() != Shape::File && self.folders.get_or_init(folders).contains(path)
     }
 
-    /// The file that `path` was probably meant to be: misspelt, or in another folder.
-    pub(super) fn similar_path(&self, path: &str) -> Option<&'a str> {
-        // Each search reads every name, so a flood of problems gets no suggestions.
-        if self
-            .findings
+    /// Each search for a suggestion reads every name, so a flood of problems gets none.
+    fn is_flooded(&self) -> bool {
+        self.findings
             .lock()
             .is_ok_and(|findings| findings.len() > 100)
-        {
+    }
+
+    /// The name that `wanted` was probably meant to be.
+    pub(super) fn suggest<'n>(
+        &self,
+        wanted: &str,
+        names: impl IntoIterator<Item = &'n str>,
+    ) -> Option<&'n str> {
+        (!self.is_flooded()).then(|| nearest(wanted, names))?
+    }
+
+    /// The file that `path` was probably meant to be: misspelt, or in another folder.
+    pub(super) fn similar_path(&self, path: &str) -> Option<&'a str> {
+        if self.is_flooded() {
             return None;
         }
         let own_files = || {

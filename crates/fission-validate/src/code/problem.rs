@@ -4,15 +4,12 @@ use crate::codes;
 
 macro_rules! problems {
     ($($name:ident => $code:ident,)*) => {
-
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub(super) enum Problem {
             $($name,)*
         }
 
         impl Problem {
-
-
             pub(super) fn code(self) -> &'static str {
                 match self {
                     $(Self::$name => codes::$code,)*
@@ -42,12 +39,9 @@ problems! {
     EntryPointShadowed => ENTRY_POINT_SHADOWED,
     ImportNotFound => IMPORT_NOT_FOUND,
     ImportNameNotFound => IMPORT_NAME_NOT_FOUND,
-    ImportShadowed => IMPORT_SHADOWED,
-    ImportCycle => IMPORT_CYCLE,
     UndefinedName => NAME_UNDEFINED,
     CommandNotFound => COMMAND_NOT_FOUND,
     Redeclaration => REDECLARATION,
-    LoadAborts => LOAD_ABORTS,
     LoadHangs => LOAD_HANGS,
     HandlerSignature => HANDLER_SIGNATURE,
     HandlerAsync => HANDLER_ASYNC,

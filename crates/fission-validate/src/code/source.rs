@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
-pub(super) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+use encoding_rs::{Encoding, UTF_8};
 
 /// Minified code has lines that no terminal should be shown.
 const LONGEST_EXCERPT: usize = 400;
@@ -31,8 +31,14 @@ impl Source {
         }
     }
 
+    /// The bytes after any UTF-8 byte order mark.
+    pub(super) fn body(&self) -> &[u8] {
+        without_mark(&self.bytes)
+    }
+
+    /// The [`body`](Self::body), read as UTF-8.
     pub(super) fn text(&self) -> Cow<'_, str> {
-        String::from_utf8_lossy(&self.bytes)
+        String::from_utf8_lossy(self.body())
     }
 
     pub(super) fn line_of(&self, offset: usize) -> usize {
@@ -59,7 +65,7 @@ impl Source {
             .unwrap_or(self.bytes.len());
         let shown = |end: usize| {
             let bytes = self.bytes.get(start..end).unwrap_or_default();
-            String::from_utf8_lossy(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes))
+            String::from_utf8_lossy(without_mark(bytes))
         };
         Position {
             line,
@@ -75,11 +81,8 @@ impl Source {
 
     /// The program that a `#!` line names, such as `python3`.
     pub(super) fn interpreter(&self) -> Option<&str> {
-        let bytes = self
-            .bytes
-            .strip_prefix(BYTE_ORDER_MARK)
-            .unwrap_or(&self.bytes);
-        let line = bytes
+        let line = self
+            .body()
             .strip_prefix(b"#!")?
             .split(|byte| *byte == b'\n')
             .next()?;
@@ -104,6 +107,13 @@ impl Source {
                 .chain(breaks.map(|(index, _)| index + 1))
                 .collect()
         })
+    }
+}
+
+fn without_mark(bytes: &[u8]) -> &[u8] {
+    match Encoding::for_bom(bytes) {
+        Some((encoding, length)) if encoding == UTF_8 => bytes.get(length..).unwrap_or_default(),
+        _ => bytes,
     }
 }
 

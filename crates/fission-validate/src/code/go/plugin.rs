@@ -2,7 +2,6 @@
 //!
 //! The grammar is older than the language, so nothing is concluded from a file that it cannot read.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use tree_sitter::Node;
@@ -28,7 +27,6 @@ struct Outline {
     is_conditional: bool,
     package: Option<(String, usize)>,
     symbols: Vec<Symbol>,
-    unused_imports: Vec<(String, usize)>,
 }
 
 struct Symbol {
@@ -62,7 +60,7 @@ pub(super) fn check(inspection: &Inspection<'_>, symbol: Option<&str>) {
     let files: Vec<_> = paths.iter().filter_map(|path| parsed.get(path)).collect();
     files
         .iter()
-        .flat_map(|file| build_problems(file))
+        .filter_map(|file| build_problem(file))
         .for_each(|finding| inspection.report(finding));
     let is_all_read =
         files.len() == paths.len() && files.iter().all(|file| file.unreadable_at.is_none());
@@ -74,42 +72,23 @@ pub(super) fn check(inspection: &Inspection<'_>, symbol: Option<&str>) {
     }
 }
 
-fn build_problems(file: &Outline) -> Vec<Finding> {
+fn build_problem(file: &Outline) -> Option<Finding> {
     if let Some(offset) = file.unreadable_at {
         let message = "this may be a syntax error, or Go that is newer than our grammar; the rest was not checked";
-        return vec![
-            Finding::new(Problem::Syntax, message, "run `go vet` on it")
-                .at(&file.source, offset)
-                .doubtful(),
-        ];
+        let finding = Finding::new(Problem::Syntax, message, "run `go vet` on it");
+        return Some(finding.at(&file.source, offset).doubtful());
     }
-    if file.is_conditional {
-        return Vec::new();
-    }
-    let failure = |message: String, help: &str, offset| {
-        Finding::new(Problem::BuildFails, message, help).at(&file.source, offset)
-    };
-    let package = match &file.package {
-        Some((name, _)) if name == "main" => None,
-        Some((name, offset)) => Some(failure(
+    let (message, offset) = match &file.package {
+        _ if file.is_conditional => return None,
+        Some((name, _)) if name == "main" => return None,
+        Some((name, offset)) => (
             format!("a plugin must be `package main`, and this is `{name}`"),
-            "write `package main`",
             *offset,
-        )),
-        None => Some(failure(
-            "the file has no package clause".to_owned(),
-            "start it with `package main`",
-            0,
-        )),
+        ),
+        None => ("the file has no package clause".to_owned(), 0),
     };
-    let unused = file.unused_imports.iter().map(|(path, offset)| {
-        failure(
-            format!("`{path}` is imported and not used"),
-            "remove the import",
-            *offset,
-        )
-    });
-    package.into_iter().chain(unused).collect()
+    let finding = Finding::new(Problem::BuildFails, message, "start it with `package main`");
+    Some(finding.at(&file.source, offset))
 }
 
 fn symbol_problem(inspection: &Inspection<'_>, files: &[&Outline], name: &str) -> Option<Finding> {
@@ -169,7 +148,6 @@ impl Parser for Go {
             unreadable_at: Some(0),
             package: None,
             symbols: Vec::new(),
-            unused_imports: Vec::new(),
         };
         let mut parser = tree_sitter::Parser::new();
         let text = [source.bytes.as_slice(), b"\n"].concat();
@@ -187,11 +165,7 @@ impl Parser for Go {
                 .map_or(0, |node| node.start_byte())
         });
         if outline.unreadable_at.is_none() {
-            Reader {
-                text: &text,
-                imports: HashMap::new(),
-            }
-            .read(root, &mut outline);
+            read(root, &text, &mut outline);
         }
         outline
     }
@@ -219,168 +193,50 @@ fn descendants(root: Node<'_>) -> impl Iterator<Item = Node<'_>> {
     .fuse()
 }
 
-struct Reader<'a> {
-    text: &'a [u8],
-    /// The path of each import, by the name that it has in this file.
-    imports: HashMap<&'a str, &'a str>,
+fn read(root: Node<'_>, text: &[u8], outline: &mut Outline) {
+    let text_of = |node: Node<'_>| node.utf8_text(text).unwrap_or_default().to_owned();
+    let symbol = |name: Node<'_>, fault| Symbol {
+        name: text_of(name),
+        offset: name.start_byte(),
+        fault,
+    };
+    for node in children(root) {
+        match node.kind() {
+            "package_clause" => {
+                let name = children(node).into_iter().next();
+                outline.package = name.map(|name| (text_of(name), name.start_byte()));
+            }
+            "function_declaration" => {
+                let name = node.child_by_field_name("name");
+                outline
+                    .symbols
+                    .extend(name.map(|name| symbol(name, function_fault(node))));
+            }
+            "var_declaration" => {
+                for group in descendants(node).filter(|node| node.kind() == "var_spec") {
+                    let mut cursor = group.walk();
+                    let names = group.children_by_field_name("name", &mut cursor);
+                    outline.symbols.extend(names.map(|name| symbol(name, None)));
+                }
+            }
+            _ => {}
+        }
+    }
 }
 
-impl<'a> Reader<'a> {
-    fn text(&self, node: Node<'_>) -> &'a str {
-        node.utf8_text(self.text).unwrap_or_default()
+/// Types may be aliases, so only the shape of a signature is judged.
+fn function_fault(function: Node<'_>) -> Option<&'static str> {
+    let is_some =
+        |result: Node<'_>| result.kind() != "parameter_list" || !children(result).is_empty();
+    if function.child_by_field_name("result").is_some_and(is_some) {
+        return Some("a function with a result");
     }
-
-    fn field(&self, node: Node<'_>, name: &str) -> Option<&'a str> {
-        node.child_by_field_name(name).map(|field| self.text(field))
-    }
-
-    fn read(&mut self, root: Node<'_>, outline: &mut Outline) {
-        let qualifiers: HashSet<_> = descendants(root)
-            .filter_map(|node| match node.kind() {
-                "selector_expression" => self.field(node, "operand"),
-                "qualified_type" => self.field(node, "package"),
-                _ => None,
-            })
-            .collect();
-        for node in children(root) {
-            match node.kind() {
-                "package_clause" => {
-                    outline.package = children(node)
-                        .first()
-                        .map(|name| (self.text(*name).to_owned(), name.start_byte()))
-                }
-                "import_declaration" => {
-                    for import in descendants(node).filter(|node| node.kind() == "import_spec") {
-                        let unused = self
-                            .import(import)
-                            .filter(|(name, _)| !qualifiers.contains(name));
-                        outline
-                            .unused_imports
-                            .extend(unused.map(|(_, path)| (path.to_owned(), import.start_byte())));
-                    }
-                }
-                "function_declaration" => outline.symbols.extend(
-                    node.child_by_field_name("name")
-                        .map(|name| self.symbol(name, self.function_fault(node))),
-                ),
-                "var_declaration" => {
-                    let groups = children(node).into_iter().flat_map(|child| {
-                        if child.kind() == "var_spec" {
-                            vec![child]
-                        } else {
-                            children(child)
-                        }
-                    });
-                    groups.for_each(|group| outline.symbols.extend(self.variables(group)));
-                }
-                _ => {}
-            }
-        }
-    }
-
-    /// Notes an import, and gives its name and path if that name is sure and must be used.
-    fn import(&mut self, import: Node<'_>) -> Option<(&'a str, &'a str)> {
-        let path = self.field(import, "path")?.trim_matches(['"', '`']);
-        let alias = self.field(import, "name");
-        let name = alias.or(path.rsplit('/').next())?;
-        self.imports.insert(name, path);
-        // Outside the standard library, a package need not be named after its path.
-        const STANDARD: &str = "bufio bytes context crypto encoding errors fmt html io log math net os path regexp sort strconv strings sync text time";
-        let is_sure =
-            alias.is_some() || (is_listed(STANDARD, path.split('/').next()?) && name != "v2");
-        (is_sure && name != "_" && name != ".").then_some((name, path))
-    }
-
-    fn symbol(&self, name: Node<'_>, fault: Option<&'static str>) -> Symbol {
-        Symbol {
-            name: self.text(name).to_owned(),
-            offset: name.start_byte(),
-            fault,
-        }
-    }
-
-    /// A type or function of `net/http` or `context`, or a predeclared type, spelt in full. Any other could be an alias.
-    fn spell(&self, written: &str) -> Option<String> {
-        let bare = written.trim_start_matches(['*', '&', ' ']);
-        let star = if bare.len() < written.len() { "*" } else { "" };
-        match bare.split_once('.') {
-            Some((package, name)) => self
-                .imports
-                .get(package)
-                .filter(|path| matches!(**path, "net/http" | "context"))
-                .map(|path| format!("{star}{path}.{name}")),
-            None => is_listed("string int int64 bool any error []byte", bare)
-                .then(|| written.to_owned()),
-        }
-    }
-
-    fn function_fault(&self, function: Node<'_>) -> Option<&'static str> {
-        if function
-            .child_by_field_name("result")
-            .is_some_and(|result| result.kind() != "parameter_list" || !children(result).is_empty())
-        {
-            return Some("a function with a result");
-        }
-        let mut types = Vec::new();
-        for group in children(function.child_by_field_name("parameters")?) {
-            let count = group
-                .children_by_field_name("name", &mut group.walk())
-                .count()
-                .max(1);
-            types.extend(std::iter::repeat_n(
-                self.spell(self.field(group, "type")?),
-                count,
-            ));
-        }
-        const EXPECTED: [&str; 3] = [
-            "context.Context",
-            "net/http.ResponseWriter",
-            "*net/http.Request",
-        ];
-        let may_match = types
-            .iter()
-            .rev()
-            .zip(EXPECTED.iter().rev())
-            .all(|(found, expected)| found.as_deref().is_none_or(|found| found == *expected));
-        (!matches!(types.len(), 2 | 3) || !may_match).then_some("a function with other parameters")
-    }
-
-    fn variables(&self, group: Node<'_>) -> Vec<Symbol> {
-        let values = group
-            .child_by_field_name("value")
-            .map(children)
-            .unwrap_or_default();
-        let fault = |index: usize| match (group.child_by_field_name("type"), values.get(index)) {
-            (Some(declared), _) if declared.kind() == "function_type" => {
-                Some("a variable of a function type")
-            }
-            (Some(declared), _) => self
-                .spell(self.text(declared))
-                .filter(|name| !is_listed("net/http.Handler net/http.HandlerFunc", name))
-                .map(|_| "a variable of another type"),
-            (None, Some(value)) => match value.kind() {
-                "func_literal" => Some("a variable of a function type"),
-                "interpreted_string_literal"
-                | "int_literal"
-                | "composite_literal"
-                | "unary_expression"
-                    if !self.text(*value).starts_with(['*', '<']) =>
-                {
-                    Some("a variable of another type")
-                }
-                "call_expression" => self
-                    .spell(self.field(*value, "function")?)
-                    .filter(|name| name == "net/http.NewServeMux")
-                    .map(|_| "a `*http.ServeMux`"),
-                _ => None,
-            },
-            (None, None) => None,
-        };
+    let names = |group: Node<'_>| {
         group
             .children_by_field_name("name", &mut group.walk())
-            .filter(Node::is_named)
-            .enumerate()
-            .map(|(index, name)| self.symbol(name, fault(index)))
-            .collect()
-    }
+            .count()
+    };
+    let groups = children(function.child_by_field_name("parameters")?);
+    let count: usize = groups.into_iter().map(|group| names(group).max(1)).sum();
+    (!matches!(count, 2 | 3)).then_some("a function with other parameters")
 }

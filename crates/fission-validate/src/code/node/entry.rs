@@ -1,9 +1,8 @@
 //! Finds the handler as the server does.
 
 use super::loader::Loader;
-use super::manifest::Json;
 use super::outline::{Format, Outline, Value};
-use super::program::{Found, Program};
+use super::program::Program;
 use super::resolver::Resolver;
 use super::syntax::json_error;
 use super::{EXTENSIONS, declared_main, entry_points, spell};
@@ -12,7 +11,6 @@ use crate::code::infer::{Candidate, handler_files};
 use crate::code::inspection::Inspection;
 use crate::code::paths;
 use crate::code::problem::Problem;
-use crate::code::source::is_listed;
 
 /// The scripts that `npm install` runs in the root package.
 const INSTALL_SCRIPTS: &str =
@@ -42,30 +40,24 @@ pub(super) fn check(inspection: &Inspection<'_>) {
         return;
     };
     let mut loader = Loader::new(&program);
-    loader.load(module);
+    loader.check_module(module);
     match program.handler(module, export) {
-        Found::Unknown => {}
-        Found::Value(owner, Value::Function(function)) => {
-            loader.call_handler(owner, function.offset);
+        Some((_, Value::Unknown | Value::Imported { .. })) => {}
+        Some((owner, Value::Function(function))) => {
+            loader.check_handler(owner, function.offset);
+            let mut others = program.modules.values();
+            let may_be_answered =
+                others.any(|other| other.may_respond && other.source.path != owner.source.path);
             for finding in &function.findings {
                 let finding = finding.clone().certain(Certain::OnFissionImages);
-                inspection.report(finding.doubtful_if(program.may_answer_for(owner)));
+                inspection.report(finding.doubtful_if(may_be_answered));
             }
-        }
-        Found::Value(owner, Value::Class { offset }) => {
-            let finding = Finding::new(
-                Problem::EntryPointNotCallable,
-                "the handler is a class, which cannot be called without `new`",
-                "export a function",
-            );
-            inspection.report(finding.at(&owner.source, *offset));
         }
         // A file that uses `module.exports` as an ES module has been told so already.
         _ if module.misuses_commonjs() => {}
-        found => inspection.report(
-            compiled_default(module, export)
-                .unwrap_or_else(|| no_function(&program, module, export, found)),
-        ),
+        found => inspection.report(compiled_default(module, export).unwrap_or_else(|| {
+            no_function(&program, module, export, found.map(|(_, value)| value))
+        })),
     }
 }
 
@@ -80,11 +72,9 @@ fn check_build(inspection: &Inspection<'_>) {
         );
         return inspection.report(finding.certain(Certain::OnCurrentImage));
     };
-    if manifest
-        .get("scripts")
-        .into_iter()
-        .flat_map(Json::entries)
-        .any(|(name, _)| is_listed(INSTALL_SCRIPTS, name))
+    if INSTALL_SCRIPTS
+        .split(' ')
+        .any(|name| manifest["scripts"].get(name).is_some())
     {
         inspection.expect_unknown_build();
     }
@@ -149,11 +139,12 @@ fn default_stem<'a>(inspection: &Inspection<'a>) -> &'a str {
     };
     let scripts: Vec<_> = inspection.paths().filter(is_script).collect();
     let manifest = Resolver::new(inspection).manifest("").unwrap_or_default();
-    let mut preferred =
-        manifest
-            .text("main")
-            .into_iter()
-            .chain(["index.js", "index.mjs", "index.cjs", "main.js"]);
+    let mut preferred = manifest["main"].as_str().into_iter().chain([
+        "index.js",
+        "index.mjs",
+        "index.cjs",
+        "main.js",
+    ]);
     let chosen = preferred
         .find_map(|name| scripts.iter().find(|script| **script == name))
         .or(scripts.iter().min());
@@ -162,12 +153,10 @@ fn default_stem<'a>(inspection: &Inspection<'a>) -> &'a str {
 
 /// TypeScript and Babel turn `export default` into `exports.default`, which the server does not unwrap.
 fn compiled_default(module: &Outline, export: &str) -> Option<Finding> {
-    let (Value::Object(exports), Format::CommonJs, "" | "default") =
-        (&module.exports, module.format, export)
-    else {
+    if module.format != Format::CommonJs || !matches!(export, "" | "default") {
         return None;
-    };
-    let (_, offset) = exports.members.get("default")?;
+    }
+    let (_, offset) = module.default_members.named.get("default")?;
     let message =
         "the runtime takes `module.exports` itself as the default export, not `exports.default`";
     let finding = Finding::new(
@@ -182,13 +171,18 @@ fn compiled_default(module: &Outline, export: &str) -> Option<Finding> {
     )
 }
 
-fn no_function(program: &Program<'_>, module: &Outline, export: &str, found: Found<'_>) -> Finding {
+fn no_function(
+    program: &Program<'_>,
+    module: &Outline,
+    export: &str,
+    found: Option<&Value>,
+) -> Finding {
     let inspection = program.resolver.inspection;
     let path = &module.source.path;
     let names = program.handler_names(module);
     let working: Vec<_> = names
-        .iter()
-        .map(|(name, _)| spell(inspection, path, name))
+        .keys()
+        .map(|name| spell(inspection, path, name))
         .collect();
     let help = match inspection.entry_point() {
         Some(_) if working.first().is_some_and(String::is_empty) => "leave the entry point empty, which means the default export".to_owned(),
@@ -201,11 +195,11 @@ fn no_function(program: &Program<'_>, module: &Outline, export: &str, found: Fou
         format!("export `{export}`")
     };
     let (problem, message) = match found {
-        Found::Value(_, Value::Data(kind)) => (
+        Some(Value::Data(kind)) => (
             Problem::EntryPointNotCallable,
             format!("the {subject} of `{path}` is {kind}, not a function"),
         ),
-        Found::Value(..) | Found::Namespace(_) if !export.is_empty() => (
+        Some(_) if !export.is_empty() => (
             Problem::EntryPointNotCallable,
             format!("the {subject} of `{path}` is an object, not a function"),
         ),
@@ -221,10 +215,7 @@ fn no_function(program: &Program<'_>, module: &Outline, export: &str, found: Fou
     // Older servers read an entry point without a dot differently.
     let depends_on_server = export.is_empty() && !names.is_empty();
     Finding::new(problem, message, help)
-        .at(
-            &module.source,
-            names.iter().map(|(_, offset)| *offset).min().unwrap_or(0),
-        )
+        .at(&module.source, names.values().copied().min().unwrap_or(0))
         .certain(if depends_on_server {
             Certain::OnCurrentImage
         } else {

@@ -1,120 +1,81 @@
-//! Works out what a module exports, as far as its text shows.
+//! Reads what a module exports from its top-level statements.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use oxc_ast::AstKind;
 use oxc_ast::ast::{
-    AssignmentExpression, BindingIdentifier, BindingPattern, Declaration,
-    ExportDefaultDeclarationKind, Expression, ModuleExportName, ObjectExpression,
-    ObjectPropertyKind, PropertyKind, Statement, VariableDeclarator,
+    BindingPattern, Declaration, ExportDefaultDeclarationKind, Expression, ModuleExportName,
+    ObjectPropertyKind, PropertyKind, Statement,
 };
 use oxc_semantic::{NodeId, SymbolId};
 use oxc_span::GetSpan;
 
 use super::handler;
-use super::outline::{Format, Function, Object, Value, Via};
+use super::outline::{Format, Function, Members, Value, Via};
 use super::tree::{Callable, Tree, data_kind, offset};
-use crate::code::finding::Reach;
 
-/// How many names and objects are followed to find one value.
-const DEEPEST: usize = 24;
-
-/// The exports, and the specifiers of any `export * from`.
-pub(super) fn of<'a>(tree: &'a Tree<'a>, body: &'a [Statement<'a>]) -> (Value, Vec<String>) {
-    let mut values = Values {
+/// The exports, and the members of the default one.
+pub(super) fn of<'a>(tree: &'a Tree<'a>, body: &'a [Statement<'a>]) -> (Members, Members) {
+    let mut reader = Reader {
         tree,
+        exports: Members::default(),
+        default_members: Members::default(),
         symbols: HashMap::new(),
-        depth: 0,
     };
-    if tree.format == Format::CommonJs {
-        return (
-            values.commonjs().map_or(Value::Unknown, Value::from),
-            Vec::new(),
-        );
+    match tree.format {
+        Format::CommonJs => reader.commonjs(body),
+        _ => body.iter().for_each(|statement| reader.export(statement)),
     }
-    let mut namespace = Object::default();
-    let mut stars = Vec::new();
-    for statement in body {
-        match statement {
-            Statement::ExportAllDeclaration(all) if all.exported.is_none() => {
-                stars.push(all.source.value.to_string())
-            }
-            _ => namespace.members.extend(
-                values
-                    .exported_by(statement)
-                    .into_iter()
-                    .map(|(name, value)| (name, (value, offset(statement)))),
-            ),
-        }
-    }
-    (namespace.into(), stars)
+    (reader.exports, reader.default_members)
 }
 
-impl From<Object> for Value {
-    fn from(object: Object) -> Self {
-        Self::Object(Arc::new(object))
-    }
-}
-
-fn member(of: Value, name: &str) -> Value {
-    Value::Member {
-        of: Arc::new(of),
+fn imported(specifier: &str, via: Via, name: &str) -> Value {
+    Value::Imported {
+        specifier: specifier.to_owned(),
+        via,
         name: name.to_owned(),
     }
 }
 
-fn imported(specifier: &str) -> Value {
-    Value::Module {
-        specifier: specifier.to_owned(),
-        via: Via::Import,
-    }
-}
-
-/// One use of `module.exports` or `exports`.
-enum Use<'a> {
-    /// `module.exports = ...`
-    Replace(&'a AssignmentExpression<'a>),
-    /// `exports = ...`, which by itself exports nothing.
-    Rebind(&'a AssignmentExpression<'a>),
-    Set {
-        name: &'a str,
-        assignment: &'a AssignmentExpression<'a>,
-        is_through_alias: bool,
-    },
-    /// The object is handed to code that may add to it.
-    Share,
-    /// Anything may happen to the exports.
-    Lose,
-}
-
-struct Values<'a> {
+struct Reader<'a> {
     tree: &'a Tree<'a>,
+    exports: Members,
+    default_members: Members,
     symbols: HashMap<SymbolId, Value>,
-    depth: usize,
 }
 
-impl<'a> Values<'a> {
-    fn exported_by(&mut self, statement: &'a Statement<'a>) -> Vec<(String, Value)> {
-        let name_of = |name: &ModuleExportName<'_>| name.name().to_string();
+impl<'a> Reader<'a> {
+    fn add(&mut self, name: &str, value: Value, node: &impl GetSpan) {
+        self.default_members.is_open |= name == "default";
+        let export = (value, offset(node));
+        self.exports.named.insert(name.to_owned(), export);
+    }
+
+    fn add_default(&mut self, expression: &'a Expression<'a>) {
+        let value = self.value(expression);
+        self.add("default", value, expression);
+        self.default_members = self.members(expression);
+    }
+
+    fn export(&mut self, statement: &'a Statement<'a>) {
         match statement {
-            Statement::ExportDefaultDeclaration(export) => {
-                let value = match &export.declaration {
-                    ExportDefaultDeclarationKind::FunctionDeclaration(function) => {
-                        match &function.id {
-                            Some(name) => self.declared(name).1,
-                            None => self.function(Callable::of_function(function)),
-                        }
-                    }
-                    ExportDefaultDeclarationKind::ClassDeclaration(class) => Value::Class {
-                        offset: offset(&class.span),
-                    },
-                    other => other
-                        .as_expression()
-                        .map_or(Value::Unknown, |expression| self.expression(expression)),
-                };
-                vec![("default".to_owned(), value)]
-            }
+            Statement::ExportDefaultDeclaration(export) => match &export.declaration {
+                ExportDefaultDeclarationKind::FunctionDeclaration(function) => {
+                    let value = match &function.id {
+                        Some(name) => self.symbol(name.symbol_id.get()),
+                        None => self.function(Callable::of_function(function)),
+                    };
+                    self.add("default", value, statement);
+                    let symbol = function.id.as_ref().and_then(|name| name.symbol_id.get());
+                    self.default_members.is_open =
+                        symbol.is_some_and(|symbol| self.tree.uses(symbol).next().is_some());
+                }
+                other => match other.as_expression() {
+                    Some(expression) => self.add_default(expression),
+                    None => self.add("default", Value::Data("a class"), statement),
+                },
+            },
             Statement::ExportDeclaration(export) => {
                 let names = match &export.declaration {
                     Declaration::VariableDeclaration(list) => list
@@ -124,38 +85,127 @@ impl<'a> Values<'a> {
                         .collect(),
                     other => Vec::from_iter(other.id()),
                 };
-                names.into_iter().map(|name| self.declared(name)).collect()
+                for name in names {
+                    let value = self.symbol(name.symbol_id.get());
+                    self.add(&name.name, value, statement);
+                }
             }
             Statement::ExportNamedDeclaration(export) => {
-                Vec::from_iter(export.specifiers.iter().map(|specifier| {
-                    let symbol =
-                        if let ModuleExportName::IdentifierReference(local) = &specifier.local {
-                            self.tree.symbol(local)
-                        } else {
-                            None
-                        };
-                    (name_of(&specifier.exported), self.symbol(symbol, 1))
-                }))
+                for specifier in &export.specifiers {
+                    let value = match &specifier.local {
+                        ModuleExportName::IdentifierReference(local) => {
+                            self.symbol(self.tree.symbol(local))
+                        }
+                        _ => Value::Unknown,
+                    };
+                    self.add(&specifier.exported.name(), value, statement);
+                }
             }
             Statement::ExportFromDeclaration(export) => {
-                Vec::from_iter(export.specifiers.iter().map(|specifier| {
-                    (
-                        name_of(&specifier.exported),
-                        member(imported(&export.source.value), &specifier.local.name()),
-                    )
-                }))
+                for specifier in &export.specifiers {
+                    let value =
+                        imported(&export.source.value, Via::Import, &specifier.local.name());
+                    self.add(&specifier.exported.name(), value, statement);
+                }
             }
-            Statement::ExportAllDeclaration(all) => all
-                .exported
-                .iter()
-                .map(|name| (name_of(name), imported(&all.source.value)))
-                .collect(),
-            _ => Vec::new(),
+            Statement::ExportAllDeclaration(all) => match &all.exported {
+                Some(name) => self.add(&name.name(), Value::Unknown, statement),
+                None => self.exports.is_open = true,
+            },
+            _ => {}
         }
     }
 
-    fn declared(&mut self, name: &BindingIdentifier<'a>) -> (String, Value) {
-        (name.name.to_string(), self.symbol(name.symbol_id.get(), 0))
+    /// Reads plain assignments to `module.exports` and its members. Any other use casts doubt on them.
+    fn commonjs(&mut self, body: &'a [Statement<'a>]) {
+        let tree = self.tree;
+        self.exports
+            .named
+            .insert("default".to_owned(), (Value::Object, 0));
+        let mut understood = HashSet::new();
+        let mut is_replaced = false;
+        let first_return = tree
+            .returns(None)
+            .first()
+            .map_or(usize::MAX, |exit| offset(*exit));
+        for statement in body.iter().take_while(|one| offset(*one) < first_return) {
+            let Statement::ExpressionStatement(line) = statement else {
+                continue;
+            };
+            let Expression::AssignmentExpression(assignment) = &line.expression else {
+                continue;
+            };
+            let (mut target, mut value) = (tree.text(&assignment.left), &assignment.right);
+            let mut starts = vec![offset(assignment.as_ref())];
+            // `exports = module.exports = value`, in either order.
+            if let Expression::AssignmentExpression(inner) = value
+                && let ("exports", "module.exports") | ("module.exports", "exports") =
+                    (target, tree.text(&inner.left))
+            {
+                (target, value) = ("module.exports", &inner.right);
+                starts.push(offset(inner.as_ref()));
+            }
+            let is_plain = |letter: char| letter.is_alphanumeric() || "._$".contains(letter);
+            match Vec::from_iter(target.split('.')).as_slice() {
+                _ if !assignment.operator.is_assign() || !target.chars().all(is_plain) => continue,
+                ["module", "exports"] => {
+                    self.add_default(value);
+                    is_replaced = starts.len() == 1;
+                }
+                // `exports` still names the object that was replaced.
+                ["exports", _] if is_replaced => {}
+                ["exports", name] | ["module", "exports", name] => {
+                    let member = (self.value(value), offset(statement));
+                    self.default_members
+                        .named
+                        .insert((*name).to_owned(), member);
+                }
+                _ => continue,
+            }
+            understood.extend(starts);
+        }
+        let (mut is_shared, mut is_lost) = (tree.has_top_level_this(), false);
+        for (node, name) in tree.global_uses() {
+            let parent = tree.parent(node);
+            match (name.name.as_str(), tree.kind(parent)) {
+                _ if understood.contains(&offset(name)) => {}
+                ("exports", _) => is_shared |= !tree.is_assigned(node) && self.may_change(node),
+                ("module", AstKind::StaticMemberExpression(access)) => {
+                    let is_exports = access.property.name == "exports";
+                    is_lost |= is_exports && tree.is_assigned(parent);
+                    is_shared |= is_exports && self.may_change(parent);
+                }
+                ("module", AstKind::UnaryExpression(_) | AstKind::BinaryExpression(_)) => {}
+                ("module" | "eval", _) => is_lost = true,
+                ("arguments", _) => is_lost |= tree.place(node).0.is_none(),
+                _ => {}
+            }
+        }
+        // `var exports = module.exports` declares the name, which hides its uses from the search above.
+        let scoping = tree.semantic.scoping();
+        is_lost |= scoping
+            .iter_bindings_in(scoping.root_scope_id())
+            .any(|symbol| matches!(scoping.symbol_name(symbol), "exports" | "module"));
+        if is_lost {
+            self.exports.forget();
+        }
+        if is_lost || is_shared {
+            self.default_members.forget();
+        }
+    }
+
+    /// Whether this use of the exports could set a member.
+    fn may_change(&self, node: NodeId) -> bool {
+        let (tree, parent) = (self.tree, self.tree.parent(node));
+        match tree.kind(parent) {
+            AstKind::StaticMemberExpression(_) => tree.is_assigned(parent),
+            // Compilers mark what was an ES module in this way.
+            AstKind::CallExpression(call) => call
+                .arguments
+                .get(1)
+                .is_none_or(|name| tree.text(name).trim_matches(['"', '\'']) != "__esModule"),
+            _ => true,
+        }
     }
 
     fn function(&self, function: Callable<'a>) -> Value {
@@ -165,308 +215,110 @@ impl<'a> Values<'a> {
         }))
     }
 
-    fn expression(&mut self, expression: &'a Expression<'a>) -> Value {
+    fn value(&mut self, expression: &'a Expression<'a>) -> Value {
+        match expression {
+            Expression::Identifier(name) => self.symbol(self.tree.symbol(name)),
+            _ => self.literal(expression),
+        }
+    }
+
+    /// A value that is written out, or taken from another module.
+    fn literal(&self, expression: &'a Expression<'a>) -> Value {
         if let Some(function) = Callable::of_expression(expression) {
             return self.function(function);
         }
-        if self.depth >= DEEPEST {
-            return Value::Unknown;
-        }
-        self.depth += 1;
-        let value = match expression {
-            Expression::Identifier(name) => self.symbol(self.tree.symbol(name), 1),
-            Expression::ObjectExpression(object) => self.object(object).into(),
-            Expression::ClassExpression(class) => Value::Class {
-                offset: offset(&class.span),
-            },
-            Expression::StaticMemberExpression(access) => {
-                member(self.expression(&access.object), &access.property.name)
+        match expression {
+            Expression::ObjectExpression(_) => Value::Object,
+            Expression::ClassExpression(_) => Value::Data("a class"),
+            Expression::CallExpression(_) => self.required(expression, "default"),
+            Expression::StaticMemberExpression(access) if access.property.name != "default" => {
+                self.required(&access.object, &access.property.name)
             }
-            Expression::AssignmentExpression(inner) if inner.operator.is_assign() => {
-                let value = self.expression(&inner.right);
-                if self.tree.text(&inner.left) == "exports" {
-                    value
-                } else {
-                    shared(value)
-                }
-            }
-            Expression::CallExpression(call) => match self.tree.required(call) {
-                Some(specifier) => Value::Module {
-                    specifier: specifier.to_owned(),
-                    via: Via::Require,
-                },
-                None if self
-                    .tree
-                    .callee(call)
-                    .is_some_and(|callee| callee.is_async && !callee.is_generator) =>
-                {
-                    Value::Data("a promise")
-                }
-                None => Value::Unknown,
-            },
             _ => data_kind(expression).map_or(Value::Unknown, Value::Data),
+        }
+    }
+
+    fn required(&self, expression: &'a Expression<'a>, name: &str) -> Value {
+        match expression {
+            Expression::CallExpression(call) if let Some(specifier) = self.tree.required(call) => {
+                imported(specifier, Via::Require, name)
+            }
+            _ => Value::Unknown,
+        }
+    }
+
+    fn symbol(&mut self, symbol: Option<SymbolId>) -> Value {
+        let Some(symbol) = symbol else {
+            return Value::Unknown;
         };
-        self.depth -= 1;
+        let known = self.symbols.get(&symbol).cloned();
+        let value = known
+            .or_else(|| self.declared(symbol))
+            .unwrap_or(Value::Unknown);
+        self.symbols.insert(symbol, value.clone());
         value
     }
 
-    fn object(&mut self, literal: &'a ObjectExpression<'a>) -> Object {
-        let mut object = Object::default();
-        for property in &literal.properties {
+    fn declared(&self, symbol: SymbolId) -> Option<Value> {
+        let tree = self.tree;
+        let import = |name: &str| {
+            let node = tree.semantic.scoping().symbol_declaration(symbol);
+            let import = tree.kind(tree.parent(node)).as_import_declaration()?;
+            Some(imported(&import.source.value, Via::Import, name))
+        };
+        match tree.constant(symbol)? {
+            AstKind::Function(function) => Some(self.function(Callable::of_function(function))),
+            AstKind::Class(_) => Some(Value::Data("a class")),
+            AstKind::ImportSpecifier(specifier) => import(&specifier.imported.name()),
+            AstKind::ImportDefaultSpecifier(_) => import("default"),
+            AstKind::VariableDeclarator(declarator) => {
+                let BindingPattern::ObjectPattern(pattern) = &declarator.id else {
+                    return Some(self.literal(tree.initializer(symbol)?));
+                };
+                let span = tree.semantic.scoping().symbol_span(symbol);
+                let mut properties = pattern.properties.iter();
+                let property = properties.find(|property| property.value.span() == span)?;
+                let name = property
+                    .key
+                    .static_name()
+                    .filter(|name| name != "default")?;
+                Some(self.required(declarator.init.as_ref()?, &name))
+            }
+            _ => None,
+        }
+    }
+
+    fn members(&mut self, mut expression: &'a Expression<'a>) -> Members {
+        let mut members = Members::default();
+        let mut is_open = false;
+        if let Expression::Identifier(name) = expression
+            && let Some(symbol) = self.tree.symbol(name)
+        {
+            // Any other use of the name may change its members.
+            is_open = self.tree.uses(symbol).nth(1).is_some();
+            expression = self.tree.initializer(symbol).unwrap_or(expression);
+        }
+        let Expression::ObjectExpression(object) = expression else {
+            members.is_open = is_open || !matches!(self.value(expression), Value::Function(_));
+            return members;
+        };
+        for property in &object.properties {
             if let ObjectPropertyKind::ObjectProperty(property) = property
+                && property.kind == PropertyKind::Init
                 && let Some(name) = property
                     .key
                     .static_name()
                     .filter(|name| name != "__proto__")
             {
-                let value = if property.kind == PropertyKind::Init {
-                    self.expression(&property.value)
-                } else {
-                    Value::Unknown
-                };
-                object
-                    .members
-                    .insert(name.into_owned(), (value, offset(&property.span)));
+                let member = (self.value(&property.value), offset(&property.span));
+                members.named.insert(name.into_owned(), member);
             } else {
-                forget_members(&mut object);
+                is_open = true;
             }
         }
-        object
-    }
-
-    /// The value of a name. Uses beyond the `own_uses` that export it may change its members.
-    fn symbol(&mut self, symbol: Option<SymbolId>, own_uses: usize) -> Value {
-        let Some(symbol) = symbol else {
-            return Value::Unknown;
-        };
-        let value = self.symbols.get(&symbol).cloned().unwrap_or_else(|| {
-            self.symbols.insert(symbol, Value::Unknown);
-            let value = self.declaration(symbol).unwrap_or(Value::Unknown);
-            self.symbols.insert(symbol, value.clone());
-            value
-        });
-        if self.tree.uses(symbol).nth(own_uses).is_some() {
-            shared(value)
-        } else {
-            value
+        if is_open {
+            members.forget();
         }
+        members
     }
-
-    fn declaration(&mut self, symbol: SymbolId) -> Option<Value> {
-        let name = match self.tree.constant(symbol)? {
-            AstKind::Function(function) => {
-                return Some(self.function(Callable::of_function(function)));
-            }
-            AstKind::Class(class) => {
-                return Some(Value::Class {
-                    offset: offset(&class.span),
-                });
-            }
-            AstKind::VariableDeclarator(declarator) => return self.variable(declarator, symbol),
-            AstKind::ImportSpecifier(specifier) => Some(specifier.imported.name().as_str()),
-            AstKind::ImportDefaultSpecifier(_) => Some("default"),
-            AstKind::ImportNamespaceSpecifier(_) => None,
-            _ => return None,
-        };
-        let node = self.tree.semantic.scoping().symbol_declaration(symbol);
-        let AstKind::ImportDeclaration(import) = self.tree.kind(self.tree.parent(node)) else {
-            return None;
-        };
-        let module = imported(&import.source.value);
-        Some(name.map_or(module.clone(), |name| member(module, name)))
-    }
-
-    fn variable(
-        &mut self,
-        declarator: &'a VariableDeclarator<'a>,
-        symbol: SymbolId,
-    ) -> Option<Value> {
-        let value = self.expression(declarator.init.as_ref()?);
-        match &declarator.id {
-            BindingPattern::BindingIdentifier(_) => Some(value),
-            BindingPattern::ObjectPattern(pattern) => {
-                let binds = |pattern: &BindingPattern<'_>| matches!(pattern, BindingPattern::BindingIdentifier(name) if name.symbol_id.get() == Some(symbol));
-                let property = pattern
-                    .properties
-                    .iter()
-                    .find(|property| binds(&property.value))?;
-                Some(member(value, &property.key.static_name()?))
-            }
-            _ => None,
-        }
-    }
-
-    /// `module.exports` once the module has run, or `None` if that cannot be told.
-    fn commonjs(&mut self) -> Option<Object> {
-        let mut exports = Object::default();
-        let (mut is_alias_intact, mut is_shared) = (true, false);
-        let mut unsure_members = Vec::new();
-        for (node, found) in self.uses_of_exports() {
-            let is_sure = self.tree.place(node) == (None, Reach::Always);
-            match found {
-                Use::Replace(assignment) if is_sure => {
-                    exports = match self.expression(&assignment.right) {
-                        Value::Object(object) => Arc::unwrap_or_clone(object),
-                        other => Object {
-                            base: Some(other),
-                            ..Object::default()
-                        },
-                    };
-                    is_alias_intact = self.tree.text(&assignment.right).starts_with("exports");
-                    is_shared |= match self.tree.kind(self.tree.parent(node)) {
-                        AstKind::ExpressionStatement(_) => false,
-                        AstKind::AssignmentExpression(outer) => {
-                            self.tree.text(&outer.left) != "exports"
-                        }
-                        _ => true,
-                    };
-                }
-                Use::Rebind(assignment) if is_sure => {
-                    is_alias_intact = self
-                        .tree
-                        .text(&assignment.right)
-                        .starts_with("module.exports")
-                }
-                Use::Set {
-                    name,
-                    assignment,
-                    is_through_alias,
-                } if is_sure => {
-                    if is_alias_intact || !is_through_alias {
-                        exports.members.insert(
-                            name.to_owned(),
-                            (self.expression(&assignment.right), offset(assignment)),
-                        );
-                    }
-                }
-                Use::Set {
-                    name, assignment, ..
-                } => unsure_members.push((name.to_owned(), (Value::Unknown, offset(assignment)))),
-                Use::Share | Use::Rebind(_) => is_shared = true,
-                Use::Replace(_) | Use::Lose => return None,
-            }
-        }
-        exports.members.extend(unsure_members);
-        if is_shared {
-            forget_members(&mut exports);
-        }
-        Some(exports)
-    }
-
-    /// In the order in which they take effect.
-    fn uses_of_exports(&self) -> Vec<(NodeId, Use<'a>)> {
-        let tree = self.tree;
-        let mut uses: Vec<_> = tree
-            .global_uses()
-            .filter_map(
-                |(node, name)| match (name.name.as_str(), tree.kind(tree.parent(node))) {
-                    ("exports", _) => self.use_of(node, true),
-                    ("module", AstKind::StaticMemberExpression(access)) => self
-                        .use_of(tree.parent(node), false)
-                        .filter(|_| access.property.name == "exports"),
-                    ("module", AstKind::UnaryExpression(_) | AstKind::BinaryExpression(_)) => None,
-                    ("module" | "eval", _) => Some((node, Use::Lose)),
-                    ("arguments", _) if tree.place(node).0.is_none() => Some((node, Use::Lose)),
-                    _ => None,
-                },
-            )
-            .collect();
-        let is_top_level_this = |node: &NodeId| {
-            matches!(tree.kind(*node), AstKind::ThisExpression(_))
-                && !tree
-                    .semantic
-                    .nodes()
-                    .ancestor_kinds(*node)
-                    .take(super::tree::DEEPEST)
-                    .any(|kind| matches!(kind, AstKind::Function(_) | AstKind::Class(_)))
-        };
-        uses.extend(
-            tree.semantic
-                .nodes()
-                .iter()
-                .map(|node| node.id())
-                .find(is_top_level_this)
-                .map(|node| (node, Use::Share)),
-        );
-        // `var exports = module.exports` declares the name, which hides its uses from the search above.
-        let scoping = tree.semantic.scoping();
-        let redeclared = scoping.symbol_ids().find(|symbol| {
-            matches!(scoping.symbol_name(*symbol), "exports" | "module")
-                && scoping.symbol_scope_id(*symbol) == scoping.root_scope_id()
-        });
-        uses.extend(redeclared.map(|symbol| (scoping.symbol_declaration(symbol), Use::Lose)));
-        uses.sort_by_key(|(node, _)| {
-            (
-                tree.kind(*node).span().end,
-                std::cmp::Reverse(offset(&tree.kind(*node))),
-            )
-        });
-        uses
-    }
-
-    /// What happens to the exports at `node`, which is `exports` if `is_alias` and else `module.exports`.
-    fn use_of(&self, node: NodeId, is_alias: bool) -> Option<(NodeId, Use<'a>)> {
-        let tree = self.tree;
-        let assignment_to = |target: NodeId| match tree.kind(tree.parent(target)) {
-            AstKind::AssignmentExpression(assignment)
-                if assignment.left.span() == tree.kind(target).span() =>
-            {
-                Some(assignment)
-            }
-            _ => None,
-        };
-        let parent = tree.parent(node);
-        let found = match (assignment_to(node), tree.kind(parent)) {
-            (Some(assignment), _) if !assignment.operator.is_assign() => Use::Lose,
-            (Some(assignment), _) if is_alias => Use::Rebind(assignment),
-            (Some(assignment), _) => Use::Replace(assignment),
-            (None, AstKind::StaticMemberExpression(access)) => {
-                let assignment = assignment_to(parent)?;
-                return Some((
-                    tree.parent(parent),
-                    Use::Set {
-                        name: access.property.name.as_str(),
-                        assignment,
-                        is_through_alias: is_alias,
-                    },
-                ));
-            }
-            (None, AstKind::UnaryExpression(_)) => return None,
-            (None, AstKind::CallExpression(call))
-                if call.arguments.get(1).is_some_and(|name| {
-                    tree.text(name).trim_matches(['"', '\'']) == "__esModule"
-                }) =>
-            {
-                return None;
-            }
-            (
-                None,
-                AstKind::AssignmentTargetPropertyProperty(_) | AstKind::ArrayAssignmentTarget(_),
-            ) => Use::Lose,
-            (None, _) => Use::Share,
-        };
-        Some((parent, found))
-    }
-}
-
-/// The same value, with members that other code may have changed.
-fn shared(value: Value) -> Value {
-    let mut object = match value {
-        Value::Object(object) => Arc::unwrap_or_clone(object),
-        other => Object {
-            base: Some(other),
-            ..Object::default()
-        },
-    };
-    forget_members(&mut object);
-    object.into()
-}
-
-/// Their names stay, as candidates for the entry point.
-fn forget_members(object: &mut Object) {
-    object.is_open = true;
-    object
-        .members
-        .values_mut()
-        .for_each(|(value, _)| *value = Value::Unknown);
 }

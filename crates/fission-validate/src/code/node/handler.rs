@@ -404,19 +404,6 @@ fn callback_outcome(tree: &Tree<'_>, first: Option<&Argument<'_>>) -> Outcome {
             Outcome::Hangs("`undefined` as its status")
         }
         Some(Some(Expression::NewExpression(_))) => Outcome::Fails("an object as its status"),
-        // In Node's usual `callback(error)`, the argument is no status either.
-        Some(Some(Expression::Identifier(name))) if is_caught_error(tree, name) => {
-            Outcome::Fails("an error as its status")
-        }
         Some(value) => value.map_or(Outcome::Fine, status),
     }
-}
-
-fn is_caught_error(tree: &Tree<'_>, name: &oxc_ast::ast::IdentifierReference<'_>) -> bool {
-    let declaration = tree.symbol(name).and_then(|symbol| tree.constant(symbol));
-    is_listed("err error", &name.name)
-        && matches!(
-            declaration,
-            Some(AstKind::CatchParameter(_) | AstKind::FormalParameter(_))
-        )
 }

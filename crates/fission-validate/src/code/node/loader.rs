@@ -1,12 +1,12 @@
-//! Acts out the loading of a module, and reports what would fail.
+//! Checks each module that is sure to load, and that what it imports is there.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::lexer::may_be_detected;
-use super::manifest::Json;
+use serde_json::Value as Json;
+
 use super::outline::{Action, Format, Outline, Request, Step, Via};
-use super::program::{Found, Program};
+use super::program::Program;
 use super::resolver::{Resolution, SERVER_PACKAGES};
 use super::syntax::{COMMONJS_NAMES, json_error};
 use crate::code::finding::{Certain, Finding, Reach};
@@ -22,92 +22,82 @@ const DEPENDENCY_KEYS: [&str; 4] = [
     "peerDependencies",
 ];
 
-/// A module's top level, or the function at an offset in it.
-type Body<'a> = (&'a Outline, Option<usize>);
-
 pub(super) struct Loader<'a> {
     program: &'a Program<'a>,
     inspection: &'a Inspection<'a>,
-    /// The root `package.json`, if a builder installs from it.
-    installed: Option<Arc<Json>>,
-    /// The surest reach with which each body has been run.
-    run: HashMap<(&'a str, Option<usize>), Reach>,
-    waiting: Vec<(Body<'a>, Reach)>,
+    /// The root `package.json`.
+    manifest: Arc<Json>,
+    seen: HashSet<&'a str>,
+    waiting: Vec<&'a Outline>,
     may_define_globals: bool,
-    loads_unseen_code: bool,
     may_alter_resolution: bool,
-    is_handling_request: bool,
+    /// A shipped package is loaded, which may hook into `require`.
+    loads_opaque_code: bool,
+    /// That, or a package that is still to be installed, which may define globals.
+    loads_unseen_code: bool,
 }
 
 impl<'a> Loader<'a> {
     pub(super) fn new(program: &'a Program<'a>) -> Self {
-        let inspection = program.resolver.inspection;
-        let installed = program
-            .resolver
-            .manifest("")
-            .filter(|_| inspection.target.is_source);
-        Self {
-            may_define_globals: program
-                .modules
-                .values()
-                .any(|module| module.may_define_globals),
-            may_alter_resolution: program
-                .modules
-                .values()
-                .any(|module| module.may_alter_resolution),
-            loads_unseen_code: program
-                .modules
-                .values()
-                .any(|module| loads_unseen_code(program, module)),
+        let modules = || program.modules.values();
+        let mut loader = Self {
             program,
-            inspection,
-            installed,
-            run: HashMap::new(),
+            inspection: program.resolver.inspection,
+            manifest: program.resolver.manifest("").unwrap_or_default(),
+            seen: HashSet::new(),
             waiting: Vec::new(),
-            is_handling_request: false,
+            may_define_globals: modules().any(|module| module.may_define_globals),
+            may_alter_resolution: modules().any(|module| module.may_alter_resolution),
+            loads_opaque_code: false,
+            loads_unseen_code: false,
+        };
+        for module in modules() {
+            for request in module.requests() {
+                let resolution = loader.resolve(module, request);
+                loader.loads_opaque_code |= resolution == Resolution::Opaque;
+                loader.loads_unseen_code |= match resolution {
+                    Resolution::Builtin => request.specifier.trim_start_matches("node:") == "vm",
+                    Resolution::File(path) => !program.modules.contains_key(&path),
+                    _ => true,
+                };
+            }
+        }
+        loader
+    }
+
+    fn resolve(&self, importer: &Outline, request: &Request) -> Resolution {
+        let resolver = &self.program.resolver;
+        resolver.resolve(&importer.source.path, &request.specifier, request.via)
+    }
+
+    pub(super) fn check_module(&mut self, module: &'a Outline) {
+        self.waiting.push(module);
+        self.check_waiting();
+    }
+
+    pub(super) fn check_handler(&mut self, module: &'a Outline, function: usize) {
+        self.check_body(module, Some(function));
+        self.check_waiting();
+    }
+
+    fn check_waiting(&mut self) {
+        while let Some(module) = self.waiting.pop() {
+            if self.seen.insert(&module.source.path) {
+                let findings = module.findings.iter().cloned();
+                findings
+                    .chain(self.broken_manifest(module))
+                    .for_each(|finding| self.inspection.report(finding));
+                self.check_body(module, None);
+            }
         }
     }
 
-    pub(super) fn load(&mut self, module: &'a Outline) {
-        self.run_from((module, None));
-    }
-
-    pub(super) fn call_handler(&mut self, module: &'a Outline, function: usize) {
-        self.is_handling_request = true;
-        self.run_from((module, Some(function)));
-    }
-
-    fn run_from(&mut self, start: Body<'a>) {
-        self.waiting.push((start, Reach::Always));
-        while let Some(((module, function), reach)) = self.waiting.pop() {
-            let key = (module.source.path.as_str(), function);
-            if self.run.get(&key).is_some_and(|earlier| *earlier <= reach) {
-                continue;
-            }
-            self.run.insert(key, reach);
-            if function.is_none() {
-                module
-                    .findings
-                    .iter()
-                    .cloned()
-                    .chain(self.broken_manifest(module))
-                    .for_each(|finding| self.inspection.report(finding.reached(reach)));
-            }
-            let first = module
-                .steps
-                .partition_point(|step| step.function < function);
-            for step in module
-                .steps
-                .iter()
-                .skip(first)
-                .take_while(|step| step.function == function)
-            {
-                let reach = reach.max(step.reach);
-                for finding in self.step(module, step, reach) {
-                    if reach != Reach::Guarded {
-                        self.inspection.report(finding.reached(reach));
-                    }
-                }
+    /// Checks a module's top level, or the function at an offset in it.
+    fn check_body(&mut self, module: &'a Outline, function: Option<usize>) {
+        for step in module.steps.iter().filter(|step| step.function == function) {
+            if let Some(finding) = self.problem(module, step) {
+                let finding = finding.at(&module.source, step.offset);
+                self.inspection.report(finding.reached(step.reach));
             }
         }
     }
@@ -115,7 +105,7 @@ impl<'a> Loader<'a> {
     /// Node reads the nearest `package.json` to learn the format of a `.js` file.
     fn broken_manifest(&self, module: &Outline) -> Option<Finding> {
         let (folder, manifest) = self.program.resolver.scope(&module.source.path)?;
-        let is_needed = module.source.path.ends_with(".js") && matches!(*manifest, Json::Other);
+        let is_needed = module.source.path.ends_with(".js") && manifest.is_null();
         let source = is_needed.then(|| {
             self.inspection
                 .read_shared(&paths::child(folder, "package.json"))
@@ -123,162 +113,82 @@ impl<'a> Loader<'a> {
         json_error(&source)
     }
 
-    fn step(&mut self, module: &'a Outline, step: &Step, reach: Reach) -> Vec<Finding> {
-        let problem = if self.is_handling_request {
-            Problem::HandlerAborts
-        } else {
-            Problem::LoadAborts
-        };
-        let moment = if self.is_handling_request {
-            "on every call"
-        } else {
-            "whenever the code loads"
-        };
-        let finding = match &step.action {
-            Action::Load(request) => return self.request(module, request, step.offset, reach),
-            Action::Call(function) => {
-                self.waiting.push(((module, Some(*function)), reach));
-                None
+    fn problem(&mut self, module: &'a Outline, step: &Step) -> Option<Finding> {
+        let in_handler = step.function.is_some();
+        match (&step.action, step.reach) {
+            (Action::Load(request), Reach::Always) => self.request(module, request),
+            (Action::ReadUndeclared(name), Reach::Always) if is_listed(COMMONJS_NAMES, name) => {
+                let finding = Finding::new(
+                    Problem::ModuleSystem,
+                    format!("`{name}` does not exist here, because the file is an ES module"),
+                    "use `import`, `export` and `import.meta` throughout, or make the file CommonJS by naming it `.cjs`",
+                );
+                // Bundlers supply these as globals.
+                Some(finding.doubtful_if(self.may_define_globals && name != "exports"))
             }
-            Action::ReadUndeclared(name) => self.undeclared(module, name),
-            Action::ReadEarly(name) => Some(Finding::new(
-                Problem::UndefinedName,
-                format!("`{name}` is used before its declaration has run"),
-                "move this line below the declaration",
-            )),
-            Action::Throw if reach == Reach::Always => Some(Finding::new(
-                problem,
-                format!("this throws {moment}"),
-                "remove it, or make it conditional",
-            )),
-            Action::Exit if reach == Reach::Always => Some(Finding::new(
-                problem,
-                format!("this stops the server {moment}"),
-                "remove it: the process serves many calls",
-            )),
-            Action::Block if reach == Reach::Always && !self.is_handling_request => {
-                Some(Finding::new(
-                    Problem::LoadHangs,
-                    "this never ends, so the function never starts",
-                    "remove it: the runtime keeps the process alive",
-                ))
+            (Action::ReadUndeclared(name), Reach::Always | Reach::Sometimes)
+                if in_handler && !self.may_define_globals =>
+            {
+                let finding = Finding::new(
+                    Problem::UndefinedName,
+                    format!("`{name}` is not defined"),
+                    format!("declare or import `{name}`"),
+                );
+                Some(
+                    finding
+                        .certain(Certain::OnCurrentImage)
+                        .doubtful_if(self.loads_unseen_code),
+                )
             }
-            Action::Throw | Action::Exit | Action::Block => None,
-        };
-        finding
-            .map(|finding| finding.at(&module.source, step.offset))
-            .into_iter()
-            .collect()
-    }
-
-    fn undeclared(&self, module: &Outline, name: &str) -> Option<Finding> {
-        if is_listed(COMMONJS_NAMES, name) {
-            let help = "use `import`, `export` and `import.meta` throughout, or make the file CommonJS by naming it `.cjs`";
-            let finding = Finding::new(
-                Problem::ModuleSystem,
-                format!("`{name}` does not exist here, because the file is an ES module"),
-                help,
-            );
-            let is_supplied =
-                self.may_define_globals && name != "exports" && self.program.may_be_assigned(name);
-            return Some(finding.doubtful_if(is_supplied));
+            (Action::Abort, Reach::Always) if in_handler => Some(Finding::new(
+                Problem::HandlerAborts,
+                "this fails every call",
+                "return a response instead",
+            )),
+            _ => None,
         }
-        let finding = Finding::new(
-            Problem::UndefinedName,
-            format!("`{name}` is not defined"),
-            format!("declare or import `{name}`"),
-        );
-        let is_quiet = self.may_define_globals || module.source.path.contains("node_modules/");
-        (!is_quiet).then(|| {
-            finding
-                .certain(Certain::OnCurrentImage)
-                .doubtful_if(self.loads_unseen_code)
-        })
     }
 
-    fn request(
-        &mut self,
-        importer: &'a Outline,
-        request: &Request,
-        offset: usize,
-        reach: Reach,
-    ) -> Vec<Finding> {
-        let specifier = request.specifier.as_str();
-        let finding = match self.program.resolver.resolve(
-            &importer.source.path,
-            specifier,
-            request.via,
-        ) {
+    fn request(&mut self, importer: &Outline, request: &Request) -> Option<Finding> {
+        let finding = match self.resolve(importer, request) {
             Resolution::Builtin | Resolution::Opaque => None,
             Resolution::File(path) => {
-                let Some(module) = self.program.modules.get(&path) else {
-                    return Vec::new();
-                };
-                self.waiting.push(((module, None), reach));
-                match unloadable(module, request) {
-                    None => return self.missing_names(importer, module, request),
-                    found => found,
-                }
+                let module = self.program.modules.get(&path)?;
+                self.waiting.push(module);
+                self.report_missing_names(importer, module, request);
+                let is_json = module.format == Format::Json && request.via == Via::Import;
+                (is_json && !request.has_attributes).then(|| {
+                    let help = "add `with { type: \"json\" }`";
+                    Finding::new(
+                        Problem::ModuleSystem,
+                        "importing JSON needs an attribute",
+                        help,
+                    )
+                })
             }
-            Resolution::MissingFile(path) => Some(self.missing_file(importer, specifier, &path)),
+            Resolution::MissingFile(path) => Some(self.missing_file(importer, request, &path)),
             Resolution::MissingPackage(name) => self.missing_package(&name),
-            Resolution::NotExported => Some(Finding::new(
-                Problem::ImportNotFound,
-                format!(
-                    "the `exports` in the package's package.json do not offer `{specifier}` here"
-                ),
-                "use a path and a kind of import that the package lists",
-            )),
         };
-        finding
-            .map(|finding| {
-                finding
-                    .at(&importer.source, offset)
-                    .doubtful_if(self.may_alter_resolution)
-            })
-            .into_iter()
-            .collect()
+        finding.map(|finding| finding.doubtful_if(self.may_alter_resolution))
     }
 
-    fn missing_names(
-        &self,
-        importer: &Outline,
-        module: &Outline,
-        request: &Request,
-    ) -> Vec<Finding> {
-        let is_absent = |name: &str| match module.format {
-            Format::Json => name != "default",
-            Format::CommonJs if name == "default" || !module.findings.is_empty() => false,
-            Format::CommonJs => !may_be_detected(&module.source.text(), name),
-            _ => matches!(
-                self.program.member(Found::Namespace(module), name),
-                Found::Undefined
-            ),
-        };
-        let help = match module.format {
-            Format::CommonJs => {
-                "Node sees only plainly written exports of a CommonJS module: import its default, and take the name from that"
+    fn report_missing_names(&self, importer: &Outline, module: &Outline, request: &Request) {
+        for (name, offset) in &request.names {
+            if module.format == Format::Module && module.exports.get(name).is_none() {
+                let finding = Finding::new(
+                    Problem::ImportNameNotFound,
+                    format!("`{}` has no export named `{name}`", module.source.path),
+                    "export it there, or correct the import",
+                );
+                self.inspection
+                    .report(finding.at(&importer.source, *offset));
             }
-            _ => "export it there, or correct the import",
-        };
-        let finding = |(name, offset): &(String, usize)| {
-            let message = format!("`{}` has no export named `{name}`", module.source.path);
-            Finding::new(Problem::ImportNameNotFound, message, help).at(&importer.source, *offset)
-        };
-        request
-            .names
-            .iter()
-            .filter(|(name, _)| is_absent(name))
-            .map(finding)
-            .collect()
+        }
     }
 
-    fn missing_file(&self, importer: &Outline, specifier: &str, path: &str) -> Finding {
-        let help = match self.program.resolver.resolve(
-            &importer.source.path,
-            specifier,
-            Via::Require,
-        ) {
+    fn missing_file(&self, importer: &Outline, request: &Request, path: &str) -> Finding {
+        let (resolver, specifier) = (&self.program.resolver, &request.specifier);
+        let help = match resolver.resolve(&importer.source.path, specifier, Via::Require) {
             Resolution::File(found) => format!(
                 "`import` needs the file's whole name, with its extension: the file is `{found}`"
             ),
@@ -287,83 +197,43 @@ impl<'a> Loader<'a> {
             }
             _ => self.inspection.missing_file_advice(path),
         };
-        Finding::new(
-            Problem::ImportNotFound,
-            format!("`{specifier}` names no file in the code"),
-            help,
-        )
-        .doubtful_if(self.installed.is_some() && path.contains("node_modules/"))
+        // A package can teach `require` another extension.
+        let is_namesake = |file| paths::without_extension(file).trim_end_matches("/index") == path;
+        let may_be_hooked = self.loads_opaque_code
+            && request.via == Via::Require
+            && self.inspection.paths().any(is_namesake);
+        let message = format!("`{specifier}` names no file in the code");
+        Finding::new(Problem::ImportNotFound, message, help).doubtful_if(may_be_hooked)
     }
 
     fn missing_package(&self, name: &str) -> Option<Finding> {
-        let dependencies = || {
-            self.installed
+        let is_source = self.inspection.target.is_source;
+        let lists = || {
+            DEPENDENCY_KEYS
                 .iter()
-                .flat_map(|manifest| DEPENDENCY_KEYS.map(|key| manifest.get(key)))
-                .flatten()
-                .flat_map(Json::entries)
+                .filter_map(|key| self.manifest[key].as_object())
         };
+        let is_dependency = lists().any(|list| list.contains_key(name));
         let is_linked = self.inspection.entry_point().is_none() && is_listed(SERVER_PACKAGES, name);
-        if is_linked || dependencies().any(|(listed, _)| listed == name) {
+        if is_linked || (is_source && is_dependency) {
             return None;
         }
         let help = if self.inspection.has_file(&format!("{name}.js")) {
             format!("a file of your own is named with a leading dot: `./{name}.js`")
-        } else if self.inspection.target.is_source {
+        } else if is_source {
             "add it to `dependencies` in package.json".to_owned()
         } else {
             "ship a folder that holds `node_modules`, or list it in package.json and deploy as source".to_owned()
         };
         let message = format!("the package `{name}` is neither in the code nor built into Node.js");
         // npm also installs what the dependencies depend on, and links workspaces.
-        let may_come_along = dependencies().next().is_some()
-            || self
-                .installed
-                .as_ref()
-                .is_some_and(|manifest| manifest.get("workspaces").is_some());
+        let may_come_along = is_source
+            && (lists().any(|list| !list.is_empty()) || self.manifest.get("workspaces").is_some());
+        let may_be_alias = self.loads_opaque_code && !is_dependency;
         Some(
             Finding::new(Problem::ImportNotFound, message, help)
                 .certain(Certain::OnCurrentImage)
-                .doubtful_if(may_come_along),
+                .doubtful_if(may_come_along || may_be_alias),
         )
     }
-}
-
-fn unloadable(module: &Outline, request: &Request) -> Option<Finding> {
-    if module.has_top_level_await && request.via == Via::Require {
-        let message = format!(
-            "`require` cannot load `{}`, which has `await` at its top level",
-            module.source.path
-        );
-        return Some(Finding::new(
-            Problem::ModuleSystem,
-            message,
-            "load it with `import`",
-        ));
-    }
-    let is_bare_json =
-        module.format == Format::Json && request.via == Via::Import && !request.has_attributes;
-    is_bare_json.then(|| {
-        Finding::new(
-            Problem::ModuleSystem,
-            "importing JSON needs an attribute",
-            "add `with { type: \"json\" }`",
-        )
-    })
-}
-
-fn loads_unseen_code(program: &Program<'_>, module: &Outline) -> bool {
-    let is_seen = |request: &Request| match program.resolver.resolve(
-        &module.source.path,
-        &request.specifier,
-        request.via,
-    ) {
-        Resolution::Builtin => request.specifier.trim_start_matches("node:") != "vm",
-        Resolution::File(path) => program.modules.contains_key(&path),
-        _ => false,
-    };
-    module
-        .steps
-        .iter()
-        .any(|step| matches!(&step.action, Action::Load(request) if !is_seen(request)))
 }

@@ -7,11 +7,7 @@ mod exports;
 #[cfg(feature = "javascript")]
 mod handler;
 #[cfg(feature = "javascript")]
-mod lexer;
-#[cfg(feature = "javascript")]
 mod loader;
-#[cfg(feature = "javascript")]
-mod manifest;
 #[cfg(feature = "javascript")]
 mod outline;
 #[cfg(feature = "javascript")]
@@ -56,11 +52,10 @@ fn check(inspection: &Inspection<'_>) {
 #[cfg(not(feature = "javascript"))]
 fn candidates(inspection: &Inspection<'_>) -> Vec<super::infer::Candidate> {
     let find = |pattern| super::infer::candidates_by_pattern(inspection, EXTENSIONS, pattern);
-    let mut found = find(
-        r"(?m)^\x{FEFF}?(?:(?:module\.)?exports\.|export\s+(?:const|(?:async\s+)?function)\s+)(\w+)",
-    );
+    let mut found =
+        find(r"(?m)^(?:(?:module\.)?exports\.|export\s+(?:const|(?:async\s+)?function)\s+)(\w+)");
     found.extend(find(
-        r"(?m)^\x{FEFF}?(?:module\.exports\s*=|export\s+default)\s*()[^\s{]",
+        r"(?m)^(?:module\.exports\s*=|export\s+default)\s*()[^\s{]",
     ));
     found.extend(find(
         r"(?m)^(?:module\.exports\s*=|export\s+default|export)\s*\{\s*(?:async\s+)?(\w+)",
@@ -82,7 +77,7 @@ fn entry_points(inspection: &Inspection<'_>) -> Vec<String> {
 /// The file that `main` in the root `package.json` names.
 fn declared_main(inspection: &Inspection<'_>) -> Option<String> {
     let manifest: serde_json::Value =
-        serde_json::from_slice(&inspection.read("package.json")?.bytes).ok()?;
+        serde_json::from_slice(inspection.read("package.json")?.body()).ok()?;
     paths::join("", manifest.get("main")?.as_str()?).filter(|path| inspection.has_file(path))
 }
 

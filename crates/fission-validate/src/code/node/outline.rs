@@ -18,15 +18,15 @@ pub(super) struct Outline {
     pub(super) format: Format,
     /// What keeps it from compiling.
     pub(super) findings: Vec<Finding>,
-    /// Sorted by the function that they stand in.
     pub(super) steps: Vec<Step>,
-    /// `module.exports`, or an ES module's exports as the members of an object.
-    pub(super) exports: Value,
-    /// The specifiers of its `export * from`.
-    pub(super) stars: Vec<String>,
-    pub(super) has_top_level_await: bool,
+    /// An ES module's exports. CommonJS has only `default`, which is `module.exports`.
+    pub(super) exports: Members,
+    /// The members of the default export, where the server also looks for a name.
+    pub(super) default_members: Members,
     pub(super) may_define_globals: bool,
     pub(super) may_alter_resolution: bool,
+    /// It could answer a request for another module, through Express's `request.res`.
+    pub(super) may_respond: bool,
 }
 
 impl Outline {
@@ -37,11 +37,11 @@ impl Outline {
             format,
             findings,
             steps: Vec::new(),
-            exports: Value::Unknown,
-            stars: Vec::new(),
-            has_top_level_await: false,
+            exports: Members::open(),
+            default_members: Members::open(),
             may_define_globals: format != Format::Json,
             may_alter_resolution: false,
+            may_respond: false,
         }
     }
 
@@ -50,6 +50,13 @@ impl Outline {
         self.steps.iter().any(|step| {
             let is_sure = step.function.is_none() && step.reach == Reach::Always;
             is_sure && matches!(&step.action, Action::ReadUndeclared(name) if name == "module" || name == "exports")
+        })
+    }
+
+    pub(super) fn requests(&self) -> impl Iterator<Item = &Request> {
+        self.steps.iter().filter_map(|step| match &step.action {
+            Action::Load(request) => Some(request),
+            _ => None,
         })
     }
 }
@@ -64,16 +71,10 @@ pub(super) struct Step {
 
 pub(super) enum Action {
     Load(Request),
-    /// A call of the function at this offset.
-    Call(usize),
     /// A use of a name that is neither declared nor one of Node's globals.
     ReadUndeclared(String),
-    /// A use of a `const`, `let` or class above its declaration.
-    ReadEarly(String),
-    Throw,
-    Exit,
-    /// A loop or an `await` that never ends.
-    Block,
+    /// `throw` or `process.exit`.
+    Abort,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -93,31 +94,47 @@ pub(super) struct Request {
 #[derive(Clone)]
 pub(super) enum Value {
     Function(Arc<Function>),
-    Class {
-        offset: usize,
-    },
-    Object(Arc<Object>),
-    /// A value that is neither a function nor an object, as in "a string".
+    Object,
+    /// Any other value that cannot be called, as in "a string".
     Data(&'static str),
-    Module {
+    /// Another module's export. All of `module.exports` is named `default`.
+    Imported {
         specifier: String,
         via: Via,
-    },
-    Member {
-        of: Arc<Value>,
         name: String,
     },
     Unknown,
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Object {
-    /// The value to which the members were added, unless it is a plain object.
-    pub(super) base: Option<Value>,
+pub(super) struct Members {
     /// Each member, with the offset at which it is set.
-    pub(super) members: BTreeMap<String, (Value, usize)>,
-    /// It may have more members than these.
+    pub(super) named: BTreeMap<String, (Value, usize)>,
+    /// There may be more than these.
     pub(super) is_open: bool,
+}
+
+impl Members {
+    pub(super) fn open() -> Self {
+        Self {
+            is_open: true,
+            ..Self::default()
+        }
+    }
+
+    /// `None` if there is surely no such member.
+    pub(super) fn get(&self, name: &str) -> Option<&Value> {
+        let found = self.named.get(name).map(|(value, _)| value);
+        found.or(self.is_open.then_some(&Value::Unknown))
+    }
+
+    /// Notes that other code may change them. Their names stay, as candidates for the entry point.
+    pub(super) fn forget(&mut self) {
+        self.is_open = true;
+        for (value, _) in self.named.values_mut() {
+            *value = Value::Unknown;
+        }
+    }
 }
 
 pub(super) struct Function {

@@ -1,17 +1,18 @@
-//! Node's two algorithms for turning a specifier into a file.
+//! Turns a specifier into one of the user's files, as Node does. Packages are not looked into.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::manifest::Json;
-use super::outline::{Action, Format, Outline, Via};
+use serde_json::Value as Json;
+
+use super::outline::{Format, Outline, Request, Via};
 use super::syntax;
 use crate::code::crawl::Parser;
-use crate::code::finding::Reach;
+use crate::code::finding::Finding;
 use crate::code::inspection::Inspection;
 use crate::code::nesting::Comments;
 use crate::code::paths;
-use crate::code::source::{BYTE_ORDER_MARK, Source, is_listed};
+use crate::code::source::{Source, is_listed};
 
 const BUILTIN_MODULES: &str = include_str!("builtin_modules.txt");
 const BUILTIN_WITH_PREFIX: &str = "sea sqlite test test/reporters";
@@ -27,8 +28,6 @@ pub(super) enum Resolution {
     Opaque,
     MissingFile(String),
     MissingPackage(String),
-    /// The package's `exports` do not offer it.
-    NotExported,
 }
 
 pub(super) struct Resolver<'a> {
@@ -44,7 +43,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    /// The `package.json` in a folder. One that cannot be read counts as empty.
+    /// The `package.json` in a folder. One that cannot be read is `null`.
     pub(super) fn manifest(&self, folder: &str) -> Option<Arc<Json>> {
         let path = paths::child(folder, "package.json");
         if !self.inspection.has_file(&path) {
@@ -55,15 +54,9 @@ impl<'a> Resolver<'a> {
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
         let read = |path: &String| {
-            let bytes = self
-                .inspection
-                .read(path)
-                .map(|source| source.bytes)
-                .unwrap_or_default();
-            Arc::new(
-                serde_json::from_slice(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes))
-                    .unwrap_or_default(),
-            )
+            let source = self.inspection.read(path);
+            let parsed = source.and_then(|source| serde_json::from_slice(source.body()).ok());
+            Arc::new(parsed.unwrap_or_default())
         };
         Some(Arc::clone(manifests.entry(path).or_insert_with_key(read)))
     }
@@ -80,7 +73,7 @@ impl<'a> Resolver<'a> {
             Some("mjs") => Some(Format::Module),
             Some("cjs") => Some(Format::CommonJs),
             Some("json") => Some(Format::Json),
-            Some("js") | None => match self.scope(path)?.1.text("type")? {
+            Some("js") | None => match self.scope(path)?.1.get("type")?.as_str()? {
                 "module" => Some(Format::Module),
                 "commonjs" => Some(Format::CommonJs),
                 _ => None,
@@ -109,22 +102,12 @@ impl<'a> Resolver<'a> {
                 }
                 // The runtime's own files lie outside the archive, and a builder fills `node_modules`.
                 None => Resolution::Opaque,
-                Some(path)
-                    if path.starts_with("node_modules/")
-                        && !self.inspection.has_folder("node_modules")
-                        && self.is_installed_later() =>
-                {
-                    Resolution::Opaque
-                }
+                Some(path) if path.contains("node_modules/") => Resolution::Opaque,
                 Some(path) => self.file(path, via),
             }
         } else {
-            self.package(importer, specifier, via)
+            self.package(importer, specifier)
         }
-    }
-
-    fn is_installed_later(&self) -> bool {
-        self.inspection.target.is_source || self.inspection.entry_point().is_none()
     }
 
     fn file(&self, path: String, via: Via) -> Resolution {
@@ -152,63 +135,25 @@ impl<'a> Resolver<'a> {
         let index = |folder: &str| self.with_extension(&paths::child(folder, "index"));
         let main = self
             .manifest(folder)
-            .and_then(|manifest| paths::join(folder, manifest.text("main")?));
+            .and_then(|manifest| paths::join(folder, manifest.get("main")?.as_str()?));
         main.and_then(|main| self.with_extension(&main).or_else(|| index(&main)))
             .or_else(|| index(folder))
     }
 
-    fn package(&self, importer: &str, specifier: &str, via: Via) -> Resolution {
-        let name_length = specifier
-            .match_indices('/')
-            .nth(usize::from(specifier.starts_with('@')))
-            .map_or(specifier.len(), |(index, _)| index);
-        let (name, subpath) = specifier
-            .split_at_checked(name_length)
-            .unwrap_or((specifier, ""));
-        if self
+    fn package(&self, importer: &str, specifier: &str) -> Resolution {
+        let parts = 1 + usize::from(specifier.starts_with('@'));
+        let name = Vec::from_iter(specifier.split('/').take(parts)).join("/");
+        let is_own = self
             .scope(importer)
-            .is_some_and(|(_, own)| own.text("name") == Some(name) && own.get("exports").is_some())
-        {
-            return Resolution::Opaque;
-        }
-        let mut missing = Resolution::MissingPackage(name.to_owned());
-        for root in paths::ancestors(importer)
+            .is_some_and(|(_, own)| own["name"] == name && own.get("exports").is_some());
+        let is_shipped = paths::ancestors(importer)
             .map(|folder| paths::child(folder, &format!("node_modules/{name}")))
-        {
-            let manifest = self.manifest(&root).unwrap_or_default();
-            if let Some(exports) = manifest
-                .get("exports")
-                .filter(|exports| !matches!(exports, Json::Other))
-            {
-                let condition = if via == Via::Import {
-                    "import"
-                } else {
-                    "require"
-                };
-                let target = exports
-                    .exported(&format!(".{subpath}"), condition)
-                    .and_then(|target| paths::join(&root, &target));
-                return target.map_or(Resolution::NotExported, |target| {
-                    self.file(target, Via::Import)
-                });
-            }
-            let path = paths::join(&root, subpath).unwrap_or_default();
-            match self.file(
-                path,
-                if subpath.is_empty() {
-                    Via::Require
-                } else {
-                    via
-                },
-            ) {
-                Resolution::MissingFile(path) if self.inspection.has_folder(&root) => {
-                    missing = Resolution::MissingFile(path)
-                }
-                Resolution::MissingFile(_) => {}
-                found => return found,
-            }
+            .any(|root| self.inspection.has_folder(&root) || self.with_extension(&root).is_some());
+        if is_own || is_shipped {
+            Resolution::Opaque
+        } else {
+            Resolution::MissingPackage(name)
         }
-        missing
     }
 }
 
@@ -217,29 +162,30 @@ impl Parser for Resolver<'_> {
     const COMMENTS: Comments = Comments::Slashes;
 
     fn parse(&self, source: Source) -> Outline {
-        if self.inspection.lone_file().is_none()
-            && matches!(paths::extension(&source.path), Some("ts" | "mts" | "cts"))
-        {
-            return syntax::parse_typescript(source);
+        let is_typescript = matches!(paths::extension(&source.path), Some("ts" | "mts" | "cts"));
+        if is_typescript && self.inspection.lone_file().is_none() {
+            let source = Arc::new(source);
+            let finding = Finding::not_checked("the file", "it is TypeScript", "compile it first");
+            return Outline::opaque(
+                Arc::clone(&source),
+                Format::CommonJs,
+                vec![finding.at(&source, 0)],
+            );
         }
         let format = self.declared_format(&source.path);
         syntax::parse(source, format)
     }
 
+    /// A module that is loaded only sometimes is read too, since it may define globals.
     fn dependencies(&self, outline: &Outline) -> Vec<String> {
-        let path = outline.source.path.as_str();
-        // What a dependency loads only on demand is left unread.
-        let is_dependency = path.contains("node_modules/");
-        let steps = outline.steps.iter().filter(|step| {
-            !is_dependency || (step.function.is_none() && step.reach == Reach::Always)
-        });
-        let file = |action: &Action| match action {
-            Action::Load(request) => match self.resolve(path, &request.specifier, request.via) {
-                Resolution::File(path) => Some(path),
-                _ => None,
-            },
+        let file = |request: &Request| match self.resolve(
+            &outline.source.path,
+            &request.specifier,
+            request.via,
+        ) {
+            Resolution::File(path) => Some(path),
             _ => None,
         };
-        steps.filter_map(|step| file(&step.action)).collect()
+        outline.requests().filter_map(file).collect()
     }
 }

@@ -4,13 +4,12 @@ use std::collections::HashSet;
 
 use oxc_ast::AstKind;
 use oxc_ast::ast::{ImportDeclarationSpecifier, ModuleExportName, StringLiteral};
-use oxc_semantic::{NodeId, SymbolFlags, SymbolId};
+use oxc_semantic::NodeId;
 use oxc_span::GetSpan;
 
 use super::outline::{Action, Format, Request, Step, Via};
 use super::syntax::COMMONJS_NAMES;
-use super::tree::{Callable, DEEPEST, Tree, literal_text, offset};
-use crate::code::finding::Reach;
+use super::tree::{Tree, literal_text, offset};
 use crate::code::source::is_listed;
 
 const GLOBALS: &str = include_str!("globals.txt");
@@ -25,34 +24,14 @@ pub(super) fn of(tree: &Tree<'_>) -> Vec<Step> {
             reach,
         }
     };
-    let nodes = || tree.semantic.nodes().iter().map(|node| node.id());
-    let mut steps: Vec<_> = nodes()
+    let nodes = tree.semantic.nodes().iter().map(|node| node.id());
+    let mut steps: Vec<_> = nodes
         .filter_map(|node| Some(step(node, action(tree, node)?)))
         .collect();
     steps.extend(
         undeclared_reads(tree)
             .map(|(node, name)| step(node, Action::ReadUndeclared(name.to_owned()))),
     );
-    steps.extend(
-        early_reads(tree).map(|(node, name)| step(node, Action::ReadEarly(name.to_owned()))),
-    );
-    steps.retain(|step| {
-        step.reach == Reach::Always
-            || !matches!(step.action, Action::Throw | Action::Exit | Action::Block)
-    });
-
-    let eventful: HashSet<_> = steps.iter().filter_map(|step| step.function).collect();
-    for node in nodes() {
-        if let AstKind::CallExpression(call) = tree.kind(node)
-            && let Some(callee) = tree
-                .callee(call)
-                .filter(|callee| eventful.contains(&callee.offset()) && !callee.is_generator)
-            && (!callee.is_async || is_awaited(tree, node))
-        {
-            steps.push(step(node, Action::Call(callee.offset())));
-        }
-    }
-    steps.sort_by_key(|step| step.function);
     steps
 }
 
@@ -117,7 +96,7 @@ fn action(tree: &Tree<'_>, node: NodeId) -> Option<Action> {
             })
         }
         AstKind::CallExpression(call) if tree.method_of(call, "process") == Some("exit") => {
-            Action::Exit
+            Action::Abort
         }
         AstKind::CallExpression(call) => {
             let specifier = tree.required(call)?.to_owned();
@@ -128,20 +107,7 @@ fn action(tree: &Tree<'_>, node: NodeId) -> Option<Action> {
                 has_attributes: false,
             })
         }
-        AstKind::NewExpression(promise)
-            if is_awaited(tree, node) && tree.is_global(&promise.callee, "Promise") =>
-        {
-            let executor = Callable::of_expression(promise.arguments.first()?.as_expression()?)?;
-            (executor.parameters.is_empty() && !tree.text(&executor.span).contains("arguments"))
-                .then_some(Action::Block)?
-        }
-        AstKind::WhileStatement(repeat) if tree.text(&repeat.test) == "true" => {
-            let may_end = ["break", "return", "throw", "yield", "continue"]
-                .iter()
-                .any(|word| tree.text(&repeat.body).contains(word));
-            (!may_end).then_some(Action::Block)?
-        }
-        AstKind::ThrowStatement(_) => Action::Throw,
+        AstKind::ThrowStatement(_) => Action::Abort,
         _ => return None,
     })
 }
@@ -168,44 +134,11 @@ fn undeclared_reads<'a>(tree: &'a Tree<'a>) -> impl Iterator<Item = (NodeId, &'a
         .filter(move |(_, name)| !is_known(name))
 }
 
-/// The uses of top-level names that are sure to run before their declaration has.
-fn early_reads<'a>(tree: &'a Tree<'a>) -> impl Iterator<Item = (NodeId, &'a str)> {
-    let scoping = tree.semantic.scoping();
-    let is_lexical = |symbol: &SymbolId| {
-        scoping
-            .symbol_flags(*symbol)
-            .intersects(SymbolFlags::BlockScopedVariable | SymbolFlags::Class)
-    };
-    scoping
-        .iter_bindings_in(scoping.root_scope_id())
-        .filter(is_lexical)
-        .flat_map(move |symbol| {
-            let declared_at = offset(&scoping.symbol_span(symbol));
-            let is_early = move |node: &NodeId| {
-                offset(&tree.kind(*node)) < declared_at
-                    && !matches!(tree.kind(tree.parent(*node)), AstKind::ExportSpecifier(_))
-                    && tree.place(*node) == (None, Reach::Always)
-            };
-            tree.uses(symbol)
-                .filter(is_early)
-                .map(move |node| (node, scoping.symbol_name(symbol)))
-        })
-}
-
-pub(super) fn has_top_level_await(tree: &Tree<'_>) -> bool {
-    tree.format == Format::Module
-        && tree.semantic.nodes().iter().any(|node| {
-            matches!(node.kind(), AstKind::AwaitExpression(_)) && tree.place(node.id()).0.is_none()
-        })
-}
-
 /// In a sloppy function that is called at once, `this` is the global object.
 fn is_global_this(tree: &Tree<'_>, node: NodeId) -> bool {
-    let mut ancestors = tree.semantic.nodes().ancestors(node).take(DEEPEST);
+    let is_called = |function: NodeId| matches!(tree.kind(tree.parent(function)), AstKind::CallExpression(call) if call.callee.span() == tree.kind(function).span());
     matches!(tree.kind(node), AstKind::ThisExpression(_))
-        && ancestors.find(|ancestor| matches!(ancestor.kind(), AstKind::Function(_))).is_some_and(|function| {
-            matches!(tree.kind(tree.parent(function.id())), AstKind::CallExpression(call) if call.callee.span() == function.span())
-        })
+        && tree.owner_of_this(node).is_some_and(is_called)
 }
 
 fn is_written(tree: &Tree<'_>, node: NodeId) -> bool {
@@ -218,8 +151,13 @@ fn is_written(tree: &Tree<'_>, node: NodeId) -> bool {
 }
 
 pub(super) fn may_define_globals(tree: &Tree<'_>) -> bool {
-    let mut nodes = tree.semantic.nodes().iter();
-    if tree.is_sloppy() && nodes.any(|node| is_global_this(tree, node.id())) {
+    if tree.is_sloppy()
+        && tree
+            .semantic
+            .nodes()
+            .iter()
+            .any(|node| is_global_this(tree, node.id()))
+    {
         return true;
     }
     tree.global_uses().any(|(node, name)| match name.name.as_str() {

@@ -23,11 +23,14 @@ pub(super) const COMMONJS_NAMES: &str = "require module exports __dirname __file
 /// Node compiles this, and throws only if it is reached.
 const ASSIGNED_CALL: &str = "the result of a call cannot be assigned to";
 
+/// Text that shows a change to where modules are found.
+const RESOLUTION_HOOKS: &str = "_resolveFilename _initPaths module.paths globalPaths module-alias app-module-path registerHooks";
+
 type Errors = Vec<(usize, String)>;
 
 /// `declared` is the format that the extension or `package.json` fixes. Without one, the syntax decides.
 pub(super) fn parse(raw: Source, declared: Option<Format>) -> Outline {
-    let text = raw.text().trim_start_matches('\u{FEFF}').to_owned();
+    let text = raw.text().into_owned();
     let source = Arc::new(Source::new(raw.path, text.as_str()));
     if declared == Some(Format::Json) {
         let findings = json_error(&source).into_iter().collect();
@@ -55,39 +58,9 @@ pub(super) fn parse(raw: Source, declared: Option<Format>) -> Outline {
     Outline::opaque(source, format, findings)
 }
 
-/// Checks only the syntax of a TypeScript file, whose types Node strips.
-pub(super) fn parse_typescript(raw: Source) -> Outline {
-    let source = Arc::new(raw);
-    let findings = match typescript_errors(&source.text()).into_iter().next() {
-        Some(message) => {
-            vec![Finding::new(Problem::Syntax, message, "correct the syntax").in_file(&source.path)]
-        }
-        None => vec![
-            Finding::not_checked(
-                "what the file imports and exports",
-                "it is TypeScript",
-                "compile it to have it checked",
-            )
-            .at(&source, 0),
-        ],
-    };
-    Outline::opaque(source, Format::CommonJs, findings)
-}
-
-fn typescript_errors(text: &str) -> Vec<String> {
-    let allocator = Allocator::default();
-    let parsed = Parser::new(&allocator, text, SourceType::ts()).parse();
-    parsed
-        .diagnostics
-        .iter()
-        .map(|error| error.message.to_string())
-        .collect()
-}
-
 pub(super) fn json_error(source: &Arc<Source>) -> Option<Finding> {
     let text = source.text();
-    let text = text.trim_start_matches('\u{FEFF}');
-    let error = serde_json::from_str::<serde::de::IgnoredAny>(text).err()?;
+    let error = serde_json::from_str::<serde::de::IgnoredAny>(&text).err()?;
     let line_start: usize = text
         .split_inclusive('\n')
         .take(error.line().saturating_sub(1))
@@ -173,27 +146,17 @@ fn read_as(source: &Arc<Source>, text: &str, format: Format) -> Result<Outline, 
         return Err(errors);
     }
     let tree = Tree::new(source, text, format, &built.semantic);
-    let (exports, stars) = exports::of(&tree, &parsed.program.body);
+    let (exports, default_members) = exports::of(&tree, &parsed.program.body);
     Ok(Outline {
         source: Arc::clone(source),
         format,
         findings: too_new(source, &built.semantic),
         steps: steps::of(&tree),
         exports,
-        stars,
-        has_top_level_await: steps::has_top_level_await(&tree),
+        default_members,
         may_define_globals: steps::may_define_globals(&tree),
-        may_alter_resolution: [
-            "_resolveFilename",
-            "_initPaths",
-            "module.paths",
-            "globalPaths",
-            "module-alias",
-            "app-module-path",
-            "registerHooks",
-        ]
-        .iter()
-        .any(|word| text.contains(word)),
+        may_alter_resolution: RESOLUTION_HOOKS.split(' ').any(|word| text.contains(word)),
+        may_respond: tree.has_property("res"),
     })
 }
 
@@ -228,9 +191,6 @@ fn too_new(source: &Arc<Source>, semantic: &Semantic<'_>) -> Vec<Finding> {
         let feature = match node.kind() {
             AstKind::VariableDeclaration(declaration) if declaration.kind.is_using() => {
                 "`using` declarations"
-            }
-            AstKind::RegExpLiteral(literal) if has_modifiers(&literal.regex.pattern.text) => {
-                "`(?i:...)` in regular expressions"
             }
             AstKind::Decorator(_) => "decorators",
             AstKind::AccessorProperty(_) => "`accessor` fields",
@@ -276,11 +236,13 @@ fn wrong_format(source: &Arc<Source>, format: Format, errors: Errors) -> Vec<Fin
 
 fn syntax_errors(source: &Arc<Source>, text: &str, errors: Errors) -> Vec<Finding> {
     let allocator = Allocator::default();
-    let is_javascript = Parser::new(&allocator, text, SourceType::unambiguous())
-        .parse()
-        .diagnostics
-        .is_empty();
-    let help = if !is_javascript && typescript_errors(text).is_empty() {
+    let parses = |language| {
+        Parser::new(&allocator, text, language)
+            .parse()
+            .diagnostics
+            .is_empty()
+    };
+    let help = if !parses(SourceType::unambiguous()) && parses(SourceType::ts()) {
         "this looks like TypeScript: compile it to JavaScript first"
     } else {
         "correct the syntax; the runtime is Node.js 22"
@@ -298,17 +260,4 @@ fn syntax_errors(source: &Arc<Source>, text: &str, errors: Errors) -> Vec<Findin
         .into_iter()
         .map(finding)
         .collect()
-}
-
-fn has_modifiers(pattern: &str) -> bool {
-    pattern
-        .match_indices("(?")
-        .filter_map(|(index, _)| pattern.split_at_checked(index))
-        .any(|(before, group)| {
-            !before.ends_with('\\')
-                && !before.contains('[')
-                && group
-                    .get(2..)
-                    .is_some_and(|flags| flags.starts_with(['i', 'm', 's', '-']))
-        })
 }

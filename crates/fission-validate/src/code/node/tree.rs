@@ -7,7 +7,7 @@ use std::sync::Arc;
 use oxc_ast::AstKind;
 use oxc_ast::ast::{
     Argument, ArrowFunctionBody, ArrowFunctionExpression, CallExpression, Expression,
-    FormalParameters, Function, IdentifierReference, ReturnStatement, Statement, TryStatement,
+    FormalParameters, Function, IdentifierReference, ReturnStatement, Statement,
 };
 use oxc_semantic::{NodeId, Semantic, SymbolId};
 use oxc_span::{GetSpan, Span};
@@ -16,19 +16,8 @@ use super::outline::Format;
 use crate::code::finding::Reach;
 use crate::code::source::Source;
 
-/// Words in a condition which show that it picks between hosts, or tests for being run as a script.
-const PORTABILITY_WORDS: [&str; 7] = [
-    "typeof ",
-    "require.main",
-    "module.parent",
-    "import.meta",
-    "process.platform",
-    "process.version",
-    "process.argv",
-];
-
 /// A node with more ancestors than this is taken to stand in a function that is never called.
-pub(super) const DEEPEST: usize = 128;
+const DEEPEST: usize = 128;
 
 pub(super) fn offset(node: &impl GetSpan) -> usize {
     node.span().start as usize
@@ -42,7 +31,6 @@ pub(super) struct Callable<'a> {
     pub(super) statements: &'a [Statement<'a>],
     /// The body of an arrow function that has no braces.
     pub(super) expression: Option<&'a Expression<'a>>,
-    pub(super) is_async: bool,
     pub(super) is_generator: bool,
 }
 
@@ -53,7 +41,6 @@ impl<'a> Callable<'a> {
             parameters: &function.params,
             statements: function.body.as_ref().map_or(&[], |body| &body.statements),
             expression: None,
-            is_async: function.r#async,
             is_generator: function.generator,
         }
     }
@@ -68,7 +55,6 @@ impl<'a> Callable<'a> {
                 &[]
             },
             expression: arrow.body.as_expression(),
-            is_async: arrow.r#async,
             is_generator: false,
         }
     }
@@ -77,14 +63,6 @@ impl<'a> Callable<'a> {
         match expression {
             Expression::FunctionExpression(function) => Some(Self::of_function(function)),
             Expression::ArrowFunctionExpression(arrow) => Some(Self::of_arrow(arrow)),
-            _ => None,
-        }
-    }
-
-    fn of_node(kind: AstKind<'a>) -> Option<Self> {
-        match kind {
-            AstKind::Function(function) => Some(Self::of_function(function)),
-            AstKind::ArrowFunctionExpression(arrow) => Some(Self::of_arrow(arrow)),
             _ => None,
         }
     }
@@ -164,9 +142,9 @@ impl<'a> Tree<'a> {
                 .nodes()
                 .iter()
                 .filter_map(|node| match node.kind() {
-                    AstKind::StaticMemberExpression(access) => {
- let is_written = matches!(self.kind(self.parent(node.id())), AstKind::AssignmentExpression(assignment) if assignment.left.span() == access.span);
- (!is_written).then(|| access.property.name.as_str().into()) }
+                    AstKind::StaticMemberExpression(access) if !self.is_assigned(node.id()) => {
+                        Some(access.property.name.to_string())
+                    }
                     AstKind::IdentifierReference(name) if name.name == "arguments" => {
                         Some("arguments".to_owned())
                     }
@@ -178,6 +156,33 @@ impl<'a> Tree<'a> {
             names.collect()
         };
         self.properties.get_or_init(collect).contains(name)
+    }
+
+    /// Whether a node is the target of an assignment.
+    pub(super) fn is_assigned(&self, node: NodeId) -> bool {
+        match self.kind(self.parent(node)) {
+            AstKind::AssignmentExpression(assignment) => {
+                assignment.left.span() == self.kind(node).span()
+            }
+            AstKind::AssignmentTargetPropertyProperty(_) | AstKind::ArrayAssignmentTarget(_) => {
+                true
+            }
+            _ => false,
+        }
+    }
+
+    /// The function or class to which a `this` belongs.
+    pub(super) fn owner_of_this(&self, node: NodeId) -> Option<NodeId> {
+        let mut ancestors = self.semantic.nodes().ancestor_ids(node).take(DEEPEST);
+        ancestors
+            .find(|owner| matches!(self.kind(*owner), AstKind::Function(_) | AstKind::Class(_)))
+    }
+
+    pub(super) fn has_top_level_this(&self) -> bool {
+        self.semantic.nodes().iter().any(|node| {
+            matches!(node.kind(), AstKind::ThisExpression(_))
+                && self.owner_of_this(node.id()).is_none()
+        })
     }
 
     /// Whether assigning to an undeclared name makes a global.
@@ -234,19 +239,7 @@ impl<'a> Tree<'a> {
 
     /// The specifier, if this is `require` of a literal.
     pub(super) fn required(&self, call: &'a CallExpression<'a>) -> Option<&'a str> {
-        let is_made_here = || {
-            let Expression::Identifier(name) = &call.callee else {
-                return None;
-            };
-            Some(
-                self.text(self.initializer(self.symbol(name)?)?)
-                    == "createRequire(import.meta.url)",
-            )
-        };
-        let is_require = match self.format {
-            Format::CommonJs => self.is_global(&call.callee, "require"),
-            _ => is_made_here() == Some(true),
-        };
+        let is_require = self.format == Format::CommonJs && self.is_global(&call.callee, "require");
         call.arguments
             .first()
             .filter(|_| is_require)
@@ -274,97 +267,64 @@ impl<'a> Tree<'a> {
 
     /// The function of this module that a call is sure to run.
     pub(super) fn callee(&self, call: &CallExpression<'_>) -> Option<Callable<'a>> {
-        let Expression::Identifier(name) = &call.callee else {
-            return None;
-        };
-        let symbol = self.symbol(name)?;
-        Callable::of_node(self.constant(symbol)?)
-            .or_else(|| Callable::of_expression(self.initializer(symbol)?))
+        let symbol = self.symbol(call.callee.get_identifier_reference()?)?;
+        match self.constant(symbol)? {
+            AstKind::Function(function) => Some(Callable::of_function(function)),
+            _ => Callable::of_expression(self.initializer(symbol)?),
+        }
     }
 
     /// The function that a node stands in, and how surely it runs when that does.
     pub(super) fn place(&self, node: NodeId) -> (Option<usize>, Reach) {
-        let start = offset(&self.kind(node));
-        let after_return = |function| {
-            let may_have_left = self
-                .returns(function)
-                .first()
-                .is_some_and(|first| first.span.end as usize <= start);
-            if may_have_left {
-                Reach::Sometimes
-            } else {
-                Reach::Always
-            }
-        };
-        let mut reach = Reach::Always;
+        let (mut function, mut reach) = (None, Reach::Always);
         let mut child = self.kind(node).span();
-        for (depth, ancestor) in self.semantic.nodes().ancestors(node).enumerate() {
+        for (depth, ancestor) in self.semantic.nodes().ancestor_kinds(node).enumerate() {
             if depth == DEEPEST {
                 return (Some(usize::MAX), Reach::Guarded);
             }
-            if let Some(function) = Callable::of_node(ancestor.kind()) {
-                reach = reach.max(after_return(Some(function.offset())));
-                let is_run_at_once = matches!(self.kind(self.parent(ancestor.id())), AstKind::CallExpression(call) if call.callee.span() == function.span);
-                if !is_run_at_once || function.is_async || function.is_generator {
-                    return (Some(function.offset()), reach);
-                }
+            if ancestor.is_function_like() {
+                function = Some(offset(&ancestor));
+                break;
             }
-            reach = reach.max(self.reach_within(ancestor.kind(), child));
-            child = ancestor.kind().span();
+            reach = reach.max(reach_within(ancestor, child));
+            child = ancestor.span();
         }
-        (None, reach.max(after_return(None)))
-    }
-
-    fn reach_within(&self, parent: AstKind<'a>, child: Span) -> Reach {
-        let test = match parent {
-            AstKind::IfStatement(choice) => &choice.test,
-            AstKind::ConditionalExpression(choice) => &choice.test,
-            AstKind::LogicalExpression(choice) => &choice.left,
-            AstKind::TryStatement(attempt)
-                if attempt.handler.is_some() || returns_finally(attempt) =>
-            {
-                return Reach::Guarded;
-            }
-            AstKind::WithStatement(_) | AstKind::PropertyDefinition(_) => return Reach::Guarded,
-            AstKind::AssignmentExpression(assignment) if assignment.operator.is_logical() => {
-                return Reach::Sometimes;
-            }
-            AstKind::ForStatement(_)
-            | AstKind::ForInStatement(_)
-            | AstKind::ForOfStatement(_)
-            | AstKind::WhileStatement(_)
-            | AstKind::DoWhileStatement(_)
-            | AstKind::SwitchCase(_)
-            | AstKind::LabeledStatement(_)
-            | AstKind::ChainExpression(_)
-            | AstKind::AssignmentPattern(_)
-            | AstKind::AssignmentTargetWithDefault(_)
-            | AstKind::AssignmentTargetPropertyIdentifier(_)
-            | AstKind::FormalParameter(_) => return Reach::Sometimes,
-            _ => return Reach::Always,
-        };
-        let words = self.text(test);
-        if test.span() == child {
-            Reach::Always
-        } else if words.len() > 1000
-            || words == "0"
-            || words == "false"
-            || PORTABILITY_WORDS.iter().any(|word| words.contains(word))
-        {
-            Reach::Guarded
-        } else {
-            Reach::Sometimes
-        }
+        let is_earlier =
+            |exit: &&ReturnStatement<'_>| exit.span.end <= self.kind(node).span().start;
+        let may_have_left = self.returns(function).first().is_some_and(is_earlier);
+        (function, reach.unless(may_have_left))
     }
 }
 
-/// A `return` in `finally` drops whatever was thrown.
-fn returns_finally(attempt: &TryStatement<'_>) -> bool {
-    let last = attempt
-        .finalizer
-        .as_ref()
-        .and_then(|block| block.body.last());
-    matches!(last, Some(Statement::ReturnStatement(_)))
+/// How surely `child` runs when its parent does.
+fn reach_within(parent: AstKind<'_>, child: Span) -> Reach {
+    match parent {
+        AstKind::IfStatement(choice) if choice.test.span() == child => Reach::Always,
+        AstKind::ConditionalExpression(choice) if choice.test.span() == child => Reach::Always,
+        AstKind::LogicalExpression(choice) if choice.left.span() == child => Reach::Always,
+        AstKind::AssignmentExpression(assignment) if assignment.operator.is_logical() => {
+            Reach::Sometimes
+        }
+        AstKind::TryStatement(_) | AstKind::WithStatement(_) | AstKind::PropertyDefinition(_) => {
+            Reach::Guarded
+        }
+        AstKind::IfStatement(_)
+        | AstKind::ConditionalExpression(_)
+        | AstKind::LogicalExpression(_)
+        | AstKind::ForStatement(_)
+        | AstKind::ForInStatement(_)
+        | AstKind::ForOfStatement(_)
+        | AstKind::WhileStatement(_)
+        | AstKind::DoWhileStatement(_)
+        | AstKind::SwitchCase(_)
+        | AstKind::LabeledStatement(_)
+        | AstKind::ChainExpression(_)
+        | AstKind::AssignmentPattern(_)
+        | AstKind::AssignmentTargetWithDefault(_)
+        | AstKind::AssignmentTargetPropertyIdentifier(_)
+        | AstKind::FormalParameter(_) => Reach::Sometimes,
+        _ => Reach::Always,
+    }
 }
 
 /// The text of a string, or of a template with nothing in it to fill.

@@ -25,10 +25,6 @@ pub(super) const LANGUAGE: Language = Language {
 /// The first part of the name of every core module, and of those that the server's may depend on.
 const NAMESPACES: &str = include_str!("namespaces.txt");
 
-/// Well-known modules in those namespaces that the server is not known to need.
-const UNLIKELY_MODULES: &str =
-    "CGI JSON JSON::XS LWP::Simple LWP::UserAgent Text::CSV WWW::Mechanize YAML::XS";
-
 const HANDLER_HELP: &str = "end the file with the handler itself: `sub { ... };` or `\\&name;`";
 
 fn check(inspection: &Inspection<'_>) {
@@ -38,7 +34,7 @@ fn check(inspection: &Inspection<'_>) {
     else {
         return;
     };
-    let scan = scanner::scan(&source.bytes);
+    let scan = scanner::scan(&source);
     let statements = statements(&scan.tokens);
     let mut found = absent_modules(&scan.tokens, &statements);
     match scan.error {
@@ -120,10 +116,7 @@ fn absent_modules(tokens: &[Token<'_>], statements: &[&[Token<'_>]]) -> Vec<(usi
             .strip_prefix('v')
             .is_some_and(|rest| rest.starts_with(|letter: char| letter.is_ascii_digit()));
         let is_absent = !is_listed(NAMESPACES, name.split("::").next()?);
-        (module.kind == Kind::Word
-            && !is_version
-            && (is_absent || is_listed(UNLIKELY_MODULES, &name)))
-        .then(|| {
+        (module.kind == Kind::Word && !is_version && is_absent).then(|| {
             let message = format!(
                 "`{name}` is not a core module, nor one that Fission's image is known to have"
             );
@@ -136,7 +129,7 @@ fn absent_modules(tokens: &[Token<'_>], statements: &[&[Token<'_>]]) -> Vec<(usi
                 module.offset,
                 finding
                     .certain(Certain::OnCurrentImage)
-                    .doubtful_if(may_be_supplied || !is_absent),
+                    .doubtful_if(may_be_supplied),
             )
         })
     };
@@ -195,35 +188,11 @@ fn handler_problem(statements: &[&[Token<'_>]]) -> Option<(usize, Finding)> {
         }
         _ => None,
     };
-    match constant.filter(|value| value.kind == Kind::Literal && !may_return_early) {
-        Some(value) => Some((
-            value.offset,
-            Finding::new(
-                Problem::EntryPointNotCallable,
-                "the file's last value is the handler, and this is no subroutine",
-                HANDLER_HELP,
-            )
-            .certain(Certain::OnFissionImages),
-        )),
-        None => statements
-            .iter()
-            .find_map(|statement| replaces_last_value(statement)),
-    }
-}
-
-/// From 5.38 a version's feature bundle has `module_true`, with which `require` need not yield the file's value.
-fn replaces_last_value(statement: &[Token<'_>]) -> Option<(usize, Finding)> {
-    let [first, major, _, minor, ..] = statement else {
-        return None;
-    };
-    let minor: u32 = text(minor)
-        .chars()
-        .take(3)
-        .collect::<String>()
-        .parse()
-        .ok()?;
-    (first.text == b"use" && matches!(major.text, b"v5" | b"5") && minor >= 38).then(|| {
-        let message = "this turns on `module_true`, which may replace the file's last value and so lose the handler";
-        (first.offset, Finding::new(Problem::EntryPointNotCallable, message, "add `no feature 'module_true';`").doubtful())
-    })
+    let value = constant.filter(|value| value.kind == Kind::Literal && !may_return_early)?;
+    let finding = Finding::new(
+        Problem::EntryPointNotCallable,
+        "the file's last value is the handler, and this is no subroutine",
+        HANDLER_HELP,
+    );
+    Some((value.offset, finding.certain(Certain::OnFissionImages)))
 }

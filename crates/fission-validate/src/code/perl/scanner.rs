@@ -3,7 +3,7 @@
 //! Only Perl can parse Perl. Where a character could be read in two ways, the scanner picks the
 //! usual one and records that it guessed.
 
-use crate::code::source::{BYTE_ORDER_MARK, is_listed};
+use crate::code::source::{Source, is_listed};
 
 /// After these words a `/` starts a pattern.
 const BEFORE_PATTERN: &str = "and cmp elsif eq grep if join map ne not or print push return say split unless unshift until when while x xor";
@@ -36,15 +36,10 @@ pub(super) struct Scan<'a> {
     pub(super) has_guessed: bool,
 }
 
-pub(super) fn scan(code: &[u8]) -> Scan<'_> {
-    let at = if code.starts_with(BYTE_ORDER_MARK) {
-        BYTE_ORDER_MARK.len()
-    } else {
-        0
-    };
+pub(super) fn scan(source: &Source) -> Scan<'_> {
     let mut scanner = Scanner {
-        code,
-        at,
+        code: &source.bytes,
+        at: source.bytes.len() - source.body().len(),
         tokens: Vec::new(),
         open: Vec::new(),
         here_documents: Vec::new(),

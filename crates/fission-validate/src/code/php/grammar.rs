@@ -151,10 +151,7 @@ fn misplaced_preamble(source: &Source, program: &Program<'_>) -> Option<(usize, 
                 continue;
             }
         };
-        let help = if source
-            .bytes
-            .starts_with(crate::code::source::BYTE_ORDER_MARK)
-        {
+        let help = if source.body() != source.bytes {
             "save the file without a byte order mark, which PHP takes for output"
         } else {
             "move it to the top, and leave nothing before `<?php`"

@@ -214,12 +214,7 @@ impl Walker {
                         .first_returns
                         .get(&place.function)
                         .is_some_and(|end| *end <= offset);
-                    let reach = under(if may_have_left {
-                        Reach::Sometimes
-                    } else {
-                        Reach::Always
-                    })
-                    .reach;
+                    let reach = place.reach.unless(may_have_left);
                     self.outline.steps.push(Step {
                         action,
                         offset,

@@ -1,7 +1,8 @@
 //! Finds the handler as the server does, and checks that the server can call it.
 
-use super::loader::Loader;
-use super::outline::{Function, Outline, Value};
+use super::function::Function;
+use super::imports::Imports;
+use super::outline::{Outline, Value};
 use super::program::{Finder, Location, Lookup, Program};
 use super::{Server, entry_points, split_entry_point};
 use crate::code::finding::{Certain, Finding, entry_point_advice, listing, nearest};
@@ -28,36 +29,55 @@ pub(super) fn check(inspection: &Inspection<'_>, server: Server) {
         },
     };
     let program = Program::read(finder, files.clone());
-    let mut loader = Loader::new(&program);
-    loader.load_entry(&files);
+    let mut imports = Imports::new(&program);
+    imports.check_files(&files);
     let Some(module) = files.last().and_then(|path| program.modules.get(path)) else {
         return;
     };
-    match program.attribute(module, attribute) {
-        Lookup::Absent => inspection.report(missing_attribute(&program, module, attribute)),
-        Lookup::Unknown => {}
-        Lookup::Found(module, binding) => {
-            let Some((module, binding)) = program.origin(module, binding).filter(|_| {
-                ![attribute, "__defaults__", "__kwdefaults__", "__code__"]
-                    .iter()
-                    .any(|name| program.may_be_assigned(name))
-            }) else {
-                return;
-            };
-            let findings = match &binding.value {
-                Value::Function(function) => {
-                    loader.call_handler(module, function);
-                    function_findings(&program, module, attribute, function)
-                }
-                other => not_callable(attribute, other)
-                    .map(|finding| finding.at(&module.source, binding.offset))
-                    .into_iter()
-                    .collect(),
-            };
-            findings
-                .into_iter()
-                .for_each(|finding| inspection.report(finding.certain(Certain::OnFissionImages)));
+    let origin = match program.attribute(module, attribute) {
+        Lookup::Absent => return inspection.report(missing_attribute(&program, module, attribute)),
+        Lookup::Unknown => None,
+        Lookup::Found(binding) => program.origin(module, binding),
+    };
+    let is_rewired = ["__defaults__", "__kwdefaults__", "__code__"]
+        .iter()
+        .any(|name| program.habits.assigned_attributes.contains(*name));
+    let Some((module, binding)) = origin.filter(|_| !is_rewired) else {
+        return;
+    };
+    let report = |finding: Finding, offset| {
+        inspection.report(
+            finding
+                .at(&module.source, offset)
+                .certain(Certain::OnFissionImages),
+        )
+    };
+    let Value::Function(function) = &binding.value else {
+        if let Some(finding) = not_callable(attribute, &binding.value) {
+            report(finding, binding.offset);
         }
+        return;
+    };
+    imports.check_imports(module, &function.imports);
+    let heading = [
+        wrong_parameters(server, attribute, function),
+        never_awaited(server, attribute, function),
+    ];
+    for finding in heading.into_iter().flatten() {
+        report(finding, function.offset);
+    }
+    for (name, offset, reach) in &function.unbound {
+        if let Some(finding) = undefined_name(&program, module, name) {
+            report(finding.reached(*reach), *offset);
+        }
+    }
+    if let Some(offset) = function.aborts_at {
+        let help = "return a response instead";
+        let finding = Finding::new(Problem::HandlerAborts, "this fails every call", help);
+        report(finding.doubtful_if(program.habits.aborts_requests), offset);
+    }
+    for (finding, offset) in wrong_results(&program, attribute, function) {
+        report(finding, offset);
     }
 }
 
@@ -125,7 +145,7 @@ fn missing_attribute(program: &Program<'_>, module: &Outline, attribute: &str) -
     let mut functions: Vec<_> = module
         .bindings
         .iter()
-        .filter(|(_, binding)| binding.value.function().is_some())
+        .filter(|(_, binding)| matches!(binding.value, Value::Function(_)))
         .collect();
     functions.sort_by_key(|(_, binding)| binding.offset);
     if let Some(similar) = nearest(attribute, functions.iter().map(|(name, _)| name.as_str())) {
@@ -165,10 +185,6 @@ fn not_callable(name: &str, value: &Value) -> Option<Finding> {
             format!("`{name}` is {kind}, not a function"),
             "name a function in the entry point",
         ),
-        Value::Module(_) => (
-            format!("`{name}` is a module, not a function"),
-            "name a function in the entry point",
-        ),
         Value::Application => (
             format!("`{name}` is a web application, which the runtime cannot call as a handler"),
             "name a plain function in the entry point: Fission does the routing",
@@ -178,47 +194,48 @@ fn not_callable(name: &str, value: &Value) -> Option<Finding> {
     Some(Finding::new(Problem::EntryPointNotCallable, message, help))
 }
 
-fn function_findings(
-    program: &Program<'_>,
-    module: &Outline,
-    name: &str,
-    function: &Function,
-) -> Vec<Finding> {
-    let server = program.finder.server;
-    let heading = [
-        wrong_parameters(server, name, function),
-        never_awaited(server, name, function),
-    ];
-    let mut findings: Vec<_> = heading
-        .into_iter()
-        .flatten()
-        .map(|finding| finding.at(&module.source, function.offset))
-        .collect();
-    if server == Server::Flask
-        && !function.is_generator
-        && !function.is_async
-        && !is_websocket_handler(function)
-    {
-        let always_fails = function.exits.iter().all(|exit| exit.refused.is_some());
-        let may_answer_by_raising = program.aborts_requests || function.may_raise();
-        for (exit, refused) in function
-            .exits
-            .iter()
-            .filter_map(|exit| Some((exit, exit.refused?)))
-        {
-            let finding = Finding::new(
-                Problem::HandlerResult,
-                format!("`{name}` returns {refused}, of which Flask cannot make a response"),
-                "return a string, bytes, a dict, a list, a `Response`, or one of those with a status",
-            );
-            findings.push(
-                finding
-                    .at(&module.source, exit.offset)
-                    .doubtful_if(!always_fails || may_answer_by_raising),
-            );
-        }
+fn undefined_name(program: &Program<'_>, module: &Outline, name: &str) -> Option<Finding> {
+    // Importing a submodule binds its name in the package.
+    let is_package = module.source.path.ends_with("__init__.py");
+    let is_absent = matches!(program.attribute(module, name), Lookup::Absent);
+    if is_package || !is_absent || program.habits.alters_builtins {
+        return None;
     }
-    findings
+    let names = module.bindings.keys().map(String::as_str);
+    let help = match program.finder.inspection.suggest(name, names) {
+        _ if name == "request" && program.finder.server == Server::Flask => {
+            "add `from flask import request`".to_owned()
+        }
+        Some(similar) => format!("did you mean `{similar}`?"),
+        None => format!("import or define `{name}`"),
+    };
+    let message = format!("the name `{name}` is not defined");
+    Some(Finding::new(Problem::UndefinedName, message, help))
+}
+
+fn wrong_results(program: &Program<'_>, name: &str, function: &Function) -> Vec<(Finding, usize)> {
+    if program.finder.server != Server::Flask
+        || function.is_generator
+        || function.is_async
+        || is_websocket_handler(function)
+    {
+        return Vec::new();
+    }
+    let may_work = program.habits.aborts_requests
+        || function.may_answer_by_raising
+        || function.exits.iter().any(|(_, refused)| refused.is_none());
+    let finding = |&(offset, refused): &(usize, Option<&str>)| {
+        let finding = Finding::new(
+            Problem::HandlerResult,
+            format!(
+                "`{name}` returns {}, of which Flask cannot make a response",
+                refused?
+            ),
+            "return a string, bytes, a dict, a list, a `Response`, or one of those with a status",
+        );
+        Some((finding.doubtful_if(may_work), offset))
+    };
+    function.exits.iter().filter_map(finding).collect()
 }
 
 /// With gevent, the Flask image hands a WebSocket and its peers to the handler.
@@ -266,9 +283,6 @@ fn never_awaited(server: Server, name: &str, function: &Function) -> Option<Find
         Server::Flask => {
             "use a plain `def`, with `asyncio.run` inside it, or the image `ghcr.io/fission/python-fastapi-env`"
         }
-        Server::Fastapi if function.is_method => {
-            "wrap the object in an `async def`, and name that in the entry point"
-        }
         Server::Fastapi if function.is_generator => {
             "return a `StreamingResponse` over the generator"
         }
@@ -285,7 +299,10 @@ fn never_awaited(server: Server, name: &str, function: &Function) -> Option<Find
 pub(super) fn candidates(inspection: &Inspection<'_>) -> Vec<Candidate> {
     let files = handler_files(inspection, "py");
     let program = Program::read(Finder::new(inspection, Server::Flask), files.clone());
-    let imports = program.modules.values().flat_map(Outline::imports);
+    let imports = program
+        .modules
+        .values()
+        .flat_map(|module| &module.habits.imports);
     let imported: std::collections::HashSet<_> = imports
         .flat_map(|import| &import.names)
         .map(|(name, _)| name)
@@ -293,8 +310,7 @@ pub(super) fn candidates(inspection: &Inspection<'_>) -> Vec<Candidate> {
     let mut candidates = Vec::new();
     for module in files.iter().filter_map(|path| program.modules.get(path)) {
         let path = &module.source.path;
-        if module.steps.is_empty() && module.bindings.is_empty() && module.habits.binds_dynamically
-        {
+        if module.bindings.is_empty() && module.habits.binds_dynamically {
             // It does not compile. Naming it lets the check say so.
             candidates.push(Candidate {
                 path: path.clone(),
@@ -314,14 +330,15 @@ pub(super) fn candidates(inspection: &Inspection<'_>) -> Vec<Candidate> {
                     .required
                     .iter()
                     .all(|parameter| parameter.starts_with("req")),
-                Value::Unknown if binding.is_definition => true,
+                Value::Definition => true,
                 Value::Unknown | Value::Imported { .. } if name == "main" || name == "handler" => {
                     true
                 }
                 _ => continue,
             };
+            let is_definition = matches!(binding.value, Value::Function(_) | Value::Definition);
             let is_helper = module.habits.used_names.contains(name)
-                || (imported.contains(name) && binding.is_definition);
+                || (imported.contains(name) && is_definition);
             candidates.push(Candidate {
                 path: path.clone(),
                 name: name.clone(),

@@ -1,15 +1,13 @@
 //! Python, on Flask and on FastAPI.
 
 #[cfg(feature = "python")]
-mod encoding;
-#[cfg(feature = "python")]
-mod flow;
+mod function;
 #[cfg(feature = "python")]
 mod grammar;
 #[cfg(feature = "python")]
 mod handler;
 #[cfg(feature = "python")]
-mod loader;
+mod imports;
 #[cfg(feature = "python")]
 mod outline;
 #[cfg(feature = "python")]
@@ -20,8 +18,6 @@ mod program;
 mod survey;
 #[cfg(feature = "python")]
 mod syntax;
-#[cfg(feature = "python")]
-mod values;
 
 use fission_types::Runtime;
 
@@ -77,11 +73,7 @@ fn check(inspection: &Inspection<'_>, _: Server) {
 
 #[cfg(not(feature = "python"))]
 fn candidates(inspection: &Inspection<'_>) -> Vec<Candidate> {
-    super::infer::candidates_by_pattern(
-        inspection,
-        "py",
-        r"(?m)^\x{FEFF}?(?:async\s+)?def\s+([^\W_]\w*)",
-    )
+    super::infer::candidates_by_pattern(inspection, "py", r"(?m)^(?:async\s+)?def\s+([^\W_]\w*)")
 }
 
 fn entry_points(inspection: &Inspection<'_>) -> Vec<String> {
@@ -121,12 +113,9 @@ pub(super) fn is_for_fastapi(inspection: &Inspection<'_>, entry_point: &str) -> 
     };
     let Some(source) = source else { return false };
     let text = source.text();
-    let imports = captured(
-        r"(?m)^\x{FEFF}?(?:from|import)\s+(fastapi|starlette|flask)\b",
-        &text,
-    );
+    let imports = captured(r"(?m)^(?:from|import)\s+(fastapi|starlette|flask)\b", &text);
     let coroutines = captured(
-        r"(?m)^\x{FEFF}?async\s+def\s+(\w+)\s*\(\s*\w+\s*(?::[^,()]*)?,?\s*\)",
+        r"(?m)^async\s+def\s+(\w+)\s*\(\s*\w+\s*(?::[^,()]*)?,?\s*\)",
         &text,
     );
     !imports.iter().any(|name| name == "flask")

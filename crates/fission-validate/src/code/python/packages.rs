@@ -13,9 +13,6 @@ static STANDARD_LIBRARY: LazyLock<HashSet<&str>> = LazyLock::new(|| {
         .collect()
 });
 
-/// The public names of Flask, and of the standard modules that are most often imported from or shadowed.
-const MODULE_NAMES: &str = include_str!("module_names.txt");
-
 const FLASK_IMAGE: &str = "bjoern _bjoern blinker certifi chardet charset_normalizer click dateutil flask flask_sockets gevent \
     gevent_ws greenlet hiredis httplib2 idna importlib_metadata itsdangerous jinja2 markupsafe pip pyparsing redis requests \
     sentry_sdk server six socket_tracker urllib3 werkzeug zipp zope __main__";
@@ -37,12 +34,8 @@ const DISTRIBUTIONS: [(&str, &str); 7] = [
     ("sklearn", "scikit_learn"),
 ];
 
-pub(super) fn is_standard(package: &str) -> bool {
-    STANDARD_LIBRARY.contains(package)
-}
-
 pub(super) fn is_provided(server: Server, package: &str) -> bool {
-    is_standard(package)
+    STANDARD_LIBRARY.contains(package)
         || is_listed(
             if server == Server::Flask {
                 FLASK_IMAGE
@@ -51,14 +44,6 @@ pub(super) fn is_provided(server: Server, package: &str) -> bool {
             },
             package,
         )
-}
-
-/// Whether a module of the image is known not to have `name`.
-pub(super) fn lacks_name(module: &str, name: &str) -> bool {
-    let names = MODULE_NAMES
-        .lines()
-        .find_map(|line| line.strip_prefix(module)?.strip_prefix(':'));
-    names.is_some_and(|names| name != "*" && !name.starts_with('_') && !is_listed(names, name))
 }
 
 /// What the standard builder installs.
@@ -106,25 +91,6 @@ impl Requirements {
             .iter()
             .any(|line| line.contains(&name) || line.starts_with("_r") || line.starts_with('.'))
     }
-}
-
-/// The top-level files and folders that `pip install --target` put into the archive.
-pub(super) fn vendored(inspection: &Inspection<'_>) -> HashSet<String> {
-    let mut names = HashSet::new();
-    for path in inspection
-        .paths()
-        .filter(|path| path.ends_with(".dist-info/RECORD"))
-    {
-        if let Some(record) = inspection.quietly(|inspection| inspection.read(path)) {
-            let text = record.text();
-            names.extend(
-                text.lines()
-                    .filter_map(|line| line.split([',', '/']).next())
-                    .map(str::to_owned),
-            );
-        }
-    }
-    names
 }
 
 pub(super) fn advice(inspection: &Inspection<'_>, server: Server, package: &str) -> String {

@@ -1,12 +1,11 @@
 //! The modules of a package, and how Python finds them and the names in them.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::OnceLock;
 
 use super::outline::{Binding, Import, ModuleName, Outline, Value};
-use super::survey::ANY_ATTRIBUTE;
+use super::survey::Habits;
 use super::{Server, packages, syntax};
-use crate::code::crawl::Parser;
+use crate::code::crawl::{Parser, crawl};
 use crate::code::inspection::Inspection;
 use crate::code::nesting::Comments;
 use crate::code::paths;
@@ -25,8 +24,6 @@ pub(super) enum Location {
     Namespace,
     /// Byte code or a native extension.
     Compiled,
-    /// A native extension for another interpreter or system.
-    Incompatible(String),
     Missing,
 }
 
@@ -34,15 +31,25 @@ pub(super) struct Finder<'a> {
     pub(super) inspection: &'a Inspection<'a>,
     pub(super) server: Server,
     /// The compiled modules, by their path up to the first dot of the name.
-    compiled: OnceLock<HashMap<String, Vec<String>>>,
+    compiled: HashSet<String>,
 }
 
 impl<'a> Finder<'a> {
     pub(super) fn new(inspection: &'a Inspection<'a>, server: Server) -> Self {
+        let stem = |path| {
+            let name = paths::file_name(path).split('.').next().unwrap_or_default();
+            paths::child(paths::parent(path), name)
+        };
+        let compiled = inspection
+            .paths()
+            .filter(|path| match paths::extension(path) {
+                Some("pyc") => !inspection.has_file(path.trim_end_matches('c')),
+                other => other == Some("so"),
+            });
         Self {
             inspection,
             server,
-            compiled: OnceLock::new(),
+            compiled: compiled.map(stem).collect(),
         }
     }
 
@@ -75,18 +82,14 @@ impl<'a> Finder<'a> {
     pub(super) fn locate_in_archive(&self, dotted: &str) -> Location {
         let stem = dotted.replace('.', "/");
         let (package, module) = (format!("{stem}/__init__.py"), format!("{stem}.py"));
-        let compiled = self.compiled().get(&stem).map_or(&[][..], Vec::as_slice);
-        let is_native = |path: &String| is_loadable(path) && path.ends_with(".so");
         if self.inspection.has_file(&package) {
             Location::File(package)
-        } else if self.inspection.has_file(&module) && !compiled.iter().any(is_native) {
-            Location::File(module)
-        } else if compiled.iter().any(|path| is_loadable(path))
-            || self.compiled().contains_key(&format!("{stem}/__init__"))
+        } else if self.compiled.contains(&stem)
+            || self.compiled.contains(&format!("{stem}/__init__"))
         {
             Location::Compiled
-        } else if let Some(path) = compiled.first() {
-            Location::Incompatible(path.clone())
+        } else if self.inspection.has_file(&module) {
+            Location::File(module)
         } else if self.inspection.has_folder(&stem) {
             Location::Namespace
         } else {
@@ -118,33 +121,6 @@ impl<'a> Finder<'a> {
         }
         files
     }
-
-    fn compiled(&self) -> &HashMap<String, Vec<String>> {
-        self.compiled.get_or_init(|| {
-            let mut compiled = HashMap::<_, Vec<_>>::new();
-            for path in self
-                .inspection
-                .paths()
-                .filter(|path| matches!(paths::extension(path), Some("so" | "pyd" | "pyc")))
-            {
-                let name = paths::file_name(path).split('.').next().unwrap_or_default();
-                compiled
-                    .entry(paths::child(paths::parent(path), name))
-                    .or_default()
-                    .push(path.to_owned());
-            }
-            compiled
-        })
-    }
-}
-
-/// Whether Python 3.13 on Alpine Linux looks for a compiled module under this name.
-fn is_loadable(path: &str) -> bool {
-    let suffix = paths::file_name(path)
-        .split_once('.')
-        .map_or("", |(_, suffix)| suffix);
-    matches!(suffix, "so" | "abi3.so" | "pyc")
-        || (suffix.starts_with("cpython-313-") && suffix.ends_with("-linux-musl.so"))
 }
 
 /// `a`, `a.b` and `a.b.c`, for `a.b.c`.
@@ -163,17 +139,17 @@ impl Parser for Finder<'_> {
         syntax::parse(source)
     }
 
+    /// A module that is imported only sometimes is read too, for its habits.
     fn dependencies(&self, outline: &Outline) -> Vec<String> {
-        outline
-            .imports()
-            .into_iter()
+        let imports = outline.habits.imports.iter();
+        imports
             .flat_map(|import| self.files_of_import(&outline.source.path, import))
             .collect()
     }
 }
 
 pub(super) enum Lookup<'a> {
-    Found(&'a Outline, &'a Binding),
+    Found(&'a Binding),
     /// It may be there.
     Unknown,
     Absent,
@@ -182,110 +158,43 @@ pub(super) enum Lookup<'a> {
 pub(super) struct Program<'a> {
     pub(super) finder: Finder<'a>,
     pub(super) modules: HashMap<String, Outline>,
-    pub(super) alters_imports: bool,
-    pub(super) alters_builtins: bool,
-    pub(super) aborts_requests: bool,
-    pub(super) loads_unseen_code: bool,
-    /// The attributes that some module assigns on something, which may be another module.
-    assigned: HashSet<String>,
+    /// Those habits of its modules that can affect the others.
+    pub(super) habits: Habits,
 }
 
 impl<'a> Program<'a> {
     pub(super) fn read(finder: Finder<'a>, roots: Vec<String>) -> Self {
-        let modules = crate::code::crawl::crawl(finder.inspection, &finder, roots);
-        let habits = || modules.values().map(|module| &module.habits);
+        let modules = crawl(finder.inspection, &finder, roots);
+        let mut habits = Habits::default();
+        for own in modules.values().map(|module| &module.habits) {
+            habits.alters_imports |= own.alters_imports;
+            habits.runs_unseen_code |= own.runs_unseen_code;
+            habits.patches_modules |= own.patches_modules;
+            habits.alters_builtins |= own.alters_builtins;
+            habits.aborts_requests |= own.aborts_requests;
+            let assigned = own.assigned_attributes.iter().cloned();
+            habits.assigned_attributes.extend(assigned);
+        }
         Self {
-            alters_imports: habits().any(|habits| habits.alters_imports),
-            alters_builtins: habits().any(|habits| habits.alters_builtins),
-            aborts_requests: habits().any(|habits| habits.aborts_requests),
-            loads_unseen_code: habits().any(|habits| habits.loads_unseen_code),
-            assigned: habits()
-                .flat_map(|habits| habits.assigned_attributes.iter().cloned())
-                .collect(),
             finder,
             modules,
+            habits,
         }
-    }
-
-    pub(super) fn module(&self, importer: &Outline, name: &ModuleName) -> Option<&Outline> {
-        match self
-            .finder
-            .locate(&self.finder.absolute(&importer.source.path, name)?)
-        {
-            Location::File(path) => self.modules.get(&path),
-            _ => None,
-        }
-    }
-
-    /// Whether some code may have given `name` to a module from outside.
-    pub(super) fn may_be_assigned(&self, name: &str) -> bool {
-        self.assigned.contains(name)
-    }
-
-    pub(super) fn assigns_computed_names(&self) -> bool {
-        self.assigned.contains(ANY_ATTRIBUTE)
-    }
-
-    /// The global `name` of a module, through its star imports.
-    pub(super) fn global<'m>(&'m self, module: &'m Outline, name: &str) -> Lookup<'m> {
-        let mut waiting = vec![module];
-        let mut seen = HashSet::new();
-        let mut verdict = Lookup::Absent;
-        while let Some(module) = waiting.pop() {
-            if let Some(binding) = module.bindings.get(name) {
-                return if matches!(verdict, Lookup::Absent) {
-                    Lookup::Found(module, binding)
-                } else {
-                    verdict
-                };
-            }
-            if module.habits.binds_dynamically
-                || (!seen.is_empty() && module.source.path.ends_with("__init__.py"))
-                    && self.has_submodule(module, name)
-            {
-                return Lookup::Unknown;
-            }
-            for star in &module.stars {
-                match self.module(module, star) {
-                    Some(starred)
-                        if starred
-                            .exported
-                            .as_ref()
-                            .is_some_and(|all| !all.iter().any(|listed| listed == name)) => {}
-                    Some(starred)
-                        if name.starts_with('_')
-                            && !starred.bindings.contains_key("__all__")
-                            && !starred.habits.binds_dynamically => {}
-                    Some(starred) if starred.bindings.contains_key("__getattr__") => {
-                        verdict = Lookup::Unknown
-                    }
-                    Some(starred) => {
-                        waiting.extend(seen.insert(&starred.source.path).then_some(starred))
-                    }
-                    None => verdict = Lookup::Unknown,
-                }
-            }
-        }
-        verdict
-    }
-
-    fn has_submodule(&self, package: &Outline, name: &str) -> bool {
-        let dotted = paths::child(paths::parent(&package.source.path), name).replace('/', ".");
-        self.finder.locate_in_archive(&dotted) != Location::Missing
     }
 
     /// What `getattr(module, name)` finds.
-    pub(super) fn attribute<'m>(&'m self, module: &'m Outline, name: &str) -> Lookup<'m> {
-        let is_implicit = name.starts_with("__") && name.ends_with("__");
-        match self.global(module, name) {
-            Lookup::Absent
-                if is_implicit
-                    || module.bindings.contains_key("__getattr__")
-                    || self.may_be_assigned(name) =>
-            {
-                Lookup::Unknown
-            }
-            found => found,
+    pub(super) fn attribute<'m>(&self, module: &'m Outline, name: &str) -> Lookup<'m> {
+        if module.habits.binds_dynamically || self.habits.assigned_attributes.contains(name) {
+            return Lookup::Unknown;
+        }
+        let is_open = module.habits.last_star_import.is_some()
+            || (module.habits.patches_modules && module.habits.runs_unseen_code)
+            || module.bindings.contains_key("__getattr__")
+            || (name.starts_with("__") && name.ends_with("__"));
+        match module.bindings.get(name) {
+            Some(binding) => Lookup::Found(binding),
+            None if is_open => Lookup::Unknown,
+            None => Lookup::Absent,
         }
     }
 
@@ -296,18 +205,18 @@ impl<'a> Program<'a> {
         mut binding: &'m Binding,
     ) -> Option<(&'m Outline, &'m Binding)> {
         for _ in 0..MOST_HOPS {
-            if module.habits.binds_dynamically {
-                return None;
-            }
             let Value::Imported { module: from, name } = &binding.value else {
                 return Some((module, binding));
             };
-            let Lookup::Found(next_module, next_binding) =
-                self.attribute(self.module(module, from)?, name)
-            else {
+            let dotted = self.finder.absolute(&module.source.path, from)?;
+            let Location::File(path) = self.finder.locate(&dotted) else {
                 return None;
             };
-            (module, binding) = (next_module, next_binding);
+            module = self.modules.get(&path)?;
+            let Lookup::Found(next) = self.attribute(module, name) else {
+                return None;
+            };
+            binding = next;
         }
         None
     }

@@ -4,163 +4,133 @@ use std::collections::HashSet;
 
 use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{self as ast, Expr, Pattern, Stmt};
+use ruff_text_size::Ranged;
 
-use super::outline::Habits;
+use super::outline::Import;
+
+/// Things that a module does anywhere in its text, and that put other facts in doubt.
+#[derive(Default)]
+pub(super) struct Habits {
+    /// It may bind names that its text does not show.
+    pub(super) binds_dynamically: bool,
+    pub(super) last_star_import: Option<usize>,
+    /// It changes where modules are found.
+    pub(super) alters_imports: bool,
+    /// It runs programs or modules that we cannot see, which may install others.
+    pub(super) runs_unseen_code: bool,
+    /// It may give other modules names that its text does not show.
+    pub(super) patches_modules: bool,
+    /// It may add to the built-in names.
+    pub(super) alters_builtins: bool,
+    /// It answers by raising, so a function need not return.
+    pub(super) aborts_requests: bool,
+    /// The attributes that it assigns on any object, which may be another module.
+    pub(super) assigned_attributes: HashSet<String>,
+    pub(super) used_names: HashSet<String>,
+    /// Every import, in blocks and functions too.
+    pub(super) imports: Vec<Import>,
+}
 
 #[derive(Default)]
 pub(super) struct Survey<'a> {
     pub(super) habits: Habits,
     /// Every name that is bound, in any scope.
     pub(super) bound: HashSet<&'a str>,
+    /// The names that an import binds, and no later assignment.
+    pub(super) imported: HashSet<&'a str>,
     /// The names that a function declares `global`.
-    pub(super) globals: HashSet<&'a str>,
-    /// `__all__` is used in more ways than one plain assignment.
-    pub(super) mentions_of_all: usize,
+    pub(super) globals: Vec<&'a ast::Identifier>,
 }
 
-impl<'a> Survey<'a> {
-    pub(super) fn of(module: &'a [Stmt]) -> Self {
-        let mut survey = Self::default();
-        survey.visit_body(module);
-        survey
-    }
-
-    fn name(&mut self, name: &'a ast::ExprName) {
-        match name.id.as_str() {
-            "__all__" => self.mentions_of_all += 1,
-            "globals" | "exec" | "global_enum" => self.habits.binds_dynamically = true,
-            "__path__" => self.habits.alters_imports = true,
-            "builtins" | "__builtins__" | "gettext" => self.habits.alters_builtins = true,
-            "abort" | "HTTPException" => self.habits.aborts_requests = true,
+impl Survey<'_> {
+    /// Notes a name, an attribute or a part of an import. A namesake only makes the checks milder.
+    fn mention(&mut self, word: &str) {
+        let habits = &mut self.habits;
+        match word {
+            "globals" | "locals" | "f_globals" | "__globals__" | "global_enum" | "_convert_" => {
+                habits.binds_dynamically = true
+            }
+            "exec" => {
+                habits.binds_dynamically = true;
+                habits.runs_unseen_code = true;
+            }
+            "modules" => {
+                habits.binds_dynamically = true;
+                habits.alters_imports = true;
+            }
+            "meta_path" | "path_hooks" | "addsitedir" | "__path__" => habits.alters_imports = true,
+            "import_module" | "__import__" | "exec_module" | "runpy" | "pip" | "subprocess"
+            | "system" | "popen" => habits.runs_unseen_code = true,
+            "setattr" | "vars" | "__dict__" => habits.patches_modules = true,
+            "builtins" | "__builtins__" | "gettext" => habits.alters_builtins = true,
+            "abort" | "HTTPException" | "werkzeug" => habits.aborts_requests = true,
             _ => {}
         }
-        if name.ctx.is_store() {
-            self.bound.insert(name.id.as_str());
+    }
+
+    fn import(&mut self, import: Import) {
+        let dotted = import.module.dotted.as_str();
+        dotted.split('.').for_each(|part| self.mention(part));
+        self.habits.alters_imports |= dotted == "site";
+        for (name, _) in &import.names {
+            self.mention(name);
+            self.habits.alters_imports |= dotted == "sys" && name == "path";
         }
+        self.habits.imports.push(import);
     }
 
     fn attribute(&mut self, attribute: &ast::ExprAttribute) {
+        let name = attribute.attr.as_str();
         let owner = last_name(&attribute.value).unwrap_or_default();
-        match (owner.trim_start_matches('_'), attribute.attr.as_str()) {
-            ("sys", "path") | (_, "meta_path" | "path_hooks" | "addsitedir" | "__path__") => {
-                self.habits.alters_imports = true
-            }
-            ("sys", "modules") | (_, "f_globals" | "__globals__" | "global_enum" | "_convert_") => {
-                self.habits.binds_dynamically = true
-            }
-            (_, "abort") => self.habits.aborts_requests = true,
-            // `sys` goes by many names, as in `import sys as system`.
-            ("path", "append" | "insert" | "extend") => self.habits.alters_imports = true,
-            (_, "update") if is_namespace_of_other(&attribute.value) => self.assign_any_attribute(),
-            _ => {}
+        if owner == "self" {
+            return;
         }
-        if attribute.ctx.is_store() && owner != "self" {
-            self.habits
-                .assigned_attributes
-                .insert(attribute.attr.to_string());
-        }
-    }
-
-    fn assign_any_attribute(&mut self) {
-        self.habits
-            .assigned_attributes
-            .insert(ANY_ATTRIBUTE.to_owned());
-    }
-
-    fn call(&mut self, call: &ast::ExprCall) {
-        let is_own_name = |argument: &Expr| {
-            argument
-                .as_name_expr()
-                .is_some_and(|name| name.id.as_str() == "__name__")
-        };
-        match last_name(&call.func) {
-            Some("vars" | "locals") if call.arguments.is_empty() => {
-                self.habits.binds_dynamically = true
-            }
-            Some("import_module" | "__import__") if call.arguments.args.iter().any(is_own_name) => {
-                self.habits.binds_dynamically = true
-            }
-            Some(
-                "import_module" | "__import__" | "exec" | "exec_module" | "run_path" | "run_module",
-            ) => self.habits.loads_unseen_code = true,
-            Some("setattr") if call.arguments.args.first().and_then(last_name) != Some("self") => {
-                let name = call
-                    .arguments
-                    .args
-                    .get(1)
-                    .and_then(Expr::as_string_literal_expr);
-                self.habits.assigned_attributes.insert(
-                    name.map_or(ANY_ATTRIBUTE, |name| name.value.to_str())
-                        .to_owned(),
-                );
-            }
-            Some("setdefault" | "update")
-                if call
-                    .func
-                    .as_attribute_expr()
-                    .is_some_and(|method| last_name(&method.value) == Some("modules")) =>
-            {
-                self.habits.alters_imports = true;
-            }
-            _ => {}
-        }
-    }
-
-    fn import_from(&mut self, import: &ast::StmtImportFrom) {
-        for alias in &import.names {
-            match (import.module.as_deref(), alias.name.as_str()) {
-                (Some("sys"), "path" | "meta_path") | (Some("site"), _) => {
-                    self.habits.alters_imports = true
-                }
-                (Some("sys"), "modules") => self.habits.binds_dynamically = true,
-                (Some("gettext"), _) => self.habits.alters_builtins = true,
-                (Some("werkzeug.exceptions"), _) | (Some("werkzeug"), "exceptions") => {
-                    self.habits.aborts_requests = true
-                }
-                _ => {}
-            }
+        self.mention(name);
+        // `sys` goes by many names, as in `import sys as system`.
+        self.habits.alters_imports |= matches!(
+            (owner.trim_start_matches('_'), name),
+            ("sys", "path") | ("path", "append" | "insert" | "extend")
+        );
+        if attribute.ctx.is_store() {
+            self.habits.assigned_attributes.insert(name.to_owned());
         }
     }
 }
-
-/// Stands in `assigned_attributes` for a name that is computed.
-pub(super) const ANY_ATTRIBUTE: &str = "*";
 
 impl<'a> Visitor<'a> for Survey<'a> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
         match statement {
             Stmt::FunctionDef(ast::StmtFunctionDef { name, .. })
             | Stmt::ClassDef(ast::StmtClassDef { name, .. }) => {
-                self.bound.insert(name.as_str());
+                self.bound.insert(name);
             }
-            Stmt::Global(global) => self
-                .globals
-                .extend(global.names.iter().map(ast::Identifier::as_str)),
-            Stmt::ImportFrom(import) => self.import_from(import),
-            _ => {}
+            Stmt::Global(global) => self.globals.extend(&global.names),
+            _ => Import::of(statement)
+                .into_iter()
+                .for_each(|import| self.import(import)),
         }
         visitor::walk_stmt(self, statement);
     }
 
     fn visit_expr(&mut self, expression: &'a Expr) {
         match expression {
-            Expr::Name(name) => self.name(name),
+            Expr::Name(name) if name.ctx.is_store() => {
+                self.habits.alters_imports |= name.id == "__path__";
+                self.bound.insert(&name.id);
+                self.imported.remove(name.id.as_str());
+            }
+            Expr::Name(name) if !self.habits.used_names.contains(name.id.as_str()) => {
+                self.mention(&name.id);
+                self.habits.used_names.insert(name.id.to_string());
+            }
             Expr::Attribute(attribute) => self.attribute(attribute),
-            Expr::Call(call) => self.call(call),
-            Expr::Subscript(item)
-                if item.ctx.is_store() && last_name(&item.value) == Some("modules") =>
+            Expr::Call(call)
+                if last_name(&call.func) == Some("setattr")
+                    && let Some(Expr::StringLiteral(name)) = call.arguments.args.get(1) =>
             {
-                self.habits.alters_imports = true
-            }
-            Expr::Subscript(item) if item.ctx.is_store() && is_namespace_of_other(&item.value) => {
-                self.assign_any_attribute()
-            }
-            Expr::StringLiteral(text) => {
-                let text = text.value.to_str();
-                self.habits.alters_imports |= text == "pip"
-                    || text == "pip3"
-                    || text.starts_with("pip install")
-                    || text.starts_with("pip3 install");
+                self.habits
+                    .assigned_attributes
+                    .insert(name.value.to_string());
             }
             _ => {}
         }
@@ -168,26 +138,26 @@ impl<'a> Visitor<'a> for Survey<'a> {
     }
 
     fn visit_alias(&mut self, alias: &'a ast::Alias) {
-        self.habits.alters_imports |= alias.name.as_str() == "pip";
-        self.habits.alters_builtins |= alias.name.as_str() == "builtins";
-        self.habits.aborts_requests |= alias.name.as_str() == "werkzeug.exceptions";
+        if alias.name.as_str() == "*" {
+            self.habits.last_star_import = Some(alias.start().to_usize());
+        }
         self.bound.insert(bound_name(alias));
+        if alias.asname.is_none() {
+            self.imported.insert(bound_name(alias));
+        }
     }
 
     fn visit_parameter(&mut self, parameter: &'a ast::Parameter) {
-        self.bound.insert(parameter.name.as_str());
+        self.bound.insert(&parameter.name);
     }
 
     fn visit_type_param(&mut self, parameter: &'a ast::TypeParam) {
-        self.bound.insert(parameter.name().as_str());
+        self.bound.insert(parameter.name());
     }
 
     fn visit_except_handler(&mut self, handler: &'a ast::ExceptHandler) {
-        self.bound.extend(
-            handler
-                .as_except_handler()
-                .and_then(|handler| handler.name.as_deref()),
-        );
+        let ast::ExceptHandler::ExceptHandler(clause) = handler;
+        self.bound.extend(clause.name.as_deref());
         visitor::walk_except_handler(self, handler);
     }
 
@@ -196,16 +166,6 @@ impl<'a> Visitor<'a> for Survey<'a> {
             .extend(captured_name(pattern).map(ast::Identifier::as_str));
         visitor::walk_pattern(self, pattern);
     }
-}
-
-/// `other.__dict__` or `vars(other)`, where `other` may be a module.
-fn is_namespace_of_other(expression: &Expr) -> bool {
-    let owner = match expression {
-        Expr::Attribute(member) if member.attr.as_str() == "__dict__" => Some(&*member.value),
-        Expr::Call(call) if last_name(&call.func) == Some("vars") => call.arguments.args.first(),
-        _ => None,
-    };
-    owner.is_some_and(|owner| last_name(owner) != Some("self"))
 }
 
 /// The name that an import binds.

@@ -1,36 +1,38 @@
 //! Parses one file, and reports what Python would refuse to compile.
 
 use std::cmp::Ordering;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use encoding_rs::{Encoding, UTF_8};
+use regex::Regex;
 use ruff_python_ast::token::{Token, TokenKind};
 use ruff_python_ast::{PySourceType, PythonVersion};
 use ruff_python_parser::{ParseOptions, parse_unchecked};
 use ruff_text_size::Ranged;
 
-use super::encoding::{self, Decoded, Undecodable};
+use super::grammar;
 use super::outline::Outline;
-use super::{flow, grammar};
 use crate::code::finding::{Certain, Finding};
 use crate::code::inspection::first_of_each_line;
 use crate::code::problem::Problem;
 use crate::code::source::Source;
 
-pub(super) const VERSION: PythonVersion = PythonVersion::PY313;
+const VERSION: PythonVersion = PythonVersion::PY313;
 
-/// The limits of CPython's tokenizer.
-const MOST_OPEN_BRACKETS: usize = 200;
-const MOST_INDENTS: usize = 100;
-
-const ENCODING_HELP: &str =
-    "save the file as UTF-8, or declare its encoding on the first line: `# coding: latin-1`";
+/// A comment that names the encoding on the first line, or on the second if the first holds no code.
+static CODING: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(r"\A(?:[ \t\f]*(?:#.*)?\r?\n)??[ \t\f]*#.*?coding[:=][ \t]*([-_.[:alnum:]]+)").ok()
+});
 
 pub(super) fn parse(raw: Source) -> Outline {
-    let decoded = match encoding::decode(&raw.bytes) {
+    let (text, first_invalid) = match decode(&raw) {
         Ok(decoded) => decoded,
-        Err(reason) => return undecodable(Arc::new(raw), reason),
+        Err(finding) => {
+            let source = Arc::new(raw);
+            return Outline::unreadable(Arc::clone(&source), vec![finding.at(&source, 0)]);
+        }
     };
-    let text = decoded.text.as_str();
+    let text = text.as_str();
     let source = Arc::new(Source::new(raw.path, text));
     let options = ParseOptions::from(PySourceType::Python).with_target_version(VERSION);
     let Some(parsed) = parse_unchecked(text, options).try_into_module() else {
@@ -47,8 +49,8 @@ pub(super) fn parse(raw: Source) -> Outline {
     );
     let is_whole = errors.is_empty();
     if is_whole {
-        errors.extend(tokenizer_error(text, parsed.tokens()));
-        errors.extend(grammar::errors(text, parsed.suite()));
+        errors.extend(mixed_indentation(text, parsed.tokens()));
+        errors.extend(grammar::errors(parsed.suite()));
     }
     let mut findings: Vec<_> = first_of_each_line(&source, errors)
         .into_iter()
@@ -73,86 +75,71 @@ pub(super) fn parse(raw: Source) -> Outline {
         );
         findings.push(finding.at(&source, offset).certain(Certain::OnCurrentImage));
     }
-    findings.extend(invalid_bytes(&decoded, parsed.tokens(), &source));
+    if let Some(offset) = first_invalid {
+        let finding = Finding::new(
+            Problem::Encoding,
+            "this byte is not valid in the file's encoding",
+            "save the file as UTF-8, or declare its encoding on the first line: `# coding: latin-1`",
+        );
+        // Patch releases of 3.13 differ on bad bytes in a comment.
+        let is_in_comment = parsed.tokens().iter().any(|token| {
+            token.kind() == TokenKind::Comment && token.range().to_std_range().contains(&offset)
+        });
+        findings.push(finding.at(&source, offset).doubtful_if(is_in_comment));
+    }
     if is_whole {
-        Outline {
-            findings,
-            ..flow::outline(source, text, parsed.suite())
-        }
+        Outline::of(source, findings, parsed.suite())
     } else {
         Outline::unreadable(source, findings)
     }
 }
 
-fn undecodable(source: Arc<Source>, reason: Undecodable) -> Outline {
-    let finding = match reason {
-        Undecodable::Refused(message) => {
-            Finding::new(Problem::Encoding, message, "save the file as UTF-8")
+/// The text of a file in UTF-8 or Latin-1, and the offset in it of the first invalid byte.
+fn decode(raw: &Source) -> Result<(String, Option<usize>), Finding> {
+    const HELP: &str = "save the file as UTF-8, with no `coding` comment";
+    let refused = |message| Err(Finding::new(Problem::Encoding, message, HELP));
+    let text = raw.text();
+    let declared = CODING
+        .as_ref()
+        .and_then(|coding| coding.captures(&text)?.get(1));
+    let codec = declared.map_or("utf-8", |codec| codec.as_str());
+    let mark = Encoding::for_bom(&raw.bytes).map(|(encoding, _)| encoding);
+    match codec.to_lowercase().replace(['-', '_'], "").as_str() {
+        _ if mark.is_some_and(|mark| mark != UTF_8) => {
+            refused("the file is saved as UTF-16, which Python cannot read")
         }
-        Undecodable::UnknownCodec(codec) => Finding::not_checked(
-            "the file",
-            &format!("it declares the encoding `{codec}`, which Python may not know either"),
-            "save the file as UTF-8, and remove the declaration",
-        ),
-    };
-    let finding = finding.at(&source, 0);
-    Outline::unreadable(source, vec![finding])
+        "utf8" => {
+            let invalid = str::from_utf8(raw.body()).err();
+            Ok((text.to_string(), invalid.map(|error| error.valid_up_to())))
+        }
+        "latin1" | "iso88591" if mark.is_some() => {
+            refused("the file starts with a UTF-8 byte order mark, but declares Latin-1")
+        }
+        "latin1" | "iso88591" => Ok((encoding_rs::mem::decode_latin1(&raw.bytes).into(), None)),
+        _ => {
+            let reason = format!("it declares the encoding `{codec}`");
+            Err(Finding::not_checked("the file", &reason, HELP))
+        }
+    }
 }
 
-fn invalid_bytes(decoded: &Decoded, tokens: &[Token], source: &Arc<Source>) -> Option<Finding> {
-    let is_in_comment = |offset: usize| {
-        let index = tokens.partition_point(|token| token.end().to_usize() <= offset);
-        tokens
-            .get(index)
-            .is_some_and(|token| token.kind() == TokenKind::Comment)
-    };
-    // Patch releases of 3.13 differ on bad bytes in a comment.
-    let fatal = decoded
-        .invalid
-        .iter()
-        .find(|offset| decoded.comments_are_decoded || !is_in_comment(**offset));
-    let offset = fatal.or(decoded.invalid.first())?;
-    let finding = Finding::new(
-        Problem::Encoding,
-        "this byte is not valid in the file's encoding",
-        ENCODING_HELP,
-    );
-    Some(finding.at(source, *offset).doubtful_if(fatal.is_none()))
-}
-
-/// What CPython's tokenizer refuses and our parser's does not.
-fn tokenizer_error(text: &str, tokens: &[Token]) -> Option<(usize, String)> {
-    let mut open_brackets = 0_usize;
+/// Python refuses indentation whose meaning depends on the width of a tab, and our parser does not.
+fn mixed_indentation(text: &str, tokens: &[Token]) -> Option<(usize, String)> {
     let mut indents = vec![(0, 0)];
     let mut starts_line = true;
     for token in tokens {
         let offset = token.start().to_usize();
         match token.kind() {
-            TokenKind::Newline => {
-                starts_line = true;
-                continue;
-            }
+            TokenKind::Newline => starts_line = true,
             TokenKind::Indent
             | TokenKind::Dedent
             | TokenKind::Comment
-            | TokenKind::NonLogicalNewline => continue,
-            TokenKind::Lpar | TokenKind::Lsqb | TokenKind::Lbrace => open_brackets += 1,
-            TokenKind::Rpar | TokenKind::Rsqb | TokenKind::Rbrace => {
-                open_brackets = open_brackets.saturating_sub(1)
+            | TokenKind::NonLogicalNewline => {}
+            _ if std::mem::take(&mut starts_line) && !indent(&mut indents, text.get(..offset)?) => {
+                let message = "inconsistent use of tabs and spaces in indentation";
+                return Some((offset, message.to_owned()));
             }
             _ => {}
-        }
-        if std::mem::take(&mut starts_line) && !indent(&mut indents, text.get(..offset)?) {
-            return Some((
-                offset,
-                "inconsistent use of tabs and spaces in indentation".to_owned(),
-            ));
-        }
-        if open_brackets > MOST_OPEN_BRACKETS || indents.len() > MOST_INDENTS {
-            return Some((
-                offset,
-                "the code nests more deeply than Python allows".to_owned(),
-            ));
         }
     }
     None

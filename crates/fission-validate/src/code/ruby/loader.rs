@@ -1,11 +1,11 @@
 //! Loads the files as the server does, and finds the handler among their methods.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use super::method::Method;
 use super::outline::{self, Action, Outline, Step};
 use crate::code::crawl::{Parser, crawl};
-use crate::code::finding::{Certain, Finding, Reach, entry_point_advice, nearest};
+use crate::code::finding::{Certain, Finding, entry_point_advice, nearest};
 use crate::code::inspection::Inspection;
 use crate::code::nesting::Comments;
 use crate::code::paths;
@@ -18,31 +18,15 @@ const LIBRARIES: &str = include_str!("libraries.txt");
 /// The server looks the name up on its own module, where these are found first.
 const TAKEN_NAMES: &str = "call load_vendor name";
 
-struct Ruby<'a>(&'a Inspection<'a>);
+struct Ruby;
 
-impl Parser for Ruby<'_> {
+impl Parser for Ruby {
     type Outline = Outline;
     const COMMENTS: Comments = Comments::Hash;
     const STACK_PER_TOKEN: usize = 24 << 10;
 
     fn parse(&self, source: Source) -> Outline {
         outline::parse(source)
-    }
-
-    /// The server skips `vendor`, but a file may require its way in.
-    fn dependencies(&self, outline: &Outline) -> Vec<String> {
-        let sure = outline
-            .steps
-            .iter()
-            .filter(|step| step.method.is_none() && step.reach == Reach::Always);
-        let required = sure.filter_map(|step| match &step.action {
-            Action::RequireRelative(path) => paths::join(
-                paths::parent(&outline.source.path),
-                &format!("{}.rb", bare_feature(path)),
-            ),
-            _ => None,
-        });
-        required.filter(|path| self.0.has_file(path)).collect()
     }
 }
 
@@ -70,13 +54,12 @@ pub(super) fn check(inspection: &Inspection<'_>) {
             .map(str::to_owned)
             .collect(),
     };
-    let mut parsed = crawl(inspection, &Ruby(inspection), paths.clone());
-    let mut files: Vec<_> = paths
+    let mut parsed = crawl(inspection, &Ruby, paths.clone());
+    let files: Vec<_> = paths
         .iter()
         .filter_map(|path| parsed.remove(path))
         .collect();
     let is_all_read = files.len() == paths.len();
-    files.extend(parsed.into_iter().collect::<BTreeMap<_, _>>().into_values());
     let lock = inspection
         .target
         .is_source
@@ -132,14 +115,10 @@ fn is_in_image(feature: &str) -> bool {
 
 impl Program<'_> {
     fn run(&self, file: &Outline, method: Option<usize>) {
-        for step in file
-            .steps
-            .iter()
-            .filter(|step| step.method == method && step.reach != Reach::Guarded)
-        {
+        for step in file.steps.iter().filter(|step| step.method == method) {
             if let Some(finding) = self.problem(file, step) {
                 self.inspection
-                    .report(finding.at(&file.source, step.offset).reached(step.reach));
+                    .report(finding.at(&file.source, step.offset));
             }
         }
     }
@@ -170,24 +149,12 @@ impl Program<'_> {
                     finding().doubtful_if(self.locked_gems.is_some() && path.starts_with("vendor/"))
                 })
             }
-            Action::Stop(name)
-                if step.reach == Reach::Always
-                    && !self.files.iter().any(|file| file.defines(name)) =>
-            {
-                Some(match step.method {
-                    None => Finding::new(
-                        Problem::LoadAborts,
-                        "this stops the loading of the code",
-                        "move it under `if __FILE__ == $0`, or leave the file out of the archive",
-                    ),
-                    Some(_) => Finding::new(
-                        Problem::HandlerAborts,
-                        "this fails every call",
-                        "remove it, or make it conditional",
-                    ),
-                })
-            }
-            Action::Stop(_) => None,
+            Action::Stop(name) if self.files.iter().any(|file| file.defines(name)) => None,
+            Action::Stop(_) => Some(Finding::new(
+                Problem::HandlerAborts,
+                "this fails every call",
+                "return a response instead",
+            )),
         }
     }
 
@@ -223,9 +190,12 @@ impl Program<'_> {
             format!("`{feature}` is neither on the load path nor in Fission's image"),
             help,
         );
-        // A file under `vendor` that is loaded by a computed name may add to the load path unseen.
-        let may_be_set_up = own.is_some_and(|own| own.starts_with("vendor"))
-            && self.files.iter().any(|file| file.defines_dynamically);
+        // A file under `vendor`, which we do not read, may add to the load path.
+        let loads_unseen = |file: &Outline| {
+            file.defines_dynamically || file.required.iter().any(|path| path.contains("vendor"))
+        };
+        let may_be_set_up =
+            own.is_some() && inspection.has_folder("vendor") && self.files.iter().any(loads_unseen);
         Some(finding.certain(Certain::OnCurrentImage).doubtful_if(
             self.alters_load_path || may_be_set_up || (self.locked_gems.is_some() && own.is_none()),
         ))
@@ -238,10 +208,10 @@ impl Program<'_> {
     }
 
     fn check_handler(&self, name: &str) {
-        let mixes_in = self.files.iter().any(|file| file.includes_mixin);
-        let may_be_elsewhere = self.files.iter().any(|file| {
-            file.other_names.contains(name) || (mixes_in && file.mixin_names.contains(name))
-        });
+        let may_be_elsewhere = self
+            .files
+            .iter()
+            .any(|file| file.other_names.contains(name));
         let definitions: Vec<_> = self
             .methods()
             .filter(|(_, method)| method.name == name)
@@ -264,30 +234,22 @@ impl Program<'_> {
                 .missing_handler(name)
                 .into_iter()
                 .for_each(|finding| self.inspection.report(finding)),
-            // Of several definitions the last to load wins, and `require_relative` upsets the order of files.
-            [(first, _), ..] => {
-                let Some((file, method)) = definitions.last().filter(|(last, _)| {
-                    last.source.path == first.source.path
-                        || !self
-                            .files
-                            .iter()
-                            .flat_map(|file| &file.steps)
-                            .any(|step| matches!(step.action, Action::RequireRelative(_)))
-                }) else {
-                    return;
-                };
+            [(file, method)] => {
                 self.run(file, Some(method.offset));
                 method.findings.iter().for_each(|(finding, offset)| {
                     self.inspection
                         .report(finding.clone().at(&file.source, *offset))
                 });
             }
+            // Which of several definitions wins depends on the order of loading.
+            _ => {}
         }
     }
 
     fn missing_handler(&self, name: &str) -> Option<Finding> {
         let is_possible_name = !name.is_empty() && !name.contains(['.', ':', '#']);
-        if is_possible_name && self.files.iter().any(|file| file.defines_dynamically) {
+        let defines_dynamically = self.files.iter().any(|file| file.defines_dynamically);
+        if is_possible_name && (defines_dynamically || self.may_be_vendored()) {
             return None;
         }
         let mut callable: Vec<_> = self
@@ -333,7 +295,6 @@ impl Program<'_> {
                 .first()
                 .map(|(file, method)| (*file, method.offset)))
             .or(self.files.first().map(|file| (file, 0)));
-        let finding = finding.doubtful_if(is_possible_name && self.may_be_vendored(name));
         Some(match place {
             Some((file, offset)) => finding.at(&file.source, offset),
             None => finding,
@@ -341,30 +302,13 @@ impl Program<'_> {
     }
 
     /// Whether code that is required, but not loaded with the rest, could define the method.
-    fn may_be_vendored(&self, name: &str) -> bool {
-        let requires_unseen = |step: &Step| match &step.action {
-            Action::Require(feature) => !is_in_image(bare_feature(feature)),
-            Action::RequireRelative(path) => {
-                path.contains("vendor")
-                    || path
-                        .split('/')
-                        .any(|part| part.starts_with('.') && part.len() > 2)
-            }
-            Action::Stop(_) => false,
-        };
-        let mentions_it = |path: &str| {
-            self.inspection
-                .quietly(|inspection| inspection.read(path))
-                .is_none_or(|source| source.text().contains(&format!("def {name}")))
-        };
-        let mut unloaded = self.inspection.paths().filter(|path| {
+    fn may_be_vendored(&self) -> bool {
+        let mut required = self.files.iter().flat_map(|file| &file.required);
+        let is_unloaded = |path: &str| {
             path.ends_with(".rb") && (path.starts_with("vendor") || path.starts_with('.'))
-        });
-        self.files
-            .iter()
-            .flat_map(|file| &file.steps)
-            .any(requires_unseen)
+        };
+        required.any(|feature| !is_in_image(bare_feature(feature)))
             && (self.locked_gems.is_some() && self.methods().next().is_none()
-                || unloaded.any(mentions_it))
+                || self.inspection.paths().any(is_unloaded))
     }
 }

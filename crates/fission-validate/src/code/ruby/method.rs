@@ -34,15 +34,6 @@ pub(super) fn describe(definition: &DefNode<'_>) -> Method {
         );
         (finding.certain(Certain::OnCurrentImage), offset)
     }));
-    if let Some(context) = optional_context(definition) {
-        let message = format!(
-            "the runtime passes nothing to an optional parameter, so `{context}` is always nil"
-        );
-        findings.push((
-            Finding::new(Problem::HandlerSignature, message, "remove its default").doubtful(),
-            offset,
-        ));
-    }
     Method {
         name,
         offset,
@@ -73,20 +64,6 @@ fn parameter_fault(parameters: &ParametersNode<'_>) -> Option<&'static str> {
     } else {
         None
     }
-}
-
-/// The `context` of `def handler(context = nil)`, if the body calls a method on it.
-fn optional_context(definition: &DefNode<'_>) -> Option<String> {
-    let parameters = definition
-        .parameters()
-        .filter(|all| all.requireds().is_empty())?;
-    let first = parameters
-        .optionals()
-        .first()?
-        .as_optional_parameter_node()?;
-    let name = text(first.name().as_slice());
-    let is_used = text(definition.body()?.location().as_slice()).contains(&format!("{name}."));
-    (is_used && first.value().as_nil_node().is_some()).then_some(name)
 }
 
 /// The expressions whose value a method may return.

@@ -36,7 +36,7 @@ fn entry_points(inspection: &Inspection<'_>) -> Vec<String> {
     let found = most_likely(candidates_by_pattern(
         inspection,
         "rb",
-        r"(?m)^\x{FEFF}?def\s+([^\W_]\w*)(?:[^\w.]|$)",
+        r"(?m)^def\s+([^\W_]\w*)(?:[^\w.]|$)",
     ));
     if found.is_empty() {
         vec!["handler".to_owned()]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ruby_prism::{self as prism, CallNode, DefNode, Node, Visit};
 
 use super::method::{self, Method};
-use crate::code::finding::{Certain, Finding, Reach};
+use crate::code::finding::{Certain, Finding};
 use crate::code::inspection::first_of_each_line;
 use crate::code::problem::Problem;
 use crate::code::source::{Source, is_listed};
@@ -22,13 +22,13 @@ pub(super) struct Outline {
     pub(super) methods: Vec<Method>,
     /// The top-level methods that it may define in some other way.
     pub(super) other_names: HashSet<String>,
-    /// The instance methods of its modules, which an `include` can bring to the top level.
-    pub(super) mixin_names: HashSet<String>,
     /// Its methods that are out of the server's reach, with their offsets.
     pub(super) hidden: Vec<(String, usize)>,
-    pub(super) includes_mixin: bool,
     pub(super) defines_dynamically: bool,
     pub(super) alters_load_path: bool,
+    /// All that it names in a `require` or a `require_relative`, anywhere.
+    pub(super) required: Vec<String>,
+    /// What its top level, and the bodies of its methods, are sure to do.
     pub(super) steps: Vec<Step>,
 }
 
@@ -46,13 +46,12 @@ pub(super) struct Step {
     pub(super) offset: usize,
     /// The offset of the method that it stands in, if any.
     pub(super) method: Option<usize>,
-    pub(super) reach: Reach,
 }
 
 pub(super) enum Action {
     Require(String),
     RequireRelative(String),
-    /// A call of `raise`, `exit` or `abort`, by that name.
+    /// A method's call of `raise`, `exit` or `abort`, by that name.
     Stop(String),
 }
 
@@ -68,22 +67,26 @@ pub(super) fn parse(source: Source) -> Outline {
             findings: Vec::new(),
             methods: Vec::new(),
             other_names: HashSet::new(),
-            mixin_names: HashSet::new(),
             hidden: Vec::new(),
-            includes_mixin: false,
             defines_dynamically: parsed.is_failure(),
             alters_load_path: false,
+            required: Vec::new(),
             steps: Vec::new(),
         },
         here: Place {
             owner: Owner::TopLevel,
             method: None,
-            reach: Reach::Always,
         },
+        sure: HashSet::new(),
         may_have_left: false,
     };
     if parsed.is_success() {
-        walker.visit(&parsed.node());
+        walker.body(
+            parsed
+                .node()
+                .as_program_node()
+                .map(|program| program.statements().as_node()),
+        );
         return walker.outline;
     }
     let (problem, certain) = match prism::parse(&source.bytes).is_success() {
@@ -121,13 +124,16 @@ fn literal(node: &Node<'_>) -> Option<String> {
         .or_else(|| node.as_symbol_node().map(|symbol| text(symbol.unescaped())))
 }
 
+fn span(location: &prism::Location<'_>) -> (usize, usize) {
+    (location.start() as usize, location.as_slice().len())
+}
+
 /// What a `def` adds its method to.
 #[derive(Clone, Copy, PartialEq)]
 enum Owner {
     TopLevel,
-    /// A block, or a class that everything inherits from: it may amount to the top level.
+    /// A block, a module, or a class that everything inherits from: it may amount to the top level.
     Unclear,
-    Module,
     Class,
 }
 
@@ -135,12 +141,13 @@ enum Owner {
 struct Place {
     owner: Owner,
     method: Option<usize>,
-    reach: Reach,
 }
 
 struct Walker {
     outline: Outline,
     here: Place,
+    /// The statements that stand in no branch or block.
+    sure: HashSet<(usize, usize)>,
     /// An earlier statement of this body may have returned.
     may_have_left: bool,
 }
@@ -152,14 +159,19 @@ impl Walker {
         self.here = outer;
     }
 
-    fn under(&mut self, reach: Reach, walk: impl FnOnce(&mut Self)) {
-        self.within(
-            Place {
-                reach: reach.max(self.here.reach),
-                ..self.here
-            },
-            walk,
-        );
+    /// Visits the body of a file or a method. With a `rescue` or an `ensure`, nothing in it is sure.
+    fn body(&mut self, body: Option<Node<'_>>) {
+        let Some(list) = body.as_ref().and_then(Node::as_statements_node) else {
+            return body.iter().for_each(|body| self.visit(body));
+        };
+        let outer = std::mem::take(&mut self.may_have_left);
+        for statement in &list.body() {
+            if !self.may_have_left {
+                self.sure.insert(span(&statement.location()));
+            }
+            self.visit(&statement);
+        }
+        self.may_have_left = outer;
     }
 
     fn inside(&mut self, name: &[u8], owner: Owner, walk: impl FnOnce(&mut Self)) {
@@ -171,44 +183,19 @@ impl Walker {
         self.within(Place { owner, ..self.here }, walk);
     }
 
-    /// A branch that a condition picks.
-    fn branch(&mut self, condition: &Node<'_>, walk: impl FnOnce(&mut Self)) {
-        let words = text(condition.location().as_slice());
-        let is_guard = ["__FILE__", "RUBY_", "defined?"]
-            .iter()
-            .any(|word| words.contains(word))
-            || words == "false";
-        self.under(
-            if is_guard {
-                Reach::Guarded
-            } else {
-                Reach::Sometimes
-            },
-            walk,
-        );
-    }
-
     fn step(&mut self, action: Action, call: &CallNode<'_>) {
-        let reach = self.here.reach.max(if self.may_have_left {
-            Reach::Sometimes
-        } else {
-            Reach::Always
-        });
-        self.outline.steps.push(Step {
-            action,
-            offset: call.location().start() as usize,
-            method: self.here.method,
-            reach,
-        });
+        if self.sure.contains(&span(&call.location())) {
+            self.outline.steps.push(Step {
+                action,
+                offset: call.location().start() as usize,
+                method: self.here.method,
+            });
+        }
     }
 
     fn define(&mut self, name: String, offset: usize) {
         match self.here.owner {
             Owner::TopLevel | Owner::Unclear => drop(self.outline.other_names.insert(name)),
-            Owner::Module => {
-                self.outline.mixin_names.insert(name.clone());
-                self.outline.hidden.push((name, offset));
-            }
             Owner::Class => self.outline.hidden.push((name, offset)),
         }
     }
@@ -252,11 +239,15 @@ impl Walker {
         let first = arguments.into_iter().next().flatten();
         let is_bare = call.receiver().is_none();
         match (name.as_str(), first) {
-            ("require", Some(feature)) if is_bare => self.step(Action::Require(feature), call),
+            ("require", Some(feature)) if is_bare => {
+                self.outline.required.push(feature.clone());
+                self.step(Action::Require(feature), call)
+            }
             ("require_relative", Some(path)) if is_bare => {
+                self.outline.required.push(path.clone());
                 self.step(Action::RequireRelative(path), call)
             }
-            ("raise" | "fail" | "exit" | "abort", _) if is_bare => {
+            ("raise" | "fail" | "exit" | "abort", _) if is_bare && self.here.method.is_some() => {
                 self.step(Action::Stop(name), call)
             }
             ("define_method" | "define_singleton_method" | "alias_method", Some(defined)) => {
@@ -268,11 +259,6 @@ impl Walker {
                 self.within(Place { owner, ..self.here }, |walker| {
                     walker.define(defined, call.location().start() as usize)
                 });
-            }
-            ("include" | "prepend" | "extend", _) => {
-                self.outline.includes_mixin |= !is_bare
-                    || (name != "extend"
-                        && matches!(self.here.owner, Owner::TopLevel | Owner::Unclear))
             }
             ("define_method" | "alias_method", None)
                 if is_bare && self.here.owner == Owner::Class => {}
@@ -299,121 +285,16 @@ impl Walker {
     }
 }
 
-/// Visits nodes whose children do not always run.
-macro_rules! visit_under {
-    ($($visit:ident($node:ident) => $reach:ident,)*) => {
-        $(fn $visit(&mut self, node: &prism::$node<'a>) {
-            self.under(Reach::$reach, |walker| prism::$visit(walker, node));
-        })*
-    };
-}
-
 impl<'a> Visit<'a> for Walker {
-    visit_under! {
-        visit_and_node(AndNode) => Sometimes,
-        visit_or_node(OrNode) => Sometimes,
-        visit_case_node(CaseNode) => Sometimes,
-        visit_case_match_node(CaseMatchNode) => Sometimes,
-        visit_while_node(WhileNode) => Sometimes,
-        visit_until_node(UntilNode) => Sometimes,
-        visit_for_node(ForNode) => Sometimes,
-        visit_parameters_node(ParametersNode) => Sometimes,
-        visit_local_variable_or_write_node(LocalVariableOrWriteNode) => Sometimes,
-        visit_instance_variable_or_write_node(InstanceVariableOrWriteNode) => Sometimes,
-        visit_global_variable_or_write_node(GlobalVariableOrWriteNode) => Sometimes,
-        visit_constant_or_write_node(ConstantOrWriteNode) => Sometimes,
-        visit_defined_node(DefinedNode) => Guarded,
-        visit_lambda_node(LambdaNode) => Guarded,
-        visit_post_execution_node(PostExecutionNode) => Guarded,
-    }
-
-    fn visit_if_node(&mut self, node: &prism::IfNode<'a>) {
-        self.branch(&node.predicate(), |walker| {
-            prism::visit_if_node(walker, node)
-        });
-    }
-
-    fn visit_unless_node(&mut self, node: &prism::UnlessNode<'a>) {
-        self.branch(&node.predicate(), |walker| {
-            prism::visit_unless_node(walker, node)
-        });
-    }
-
-    fn visit_rescue_modifier_node(&mut self, node: &prism::RescueModifierNode<'a>) {
-        let is_require = node
-            .expression()
-            .as_call_node()
-            .is_some_and(|call| call.name().as_slice().starts_with(b"require"));
-        self.under(
-            if is_require {
-                Reach::Always
-            } else {
-                Reach::Sometimes
-            },
-            |walker| walker.visit(&node.expression()),
-        );
-        self.under(Reach::Sometimes, |walker| {
-            walker.visit(&node.rescue_expression())
-        });
-    }
-
-    /// `LoadError` is no `StandardError`, so a plain `rescue` does not catch it.
-    fn visit_begin_node(&mut self, node: &prism::BeginNode<'a>) {
-        let clauses = || std::iter::successors(node.rescue_clause(), prism::RescueNode::subsequent);
-        let is_ordinary = |caught: Node<'_>| caught.location().as_slice() == b"StandardError";
-        let catches_load_error =
-            clauses().any(|clause| !clause.exceptions().iter().all(is_ordinary));
-        let last_ensured = node
-            .ensure_clause()
-            .and_then(|clause| clause.statements()?.body().last());
-        // A `return` in `ensure` drops whatever was raised.
-        let catches_load_error =
-            catches_load_error || last_ensured.is_some_and(|last| last.as_return_node().is_some());
-        let first_step = self.outline.steps.len();
-        if catches_load_error || node.rescue_clause().is_none() {
-            return self.under(
-                if catches_load_error {
-                    Reach::Guarded
-                } else {
-                    Reach::Always
-                },
-                |walker| prism::visit_begin_node(walker, node),
-            );
-        }
-        self.under(Reach::Sometimes, |walker| {
-            prism::visit_begin_node(walker, node)
-        });
-        // Nothing can have been raised before the very first statement.
-        let start = node
-            .statements()
-            .map(|statements| statements.location().start() as usize);
-        if let Some(step) = self.outline.steps.get_mut(first_step).filter(|step| {
-            Some(step.offset) == start
-                && !matches!(step.action, Action::Stop(_))
-                && !self.may_have_left
-        }) && node
-            .statements()
-            .and_then(|statements| statements.body().first())
-            .is_some_and(|first| first.as_call_node().is_some())
-        {
-            step.reach = self.here.reach;
-        }
-    }
-
     fn visit_block_node(&mut self, node: &prism::BlockNode<'a>) {
         let owner = if self.here.owner == Owner::TopLevel {
             Owner::Unclear
         } else {
             self.here.owner
         };
-        self.within(
-            Place {
-                owner,
-                reach: Reach::Guarded,
-                ..self.here
-            },
-            |walker| prism::visit_block_node(walker, node),
-        );
+        self.within(Place { owner, ..self.here }, |walker| {
+            prism::visit_block_node(walker, node)
+        });
     }
 
     fn visit_class_node(&mut self, node: &prism::ClassNode<'a>) {
@@ -423,7 +304,7 @@ impl<'a> Visit<'a> for Walker {
     }
 
     fn visit_module_node(&mut self, node: &prism::ModuleNode<'a>) {
-        self.inside(node.name().as_slice(), Owner::Module, |walker| {
+        self.inside(node.name().as_slice(), Owner::Unclear, |walker| {
             prism::visit_module_node(walker, node)
         });
     }
@@ -450,7 +331,7 @@ impl<'a> Visit<'a> for Walker {
         match node.receiver() {
             None if self.here.owner == Owner::TopLevel
                 && self.here.method.is_none()
-                && self.here.reach == Reach::Always =>
+                && self.sure.contains(&span(&node.location())) =>
             {
                 self.outline.methods.push(method::describe(node))
             }
@@ -459,16 +340,11 @@ impl<'a> Visit<'a> for Walker {
             }
             _ => self.define(name, offset),
         }
-        let had_left = std::mem::take(&mut self.may_have_left);
-        self.within(
-            Place {
-                method: Some(offset),
-                reach: Reach::Always,
-                ..self.here
-            },
-            |walker| prism::visit_def_node(walker, node),
-        );
-        self.may_have_left = had_left;
+        let place = Place {
+            method: Some(offset),
+            ..self.here
+        };
+        self.within(place, |walker| walker.body(node.body()));
     }
 
     fn visit_alias_method_node(&mut self, node: &prism::AliasMethodNode<'a>) {
@@ -491,6 +367,13 @@ impl<'a> Visit<'a> for Walker {
     }
 
     fn visit_call_node(&mut self, node: &CallNode<'a>) {
+        // `private def name` defines the method as surely as the `def` alone.
+        if self.sure.contains(&span(&node.location())) {
+            let arguments = node.arguments().and_then(|list| list.arguments().first());
+            let definition = arguments.filter(|first| first.as_def_node().is_some());
+            self.sure
+                .extend(definition.map(|definition| span(&definition.location())));
+        }
         prism::visit_call_node(self, node);
         self.note_decorated(node);
         self.call(node);

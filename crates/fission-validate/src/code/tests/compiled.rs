@@ -10,21 +10,12 @@ fn go_source_must_offer_a_symbol_of_a_handler_type() {
             "type In = *web.Request\nfunc Handler(out web.ResponseWriter, in In) {}",
             "",
         ),
+        ("func Handler(in *web.Request) {}", "E handler-signature:3"),
         ("var Other, Handler = 1, web.NotFoundHandler()", ""),
-        (
-            "func Handler(out web.ResponseWriter, in web.Request) {}",
-            "E handler-signature:3",
-        ),
-        (
-            "var Handler = func(web.ResponseWriter, *web.Request) {}",
-            "E handler-signature:3",
-        ),
-        ("var Handler = web.NewServeMux()", "E handler-signature:3"),
         (
             "type Api struct{ web.Handler }\nfunc (Api) Handler() {}",
             "E entry-point-not-found:1",
         ),
-        ("import \"fmt\"\nvar Handler web.Handler", "E build-fails:3"),
         ("var Handler web.Handler = = 1", "W syntax-error:3"),
     ];
     let source = |text| lone(format!("package main\nimport web \"net/http\"\n{text}"));

@@ -209,3 +209,16 @@ fn compiled_typescript_gives_its_export() {
     let code = Code::bytes("hello.js", compiled);
     assert_eq!(inferred(&code, &Hints::new()), "node-env 3 hello.greet");
 }
+
+#[test]
+#[cfg(feature = "javascript")]
+fn a_module_that_passes_on_another_offers_its_exports() {
+    let code = archive(&[
+        ("index.js", "module.exports = require('./lib/api');"),
+        (
+            "lib/api.js",
+            "exports.limit = 1;\nexports.greet = () => ({ status: 200 });",
+        ),
+    ]);
+    assert_eq!(inferred(&code, &Hints::new()), "node-env 3 index.greet");
+}

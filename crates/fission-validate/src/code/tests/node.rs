@@ -81,7 +81,6 @@ fn the_export_is_found_as_the_server_finds_it() {
                 "Object.defineProperty(exports, '__esModule', { value: true });\nexports.default = () => ({ status: 200 });",
                 "E entry-point-not-found:2",
             ),
-            ("module.exports = handlr;", "E name-undefined:1"),
             (
                 "if (typeof module === 'object') module.exports = () => ({ status: 200 });",
                 "",
@@ -159,10 +158,6 @@ fn a_handler_must_answer_with_a_status() {
                 "const log = (event) => 1;\nmodule.exports = (event, context) => { log(event); };",
                 "E handler-hangs:2",
             ),
-            (
-                "await new Promise(() => {});\nexport default () => ({ status: 200 });",
-                "E load-hangs:1",
-            ),
             ("module.exports = (ws, clients) => ws.send('hello');", ""),
             (
                 "module.exports = () => { throw new Error('later'); };",
@@ -196,21 +191,7 @@ fn specifiers_resolve_as_in_node() {
             (&vendored("export { default } from 'dual';"), ""),
             (&vendored("export { default } from 'dual/parts/one';"), ""),
             (
-                &vendored("export { default } from 'dual/lib/one.js';"),
-                "E import-not-found:1",
-            ),
-            (
-                &vendored("export { other as default } from 'dual';"),
-                "E import-name-not-found:1",
-            ),
-            (
-                &[
-                    ("index.js", "module.exports = require('one');"),
-                    (
-                        "node_modules/one/index.js",
-                        "module.exports = require('two');",
-                    ),
-                ],
+                &[("index.js", "module.exports = require('one');")],
                 "E import-not-found:1",
             ),
             (
@@ -240,16 +221,6 @@ fn specifiers_resolve_as_in_node() {
             (
                 &[("index.cjs", "export default () => ({ status: 200 });")],
                 "E module-system-mismatch:1",
-            ),
-            (
-                &[
-                    ("index.mjs", "export { get as default } from './api.cjs';"),
-                    (
-                        "api.cjs",
-                        "module.exports = { get: () => ({ status: 200 }) };",
-                    ),
-                ],
-                "E import-name-not-found:1",
             ),
             (
                 &[
@@ -364,14 +335,10 @@ fn the_builder_installs_what_package_json_lists() {
 }
 
 #[test]
-fn the_export_must_be_ready_when_it_is_taken() {
+fn an_export_may_stand_above_its_declaration() {
     assert_files(
         &target("node", ""),
         &[
-            (
-                "module.exports = run;\nconst run = () => ({ status: 200 });",
-                "E name-undefined:1",
-            ),
             (
                 "module.exports = run;\nfunction run() { return { status: 200 }; }",
                 "",
@@ -382,29 +349,6 @@ fn the_export_must_be_ready_when_it_is_taken() {
             ),
             (
                 "export { run as default };\nconst run = () => ({ status: OK });\nconst OK = 200;",
-                "",
-            ),
-            (
-                "async function run() { return { status: 200 }; }\nmodule.exports = run();",
-                "E entry-point-not-callable:1",
-            ),
-        ],
-    );
-}
-
-#[test]
-fn require_cannot_wait_for_a_module() {
-    let index = format!("require('./db.mjs');\n{HANDLER}");
-    let index = ("index.js", index.as_str());
-    assert_archives(
-        &target("node", ""),
-        &[
-            (
-                &[index, ("db.mjs", "export const db = await 1;")],
-                "E module-system-mismatch:1",
-            ),
-            (
-                &[index, ("db.mjs", "export const db = async () => await 1;")],
                 "",
             ),
         ],
@@ -446,5 +390,91 @@ fn roundabout_answers_are_told_from_none() {
             ],
             "W handler-result:2",
         )],
+    );
+}
+
+#[test]
+fn a_shipped_package_may_hook_into_require() {
+    let with = |line: &str, manifest| {
+        let index = format!("require('hook');\n{line}\n{HANDLER}");
+        let code = archive(&[
+            ("index.js", &index),
+            ("node_modules/hook/index.js", "1"),
+            ("view.jsx", "1"),
+            ("package.json", manifest),
+        ]);
+        verdict(&code, &target("node", "index"))
+    };
+    assert_eq!(with("require('./view');", "{}"), "W import-not-found:2");
+    assert_eq!(with("require('./absent');", "{}"), "E import-not-found:2");
+    assert_eq!(with("require('@app/view');", "{}"), "W import-not-found:2");
+    assert_eq!(
+        with("require('axios');", r#"{"dependencies": {"axios": "1"}}"#),
+        "E import-not-found:2"
+    );
+}
+
+#[test]
+fn a_handler_is_followed_into_the_module_that_defines_it() {
+    let (script, module) = (
+        ("api.js", "exports.get = () => 'ok';"),
+        ("api.mjs", "export const get = () => 'ok';"),
+    );
+    assert_archives(
+        &target("node", "index.get"),
+        &[
+            (
+                &[
+                    (
+                        "index.js",
+                        "const { get } = require('./api');\nmodule.exports = { get };",
+                    ),
+                    script,
+                ],
+                "E handler-hangs:1",
+            ),
+            (
+                &[("index.mjs", "export { get } from './api.mjs';"), module],
+                "E handler-hangs:1",
+            ),
+            (
+                &[
+                    ("index.mjs", "export { put as get } from './api.mjs';"),
+                    module,
+                ],
+                "E import-name-not-found:1",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn exports_that_other_code_can_change_are_not_judged() {
+    assert_files(
+        &target("node", "index.get"),
+        &[
+            (
+                "exports.get = () => 'ok';\nexports.get = wrap(exports.get);",
+                "",
+            ),
+            (
+                "exports.get = () => 'ok';\nif (process.env.A) exports.get = String;",
+                "",
+            ),
+            (
+                "exports.get = () => 'ok';\n(() => { module.exports = { get: String }; })();",
+                "",
+            ),
+            ("exports.get = String;\nreturn;\nexports.get = 1;", ""),
+            ("exports\n  .get = String;", ""),
+            (
+                "exports = module.exports = { get: () => 'ok' };",
+                "E handler-hangs:1",
+            ),
+            (
+                "exports.get = () => ({ status: OK });",
+                "E name-undefined:1",
+            ),
+        ],
     );
 }

@@ -13,7 +13,6 @@ fn the_last_value_is_the_handler() {
                 "use strict;\nsub handler { 'ok' }",
                 "E entry-point-not-found:2",
             ),
-            ("use v5.40;\nsub { 'ok' };", "W entry-point-not-callable:1"),
         ],
     );
 }

@@ -161,6 +161,26 @@ fn a_long_chain_of_imports_is_followed_to_its_end() {
 }
 
 #[test]
+fn a_flood_of_problems_gets_few_suggestions() {
+    let lines = |line: fn(usize) -> String| (0..4_000).map(line).collect::<String>();
+    let bindings = lines(|number| format!("name_{number:04}a = 1\n"));
+    let reads = lines(|number| format!("    name_{number:04}b\n"));
+    let found = diagnose(
+        &lone(format!("{bindings}def main():\n{reads}    return ''")),
+        &target("python", ""),
+    );
+    // Each suggestion compares every binding, so their number must not grow with the file.
+    let is_suggestion = |found: &&Diagnostic| {
+        found
+            .help
+            .as_ref()
+            .is_some_and(|help| help.starts_with("did you mean"))
+    };
+    assert!(found.len() > 1_000);
+    assert!((1..200).contains(&found.iter().filter(is_suggestion).count()));
+}
+
+#[test]
 fn each_limit_is_reported() {
     let code = lone("import a\nimport b\nimport c\nmain = str")
         .scan()

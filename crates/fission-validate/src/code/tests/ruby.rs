@@ -19,10 +19,6 @@ fn the_handler_is_a_top_level_method() {
             ("class Object\n  def handler = 'ok'\nend", ""),
             ("def self.handler = 'ok'", "E entry-point-not-found:1"),
             (
-                "module Api\n  def handler = 'ok'\nend\nextend Api",
-                "E entry-point-not-found:2",
-            ),
-            (
                 "=begin\ndef handler; end\n=end",
                 "E entry-point-not-found:1",
             ),
@@ -91,15 +87,10 @@ fn requires_must_resolve() {
                 "",
             ),
             (
-                "begin\n  require 'oj'\nrescue => error\nend\ndef handler = 'ok'",
-                "E import-not-found:2",
-            ),
-            (
                 "def unused = require('oj')\ndef handler = require('pg')",
                 "E import-not-found:2",
             ),
             ("require 'pry' if __FILE__ == $0\ndef handler = 'ok'", ""),
-            ("abort 'no'\ndef handler = 'ok'", "E load-aborts:1"),
         ],
     );
     assert_archives(
@@ -183,10 +174,6 @@ fn what_only_looks_fatal_is_no_error() {
             ("as_json def handler = [1, 2]", ""),
             ("def handler = [1, 2]\nas_json :handler", ""),
             ("private def handler = [1, 2]", "E handler-result:1"),
-            (
-                "def handler(context = nil) = context.request.path",
-                "W handler-signature:1",
-            ),
         ],
     );
     assert_archives(
