@@ -1,11 +1,10 @@
 //! Parses one file, and reports what Python would refuse to compile.
 
-use std::cmp::Ordering;
 use std::sync::{Arc, LazyLock};
 
 use encoding_rs::{Encoding, UTF_8};
 use regex::Regex;
-use ruff_python_ast::token::{Token, TokenKind};
+use ruff_python_ast::token::TokenKind;
 use ruff_python_ast::{PySourceType, PythonVersion};
 use ruff_python_parser::{ParseOptions, parse_unchecked};
 use ruff_text_size::Ranged;
@@ -49,7 +48,6 @@ pub(super) fn parse(raw: Source) -> Outline {
     );
     let is_whole = errors.is_empty();
     if is_whole {
-        errors.extend(mixed_indentation(text, parsed.tokens()));
         errors.extend(grammar::errors(parsed.suite()));
     }
     let mut findings: Vec<_> = first_of_each_line(&source, errors)
@@ -121,54 +119,4 @@ fn decode(raw: &Source) -> Result<(String, Option<usize>), Finding> {
             Err(Finding::not_checked("the file", &reason, HELP))
         }
     }
-}
-
-/// Python refuses indentation whose meaning depends on the width of a tab, and our parser does not.
-fn mixed_indentation(text: &str, tokens: &[Token]) -> Option<(usize, String)> {
-    let mut indents = vec![(0, 0)];
-    let mut starts_line = true;
-    for token in tokens {
-        let offset = token.start().to_usize();
-        match token.kind() {
-            TokenKind::Newline => starts_line = true,
-            TokenKind::Indent
-            | TokenKind::Dedent
-            | TokenKind::Comment
-            | TokenKind::NonLogicalNewline => {}
-            _ if std::mem::take(&mut starts_line) && !indent(&mut indents, text.get(..offset)?) => {
-                let message = "inconsistent use of tabs and spaces in indentation";
-                return Some((offset, message.to_owned()));
-            }
-            _ => {}
-        }
-    }
-    None
-}
-
-/// Enters the indentation at the end of `before`. It must order the same whether a tab is 8 columns or 1.
-fn indent(indents: &mut Vec<(usize, usize)>, before: &str) -> bool {
-    let code = before.trim_end_matches([' ', '\t']);
-    if code.trim_end_matches(['\r', '\n']).ends_with('\\') {
-        return true;
-    }
-    let blanks = before.get(code.len()..).unwrap_or_default();
-    let wide = blanks.bytes().fold(0, |column, byte| {
-        if byte == b'\t' {
-            (column / 8 + 1) * 8
-        } else {
-            column + 1
-        }
-    });
-    let mut has_dedented = false;
-    while let Some(&(outer_wide, outer_narrow)) = indents.last() {
-        match wide.cmp(&outer_wide) {
-            Ordering::Equal => return blanks.len() == outer_narrow,
-            Ordering::Greater => {
-                indents.push((wide, blanks.len()));
-                return !has_dedented && blanks.len() > outer_narrow;
-            }
-            Ordering::Less => has_dedented = indents.pop().is_some(),
-        }
-    }
-    true
 }

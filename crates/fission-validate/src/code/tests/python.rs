@@ -45,9 +45,10 @@ fn syntax_is_that_of_python_3_13() {
             "async def rows(feed):\n    return [await row async for row in feed]",
             "",
         ),
-        ("if True:\n\tif True:\n        pass", "E syntax-error:3"),
         ("if True:\n\tif True:\n\t    pass", ""),
     ]);
+    let mixed = lone("if True:\n        pass\n\tpass");
+    assert_eq!(verdict(&mixed, &flask()), "E syntax-error:3");
 }
 
 #[test]
