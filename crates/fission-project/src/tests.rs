@@ -45,7 +45,7 @@ fn writes_the_defaults_of_fissions_cli() {
     };
     assert_eq!(
         spec(Kind::Environment),
-        json!({"version": 3, "runtime": {"image": "ghcr.io/fission/python-env"}, "poolsize": 3, "terminationGracePeriod": 360, "keeparchive": false})
+        json!({"version": 3, "runtime": {"image": "ghcr.io/fission/python-env"}, "poolsize": 3, "terminationGracePeriod": 65, "keeparchive": false})
     );
     let function = spec(Kind::Function);
     assert_eq!(
@@ -166,7 +166,7 @@ fn variables_go_where_the_executor_reads_them() {
     let (function, copy) = place(shared(), Release::Main);
     let copy = copy.unwrap();
     assert_eq!(function.text("/spec/environment/name"), Some(copy.name()));
-    assert_eq!(copy.get("/spec/poolsize"), Some(&json!(1)));
+    assert_eq!(copy.get("/spec/poolsize"), Some(&json!(3)));
     assert_eq!(
         copy.text("/spec/runtime/container/env/0/value"),
         Some("$$$$5")
@@ -250,4 +250,33 @@ fn rendering_inlines_below_the_limit_and_explains_above_it() {
     let error = render(262_144).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::LimitExceeded);
     assert!(error.help().unwrap().contains("URL"));
+}
+
+#[test]
+fn the_grace_period_follows_the_timeout() {
+    let container = FunctionDeployment::container("box", "web", 80);
+    for (function, kind, pointer) in [
+        (python(), Kind::Environment, "/spec/terminationGracePeriod"),
+        (
+            container,
+            Kind::Function,
+            "/spec/podspec/terminationGracePeriodSeconds",
+        ),
+    ] {
+        let slow = function.with_settings(|spec| spec.with_function_timeout(300));
+        let project = slow.to_project(&Destination::new("shop")).unwrap();
+        assert_eq!(of_kind(&project, kind).unwrap().get(pointer).unwrap(), 305);
+    }
+}
+
+#[test]
+fn the_folder_that_a_dotnet_build_makes_is_not_kept_as_an_archive() {
+    let code = Code::files([("App.csproj", "<Project/>"), ("App.cs", "")]);
+    let function = FunctionDeployment::new("app", code)
+        .with_image("ghcr.io/fission/dotnet8-env")
+        .with_entry_point("App")
+        .with_source(true);
+    let project = function.to_project(&Destination::new("shop")).unwrap();
+    let environment = of_kind(&project, Kind::Environment).unwrap();
+    assert_eq!(environment.get("/spec/keeparchive").unwrap(), false);
 }

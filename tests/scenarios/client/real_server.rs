@@ -141,7 +141,13 @@ async fn each_admitted_manifest_survives_the_types_and_is_admitted_again() {
             && executor == Some("container")
             && expected.get(grace_period).is_none()
         {
-            expected.set(grace_period, 360);
+            let timeout = expected
+                .get("/spec/functionTimeout")
+                .and_then(|found| found.as_i64());
+            expected.set(
+                grace_period,
+                timeout.filter(|seconds| *seconds > 0).unwrap_or(60) + 5,
+            );
         }
         let dry_run = WriteOptions::default().with_dry_run(true);
         let stored = api.create(&reencoded, dry_run).await;

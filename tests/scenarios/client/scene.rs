@@ -216,7 +216,12 @@ pub(super) async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
 
 /// An environment without pods.
 pub(super) fn environment(name: &str) -> Environment {
-    Environment::new(name, EnvironmentSpec::new(IMAGE).with_pool_size(0))
+    Environment::new(
+        name,
+        EnvironmentSpec::new(IMAGE)
+            .with_pool_size(0)
+            .with_termination_grace_period(360),
+    )
 }
 
 pub(super) fn noise(size: usize) -> Archive {

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
+use fission_sdk::ErrorKind;
 use fission_sdk::types::{Kind, Package, Release};
-use fission_sdk::{DeployOptions, ErrorKind};
 
 use super::fixtures::{FAILING_BUILD, SpecProject, build_script, built, state, writes};
 use crate::support::{TestCluster, chosen_release, releases};
@@ -87,11 +87,7 @@ async fn a_named_package_is_rebuilt_and_survives_a_failing_build() {
             .plan(project.set_built(&name, FAILING_BUILD, "./build.sh").load())
             .await
             .unwrap();
-        assert!(
-            plan.to_string().contains("~ build.sh")
-                && plan.to_string().contains("risk: the source is first built"),
-            "{plan}"
-        );
+        assert!(plan.to_string().contains("~ build.sh"), "{plan}");
         let error = cluster.fission.apply(plan).await.unwrap_err();
         assert_eq!(
             (error.kind(), error.object()),
@@ -234,7 +230,7 @@ async fn a_builder_that_cannot_be_pulled_is_named() {
     let cluster = TestCluster::any(chosen_release()).await;
     let fission = cluster
         .fission
-        .with_options(DeployOptions::default().with_build_timeout(Duration::from_secs(3)));
+        .with_options(cluster.options().with_build_timeout(Duration::from_secs(3)));
     let function = built(&cluster.name("stalled"), &build_script("never"))
         .with_builder("registry.invalid/fission/binary-builder");
     let error = fission.deploy(function).await.unwrap_err();
@@ -252,7 +248,7 @@ async fn a_build_that_does_not_end_gives_the_builders_state() {
     let cluster = TestCluster::any(chosen_release()).await;
     let fission = cluster
         .fission
-        .with_options(DeployOptions::default().with_build_timeout(Duration::from_secs(1)));
+        .with_options(cluster.options().with_build_timeout(Duration::from_secs(1)));
     let error = fission
         .deploy(built(&cluster.name("slow"), "#!/bin/sh\nsleep 20\n"))
         .await

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fission_sdk::deploy::HealthCheck;
 use fission_sdk::types::{ExecutorType, Kind};
-use fission_sdk::{Code, DeployOptions, ErrorKind, FunctionDeployment};
+use fission_sdk::{Code, ErrorKind, FunctionDeployment};
 use serde_json::json;
 
 use super::fixtures::{SpecProject, echo, state};
@@ -51,7 +51,7 @@ async fn what_the_checks_refuse_is_never_written() {
 
     let unchecked = cluster
         .fission
-        .with_options(DeployOptions::default().with_check(false));
+        .with_options(cluster.options().with_check(false));
     assert_eq!(
         unchecked
             .plan_function(broken())
@@ -88,7 +88,9 @@ async fn a_namespace_that_fission_ignores_fails() {
                 .await
                 .unwrap();
             let fission = fission_sdk::Fission::new(client).with_options(
-                DeployOptions::default().with_controller_timeout(Duration::from_secs(1)),
+                cluster
+                    .options()
+                    .with_controller_timeout(Duration::from_secs(1)),
             );
             let error = fission
                 .deploy(echo(&namespace, "unheard"))
@@ -109,7 +111,7 @@ async fn pods_that_cannot_be_pulled_or_scheduled_fail_and_are_undone() {
     let name = cluster.name("pods");
     let fission = cluster
         .fission
-        .with_options(DeployOptions::default().with_pod_timeout(Duration::from_secs(3)));
+        .with_options(cluster.options().with_pod_timeout(Duration::from_secs(3)));
     for executor in [ExecutorType::Poolmgr, ExecutorType::Newdeploy] {
         let function = |answer| echo(&name, answer).with_executor(executor.clone());
         cluster.fission.deploy(function("old")).await.unwrap();
@@ -147,7 +149,7 @@ async fn a_health_check_keeps_the_old_code_when_the_new_fails() {
         let cluster = TestCluster::any(release).await;
         let fission = cluster
             .fission
-            .with_options(DeployOptions::default().with_health_check(HealthCheck::default()));
+            .with_options(cluster.options().with_health_check(HealthCheck::default()));
         let (project, [single, named]) = (
             SpecProject::new(&cluster),
             ["single", "named"].map(|base| cluster.name(base)),

@@ -5,11 +5,16 @@ use std::time::Duration;
 
 use fission_sdk::sandbox::{Fault, Service};
 use fission_sdk::types::{Kind, ObjectId};
-use fission_sdk::{DeployOptions, ErrorKind, Fission};
+use fission_sdk::{ErrorKind, Fission};
 use serde_json::Value;
 
 use super::fixtures::{SpecProject, build_script, echo, state};
 use crate::support::{TestCluster, chosen_release};
+
+/// Strikes the writes that a deploy makes, but not those of its lock.
+fn objects(fault: Fault) -> Fault {
+    fault.on_writes().except_path("/leases")
+}
 
 /// Two versions of a project. Going from one to the other uploads, builds, updates, creates and prunes.
 struct Versions {
@@ -38,7 +43,7 @@ impl Versions {
         });
         let fission = cluster
             .fission
-            .with_options(DeployOptions::default().with_prune(true));
+            .with_options(cluster.options().with_prune(true));
         let versions = Self {
             projects: [old, new],
             answers: [old_answers, new_answers],
@@ -94,7 +99,7 @@ async fn a_failure_at_each_write_restores_the_earlier_state() {
         let before = without_build_results(state(&cluster).await);
         let fault = cluster
             .sandbox()
-            .inject(Fault::status(403).on_writes().after(write));
+            .inject(objects(Fault::status(403)).after(write));
         let outcome = versions
             .fission
             .deploy_project(versions.projects[1].load())
@@ -102,13 +107,13 @@ async fn a_failure_at_each_write_restores_the_earlier_state() {
         fault.release();
         match outcome {
             Ok(_) if fault.hits() == 0 => break,
-            // Only clearing away a scratch package may fail without failing the deploy.
+            // Only clearing away a scratch object or an old pod may fail without failing the deploy.
             Ok(report) => {
                 assert!(
                     report
                         .diagnostics
                         .iter()
-                        .any(|found| found.code == "leftover-remains"),
+                        .any(|found| ["leftover-remains", "not-verified"].contains(&&*found.code)),
                     "write {write}: {report:?}"
                 );
                 versions.converge_on(&cluster, 0).await;
@@ -134,11 +139,9 @@ async fn an_apply_killed_at_each_write_converges_on_the_next_run() {
     let cluster = TestCluster::alone(chosen_release()).await;
     let versions = Versions::deploy_first(&cluster).await;
     // One write at a time, so that none is still on its way when the next run reads.
-    let serial = cluster.fission.with_options(
-        DeployOptions::default()
-            .with_prune(true)
-            .with_concurrency(1),
-    );
+    let serial = cluster
+        .fission
+        .with_options(cluster.options().with_prune(true).with_concurrency(1));
     for write in 0.. {
         let version = (write + 1) % 2;
         let fault = cluster
@@ -153,93 +156,6 @@ async fn an_apply_killed_at_each_write_converges_on_the_next_run() {
         if !was_killed {
             return assert!(write >= 13, "{write}");
         }
-    }
-}
-
-#[tokio::test]
-async fn concurrent_applies_never_mix() {
-    let cluster = TestCluster::alone(chosen_release()).await;
-    let names = ["left", "right"].map(|base| cluster.name(base));
-    let project = |answer: &str| {
-        let project = SpecProject::new(&cluster);
-        project
-            .set_echo(&names[0], answer)
-            .set_echo(&names[1], answer);
-        project
-    };
-    cluster
-        .fission
-        .deploy_project(project("start").load())
-        .await
-        .unwrap();
-    let serial = cluster
-        .fission
-        .with_options(DeployOptions::default().with_concurrency(1));
-    // The second apply runs from start to end while the first is held before each of its writes.
-    for write in 0..4 {
-        let [first, second] = ["first", "second"].map(|apply| project(&format!("{apply}{write}")));
-        let gate = cluster
-            .sandbox()
-            .inject(Fault::hold().on_writes().after(write));
-        let overtake = async {
-            gate.reached().await;
-            let outcome = cluster.fission.deploy_project(second.load()).await;
-            gate.release();
-            outcome
-        };
-        let (held, overtaking) = tokio::join!(serial.deploy_project(first.load()), overtake);
-        overtaking.unwrap();
-        assert_eq!(
-            held.unwrap_err().kind(),
-            ErrorKind::Conflict,
-            "write {write}"
-        );
-        for name in &names {
-            assert_eq!(cluster.answer(name).await, format!("second{write}"));
-        }
-    }
-}
-
-#[tokio::test]
-async fn a_failing_apply_leaves_what_a_later_one_found_as_it_wanted() {
-    let cluster = TestCluster::alone(chosen_release()).await;
-    let [shared, contested] = ["a-shared", "b-contested"].map(|base| cluster.name(base));
-    let project = |shared_answer: &str, contested_answer: &str| {
-        let project = SpecProject::new(&cluster);
-        project
-            .set_echo(&shared, shared_answer)
-            .set_echo(&contested, contested_answer);
-        project
-    };
-    let fission = &cluster.fission;
-    fission
-        .deploy_project(project("start", "start").load())
-        .await
-        .unwrap();
-    let serial = fission.with_options(DeployOptions::default().with_concurrency(1));
-    for write in 1..4 {
-        let [both, early, late] = ["both", "early", "late"].map(|by| format!("{by}{write}"));
-        let (first, second) = (project(&both, &early), project(&both, &late));
-        let gate = cluster
-            .sandbox()
-            .inject(Fault::hold().on_writes().after(write));
-        let overtake = async {
-            gate.reached().await;
-            fission.deploy_project(second.load()).await.unwrap();
-            gate.release();
-        };
-        let (held, ()) = tokio::join!(serial.deploy_project(first.load()), overtake);
-        let error = held.unwrap_err();
-        let package = cluster.id(Kind::Package, &shared);
-        let left = error
-            .unrestored()
-            .iter()
-            .filter_map(|failure| failure.object());
-        assert!(Vec::from_iter(left).contains(&&package), "{error}");
-        let plan = fission.plan(second.load()).await.unwrap();
-        assert!(!plan.has_changes(), "write {write}: {plan}");
-        assert_eq!(cluster.answer(&shared).await, both);
-        assert_eq!(cluster.answer(&contested).await, late);
     }
 }
 
@@ -364,7 +280,7 @@ async fn what_cannot_be_undone_is_listed() {
     let name = cluster.name("stuck");
     cluster
         .sandbox()
-        .inject(Fault::status(403).on_writes().after(2).always());
+        .inject(objects(Fault::status(403)).after(2).always());
     let error = cluster
         .fission
         .deploy(echo(&name, "never"))

@@ -1,11 +1,11 @@
 //! Shell functions and spec projects for the scenarios.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
-use fission_sdk::client::{ResourceApiExt, WriteOptions};
+use fission_sdk::client::{PodSelector, ResourceApiExt, WriteOptions};
 use fission_sdk::deploy::{Action, Change};
-use fission_sdk::types::{Kind, Manifest, ObjectId};
+use fission_sdk::types::{ExecutorType, Kind, Manifest, ObjectId};
 use fission_sdk::{Code, FunctionDeployment, Project};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -23,6 +23,24 @@ pub(super) const KINDS: [Kind; 5] = [
 /// Answers `answer` at `/NAME`.
 pub(super) fn echo(name: &str, answer: &str) -> FunctionDeployment {
     FunctionDeployment::new(name, echo_code(answer)).with_route(name)
+}
+
+/// The same under newdeploy. Each update waits for a pod's grace period, so its timeout is short.
+pub(super) fn steady(name: &str, answer: &str) -> FunctionDeployment {
+    echo(name, answer)
+        .with_executor(ExecutorType::Newdeploy)
+        .with_settings(|spec| spec.with_function_timeout(10))
+}
+
+pub(super) fn python(name: &str, code: &str) -> FunctionDeployment {
+    FunctionDeployment::new(name, Code::bytes("main.py", code.to_owned())).with_route(name)
+}
+
+/// The pods that hold a function's code.
+pub(super) async fn pod_names(cluster: &TestCluster, function: &str) -> BTreeSet<String> {
+    let selector = PodSelector::function(cluster.namespace(), function);
+    let pods = cluster.client().pods(&selector).await.unwrap();
+    pods.into_iter().map(|pod| pod.name).collect()
 }
 
 pub(super) fn echo_code(answer: &str) -> Code {
@@ -114,7 +132,7 @@ impl SpecProject {
             environment: cluster.name("shell"),
         };
         let builder = json!({"image": "ghcr.io/fission/binary-builder", "command": "build"});
-        let spec = json!({"version": 3, "poolsize": 1, "terminationGracePeriod": 360, "runtime": {"image": "ghcr.io/fission/binary-env"}, "builder": builder});
+        let spec = json!({"version": 3, "poolsize": 1, "runtime": {"image": "ghcr.io/fission/binary-env"}, "builder": builder});
         let config =
             json!({"kind": "DeploymentConfig", "name": "shop", "uid": cluster.name("uid")});
         project.write_specs(
@@ -126,15 +144,12 @@ impl SpecProject {
 
     /// Adds or rewrites a function that answers `answer` at `/NAME`.
     pub(super) fn set_echo(&self, name: &str, answer: &str) -> &Self {
-        self.set_files(
-            name,
-            "deployment",
-            &[
-                ("main.sh", format!("echo {answer}\n").as_bytes()),
-                ("note.txt", b""),
-            ],
-            None,
-        )
+        self.set_script(name, &format!("echo {answer}\n"))
+    }
+
+    pub(super) fn set_script(&self, name: &str, script: &str) -> &Self {
+        let files = [("main.sh", script.as_bytes()), ("note.txt", b"")];
+        self.set_files(name, "deployment", &files, None)
     }
 
     /// The same, with an archive that goes through storage.
@@ -188,7 +203,7 @@ impl SpecProject {
             "package": {"packageref": {"name": name}, "functionName": "main.sh"},
             "InvokeStrategy": {"StrategyType": "execution", "ExecutionStrategy": {"ExecutorType": "poolmgr"}},
         });
-        let route = json!({"relativeurl": format!("/{name}"), "methods": ["GET"], "functionref": {"type": "name", "name": name}});
+        let route = json!({"relativeurl": format!("/{name}"), "methods": ["GET", "POST"], "functionref": {"type": "name", "name": name}});
         let archive =
             json!({"kind": "ArchiveUploadSpec", "name": name, "include": [format!("{name}/*")]});
         self.write_specs(
@@ -219,6 +234,10 @@ impl SpecProject {
 
     pub(super) fn remove(&self, file: &str) {
         self.write_specs(file, &[]);
+    }
+
+    pub(super) fn path(&self) -> &std::path::Path {
+        self.folder.path()
     }
 
     pub(super) fn load(&self) -> Project {

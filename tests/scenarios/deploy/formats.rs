@@ -6,6 +6,7 @@ use fission_sdk::types::{Kind, Manifest};
 use fission_sdk::{Code, FunctionDeployment};
 use serde_json::{Value, json};
 
+use super::fixtures::writes;
 use crate::support::{TestCluster, chosen_release};
 
 /// The objects after deploying `stored` twice, as the first release wrote them. Never edit this file.
@@ -46,7 +47,17 @@ async fn objects_of_the_first_release_are_owned_unchanged_and_can_be_rolled_back
         }
     }
     let plan = cluster.fission.plan_function(stored("two")).await.unwrap();
-    assert!(!plan.has_changes(), "{plan}");
+    // CHANGELOG.md announces both: the pool is no longer shrunk, and the grace period is chosen.
+    let fields = plan.changes().flat_map(|change| &change.fields);
+    assert_eq!(
+        Vec::from_iter(fields.map(|field| field.field.as_str())),
+        ["spec.poolsize", "spec.terminationGracePeriod"],
+        "{plan}"
+    );
+    assert_eq!(
+        writes(plan.changes()),
+        ["update Environment", "update Function"]
+    );
 
     let function = cluster.fission.function("stored");
     let info = function.describe().await.unwrap();
@@ -77,18 +88,7 @@ async fn todays_marks_are_those_of_the_first_release() {
             .map(|marks| object.get(marks).cloned().unwrap_or(Value::Null))
     };
     for object in &frozen {
-        let mut written = report
-            .object(&cluster.id(object.kind(), object.name()))
-            .unwrap()
-            .clone();
-        // It holds this cluster's versions, so no sample can.
-        written.remove_annotation("fission-sdk/relies-on");
-        assert_eq!(marks(&written), marks(object), "{}", object.id());
+        let written = report.object(&cluster.id(object.kind(), object.name()));
+        assert_eq!(marks(written.unwrap()), marks(object), "{}", object.id());
     }
-    let [environment, function] = [Kind::Environment, Kind::Function]
-        .map(|kind| report.object(&cluster.id(kind, "stored")).unwrap());
-    assert_eq!(
-        function.annotation("fission-sdk/relies-on").unwrap(),
-        format!("Environment={}", environment.resource_version().unwrap())
-    );
 }

@@ -5,7 +5,7 @@ use fission_sdk::deploy::differences;
 use fission_sdk::package::{ArchiveRole, Contents};
 use fission_sdk::project::{DesiredObject, Owner};
 use fission_sdk::types::{Kind, Manifest, Release};
-use fission_sdk::{Code, DeployOptions, ErrorKind, Fission, Project};
+use fission_sdk::{Code, ErrorKind, Fission, Project};
 use serde_json::{Value, json};
 
 use crate::support::{TestCluster, chosen_release};
@@ -91,7 +91,9 @@ async fn a_held_function_keeps_its_pods_until_the_next_deploy() {
         return println!("skipped: this release restamps functions itself");
     }
     let name = deploy(&cluster).await;
-    let holding = DeployOptions::default().with_held(cluster.id(Kind::Function, &name));
+    let holding = cluster
+        .options()
+        .with_held(cluster.id(Kind::Function, &name));
     write(
         &cluster.fission.with_options(holding),
         with_code(&cluster, &name, "two").await,
@@ -104,7 +106,7 @@ async fn a_held_function_keeps_its_pods_until_the_next_deploy() {
 }
 
 #[tokio::test]
-async fn an_adopted_function_follows_an_environment_that_is_made_again() {
+async fn a_function_follows_an_environment_that_is_made_again() {
     let cluster = TestCluster::any(chosen_release()).await;
     let name = deploy(&cluster).await;
     let (fission, id) = (&cluster.fission, cluster.id(Kind::Environment, &name));
@@ -126,16 +128,7 @@ async fn an_adopted_function_follows_an_environment_that_is_made_again() {
     );
 
     write(fission, environment(&name)).await;
-    let edit = with_code(&cluster, &name, "two").await;
-    let refused = fission
-        .plan(Project::new(Owner::Unmarked).with_object(edit.clone()))
-        .await;
-    assert_eq!(refused.unwrap_err().kind(), ErrorKind::NotOwned);
-    write(
-        &fission.with_options(DeployOptions::default().with_adopted(Kind::Function, &name)),
-        edit,
-    )
-    .await;
+    write(fission, with_code(&cluster, &name, "two").await).await;
     assert_eq!(answer(&cluster, &name).await, "two");
 }
 

@@ -1,6 +1,7 @@
 //! The deploy engine's promises.
 
 mod builds;
+mod cancelling;
 mod editing;
 mod example;
 mod failures;
@@ -10,8 +11,12 @@ mod formats;
 mod lone_objects;
 mod ownership;
 mod projects;
+mod proofs;
 mod replacements;
+mod rights;
 mod rollbacks;
+mod routes;
 mod single_function;
+mod turns;
 mod updates_under_load;
 mod variables;

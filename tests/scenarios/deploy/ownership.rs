@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use fission_sdk::deploy::{Report, RouteProof};
 use fission_sdk::project::{DesiredObject, Owner};
 use fission_sdk::types::{Kind, Manifest, Release};
-use fission_sdk::{Code, DeployOptions, ErrorKind, Fission, FunctionDeployment, Project};
+use fission_sdk::{Code, ErrorKind, Fission, FunctionDeployment, Project};
 use serde_json::json;
 
 use super::fixtures::{SpecProject, echo, edit_by_hand, object, state, writes};
@@ -29,7 +29,7 @@ async fn what_is_someone_elses_is_refused_until_adopted_by_name() {
     let before = state(&cluster).await;
 
     let adopting = |kinds: &[Kind]| {
-        let options = DeployOptions::default().with_prune(true);
+        let options = cluster.options().with_prune(true);
         cluster.fission.with_options(
             kinds
                 .iter()

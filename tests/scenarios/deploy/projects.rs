@@ -3,7 +3,7 @@ use std::time::Duration;
 use fission_sdk::client::{DeleteOptions, ResourceApiExt};
 use fission_sdk::sandbox::Service;
 use fission_sdk::types::{Kind, PackageArchive};
-use fission_sdk::{Code, DeployOptions, ErrorKind};
+use fission_sdk::{Code, ErrorKind};
 use serde_json::json;
 
 use super::fixtures::{SpecProject, edit_by_hand, object, state, writes};
@@ -252,7 +252,7 @@ async fn pruning_hands_a_route_to_its_successor() {
     );
     let report = cluster
         .fission
-        .with_options(DeployOptions::default().with_prune(true))
+        .with_options(cluster.options().with_prune(true))
         .deploy_project(project.load())
         .await
         .unwrap();

@@ -3,7 +3,7 @@
 use fission_sdk::deploy::FunctionHandle;
 use fission_sdk::project::Owner;
 use fission_sdk::types::Kind;
-use fission_sdk::{DeployOptions, ErrorKind, Project};
+use fission_sdk::{ErrorKind, Project};
 
 use super::fixtures::{SpecProject, build_script, built, echo};
 use crate::support::{TestCluster, chosen_release};
@@ -86,7 +86,8 @@ async fn a_function_that_a_project_adopts_leaves_its_history_behind() {
     for answer in ["one", "two"] {
         fission.deploy(echo(&name, answer)).await.unwrap();
     }
-    let adopting = DeployOptions::default()
+    let adopting = cluster
+        .options()
         .with_adopted(Kind::Function, &name)
         .with_adopted(Kind::HttpTrigger, &name);
     let project = SpecProject::new(&cluster);

@@ -1,7 +1,7 @@
 use fission_sdk::deploy::{Action, RouteProof};
 use fission_sdk::project::Owner;
 use fission_sdk::types::{ExecutorType, Kind, Release};
-use fission_sdk::{Code, DeployOptions, ErrorKind, FunctionDeployment, Project};
+use fission_sdk::{Code, ErrorKind, FunctionDeployment, Project};
 
 use super::fixtures::{echo, noise, state, writes};
 use crate::support::{TestCluster, chosen_release, releases};
@@ -134,11 +134,9 @@ async fn the_literal_limit_holds_to_the_byte() {
 async fn only_the_last_few_packages_are_kept() {
     let cluster = TestCluster::any(chosen_release()).await;
     let (fission, name) = (
-        cluster.fission.with_options(
-            DeployOptions::default()
-                .with_kept_revisions(2)
-                .with_prune(true),
-        ),
+        cluster
+            .fission
+            .with_options(cluster.options().with_kept_revisions(2).with_prune(true)),
         cluster.name("often"),
     );
     for (round, kept) in [1, 2, 3, 3, 3].into_iter().enumerate() {
@@ -157,9 +155,9 @@ async fn only_the_last_few_packages_are_kept() {
         assert_eq!(
             (
                 cluster.objects(Kind::Package).await.len(),
-                report.diagnostics.len()
+                Vec::from_iter(report.diagnostics.iter().map(|found| &*found.code))
             ),
-            (kept, 0),
+            (kept, vec!["not-proved"]),
             "{report:?}"
         );
     }
@@ -179,7 +177,7 @@ async fn the_longest_name_deploys_and_updates() {
 }
 
 #[tokio::test]
-async fn a_newdeploy_function_rolls_out_and_is_replaced_when_its_environment_changes() {
+async fn a_newdeploy_function_rolls_out_and_moves_to_another_environment() {
     for release in releases() {
         let cluster = TestCluster::any(release).await;
         let (name, other) = (cluster.name("steady"), cluster.name("other"));
@@ -202,10 +200,7 @@ async fn a_newdeploy_function_rolls_out_and_is_replaced_when_its_environment_cha
             .unwrap()
             .report;
         assert!(
-            moved
-                .changes
-                .iter()
-                .any(|change| change.object.kind == Kind::Function && change.replaces),
+            moved.changes.iter().all(|change| !change.replaces),
             "{moved}"
         );
         assert_eq!(cluster.answer(&name).await, "three", "{release}");

@@ -15,11 +15,12 @@ use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
+use std::time::Duration;
 
-use fission_sdk::Fission;
 use fission_sdk::client::{Client, ClientBuilder, Invocation};
 use fission_sdk::sandbox::Sandbox;
 use fission_sdk::types::{Kind, Manifest, ObjectId, Release};
+use fission_sdk::{DeployOptions, Fission};
 use tokio::sync::{OnceCell, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 static REAL_SERVER: OnceCell<Arc<Sandbox>> = OnceCell::const_new();
@@ -132,7 +133,7 @@ impl TestCluster {
             .with_kubeconfig(&kubeconfig)
             .with_env(sandbox.env())
             .with_namespace(namespace);
-        let fission = Fission::new(client.connect().await.unwrap());
+        let fission = Fission::new(client.connect().await.unwrap()).with_options(sandbox_options());
         Self {
             fission,
             release,
@@ -148,6 +149,19 @@ impl TestCluster {
         self.sandbox
             .as_ref()
             .expect("this scenario needs a sandbox")
+    }
+
+    /// Whether its pods are real, and so slow and costly.
+    pub(crate) fn is_real(&self) -> bool {
+        self.sandbox.is_none()
+    }
+
+    /// The options that [`TestCluster::fission`] has.
+    pub(crate) fn options(&self) -> DeployOptions {
+        match self.is_real() {
+            true => DeployOptions::default(),
+            false => sandbox_options(),
+        }
     }
 
     pub(crate) fn client(&self) -> &Client {
@@ -195,6 +209,11 @@ impl TestCluster {
             .unwrap();
         reply.error_for_status().unwrap().text().trim().to_owned()
     }
+}
+
+/// The sandbox's router is never as far behind as a cluster's, so scenarios need not wait as long.
+fn sandbox_options() -> DeployOptions {
+    DeployOptions::default().with_router_lag(Duration::from_millis(100))
 }
 
 fn unique_suffix() -> String {

@@ -32,8 +32,11 @@ async fn warm_pods_keep_old_code_until_the_function_is_restamped() {
     for release in Release::all() {
         for executor in ["poolmgr", "newdeploy"] {
             let bench = Bench::new(*release).await;
+            let mut environment = environment("app", SHELL);
+            // Steady calls keep a replaced pod in use for its whole grace period.
+            environment.put("/spec/terminationGracePeriod", 1);
             bench
-                .deploy_with(environment("app", SHELL), "printf one", |function| {
+                .deploy_with(environment, "printf one", |function| {
                     use_executor(function, executor)
                 })
                 .await;
@@ -137,14 +140,13 @@ async fn a_rolling_update_that_cannot_load_leaves_the_old_pod_serving() {
         .await;
     bench.restamp("app", "2").await;
     let pods = "/api/v1/namespaces/default/pods?labelSelector=functionName=app";
-    eventually("a pod crashes", async || {
-        bench
-            .api
-            .get(pods)
-            .await
-            .text
-            .contains("CrashLoopBackOff")
-            .then_some(())
+    eventually("the fetcher gives up", async || {
+        let pods: Value = serde_json::from_str(&bench.api.get(pods).await.text).unwrap();
+        let is_unready = |pod: &&Value| pod.text("/status/conditions/1/status") == "False";
+        let name = pods.items("/items").iter().find(is_unready)?.name();
+        let log = format!("/api/v1/namespaces/default/pods/{name}/log?container=fetcher");
+        let log = bench.api.get(&log).await.text;
+        log.contains("error specializing").then_some(())
     })
     .await;
     assert_eq!(bench.call("app").await.text, "one");

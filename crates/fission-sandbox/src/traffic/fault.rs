@@ -35,6 +35,7 @@ pub struct Fault {
     service: Option<Service>,
     method: Option<String>,
     path: String,
+    spared_path: Option<String>,
     writes_only: bool,
     spared: usize,
     times: usize,
@@ -65,6 +66,7 @@ impl Fault {
             service: None,
             method: None,
             path: String::new(),
+            spared_path: None,
             writes_only: false,
             spared: 0,
             times: 1,
@@ -156,6 +158,12 @@ impl Fault {
         self
     }
 
+    /// Matches no request whose path and query, as sent, contain this text.
+    pub fn except_path(mut self, text: impl Into<String>) -> Self {
+        self.spared_path = Some(text.into());
+        self
+    }
+
     /// Matches only requests whose path and query, as sent, contain this text.
     pub fn on_path(mut self, text: impl Into<String>) -> Self {
         self.path = text.into();
@@ -194,6 +202,7 @@ impl Fault {
                 .is_none_or(|method| method == request.method())
             && (!self.writes_only || request.is_write())
             && request.target().contains(&self.path)
+            && !(self.spared_path.iter()).any(|text| request.target().contains(text))
     }
 }
 

@@ -191,6 +191,13 @@ impl FunctionSpec {
         spec.with_pod_spec(pod)
     }
 
+    /// The fewest and the most replicas, under newdeploy or as a container.
+    pub fn with_scale(mut self, least: i64, most: i64) -> Self {
+        let execution = self.invoke_strategy.execution.get_or_insert_default();
+        (execution.min_scale, execution.max_scale) = (Some(least), Some(most));
+        self
+    }
+
     /// The executor in effect: poolmgr when none is named.
     pub fn executor(&self) -> ExecutorType {
         let execution = self.invoke_strategy.execution.as_ref();

@@ -62,6 +62,22 @@ fn images_name_their_runtime_and_builder() {
         Runtime::builder_for("acme/python-env-gpu").unwrap(),
         "ghcr.io/fission/python-builder"
     );
+    for (runtime, builder) in [
+        (
+            "ghcr.io/fission/go-env:1.32.0",
+            "ghcr.io/fission/go-builder:1.32.0",
+        ),
+        (
+            "mirror.example/fission/python-env:3",
+            "mirror.example/fission/python-builder:3",
+        ),
+        (
+            "ghcr.io/fission/node-env-debian",
+            "ghcr.io/fission/node-builder",
+        ),
+    ] {
+        assert_eq!(Runtime::builder_for(runtime).unwrap(), builder);
+    }
     assert_eq!(Runtime::Perl.standard_builder(), None);
     for runtime in Runtime::all() {
         assert_eq!(
