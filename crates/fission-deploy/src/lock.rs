@@ -57,26 +57,28 @@ impl<'a> Turn<'a> {
         })
     }
 
-    /// Waits until nobody holds the Lease, without taking it. Returns whether someone did.
-    pub(crate) async fn wait(&self) -> Result<bool> {
-        let vacancy = seen(self.vacancy("").await)?;
-        Ok(matches!(vacancy, Seen::Yes((_, true))))
+    /// Whether a deploy is running, or was killed.
+    pub(crate) async fn is_taken(&self) -> Result<bool> {
+        Ok(matches!(
+            seen(self.api.get(&self.name).await)?,
+            Seen::Yes(Some(_))
+        ))
     }
 
-    /// Waits until the Lease is absent, expired or `identity`'s own. Returns it, and whether that took a wait.
-    async fn vacancy(&self, identity: &str) -> Result<(Option<Lease>, bool)> {
+    /// Waits until the Lease is absent, expired or `identity`'s own, and returns it.
+    async fn vacancy(&self, identity: &str) -> Result<Option<Lease>> {
         let options = &self.cluster.options;
         let pace = Pace::new(options.lock_timeout);
         let mut last: Option<(Lease, Instant)> = None;
         loop {
             let lease = match self.api.get(&self.name).await? {
                 Some(lease) if holder(&lease) != identity && !is_long_expired(&lease) => lease,
-                vacant => return Ok((vacant, last.is_some())),
+                vacant => return Ok(vacant),
             };
             let holder = holder(&lease).to_owned();
             match &last {
                 Some((same, since)) if *same == lease && since.elapsed() > DURATION => {
-                    return Ok((Some(lease), true));
+                    return Ok(Some(lease));
                 }
                 Some((same, _)) if *same == lease => {}
                 Some((earlier, _)) if self::holder(earlier) == holder => {
@@ -100,7 +102,7 @@ impl<'a> Turn<'a> {
     async fn take(&self, identity: &str) -> Result<Lease> {
         let pace = Pace::new(self.cluster.options.lock_timeout);
         loop {
-            let (vacant, _) = self.vacancy(identity).await?;
+            let vacant = self.vacancy(identity).await?;
             let fresh = ObjectMeta {
                 name: Some(self.name.clone()),
                 ..ObjectMeta::default()

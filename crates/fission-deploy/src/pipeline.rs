@@ -23,38 +23,26 @@ impl Cluster {
     /// Plans and applies. If another deploy comes in between, it plans again after that one.
     pub(crate) fn deploy(&self, goal: Goal) -> BoxFuture<'_, Result<Report>> {
         async move {
-            loop {
-                let plan = self.plan(goal.clone()).await?;
-                // With nothing to change it takes no lock, but what it saw must be nobody's unfinished work.
-                if plan.has_changes() || !self.await_turns(&plan).await? {
-                    return self.execute_in_turn(&plan, Some(goal)).await;
-                }
-            }
+            let plan = self.plan(goal.clone()).await?;
+            self.execute_in_turn(&plan, Some(goal)).await
         }
         .boxed()
     }
 
     /// Applies a plan, unless one of its objects has changed since.
     pub(crate) fn apply<'a>(&'a self, plan: &'a Plan) -> BoxFuture<'a, Result<Report>> {
-        async move {
-            if !plan.has_changes() {
-                self.await_turns(plan).await?;
-                self.refuse_outdated(plan).await?;
-            }
-            self.execute_in_turn(plan, None).await
-        }
-        .boxed()
+        self.execute_in_turn(plan, None).boxed()
     }
 
     async fn execute_in_turn(&self, plan: &Plan, goal: Option<Goal>) -> Result<Report> {
-        if !plan.has_changes() {
-            return execute(self, plan, &Lock::take(Vec::new()).await?).await;
+        let cancellation = &self.options.cancellation;
+        let turns = cancellation.guard(self.needed_turns(plan)).await?;
+        // A plan that was made just now, and needs no turn, is not read a second time.
+        let is_fresh = goal.is_some() && turns.is_empty() && !plan.has_changes();
+        let lock = cancellation.guard(Lock::take(turns)).await?;
+        if is_fresh {
+            return execute(self, plan, &lock).await;
         }
-        let lock = self
-            .options
-            .cancellation
-            .guard(Lock::take(self.turns(plan)))
-            .await?;
         let outcome = async {
             match (self.refuse_outdated(plan).await, goal) {
                 (Err(error), Some(goal)) if error.kind() == ErrorKind::Conflict => {
@@ -75,19 +63,15 @@ impl Cluster {
         self.options.cancellation.guard(check).await
     }
 
-    /// Returns whether it had to wait.
-    async fn await_turns(&self, plan: &Plan) -> Result<bool> {
-        let mut has_waited = false;
-        for turn in self.turns(plan) {
-            has_waited |= self.options.cancellation.guard(turn.wait()).await?;
-        }
-        Ok(has_waited)
-    }
-
-    fn turns(&self, plan: &Plan) -> Vec<Turn<'_>> {
+    /// A plan with nothing to change needs none, unless what it saw may be another deploy's unfinished work.
+    async fn needed_turns(&self, plan: &Plan) -> Result<Vec<Turn<'_>>> {
         let turns = plan.turns.iter();
-        turns
-            .filter_map(|(owner, namespace)| Turn::of(self, owner, namespace))
-            .collect()
+        let turns = turns.filter_map(|(owner, namespace)| Turn::of(self, owner, namespace));
+        let turns = Vec::from_iter(turns);
+        let mut is_needed = plan.has_changes();
+        for turn in &turns {
+            is_needed = is_needed || turn.is_taken().await?;
+        }
+        Ok(if is_needed { turns } else { Vec::new() })
     }
 }

@@ -228,9 +228,11 @@ async fn a_failed_or_emptied_package_is_never_unchanged() {
 #[tokio::test]
 async fn a_builder_that_cannot_be_pulled_is_named() {
     let cluster = TestCluster::any(chosen_release()).await;
+    // A real pod needs time to be scheduled and to fail its pull.
+    let timeout = Duration::from_secs(if cluster.is_real() { 40 } else { 3 });
     let fission = cluster
         .fission
-        .with_options(cluster.options().with_build_timeout(Duration::from_secs(3)));
+        .with_options(cluster.options().with_build_timeout(timeout));
     let function = built(&cluster.name("stalled"), &build_script("never"))
         .with_builder("registry.invalid/fission/binary-builder");
     let error = fission.deploy(function).await.unwrap_err();

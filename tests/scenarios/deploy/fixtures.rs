@@ -113,10 +113,20 @@ pub(super) async fn state(cluster: &TestCluster) -> BTreeMap<ObjectId, Value> {
     for kind in KINDS {
         for mut object in cluster.objects(kind).await {
             object.remove("/spec/package/packageref/resourceversion");
-            specs.insert(object.id(), object.remove("/spec").unwrap());
+            let mut spec = object.remove("/spec").unwrap();
+            drop_zero_values(&mut spec);
+            specs.insert(object.id(), spec);
         }
     }
     specs
+}
+
+/// Fission's controllers write an object back with Go's zero values spelled out.
+fn drop_zero_values(value: &mut Value) {
+    if let Value::Object(fields) = value {
+        fields.values_mut().for_each(drop_zero_values);
+        fields.retain(|_, field| *field != 0 && *field != json!({}));
+    }
 }
 
 /// A `fission spec` project on disk, whose packages the user names.

@@ -28,7 +28,7 @@ fn environment(name: &str) -> DesiredObject {
     object(
         Kind::Environment,
         name,
-        json!({"version": 3, "poolsize": 1, "runtime": runtime}),
+        json!({"version": 3, "poolsize": 1, "runtime": runtime, "terminationGracePeriod": 15}),
     )
 }
 
@@ -45,6 +45,7 @@ async fn deploy(cluster: &TestCluster) -> String {
     let (fission, reference) = (&cluster.fission, json!({"name": name}));
     let execution = json!({"ExecutorType": "newdeploy", "MinScale": 1, "MaxScale": 1});
     let function = json!({
+        "functionTimeout": 10,
         "environment": reference,
         "package": {"packageref": reference},
         "InvokeStrategy": {"StrategyType": "execution", "ExecutionStrategy": execution},

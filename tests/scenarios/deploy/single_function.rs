@@ -1,9 +1,9 @@
 use fission_sdk::deploy::{Action, RouteProof};
 use fission_sdk::project::Owner;
-use fission_sdk::types::{ExecutorType, Kind, Release};
+use fission_sdk::types::{Kind, Release};
 use fission_sdk::{Code, ErrorKind, FunctionDeployment, Project};
 
-use super::fixtures::{echo, noise, state, writes};
+use super::fixtures::{echo, noise, state, steady, writes};
 use crate::support::{TestCluster, chosen_release, releases};
 
 #[tokio::test]
@@ -181,7 +181,7 @@ async fn a_newdeploy_function_rolls_out_and_moves_to_another_environment() {
     for release in releases() {
         let cluster = TestCluster::any(release).await;
         let (name, other) = (cluster.name("steady"), cluster.name("other"));
-        let function = |answer| echo(&name, answer).with_executor(ExecutorType::Newdeploy);
+        let function = |answer| steady(&name, answer);
         for answer in ["one", "two"] {
             let report = cluster
                 .fission

@@ -1,6 +1,7 @@
 //! Overlapping deploys of one owner take turns.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use fission_sdk::deploy::Event;
@@ -84,10 +85,22 @@ async fn a_lock_that_was_never_released_expires() {
     let cluster = TestCluster::alone(chosen_release()).await;
     let name = cluster.name("orphan");
     let unreleased = Fault::status(403).on_method("DELETE").on_path("/leases");
-    let unreleased = cluster.sandbox().inject(unreleased);
-    for answer in ["one", "two"] {
-        cluster.fission.deploy(echo(&name, answer)).await.unwrap();
+    let unreleased = cluster.sandbox().inject(unreleased.times(2));
+    let waits = Arc::new(AtomicUsize::new(0));
+    let counter = Arc::clone(&waits);
+    let fission = cluster
+        .fission
+        .with_options(cluster.options().with_progress(move |event| {
+            counter.fetch_add(
+                matches!(event, Event::AwaitingTurn { .. }).into(),
+                Ordering::SeqCst,
+            );
+        }));
+    // The last two have nothing to change.
+    for (answer, waits_so_far) in [("one", 0), ("two", 1), ("two", 2), ("two", 2)] {
+        fission.deploy(echo(&name, answer)).await.unwrap();
         assert_eq!(cluster.answer(&name).await, answer);
+        assert_eq!(waits.load(Ordering::SeqCst), waits_so_far);
     }
-    assert_eq!(unreleased.hits(), 1);
+    assert_eq!(unreleased.hits(), 2);
 }

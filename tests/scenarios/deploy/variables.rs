@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use fission_sdk::FunctionDeployment;
 use fission_sdk::types::{ExecutorType, Kind};
-use fission_sdk::{Code, FunctionDeployment};
 
-use super::fixtures::state;
+use super::fixtures::{python, state};
 use crate::support::{TestCluster, has_program, releases};
 
 const GREETER: &str = "import os\n\ndef main():\n    return os.environ.get('GREETING', 'unset')\n";
@@ -28,7 +28,7 @@ async fn variables_reach_one_function_of_a_shared_environment() {
         let cluster = TestCluster::any(release).await;
         let [host, guest, copy] = ["host", "guest", "copy"].map(|base| cluster.name(base));
         let greeter =
-            |name| FunctionDeployment::new(name, Code::bytes("main.py", GREETER)).with_route(name);
+            |name| python(name, GREETER).with_settings(|spec| spec.with_function_timeout(10));
         cluster
             .fission
             .deploy(greeter(&host).with_variable("OTHER", "1"))

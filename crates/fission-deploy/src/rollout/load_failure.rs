@@ -59,13 +59,21 @@ async fn read_log(
             .with_previous(is_previous)
             .with_tail(LINES_READ);
         let texts = client.logs(selector, options).map_ok(|line| line.text);
-        let run: Vec<_> = texts.try_collect().await?;
-        // A run that repeats the one before adds nothing.
-        if !lines.starts_with(&run) {
-            lines.extend(run);
-        }
+        lines.extend(texts.try_collect::<Vec<_>>().await?);
     }
-    Ok(lines)
+    Ok(last_attempt(&lines).to_vec())
+}
+
+/// The load is tried again and again, and each attempt ends in the same lines.
+pub(super) fn last_attempt(lines: &[String]) -> &[String] {
+    /// Anything shorter that repeats may be a recursion within one traceback.
+    const SHORTEST: usize = 6;
+    let mut endings = lines.windows(3).rev();
+    let last = endings.next();
+    match endings.position(|ending| Some(ending) == last) {
+        Some(gap) if gap + 1 >= SHORTEST => &lines[lines.len() - gap - 1..],
+        _ => lines,
+    }
 }
 
 /// The fetcher logs JSON, with a stack trace of its own that would only distract.

@@ -141,3 +141,16 @@ fn a_poolmgr_function_has_switched_when_no_old_pod_is_left_or_coming() {
         assert_eq!(expect.judge(&pods, &[service]), expected, "{pod}");
     }
 }
+
+#[test]
+fn a_log_of_several_attempts_is_cut_to_the_last() {
+    for (log, expected) in [
+        ("", ""),
+        ("error a b c", "error a b c"),
+        ("c d e first a b c d e second a b c d e", "second a b c d e"),
+        ("error f f f f f f f f f f", "error f f f f f f f f f f"),
+    ] {
+        let lines = Vec::from_iter(log.split(' ').map(str::to_owned));
+        assert_eq!(load_failure::last_attempt(&lines).join(" "), expected);
+    }
+}
