@@ -10,6 +10,10 @@ export default [
     languageOptions: { sourceType: "commonjs", globals: globals.node },
   },
   {
+    files: ["crates/**/*.mjs"],
+    languageOptions: { globals: globals.nodeBuiltin },
+  },
+  {
     files: ["examples/console/page/**/*.js"],
     languageOptions: { globals: globals.browser },
     rules: {

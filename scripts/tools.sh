@@ -50,3 +50,10 @@ use_node() {
     PATH=$PATH:$tools/node/bin
   fi
 }
+
+use_go() {
+  if ! command -v go >/dev/null; then
+    use_conda go go-nocgo
+    PATH=$PATH:$tools/go/bin
+  fi
+}

@@ -14,9 +14,6 @@ jobs:
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
-        with:
-          # The API check compares with the last release.
-          fetch-depth: 0
       # The minimum Rust version, so that each run proves it.
       - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
       - uses: mamba-org/setup-micromamba@v2

@@ -4,8 +4,8 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// The built example, or `None` after a `cargo test --test` that left it out. In the full tier that is a failure.
-pub(crate) fn example(name: &str) -> Option<Command> {
+/// The built example. `cargo test --test` builds none, so that needs `cargo build --examples` first.
+pub(crate) fn example(name: &str) -> Command {
     let test_program = env::current_exe().unwrap();
     let profile = test_program.ancestors().nth(2).unwrap();
     // With a separate build directory, tests and examples end up in different trees.
@@ -21,10 +21,5 @@ pub(crate) fn example(name: &str) -> Option<Command> {
         target.join(profile.file_name().unwrap()).join(&file),
     ];
     let program = candidates.into_iter().find(|path| path.is_file());
-    if program.is_none() {
-        let advice = "run `cargo build --examples` first";
-        assert!(env::var_os("FISSION_CONFORMANCE_DIR").is_none(), "{advice}");
-        println!("skipped: the example {name} is not built; {advice}");
-    }
-    program.map(Command::new)
+    Command::new(program.expect("run `cargo build --examples` first"))
 }

@@ -47,33 +47,31 @@ impl Outcome {
 }
 
 /// Runs `check --json` in a folder that holds `files`.
-fn check(files: &[(&str, &str)], arguments: &[&str]) -> Option<Outcome> {
+fn check(files: &[(&str, &str)], arguments: &[&str]) -> Outcome {
     let folder = folder_with(files);
-    let output = example("check")?
+    let output = example("check")
         .current_dir(&folder)
         .args(arguments)
         .arg("--json")
         .output()
         .unwrap();
-    Some(Outcome {
+    Outcome {
         status: output.status.code().unwrap(),
         json: serde_json::from_slice(&output.stdout).unwrap(),
         stderr: String::from_utf8(output.stderr).unwrap(),
-    })
+    }
 }
 
 #[test]
 fn a_manifest_is_judged_by_the_release() {
     let run = |arguments| check(&[("in/timer.yaml", TIMER)], arguments);
-    let Some(admitted) = run(&["in/timer.yaml"]) else {
-        return;
-    };
+    let admitted = run(&["in/timer.yaml"]);
     assert_eq!(
         (admitted.status, admitted.places()),
         (0, json!([["warning", "invalid-cron", "timer.yaml", 5]]))
     );
 
-    let refused = run(&["in/timer.yaml", "--fission", "v1.23.0"]).unwrap();
+    let refused = run(&["in/timer.yaml", "--fission", "v1.23.0"]);
     assert_eq!(
         (refused.status, &refused.json["error"]["kind"]),
         (1, &json!("validation"))
@@ -90,20 +88,17 @@ fn a_manifest_is_judged_by_the_release() {
         "v1.23.0",
         "--allow",
         "invalid-cron",
-    ])
-    .unwrap();
+    ]);
     assert_eq!((allowed.status, allowed.places()), (0, json!([])));
 }
 
 #[test]
 fn a_project_is_judged_as_a_deploy() {
     let config = "kind: DeploymentConfig\nname: shop\nuid: 5f0c\n";
-    let Some(outcome) = check(
+    let outcome = check(
         &[("specs/timer.yaml", TIMER), ("specs/config.yaml", config)],
         &["."],
-    ) else {
-        return;
-    };
+    );
     let expected = json!([
         ["error", "invalid-cron", "specs/timer.yaml", 5],
         ["error", "missing-function", "specs/timer.yaml", 6]
@@ -115,15 +110,13 @@ fn a_project_is_judged_as_a_deploy() {
 fn objects_without_a_namespace_are_judged_in_that_of_the_others() {
     let timer = TIMER.replace("default", "shop").replace("25", "5");
     let function = "kind: Function\nmetadata: {name: report}\nspec: {environment: {name: a}, package: {packageref: {name: b}}}";
-    let Some(outcome) = check(
+    let outcome = check(
         &[
             ("specs/timer.yaml", &timer),
             ("specs/function.yaml", function),
         ],
         &["."],
-    ) else {
-        return;
-    };
+    );
     assert!(
         outcome.stderr.contains("Function shop/report")
             && !outcome.stderr.contains("missing-function"),
@@ -139,26 +132,21 @@ fn a_fault_that_two_levels_see_is_reported_once() {
         ("app/Main.class", "class"),
         ("specs/all.yaml", JVM_PROJECT),
     ];
-    let Some(outcome) = check(&files, &["."]) else {
-        return;
-    };
+    let outcome = check(&files, &["."]);
     assert_eq!(outcome.stderr.matches("jar-needs-keeparchive").count(), 1);
 }
 
 #[test]
 fn code_is_judged_by_its_runtime() {
-    let Some(sound) = check(
+    let sound = check(
         &[("hello.py", "def main():\n    return 'hi'\n")],
         &["hello.py"],
-    ) else {
-        return;
-    };
+    );
     assert_eq!((sound.status, sound.places()), (0, json!([])));
     let broken = check(
         &[("hello.py", "def main():\n    return 1 +\n")],
         &["hello.py"],
-    )
-    .unwrap();
+    );
     assert_eq!(
         (broken.status, broken.places()),
         (1, json!([["error", "syntax-error", "hello.py", 2]]))
@@ -173,9 +161,7 @@ fn a_missing_path_fails_and_wrong_flags_are_usage() {
         (&["timer.yaml", "--source"], 2),
         (&["timer.yaml", "--fission", "latest-ish"], 2),
     ] {
-        let Some(outcome) = check(&[("timer.yaml", TIMER)], arguments) else {
-            return;
-        };
+        let outcome = check(&[("timer.yaml", TIMER)], arguments);
         assert_eq!(outcome.status, status, "{arguments:?}");
         assert!(outcome.json["error"]["message"].is_string());
     }

@@ -2,28 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+
+use crate::folders::files_below;
 
 fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
-}
-
-/// The files with this extension at any depth, without tests.
-fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder)
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
-    paths
-        .filter(|path| path.file_stem().is_some_and(|stem| stem != "tests"))
-        .flat_map(|path| {
-            if path.is_dir() {
-                files(&path, extension)
-            } else {
-                vec![path]
-            }
-        })
-        .filter(|path| path.extension().is_some_and(|found| found == extension))
-        .collect()
 }
 
 /// The text of each string literal that directly follows `marker`.
@@ -77,9 +61,9 @@ fn codes_on(page: &Path) -> Vec<String> {
 
 #[test]
 fn the_docs_list_exactly_the_codes_in_the_source() {
-    let sources = files(&root().join("crates"), "rs");
+    let sources = files_below(&root().join("crates"), "rs");
     let in_source: BTreeSet<_> = sources.iter().flat_map(|path| codes_in(path)).collect();
-    let in_docs: BTreeSet<_> = files(&root().join("docs"), "md")
+    let in_docs: BTreeSet<_> = files_below(&root().join("docs"), "md")
         .iter()
         .flat_map(|page| codes_on(page))
         .collect();

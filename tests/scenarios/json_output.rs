@@ -60,9 +60,7 @@ fn the_first_format_still_holds() {
     ];
     for (line, frozen) in cases {
         let (name, arguments) = line.split_once(' ').unwrap();
-        let Some(mut command) = example(name) else {
-            return;
-        };
+        let mut command = example(name);
         let output = command
             .current_dir(folder.path())
             .args(arguments.split(' '))

@@ -2,7 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
-mod admission_cases;
+mod admission_conformance;
 mod built_examples;
 mod check_example;
 mod client;
@@ -10,8 +10,9 @@ mod deploy;
 mod diagnostic_codes;
 mod folders;
 mod json_output;
+mod kube_interop;
 mod memory_cap;
 mod pack_example;
-mod spec_cases;
+mod spec_conformance;
 mod stress_example;
 mod support;

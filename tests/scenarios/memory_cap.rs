@@ -41,7 +41,7 @@ fn understated(mut zip: Vec<u8>) -> Vec<u8> {
 
 #[test]
 fn are_streamed_or_refused() {
-    let Some(pack) = example("pack") else { return };
+    let pack = example("pack");
     let (folder, bomb) = (tempfile::tempdir().unwrap(), zeros(300));
     let path = folder.path().join("code.zip");
     for (zip, refusal) in [

@@ -11,26 +11,24 @@ use crate::built_examples::example;
 use crate::folders::folder_with;
 
 /// Runs `pack --json` in `folder`, and gives its exit status and output.
-fn pack(folder: &Path, arguments: &[&str]) -> Option<(i32, Value)> {
-    let output = example("pack")?
+fn pack(folder: &Path, arguments: &[&str]) -> (i32, Value) {
+    let output = example("pack")
         .args(arguments)
         .arg("--json")
         .current_dir(folder)
         .output()
         .unwrap();
-    Some((
+    (
         output.status.code().unwrap(),
         serde_json::from_slice(&output.stdout).unwrap(),
-    ))
+    )
 }
 
 #[test]
 fn packing_into_the_folder_twice_gives_the_same_archive() {
     let folder = folder_with(&[("main.py", "import lib"), ("lib.py", "")]);
     let digest = Code::path(folder.path()).scan().unwrap().digest();
-    let Some((status, first)) = pack(folder.path(), &[".", "-o", "code.zip"]) else {
-        return;
-    };
+    let (status, first) = pack(folder.path(), &[".", "-o", "code.zip"]);
     let written = fs::read(folder.path().join("code.zip")).unwrap();
     assert_eq!(status, 0);
     assert_eq!(
@@ -42,12 +40,9 @@ fn packing_into_the_folder_twice_gives_the_same_archive() {
         ]),
         json!([digest, 2, written.len(), Digest::of(&written)])
     );
+    assert_eq!(pack(folder.path(), &[".", "-o", "code.zip"]).1, first);
     assert_eq!(
-        pack(folder.path(), &[".", "-o", "code.zip"]).unwrap().1,
-        first
-    );
-    assert_eq!(
-        pack(folder.path(), &["code.zip"]).unwrap().1["digest"],
+        pack(folder.path(), &["code.zip"]).1["digest"],
         first["digest"]
     );
 }
@@ -61,9 +56,7 @@ fn a_refusal_writes_nothing() {
         ([".", "--package", "a"], 2, "usage"),
     ];
     for (arguments, expected_status, kind) in cases {
-        let Some((status, output)) = pack(folder.path(), &arguments) else {
-            return;
-        };
+        let (status, output) = pack(folder.path(), &arguments);
         assert_eq!(
             (status, &output["error"]["kind"]),
             (expected_status, &json!(kind))
@@ -89,15 +82,13 @@ fn a_project_lists_its_archives_and_writes_the_chosen_one() {
         ("a.sh", "echo a"),
         ("b.sh", "echo b"),
     ]);
-    let Some((status, listing)) = pack(folder.path(), &["."]) else {
-        return;
-    };
+    let (status, listing) = pack(folder.path(), &["."]);
     assert_eq!(
         json!([status, listing["files"], listing["packages"][1]["name"]]),
         json!([0, 2, "b:source"])
     );
-    assert_eq!(pack(folder.path(), &[".", "-o", "out"]).unwrap().0, 1);
-    let (_, chosen) = pack(folder.path(), &["specs", "--package", "b", "-o", "out"]).unwrap();
+    assert_eq!(pack(folder.path(), &[".", "-o", "out"]).0, 1);
+    let (_, chosen) = pack(folder.path(), &["specs", "--package", "b", "-o", "out"]);
     assert_eq!(chosen["digest"], listing["packages"][1]["digest"]);
     assert_eq!(fs::read(folder.path().join("out")).unwrap(), b"echo b");
 }

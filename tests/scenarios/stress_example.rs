@@ -8,7 +8,7 @@ use fission_sdk::{Code, FunctionDeployment};
 use serde_json::{Value, json};
 
 use crate::built_examples::example;
-use crate::support::{TestCluster, chosen_release, has_program};
+use crate::support::{TestCluster, chosen_release};
 
 async fn deploy_sample(cluster: &TestCluster, file: &str) -> String {
     let name = cluster.name(&file.replace('.', "-"));
@@ -25,7 +25,7 @@ async fn deploy_sample(cluster: &TestCluster, file: &str) -> String {
 }
 
 async fn stress(cluster: &TestCluster, route: &str, flags: &[&str]) -> (i32, Value) {
-    let mut command = tokio::process::Command::from(example("stress").unwrap());
+    let mut command = tokio::process::Command::from(example("stress"));
     command
         .envs(cluster.sandbox().env())
         .arg("--kubeconfig")
@@ -43,20 +43,19 @@ async fn stress(cluster: &TestCluster, route: &str, flags: &[&str]) -> (i32, Val
 }
 
 #[tokio::test]
-async fn each_sample_takes_900_calls_at_90_across_a_token_expiry() {
-    if example("stress").is_none() {
-        return;
-    }
+async fn a_shell_sample_takes_900_calls_at_90_across_a_token_expiry() {
+    stress_across_a_token_expiry(&["hello.sh"]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs python3 and node"]
+async fn the_python_and_node_samples_do_too() {
+    stress_across_a_token_expiry(&["hello.py", "primes.py", "order.mjs"]).await;
+}
+
+async fn stress_across_a_token_expiry(samples: &[&str]) {
     let cluster = TestCluster::alone(chosen_release()).await;
-    for (file, program) in [
-        ("hello.sh", None),
-        ("hello.py", Some("python3")),
-        ("primes.py", Some("python3")),
-        ("order.mjs", Some("node")),
-    ] {
-        if !program.is_none_or(has_program) {
-            continue;
-        }
+    for file in samples {
         let route = deploy_sample(&cluster, file).await;
         cluster.sandbox().clear_requests();
         let halfway = cluster
@@ -92,9 +91,7 @@ async fn each_sample_takes_900_calls_at_90_across_a_token_expiry() {
 
 #[tokio::test]
 async fn budgets_decide_the_exit_status() {
-    let Some(mut untargeted) = example("stress") else {
-        return;
-    };
+    let mut untargeted = example("stress");
     assert_eq!(
         untargeted
             .args(["--route", "/hello"])
@@ -128,9 +125,6 @@ async fn budgets_decide_the_exit_status() {
 
 #[tokio::test]
 async fn flags_that_no_call_could_use_are_refused_before_the_first() {
-    if example("stress").is_none() {
-        return;
-    }
     let cluster = TestCluster::alone(chosen_release()).await;
     for flag in [
         "--timeout=-1s",
@@ -145,9 +139,6 @@ async fn flags_that_no_call_could_use_are_refused_before_the_first() {
 
 #[tokio::test]
 async fn a_token_of_the_callers_own_spares_the_login() {
-    if example("stress").is_none() {
-        return;
-    }
     let cluster = TestCluster::alone(chosen_release()).await;
     cluster.sandbox().clear_requests();
     let (_, tally) = stress(

@@ -4,8 +4,6 @@ use super::ingress::bystander;
 use super::scene::Scene;
 use crate::built_examples::example;
 
-const NOT_BUILT: &str = "run `cargo build --examples` first";
-
 #[test]
 fn each_runs_to_its_end_and_has_help() {
     for (name, expected) in [
@@ -17,7 +15,7 @@ fn each_runs_to_its_end_and_has_help() {
         ("upload", "downloaded 20000000 bytes"),
     ] {
         for (arguments, expected) in [(&[][..], expected), (&["--help"], "--kubeconfig")] {
-            let mut program = example(name).expect(NOT_BUILT);
+            let mut program = example(name);
             let output = program.args(arguments).output().unwrap();
             let printed = String::from_utf8_lossy(&output.stdout);
             assert!(
@@ -33,7 +31,7 @@ async fn loopback_traffic_ignores_an_ambient_proxy() {
     let scene = Scene::start().await;
     let (proxy, seen) = bystander().await;
     for variables in [scene.sandbox.env(), Default::default()] {
-        let mut program = example("upload").expect(NOT_BUILT);
+        let mut program = example("upload");
         program
             .arg(file!())
             .arg("--kubeconfig")
@@ -51,7 +49,7 @@ async fn loopback_traffic_ignores_an_ambient_proxy() {
 
 #[tokio::test]
 async fn a_missing_file_in_the_kubeconfig_list_is_passed_over_as_by_kubectl() {
-    let mut program = example("crud").expect(NOT_BUILT);
+    let mut program = example("crud");
     let scene = Scene::start().await;
     let present = scene.sandbox.kubeconfig();
     let list = std::env::join_paths([&present.with_extension("absent"), present]);

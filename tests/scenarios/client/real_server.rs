@@ -97,7 +97,7 @@ fn assert_same_meaning(actual: &Manifest, expected: &Manifest) {
 
 #[tokio::test]
 #[ignore = "needs FISSION_TEST_KUBE_BIN and FISSION_CONFORMANCE_DIR"]
-async fn each_admitted_manifest_survives_the_types_and_is_admitted_again() {
+async fn each_admitted_conformance_case_survives_the_types_and_is_admitted_again() {
     let folder =
         std::env::var_os("FISSION_CONFORMANCE_DIR").expect("FISSION_CONFORMANCE_DIR is not set");
     let server = Server::start().await;

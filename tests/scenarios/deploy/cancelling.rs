@@ -43,7 +43,7 @@ impl Update {
     }
 
     fn start(&self) -> Child {
-        let mut deploy = example("deploy").unwrap();
+        let mut deploy = example("deploy");
         deploy.arg(self.folder.path()).arg("--json");
         deploy.arg("--kubeconfig").arg(&self.cluster.kubeconfig);
         deploy.args(["--namespace", self.cluster.namespace()]);

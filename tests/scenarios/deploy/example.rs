@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use super::fixtures::{noise, state};
 use crate::built_examples::example;
-use crate::support::{TestCluster, chosen_release, has_program};
+use crate::support::{TestCluster, chosen_release};
 
 /// The exit status, and the JSON on standard output.
 fn run(command: &mut Command, arguments: &[&dyn AsRef<OsStr>]) -> (i32, Value) {
@@ -31,9 +31,7 @@ fn folder(files: &[(&str, &[u8])]) -> TempDir {
 
 #[test]
 fn the_first_run_needs_no_python_and_ignores_configured_clusters() {
-    let Some(mut deploy) = example("deploy") else {
-        return;
-    };
+    let mut deploy = example("deploy");
     let configured = TcpListener::bind("127.0.0.1:0").unwrap();
     configured.set_nonblocking(true).unwrap();
     let url = format!("http://{}", configured.local_addr().unwrap());
@@ -59,6 +57,7 @@ fn the_first_run_needs_no_python_and_ignores_configured_clusters() {
 }
 
 #[test]
+#[ignore = "needs python3 and node"]
 fn users_own_code_runs() {
     let node: [(&str, &[u8]); 2] = [
         ("index.js", b"const word = require('./lib/word');\nmodule.exports = async () => ({ status: 200, body: word });\n"),
@@ -78,13 +77,8 @@ fn users_own_code_runs() {
             "",
         ),
     ];
-    for (program, code, file) in cases
-        .iter()
-        .filter(|(program, ..)| program.is_empty() || has_program(program))
-    {
-        let Some(mut deploy) = example("deploy") else {
-            return;
-        };
+    for (program, code, file) in &cases {
+        let mut deploy = example("deploy");
         let (status, json) = run(
             &mut deploy,
             &[&code.path().join(file).components().as_path()],
@@ -123,9 +117,7 @@ fn failures_and_wrong_usage_have_their_statuses() {
         (&["--no-such-flag"], 2, "usage"),
     ];
     for (arguments, status, kind) in cases {
-        let Some(mut deploy) = example("deploy") else {
-            return;
-        };
+        let mut deploy = example("deploy");
         let (found, json) = run(deploy.current_dir(code.path()).args(arguments), &[]);
         assert_eq!(
             (found, &json["error"]["kind"]),
@@ -133,10 +125,7 @@ fn failures_and_wrong_usage_have_their_statuses() {
             "{arguments:?}: {json}"
         );
     }
-    let (status, json) = run(
-        &mut example("deploy").unwrap(),
-        &[&code.path().join("fails.sh")],
-    );
+    let (status, json) = run(&mut example("deploy"), &[&code.path().join("fails.sh")]);
     assert_eq!(
         (
             status,
@@ -149,15 +138,12 @@ fn failures_and_wrong_usage_have_their_statuses() {
 
 #[tokio::test]
 async fn a_target_is_planned_deployed_edited_rolled_back_and_destroyed() {
-    if example("deploy").is_none() {
-        return;
-    }
     let cluster = TestCluster::alone(chosen_release()).await;
     let (code, name) = (folder(&[]), cluster.name("cli"));
     let path = code.path().join(format!("{name}.sh"));
     let deploy = |answer: &str, flag: &str| {
         fs::write(&path, format!("printf {answer}\n")).unwrap();
-        let mut command = example("deploy").unwrap();
+        let mut command = example("deploy");
         command.envs(cluster.sandbox().env());
         let (status, json) = run(
             &mut command,

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use fission_sdk::FunctionDeployment;
 use fission_sdk::types::{ExecutorType, Kind};
+use fission_sdk::FunctionDeployment;
 
 use super::fixtures::{python, state};
-use crate::support::{TestCluster, has_program, releases};
+use crate::support::{TestCluster, releases};
 
 const GREETER: &str = "import os\n\ndef main():\n    return os.environ.get('GREETING', 'unset')\n";
 
@@ -15,10 +15,8 @@ fn greeting(value: &str) -> BTreeMap<String, String> {
 }
 
 #[tokio::test]
+#[ignore = "needs python3"]
 async fn variables_reach_one_function_of_a_shared_environment() {
-    if !has_program("python3") {
-        return;
-    }
     for (release, executor) in releases().into_iter().flat_map(|release| {
         [
             (release, ExecutorType::Poolmgr),
@@ -27,8 +25,7 @@ async fn variables_reach_one_function_of_a_shared_environment() {
     }) {
         let cluster = TestCluster::any(release).await;
         let [host, guest, copy] = ["host", "guest", "copy"].map(|base| cluster.name(base));
-        let greeter =
-            |name| python(name, GREETER).with_settings(|spec| spec.with_function_timeout(10));
+        let greeter = |name| python(name, GREETER).with_settings(|spec| spec.with_function_timeout(10));
         cluster
             .fission
             .deploy(greeter(&host).with_variable("OTHER", "1"))

@@ -13,7 +13,6 @@ mod acceptance;
 
 use std::env;
 use std::path::PathBuf;
-use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -63,22 +62,6 @@ pub(crate) fn releases() -> Vec<Release> {
 pub(crate) fn chosen_release() -> Release {
     env::var("FISSION_TEST_RELEASE")
         .map_or_else(|_| Release::default(), |release| release.parse().unwrap())
-}
-
-/// Whether `program` runs. If not, the scenario is skipped, except in the full tier.
-pub(crate) fn has_program(program: &str) -> bool {
-    let runs = Command::new(program)
-        .arg("--version")
-        .output()
-        .is_ok_and(|run| run.status.success());
-    assert!(
-        runs || env::var_os("FISSION_TEST_TOOLS").is_none(),
-        "{program} is not installed"
-    );
-    if !runs {
-        eprintln!("skipped: {program} is not installed");
-    }
-    runs
 }
 
 impl TestCluster {

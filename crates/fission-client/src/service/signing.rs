@@ -149,7 +149,7 @@ mod tests {
 
     #[test]
     #[ignore = "needs FISSION_CONFORMANCE_DIR"]
-    fn signatures_match_those_of_fissions_own_signer() {
+    fn signatures_match_the_conformance_vectors() {
         let folder = std::env::var_os("FISSION_CONFORMANCE_DIR").unwrap();
         let path = std::path::Path::new(&folder).join("reference/hmac-vectors.json");
         let file: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();

@@ -14,13 +14,14 @@ const NEED_THE_IMAGE: [&str; 3] = [
 ];
 
 fn cases(file: &str) -> Vec<Value> {
-    let text = conformance_file(file).unwrap_or_default();
+    let text = conformance_file(file);
     text.lines()
         .map(|line| serde_json::from_str(line).unwrap())
         .collect()
 }
 
 #[tokio::test]
+#[ignore = "needs FISSION_CONFORMANCE_DIR"]
 async fn the_api_in_memory_admits_whatever_a_cluster_admits() {
     let cases = cases("cases/admission.jsonl");
     for release in [
@@ -56,15 +57,11 @@ async fn the_api_in_memory_admits_whatever_a_cluster_admits() {
 }
 
 #[tokio::test]
+#[ignore = "needs FISSION_CONFORMANCE_DIR, python3 and node"]
 async fn functions_serve_or_fail_as_on_their_images() {
     let mut cases = cases("cases/functions.jsonl");
-    let runtimes = [
-        ("binary", true),
-        ("python", is_installed("python3")),
-        ("nodejs", is_installed("node")),
-    ];
     cases.retain(|case| {
-        runtimes.contains(&(case.text("/runtime"), true))
+        ["binary", "python", "nodejs"].contains(&case.text("/runtime"))
             && !NEED_THE_IMAGE.contains(&case.text("/id"))
     });
     let bench = &Bench::new(Release::V1_27).await;

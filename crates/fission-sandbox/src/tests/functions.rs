@@ -71,10 +71,8 @@ def run():
 "#;
 
 #[tokio::test]
+#[ignore = "needs python3"]
 async fn python_serves_alike_with_flask_and_with_the_stand_in() {
-    if !is_installed("python3") {
-        return;
-    }
     for uses_flask in [true, false] {
         let bench = Bench::start(Sandbox::builder().with_flask(uses_flask)).await;
         let mut environment = environment("py", PYTHON);
@@ -114,10 +112,8 @@ async fn python_serves_alike_with_flask_and_with_the_stand_in() {
 }
 
 #[tokio::test]
+#[ignore = "needs node"]
 async fn node_loads_and_calls_as_its_image_does() {
-    if !is_installed("node") {
-        return;
-    }
     let bench = Bench::new(Release::V1_27).await;
     let modules = zipped(&[
         ("lib/api.js", "exports.run = require('./other')"),
@@ -160,10 +156,8 @@ async fn node_loads_and_calls_as_its_image_does() {
 }
 
 #[tokio::test]
+#[ignore = "needs python3"]
 async fn python_calls_run_on_the_thread_that_loaded_the_code() {
-    if !is_installed("python3") {
-        return;
-    }
     let code = "import threading\nfrom flask import current_app\nlog = current_app.logger\nloader = threading.get_ident()\ndef main(): return str(threading.get_ident() == loader)";
     for uses_flask in [true, false] {
         let bench = Bench::start(Sandbox::builder().with_flask(uses_flask)).await;
@@ -191,10 +185,8 @@ def main():
 "#;
 
 #[tokio::test]
+#[ignore = "needs python3"]
 async fn the_stand_in_for_flask_answers_as_flask_or_names_its_gap() {
-    if !is_installed("python3") {
-        return;
-    }
     let bench = Bench::start(Sandbox::builder().with_flask(false)).await;
     bench.deploy("py", PYTHON, FLASK_HABITS, "").await;
     assert_eq!(
@@ -224,10 +216,8 @@ async fn the_stand_in_for_flask_answers_as_flask_or_names_its_gap() {
 }
 
 #[tokio::test]
+#[ignore = "needs node"]
 async fn node_parses_the_bodies_that_express_does_and_leaves_the_rest() {
-    if !is_installed("node") {
-        return;
-    }
     let bench = Bench::new(Release::V1_27).await;
     let code = "module.exports = async ({request}) => ({status: 200, body: [request.body, await require('stream/consumers').text(request)]})";
     bench.deploy("js", NODE, code, "").await;
@@ -249,10 +239,8 @@ async fn node_parses_the_bodies_that_express_does_and_leaves_the_rest() {
 }
 
 #[tokio::test]
+#[ignore = "needs /bin/bash"]
 async fn a_shell_function_may_use_what_busybox_has_beyond_posix() {
-    if !std::path::Path::new("/bin/bash").exists() {
-        return eprintln!("skipped: bash is not installed");
-    }
     let bench = Bench::new(Release::V1_27).await;
     let script = "function say { echo -e \"$1\"; }; [[ a == a ]] && say 'a\\tb'";
     bench.deploy("sh", SHELL, script, "").await;
@@ -260,22 +248,21 @@ async fn a_shell_function_may_use_what_busybox_has_beyond_posix() {
 }
 
 #[tokio::test]
+#[ignore = "needs python3 and node"]
 async fn a_load_error_reaches_the_log_and_not_the_caller() {
     let bench = Bench::new(Release::V1_27).await;
     for (program, image, code) in [
         ("python3", PYTHON, "def main(:"),
         ("node", NODE, "module.exports = ("),
     ] {
-        if is_installed(program) {
-            bench.deploy(program, image, code, "").await;
-            let reply = bench.call(program).await;
-            assert_eq!(
-                (reply.status, reply.json().text("/reason")),
-                (500, "specialization_failed")
-            );
-            assert!(bench.log(program, program).await.contains("SyntaxError"));
-            assert!(bench.log(program, "fetcher").await.contains("SyntaxError"));
-        }
+        bench.deploy(program, image, code, "").await;
+        let reply = bench.call(program).await;
+        assert_eq!(
+            (reply.status, reply.json().text("/reason")),
+            (500, "specialization_failed")
+        );
+        assert!(bench.log(program, program).await.contains("SyntaxError"));
+        assert!(bench.log(program, "fetcher").await.contains("SyntaxError"));
     }
 }
 
@@ -302,31 +289,24 @@ async fn another_image_needs_a_registered_runtime() {
 
 #[tokio::test]
 async fn nine_hundred_calls_at_ninety_at_a_time_all_succeed() {
+    call_nine_hundred_times(SHELL, "printf ok").await;
+}
+
+#[tokio::test]
+#[ignore = "needs python3 and node"]
+async fn python_and_node_take_as_many() {
+    call_nine_hundred_times(PYTHON, "def main(): return 'ok'").await;
+    call_nine_hundred_times(NODE, "module.exports = () => ({status: 200, body: 'ok'})").await;
+}
+
+async fn call_nine_hundred_times(image: &str, code: &str) {
     let bench = Bench::new(Release::V1_27).await;
-    for (name, image, code) in [
-        ("sh", SHELL, "printf ok"),
-        ("python3", PYTHON, "def main(): return 'ok'"),
-        (
-            "node",
-            NODE,
-            "module.exports = () => ({status: 200, body: 'ok'})",
-        ),
-    ] {
-        if is_installed(name) {
-            bench.deploy(name, image, code, "").await;
-            let replies: Vec<_> = stream::iter(0..900)
-                .map(|_| bench.call(name))
-                .buffer_unordered(90)
-                .collect()
-                .await;
-            assert_eq!(
-                replies
-                    .iter()
-                    .filter(|reply| reply.brief() == (200, "ok"))
-                    .count(),
-                900,
-                "{name}"
-            );
-        }
-    }
+    bench.deploy("busy", image, code, "").await;
+    let replies: Vec<_> = stream::iter(0..900)
+        .map(|_| bench.call("busy"))
+        .buffer_unordered(90)
+        .collect()
+        .await;
+    let succeeded = replies.iter().filter(|reply| reply.brief() == (200, "ok"));
+    assert_eq!(succeeded.count(), 900, "{image}");
 }

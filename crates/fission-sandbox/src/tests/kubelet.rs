@@ -55,7 +55,7 @@ async fn a_port_forward_reaches_the_router_until_the_api_restarts() {
         .sandbox
         .restart(Service::Kubernetes, Duration::ZERO)
         .await;
-    tokio::time::timeout(PATIENCE, stream.read_to_end(&mut Vec::new()))
+    tokio::time::timeout(TIMEOUT, stream.read_to_end(&mut Vec::new()))
         .await
         .unwrap()
         .unwrap();
@@ -94,7 +94,7 @@ async fn a_log_can_be_tailed_and_followed_until_its_pod_goes() {
         text.to_owned()
     });
     assert_eq!(
-        tokio::time::timeout(PATIENCE, texts.collect::<Vec<_>>())
+        tokio::time::timeout(TIMEOUT, texts.collect::<Vec<_>>())
             .await
             .unwrap(),
         ["/second", "/third"]

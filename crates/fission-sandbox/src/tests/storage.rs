@@ -76,10 +76,9 @@ async fn a_signature_must_be_current_and_cover_the_body() {
 }
 
 #[test]
-fn signatures_match_the_recorded_vectors() {
-    let Some(file) = conformance_file("reference/hmac-vectors.json") else {
-        return;
-    };
+#[ignore = "needs FISSION_CONFORMANCE_DIR"]
+fn signatures_match_the_conformance_vectors() {
+    let file = conformance_file("reference/hmac-vectors.json");
     let recorded: Value = serde_json::from_str(&file).unwrap();
     assert!(!recorded.items("/vectors").is_empty());
     for vector in recorded.items("/vectors") {

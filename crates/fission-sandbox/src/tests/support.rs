@@ -17,7 +17,7 @@ use crate::{Sandbox, SandboxBuilder};
 pub(super) const SHELL: &str = "ghcr.io/fission/binary-env";
 pub(super) const PYTHON: &str = "ghcr.io/fission/python-env";
 pub(super) const NODE: &str = "ghcr.io/fission/node-env";
-pub(super) const PATIENCE: Duration = Duration::from_secs(120);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(Debug)]
 pub(super) struct Reply {
@@ -62,7 +62,7 @@ pub(super) async fn eventually<T>(what: &str, mut attempt: impl AsyncFnMut() -> 
             }
         }
     };
-    tokio::time::timeout(PATIENCE, attempts)
+    tokio::time::timeout(TIMEOUT, attempts)
         .await
         .unwrap_or_else(|_| panic!("never happened: {what}"))
 }
@@ -85,7 +85,7 @@ impl Api {
             client: client
                 .no_proxy()
                 .redirect(reqwest::redirect::Policy::none())
-                .timeout(PATIENCE)
+                .timeout(TIMEOUT)
                 .build()
                 .unwrap(),
             server: config.text("/clusters/0/cluster/server").to_owned(),
@@ -395,22 +395,9 @@ pub(super) fn zipped(files: &[(&str, impl AsRef<[u8]>)]) -> Vec<u8> {
     zip.finish().unwrap().into_inner()
 }
 
-pub(super) fn is_installed(program: &str) -> bool {
-    let is_found = std::process::Command::new(program)
-        .arg("--version")
-        .output()
-        .is_ok();
-    if !is_found {
-        eprintln!("skipped: {program} is not installed");
-    }
-    is_found
-}
-
-/// A file of recorded cases, in the full tier.
-pub(super) fn conformance_file(name: &str) -> Option<String> {
-    let Some(folder) = std::env::var_os("FISSION_CONFORMANCE_DIR") else {
-        eprintln!("skipped: FISSION_CONFORMANCE_DIR is not set");
-        return None;
-    };
-    Some(std::fs::read_to_string(Path::new(&folder).join(name)).unwrap())
+/// A file of recorded cases, from outside the repository.
+pub(super) fn conformance_file(name: &str) -> String {
+    let folder =
+        std::env::var_os("FISSION_CONFORMANCE_DIR").expect("FISSION_CONFORMANCE_DIR is not set");
+    std::fs::read_to_string(Path::new(&folder).join(name)).unwrap()
 }

@@ -82,7 +82,7 @@ fn compare_members(
 
 #[test]
 #[ignore = "needs FISSION_CONFORMANCE_DIR"]
-fn shapes_equal_each_upstream_set() {
+fn shapes_equal_each_conformance_crd_set() {
     let root = std::env::var_os("FISSION_CONFORMANCE_DIR").map(PathBuf::from);
     let root = root.expect("FISSION_CONFORMANCE_DIR is not set");
     let (mut differences, mut compared) = (Vec::new(), 0);

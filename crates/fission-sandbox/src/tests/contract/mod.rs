@@ -42,10 +42,10 @@ async fn the_api_in_memory_keeps_the_contract() {
 }
 
 #[tokio::test]
+#[ignore = "needs FISSION_TEST_KUBE_BIN"]
 async fn a_real_api_server_keeps_the_contract() {
-    let Some(programs) = std::env::var_os("FISSION_TEST_KUBE_BIN") else {
-        return eprintln!("skipped: FISSION_TEST_KUBE_BIN is not set");
-    };
+    let programs =
+        std::env::var_os("FISSION_TEST_KUBE_BIN").expect("FISSION_TEST_KUBE_BIN is not set");
     let release = std::env::var("FISSION_TEST_RELEASE")
         .map_or(Release::default(), |name| name.parse().unwrap());
     let mut builder = Sandbox::builder().with_release(release);

@@ -29,10 +29,10 @@ enum ExpectedArchive {
 }
 
 #[test]
+#[ignore = "needs FISSION_CONFORMANCE_DIR"]
 fn every_labelled_spec_directory_gives_its_expected_result() {
-    let Some(conformance) = std::env::var_os("FISSION_CONFORMANCE_DIR") else {
-        return println!("skipped: FISSION_CONFORMANCE_DIR is not set");
-    };
+    let conformance =
+        std::env::var_os("FISSION_CONFORMANCE_DIR").expect("FISSION_CONFORMANCE_DIR is not set");
     let cases = fs::read_dir(Path::new(&conformance).join("cases/specs")).unwrap();
     let cases: Vec<_> = cases
         .map(|case| case.unwrap().path())

@@ -48,24 +48,23 @@ impl Case {
     }
 }
 
-fn cases() -> Option<Vec<Case>> {
-    let Some(conformance) = std::env::var_os("FISSION_CONFORMANCE_DIR") else {
-        println!("skipped: FISSION_CONFORMANCE_DIR is not set");
-        return None;
-    };
+fn cases() -> Vec<Case> {
+    let conformance =
+        std::env::var_os("FISSION_CONFORMANCE_DIR").expect("FISSION_CONFORMANCE_DIR is not set");
     let text = fs::read_to_string(Path::new(&conformance).join("cases/admission.jsonl")).unwrap();
     let cases: Vec<_> = text
         .lines()
         .map(|line| serde_json::from_str(line).unwrap())
         .collect();
     assert!(!cases.is_empty());
-    Some(cases)
+    cases
 }
 
 #[test]
+#[ignore = "needs FISSION_CONFORMANCE_DIR"]
 fn the_library_gives_each_verdict_and_names_the_field() {
     let mut faults = Vec::new();
-    for case in cases().unwrap_or_default() {
+    for case in cases() {
         for release in case.apiserver.keys() {
             let found =
                 Checker::new(release.parse::<Release>().unwrap()).check_manifest(&case.manifest);
@@ -76,8 +75,9 @@ fn the_library_gives_each_verdict_and_names_the_field() {
 }
 
 #[test]
+#[ignore = "needs FISSION_CONFORMANCE_DIR"]
 fn the_check_example_does_too() {
-    let Some(cases) = cases() else { return };
+    let cases = cases();
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("cases.json");
     fs::write(
@@ -91,7 +91,6 @@ fn the_check_example_does_too() {
     let mut faults = Vec::new();
     for release in cases[0].apiserver.keys() {
         let output = example("check")
-            .unwrap()
             .arg(&file)
             .args(["--fission", release, "--json"])
             .output()

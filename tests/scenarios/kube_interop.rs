@@ -1,0 +1,106 @@
+//! The SDK beside kube's own runtime, and on spawned tasks.
+
+use std::time::Duration;
+
+use fission_sdk::client::Client;
+use fission_sdk::deploy::{
+    Deployed, Event, FunctionHandle, HealthCheck, Plan, Readiness, Report, RouteProof,
+};
+use fission_sdk::kube::config::{KubeConfigOptions, Kubeconfig};
+use fission_sdk::kube::runtime::{WatchStreamExt, watcher};
+use fission_sdk::package::Contents;
+use fission_sdk::sandbox::Sandbox;
+use fission_sdk::types::{FissionKind, Function, Kind, ObjectId};
+use fission_sdk::{Code, DeployOptions, Error, Fission, FunctionDeployment, Project, Result, kube};
+use futures::{StreamExt, TryStreamExt};
+
+// Users move these between tasks, so losing one of the traits must fail the build.
+const _: () = {
+    const fn is_shareable<T: Clone + Send + Sync + 'static>() {}
+    is_shareable::<Fission>();
+    is_shareable::<FunctionHandle>();
+    is_shareable::<Plan>();
+    is_shareable::<Report>();
+    is_shareable::<Project>();
+    is_shareable::<Contents>();
+    is_shareable::<Error>();
+};
+
+fn hello() -> FunctionDeployment {
+    FunctionDeployment::new("hello", Code::bytes("hello.sh", "echo hi"))
+        .with_route("/hello")
+        .with_method("POST")
+}
+
+#[tokio::test]
+async fn a_kube_watcher_sees_what_a_spawned_task_deploys() {
+    let sandbox = Sandbox::start().await.unwrap();
+    let kubeconfig = Kubeconfig::read_from(sandbox.kubeconfig()).unwrap();
+    let mut config =
+        kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default())
+            .await
+            .unwrap();
+    config.proxy_url = None;
+    let kube = kube::Client::try_from(config).unwrap();
+    let mut functions = watcher(
+        kube::Api::<Function>::default_namespaced(kube.clone()),
+        watcher::Config::default(),
+    )
+    .applied_objects()
+    .boxed();
+
+    let options = DeployOptions::default()
+        .with_health_check(HealthCheck::default())
+        .with_progress(|event| {
+            if let Event::Uploading { done, total, .. } = event {
+                assert!(done <= total);
+            }
+        });
+    let fission = Fission::new(
+        Client::builder()
+            .with_kube_client(kube)
+            .connect()
+            .await
+            .unwrap(),
+    )
+    .with_options(options);
+    let deploying = tokio::spawn(async move {
+        let Deployed {
+            report, function, ..
+        } = fission.deploy(hello()).await?;
+        let edit = function.replace_source("echo edited").await?;
+        let edited = function.describe_after(&edit).await?;
+        assert!(matches!(edited.readiness(), Readiness::Ready));
+        assert_eq!(
+            fission.describe_functions().await?[0].version,
+            edited.version
+        );
+        function.rollback().await?;
+        function.set_variables(Default::default()).await?;
+        function
+            .clone_to("copy", None)
+            .await?
+            .function
+            .delete()
+            .await?;
+        fission.apply(fission.plan_function(hello()).await?).await?;
+        fission.remove_expired().await?;
+        Result::<_>::Ok((
+            report.routes[0].proof,
+            function.describe().await?.history.len(),
+            function.invoke().await?,
+        ))
+    });
+    let (proof, revisions, reply) = deploying.await.unwrap().unwrap();
+    assert_eq!(
+        (proof, revisions, &*reply.text()),
+        (RouteProof::Condition, 1, "hi\n")
+    );
+
+    let seen = tokio::time::timeout(Duration::from_secs(30), functions.try_next())
+        .await
+        .unwrap()
+        .unwrap()
+        .unwrap();
+    assert_eq!(seen.id(), ObjectId::new(Kind::Function, "default", "hello"));
+}
