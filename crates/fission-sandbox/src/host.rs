@@ -15,7 +15,7 @@ use crate::support::cannot;
 use crate::workspace::Workspace;
 
 /// How long a stop waits for a registered builder that is still running.
-const BLOCKING_WORK_PATIENCE: Duration = Duration::from_secs(5);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug)]
 pub(crate) struct Host {
@@ -37,7 +37,7 @@ impl Host {
         let thread = std::thread::Builder::new()
             .spawn(move || {
                 let _ = stopped.recv();
-                runtime.shutdown_timeout(BLOCKING_WORK_PATIENCE);
+                runtime.shutdown_timeout(SHUTDOWN_TIMEOUT);
                 workspace.clear();
             })
             .map_err(cannot("start its thread"))?;

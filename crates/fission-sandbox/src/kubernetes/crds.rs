@@ -114,18 +114,18 @@ impl Definitions {
             }
         }
         let definitions = Self(definitions);
-        match definitions.misfit(release) {
+        match definitions.mismatch(release) {
             None => Ok(definitions),
-            Some(misfit) => Err(Error::new(
+            Some(mismatch) => Err(Error::new(
                 ErrorKind::InvalidInput,
-                format!("the CRDs in {} {misfit}", folder.display()),
+                format!("the CRDs in {} {mismatch}", folder.display()),
             )
             .with_help("name Fission's crds/v1 folder, and the release that it is from")),
         }
     }
 
     /// Why Fission's parts could not work on these CRDs, which would otherwise show only as hangs.
-    fn misfit(&self, release: Release) -> Option<String> {
+    fn mismatch(&self, release: Release) -> Option<String> {
         let essential = [
             Kind::Environment,
             Kind::Package,

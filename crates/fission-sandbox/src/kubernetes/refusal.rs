@@ -6,7 +6,8 @@ use crate::json::Fields as _;
 use crate::wire::{Response, json_reply};
 
 /// A Kubernetes `Status` that reports a failure.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
 pub(crate) struct Refusal {
     pub(crate) code: u16,
     pub(crate) message: String,
@@ -121,14 +122,6 @@ impl Refusal {
         format!("{}\n", json!({"type": "ERROR", "object": self.status()}))
     }
 }
-
-impl std::fmt::Display for Refusal {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Refusal {}
 
 impl From<Refusal> for Response {
     fn from(refusal: Refusal) -> Self {

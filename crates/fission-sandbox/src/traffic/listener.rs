@@ -20,16 +20,9 @@ use crate::wire::{Request, Response};
 const BACKLOG: u32 = 1024;
 
 /// Closes the connection in place of a reply.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("the connection was cut")]
 pub(crate) struct Cut;
-
-impl std::fmt::Display for Cut {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str("the connection was cut")
-    }
-}
-
-impl std::error::Error for Cut {}
 
 /// The time from one restart to the next.
 #[derive(Clone, Debug, Default)]

@@ -35,7 +35,7 @@ struct Program<'a> {
     files: Vec<Outline>,
     /// What the gems under `vendor/bundle` offer to `require`.
     vendored: HashSet<&'a str>,
-    /// The gems that the builder installs, spelt without separators.
+    /// The gems that the builder installs, written without separators.
     locked_gems: Option<String>,
     alters_load_path: bool,
 }
