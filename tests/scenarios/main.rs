@@ -11,6 +11,7 @@ mod diagnostic_codes;
 mod folders;
 mod json_output;
 mod kube_interop;
+mod manual;
 mod memory_cap;
 mod pack_example;
 mod spec_conformance;

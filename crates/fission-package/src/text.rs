@@ -6,7 +6,7 @@
 #[non_exhaustive]
 pub struct InvalidText {
     encoding: &'static str,
-    /// The byte offset in what [`decode_text_lossy`] gives.
+    /// The byte offset in the decoded text.
     pub offset: usize,
 }
 

@@ -223,7 +223,7 @@ impl FunctionDeployment {
     /// # Errors
     ///
     /// [`ErrorKind::InvalidInput`] for an invalid name, settings that contradict each other, or code
-    /// whose language is unclear; and the errors of [`Code::scan`] and [`FunctionDraft::set_variables`].
+    /// whose language is unclear; and the errors of [`Code::scan`].
     pub fn to_project(&self, destination: &Destination) -> Result<Project> {
         require_function_name(&self.name)?;
         let mut function = placed(

@@ -68,6 +68,11 @@ pub fn parse_time(text: &str) -> Option<SystemTime> {
     text.parse::<jiff::Timestamp>().ok().map(Into::into)
 }
 
+/// When a Function is to be removed, if it was given an expiry.
+pub fn expiry_of(function: &Manifest) -> Option<SystemTime> {
+    function.annotation(EXPIRES_AT).and_then(parse_time)
+}
+
 /// The value of [`REVISION_OF`] for a function. Since v1.25 a name may be too long for a label.
 pub fn revision_label(function: &str) -> String {
     if function.len() <= 63 {

@@ -58,14 +58,14 @@ pub use image::ImageReference;
 pub use kind::{API_VERSION, FissionKind, Kind, ObjectId};
 pub use kinds::{
     AliasTarget, ArchiveType, BuildStatus, CanaryConfig, CanaryConfigSpec, CanaryConfigStatus,
-    CanaryPhase, Checksum, ChecksumAlgorithm, ConditionStatus, CorsConfig, Destination,
-    Environment, EnvironmentBuilder, EnvironmentReference, EnvironmentRuntime, EnvironmentSpec,
+    CanaryPhase, Checksum, ChecksumAlgorithm, ConditionStatus, CorsConfig, Environment,
+    EnvironmentBuilder, EnvironmentReference, EnvironmentRuntime, EnvironmentSpec,
     ExecutionStrategy, ExecutorType, FailureType, FissionTenant, FissionTenantSpec, Function,
     FunctionAlias, FunctionAliasSpec, FunctionAliasStatus, FunctionPackage, FunctionReference,
     FunctionReferenceType, FunctionSpec, FunctionStatus, FunctionVersion, FunctionVersionSpec,
     FunctionsPerContainer, GatewayConfig, GatewayReference, HttpMethod, HttpTrigger,
-    HttpTriggerSpec, IngressConfig, InvocationConfig, InvocationMode, InvokeStrategy,
-    KubernetesWatchTrigger, KubernetesWatchTriggerSpec, LITERAL_LIMIT, Literal,
+    HttpTriggerSpec, IngressConfig, InvocationConfig, InvocationDestination, InvocationMode,
+    InvokeStrategy, KubernetesWatchTrigger, KubernetesWatchTriggerSpec, LITERAL_LIMIT, Literal,
     MessageQueueTrigger, MessageQueueTriggerSpec, MessageQueueType, MountReference, OciArchive,
     Package, PackageArchive, PackageReference, PackageSpec, PackageStatus, ProvisionedConcurrency,
     ProvisionedWindow, QueueConsumer, RetryPolicy, RouteConfig, RouteProvider, StateConfig,

@@ -7,7 +7,7 @@ use crate::say::say;
 use fission_sdk::Result;
 use fission_sdk::client::{WatchEvent, WatchOptions};
 use fission_sdk::deploy::Fission;
-use fission_sdk::project::marks;
+use fission_sdk::project::expiry_of;
 use fission_sdk::types::Kind;
 use futures::TryStreamExt;
 use tokio_util::task::TaskTracker;
@@ -59,9 +59,7 @@ async fn follow(fission: &Fission, writes: &TaskTracker) -> Result<()> {
         match event? {
             Some(WatchEvent::Applied(function)) => {
                 expiries.remove(function.name());
-                let expiry = function
-                    .annotation(marks::EXPIRES_AT)
-                    .and_then(marks::parse_time);
+                let expiry = expiry_of(&function);
                 expiries.extend(expiry.map(|expiry| (function.name().to_owned(), expiry)));
             }
             Some(WatchEvent::Deleted(function)) => drop(expiries.remove(&function.name)),

@@ -67,13 +67,13 @@ wire_struct! {
         /// How long a call may wait in the queue, as a Go duration.
         "maxAge" => max_age: Option<String>,
         /// Where a result goes.
-        "onSuccess" => on_success: Option<Destination>,
+        "onSuccess" => on_success: Option<InvocationDestination>,
         /// Where a final failure goes.
-        "onFailure" => on_failure: Option<Destination>,
+        "onFailure" => on_failure: Option<InvocationDestination>,
     }
 
     /// Where the outcome of an asynchronous call is sent: one of the two. Only on main.
-    pub struct Destination {
+    pub struct InvocationDestination {
         /// Another function.
         "function" => function: Option<FunctionReference>,
         /// A topic.

@@ -31,9 +31,9 @@ pub use function::{
     InvokeStrategy, MountReference, PackageReference, StrategyType,
 };
 pub use function_options::{
-    Destination, InvocationConfig, ProvisionedConcurrency, ProvisionedWindow, StateConfig,
-    StickyConfig, StickySource, StreamingConfig, StreamingProtocol, ToolConfig, TopicReference,
-    VersioningConfig, VersioningMode,
+    InvocationConfig, InvocationDestination, ProvisionedConcurrency, ProvisionedWindow,
+    StateConfig, StickyConfig, StickySource, StreamingConfig, StreamingProtocol, ToolConfig,
+    TopicReference, VersioningConfig, VersioningMode,
 };
 pub use http_trigger::{
     CorsConfig, GatewayConfig, GatewayReference, HttpMethod, HttpTrigger, HttpTriggerSpec,

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use axum::{Extension, Json};
 use fission_sdk::deploy::{FunctionInfo, Readiness};
-use fission_sdk::project::marks;
+use fission_sdk::k8s_openapi::jiff::Timestamp;
 use fission_sdk::types::{Environment, FissionKind, HttpTrigger, Package, Runtime};
 use serde_json::{Value, json};
 
@@ -85,5 +85,5 @@ pub(super) fn language_of(environment: &Environment) -> Option<&'static str> {
 }
 
 pub(super) fn timestamp(time: SystemTime) -> Option<String> {
-    marks::format_time(time).ok()
+    Some(format!("{:.3}", Timestamp::try_from(time).ok()?))
 }

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
-use fission_sdk::project::marks;
+use fission_sdk::k8s_openapi::jiff::Timestamp;
+use fission_sdk::project::expiry_of;
 use fission_sdk::sandbox::{Fault, Sandbox, Service};
 use fission_sdk::types::{Kind, Release};
 use reqwest::Method;
@@ -381,12 +382,17 @@ async fn a_lifetime_counts_from_the_end_of_the_deploy() {
         held.reached().await;
         // A console that is killed now must not leave it for good.
         let function = world.objects(Kind::Function, "default").await.remove(0);
-        assert!(function.annotation(marks::EXPIRES_AT).is_some());
+        assert!(expiry_of(&function).is_some());
         let resumed = SystemTime::now();
         held.release();
         resumed
     });
-    let end = marks::parse_time(created.expect(201)["expires_at"].as_str().unwrap()).unwrap();
+    let end: Timestamp = created.expect(201)["expires_at"]
+        .as_str()
+        .unwrap()
+        .parse()
+        .unwrap();
+    let end = std::time::SystemTime::from(end);
     // The time is kept in whole milliseconds.
     let rounding = Duration::from_millis(1);
     assert!(resumed + hour - rounding <= end && end <= SystemTime::now() + hour + rounding);

@@ -1,0 +1,34 @@
+//! The Fission deploy engine: plan, apply and undo; clone and roll back.
+//!
+//! Deploy a function twice, and go back to its first code. This runs on a sandbox; for your own
+//! cluster, start from [`Fission::connect`].
+//!
+//! ```
+//! use fission_sdk::client::Client;
+//! use fission_sdk::deploy::Fission;
+//! use fission_sdk::package::Code;
+//! use fission_sdk::project::FunctionDeployment;
+//!
+//! # #[tokio::main] async fn main() -> fission_sdk::Result<()> {
+//! let sandbox = fission_sdk::sandbox::Sandbox::start().await?;
+//! let fission = Fission::new(Client::builder().with_kubeconfig(sandbox.kubeconfig()).connect().await?);
+//! let hello = |script| FunctionDeployment::new("hello", Code::bytes("hello.sh", script)).with_route("/hello");
+//!
+//! fission.deploy(hello("echo one")).await?;
+//! let deployed = fission.deploy(hello("echo two")).await?;
+//! println!("{}", deployed.report);
+//!
+//! deployed.function.rollback().await?;
+//! assert_eq!(deployed.invoke().await?.text(), "one\n");
+//! # Ok(()) }
+//! ```
+//!
+//! Every change takes one road. A [`Plan`] is made by reading alone, and is refused if the checks
+//! find an error. Applying it proves that the new code loads, moves the calls over to it, and on
+//! failure takes its writes back. The [`Report`] says what was done and how much of it is proved.
+
+pub use fission_deploy::{
+    Action, Cancellation, Change, DeployOptions, Deployed, Event, FieldChange, FileChange, Fission,
+    FunctionHandle, FunctionInfo, HealthCheck, Plan, Readiness, Report, Revision, RouteProof,
+    RouteReport, Wait, codes, differences, needs_rebuild,
+};

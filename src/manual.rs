@@ -1,0 +1,10 @@
+//! The pages whose Rust blocks are doctests. A scenario fails if such a page is missing here.
+
+#[doc = include_str!("../README.md")]
+struct Readme;
+
+#[doc = include_str!("../docs/connecting.md")]
+struct Connecting;
+
+#[doc = include_str!("../docs/sandbox.md")]
+struct Sandbox;
