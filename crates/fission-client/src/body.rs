@@ -18,12 +18,17 @@ const DISK_CHUNK_BYTES: usize = 256 * 1024;
 const MAX_LINE_BYTES: usize = 16 * 1024 * 1024;
 
 /// Runs disk or processor work on a thread that may block.
-pub(crate) async fn blocking<T: Send + 'static>(
+///
+/// # Errors
+///
+/// Those of `work`, or `Other` if it panics or the runtime shuts down.
+pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let outcome = tokio::task::spawn_blocking(work).await;
-    outcome
-        .map_err(|error| Error::new(ErrorKind::Io, "a background task died").with_source(error))?
+    outcome.map_err(|error| {
+        Error::new(ErrorKind::Other, "a background task did not finish").with_source(error)
+    })?
 }
 
 /// The pieces of a reply from `peer`. It ends in an error if it is cut, or silent for too long.

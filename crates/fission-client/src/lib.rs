@@ -7,9 +7,6 @@
 //!
 //! `k8s-latest` (default) selects the newest Kubernetes version of `k8s-openapi`.
 
-#[macro_use]
-mod setters;
-
 mod body;
 mod builder;
 mod cached;
@@ -25,6 +22,7 @@ mod settings;
 mod storage;
 mod text;
 
+pub use body::blocking;
 pub use builder::ClientBuilder;
 pub use client::Client;
 pub use cluster::{Component, ServerInfo};
@@ -36,7 +34,7 @@ pub use native::{NativeApi, Place};
 pub use policy::Retries;
 pub use resources::{
     DeleteOptions, ListOptions, Page, Patch, ResourceApi, ResourceApiExt, Resources, Scope,
-    WatchEvent, WatchOptions, WriteOptions,
+    WatchEvent, WatchOptions, WriteOptions, pair_items,
 };
 pub use router::{BodyStream, Invocation, InvokeApi, Response, RouteState, Router, RouterFailure};
 pub use storage::{DownloadOptions, StorageApi, StoredArchive, UploadOptions};

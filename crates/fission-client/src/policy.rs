@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use fission_types::{Error, ErrorKind, Result};
+use fission_types::{Error, ErrorKind, Result, setters};
 use http::HeaderMap;
 use tokio::time::Instant;
 

@@ -80,9 +80,8 @@ impl Handle {
     pub(crate) fn read_at(&self, offset: u64, length: usize) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         bytes.try_reserve_exact(length)?;
-        bytes.resize(length, 0);
-        let filled = fill(&mut self.section(offset, length as u64), &mut bytes)?;
-        bytes.truncate(filled);
+        self.section(offset, length as u64)
+            .read_to_end(&mut bytes)?;
         Ok(bytes)
     }
 }

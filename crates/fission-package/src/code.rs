@@ -1,5 +1,5 @@
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -119,14 +119,6 @@ impl Code {
         self
     }
 
-    /// The path given to [`Code::path`], if that made this value.
-    pub fn as_path(&self) -> Option<&Path> {
-        match &self.input {
-            Input::Path(path) => Some(path),
-            _ => None,
-        }
-    }
-
     /// Lists and hashes every file, in parallel. Nothing is compressed or written.
     ///
     /// # Errors
@@ -173,10 +165,12 @@ impl Code {
         if !files.is_empty() {
             return scan::tree(files, &self.limits);
         }
-        Err(match self.as_path() {
-            Some(folder) => errors::invalid(format!("{} has no files to pack", folder.display()))
-                .with_help("add the function's code, or check what .fissionignore leaves out"),
-            None => errors::invalid("there are no files to pack"),
+        Err(match &self.input {
+            Input::Path(folder) => {
+                errors::invalid(format!("{} has no files to pack", folder.display()))
+                    .with_help("add the function's code, or check what .fissionignore leaves out")
+            }
+            _ => errors::invalid("there are no files to pack"),
         })
     }
 }

@@ -1,7 +1,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use fission_types::Result;
+use fission_types::{Result, setters};
 
 use crate::errors;
 
@@ -55,38 +55,21 @@ impl Default for Limits {
     }
 }
 
-macro_rules! setters {
-    ($($setter:ident => $field:ident: $type:ty,)*) => {$(
-        #[doc = concat!("Sets [`", stringify!($field), "`](Self::", stringify!($field), ").")]
-        #[must_use]
-        pub fn $setter(mut self, $field: $type) -> Self {
-            self.$field = $field;
-            self
-        }
-    )*};
-}
-
 impl Limits {
     setters! {
-        with_max_files => max_files: usize,
-        with_max_total_size => max_total_size: u64,
-        with_max_depth => max_depth: usize,
-        with_max_expansion => max_expansion: u64,
-        with_expansion_allowance => expansion_allowance: u64,
-        with_max_read_size => max_read_size: u64,
+        with_max_files(max_files: usize);
+        with_max_total_size(max_total_size: u64);
+        with_max_depth(max_depth: usize);
+        with_max_expansion(max_expansion: u64);
+        with_expansion_allowance(expansion_allowance: u64);
+        with_max_read_size(max_read_size: u64);
+        with_temporary_directory(temporary_directory: impl Into<PathBuf> as PathBuf);
     }
 
     /// Sets [`threads`](Self::threads). Zero restores the default.
     #[must_use]
     pub fn with_threads(mut self, threads: usize) -> Self {
         self.threads = NonZeroUsize::new(threads);
-        self
-    }
-
-    /// Sets [`temporary_directory`](Self::temporary_directory).
-    #[must_use]
-    pub fn with_temporary_directory(mut self, directory: impl Into<PathBuf>) -> Self {
-        self.temporary_directory = Some(directory.into());
         self
     }
 

@@ -140,12 +140,12 @@ fn code_and_target(
         .map(|name| object.id().sibling(Kind::Environment, name));
     let environment =
         environment.and_then(|id| project.object(&id)?.manifest().decode::<Environment>().ok());
-    let environment = environment.ok_or("its environment is not at hand")?;
+    let environment = environment.ok_or("the project has no valid Environment for it")?;
     let holder = object
         .manifest()
         .package_id()
         .and_then(|id| project.object(&id))
-        .ok_or("its package is not at hand")?;
+        .ok_or("the project does not declare its Package")?;
     let package: Package = holder
         .manifest()
         .decode()
@@ -160,7 +160,7 @@ fn code_and_target(
         (None, Some(bytes)) => Code::bytes("code", bytes)
             .scan()
             .map_err(|error| error.message().to_owned())?,
-        (None, None) => return Err("its archive is elsewhere".into()),
+        (None, None) => return Err("its Package points to a URL or an image".into()),
     };
     let target = CodeTarget::for_function(&environment, &package, function)
         .with_source(role == ArchiveRole::Source);

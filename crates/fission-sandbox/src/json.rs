@@ -2,7 +2,8 @@
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-use serde_json::{Map, Value};
+use fission_types::{remove_pointer, set_pointer};
+use serde_json::Value;
 
 /// An object's namespace and name.
 pub(crate) type Key = (String, String);
@@ -104,22 +105,11 @@ impl Fields for Value {
     }
 
     fn put(&mut self, pointer: &str, value: impl Into<Value>) {
-        let mut place = self;
-        for key in pointer.split('/').skip(1) {
-            if !place.is_object() {
-                *place = Value::Object(Map::new());
-            }
-            place = &mut place[key];
-        }
-        *place = value.into();
+        set_pointer(self, pointer, value.into());
     }
 
     fn discard(&mut self, pointer: &str) {
-        if let Some((parent, key)) = pointer.rsplit_once('/')
-            && let Some(Value::Object(members)) = self.pointer_mut(parent)
-        {
-            members.remove(key);
-        }
+        remove_pointer(self, pointer);
     }
 }
 

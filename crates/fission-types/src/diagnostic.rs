@@ -2,7 +2,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::ObjectId;
+use crate::{ObjectId, setters};
 
 /// How sure a [`Diagnostic`] is. Errors sort first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -53,17 +53,6 @@ pub struct Diagnostic {
     pub excerpt: Option<String>,
 }
 
-macro_rules! setters {
-    ($($method:ident($field:ident: $type:ty);)+) => {$(
-        #[doc = concat!("Sets [`", stringify!($field), "`](Self::", stringify!($field), ").")]
-        #[must_use]
-        pub fn $method(mut self, $field: $type) -> Self {
-            self.$field = Some($field.into());
-            self
-        }
-    )+};
-}
-
 impl Diagnostic {
     /// A finding that has no place yet.
     pub fn new(severity: Severity, code: impl Into<String>, message: impl Into<String>) -> Self {
@@ -97,13 +86,13 @@ impl Diagnostic {
     }
 
     setters! {
-        with_file(file: impl Into<String>);
+        with_file(file: impl Into<String> as String);
         with_line(line: usize);
         with_column(column: usize);
-        with_field(field: impl Into<String>);
+        with_field(field: impl Into<String> as String);
         with_object(object: ObjectId);
-        with_help(help: impl Into<String>);
-        with_excerpt(excerpt: impl Into<String>);
+        with_help(help: impl Into<String> as String);
+        with_excerpt(excerpt: impl Into<String> as String);
     }
 
     /// Whether its severity is [`Severity::Error`].

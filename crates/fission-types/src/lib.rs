@@ -40,11 +40,13 @@ mod kinds;
 mod manifest;
 mod names;
 mod pattern;
+mod pointer;
 mod quantity;
 mod release;
 mod route;
 mod runtime;
 mod schema;
+mod setters;
 mod spelling;
 #[cfg(test)]
 mod tests;
@@ -77,6 +79,7 @@ pub use kinds::{
 };
 pub use manifest::Manifest;
 pub use names::{is_dns_label, is_dns_subdomain};
+pub use pointer::{remove_pointer, set_pointer};
 pub use quantity::parse_quantity;
 pub use release::Release;
 pub use route::{Route, RouteMatch, RouteTemplate, absolute_path};

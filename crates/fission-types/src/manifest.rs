@@ -1,6 +1,9 @@
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use crate::{API_VERSION, Error, ErrorKind, ExecutorType, FissionKind, Kind, ObjectId, Result};
+use crate::{
+    API_VERSION, Error, ErrorKind, ExecutorType, FissionKind, Kind, ObjectId, Result,
+    remove_pointer, set_pointer,
+};
 
 /// Any Fission object as JSON. Unlike the typed forms, it keeps every key at every depth.
 ///
@@ -181,33 +184,12 @@ impl Manifest {
     /// Sets the value at `pointer`. Whatever lies on the way and is neither an object nor a list
     /// with that index becomes an object.
     pub fn set(&mut self, pointer: &str, value: impl Into<Value>) {
-        let mut place = &mut self.json;
-        for key in pointer.split('/').skip(1).map(unescape) {
-            let index = key
-                .parse::<usize>()
-                .ok()
-                .filter(|index| place.get(index).is_some());
-            // Indexing cannot panic: the element exists, or the place is an object.
-            place = match index {
-                Some(index) => &mut place[index],
-                None => {
-                    if !place.is_object() {
-                        *place = Map::new().into();
-                    }
-                    &mut place[key]
-                }
-            };
-        }
-        *place = value.into();
+        set_pointer(&mut self.json, pointer, value.into());
     }
 
     /// Removes the key at `pointer` and returns its value.
     pub fn remove(&mut self, pointer: &str) -> Option<Value> {
-        let (parent, key) = pointer.rsplit_once('/')?;
-        self.json
-            .pointer_mut(parent)?
-            .as_object_mut()?
-            .remove(&unescape(key))
+        remove_pointer(&mut self.json, pointer)
     }
 
     fn metadata_text(&self, key: &str) -> Option<&str> {
@@ -236,8 +218,4 @@ fn metadata_pointer(map: &str, key: &str) -> String {
         "/metadata/{map}/{}",
         key.replace('~', "~0").replace('/', "~1")
     )
-}
-
-fn unescape(key: &str) -> String {
-    key.replace("~1", "/").replace("~0", "~")
 }

@@ -100,11 +100,6 @@ impl Runtime {
         format!("{REGISTRY}/{}{suffix}", self.facts().image)
     }
 
-    /// Fission's own builder for it, if there is one.
-    pub fn standard_builder(self) -> Option<String> {
-        Self::builder_for(&self.standard_image())
-    }
-
     /// Fission's own builder for a runtime image. The two must hold the same language version, so
     /// an image of Fission's, or a mirror of one, gives its registry, `-suffix` and tag to the builder.
     pub fn builder_for(image: &str) -> Option<String> {

@@ -3,11 +3,13 @@
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-use fission_sdk::Result;
 use fission_sdk::client::{
-    DownloadOptions, Invocation, InvokeApi, Response, StorageApi, StoredArchive, UploadOptions,
+    DownloadOptions, Invocation, InvokeApi, Response, RouterFailure, StorageApi, StoredArchive,
+    UploadOptions,
 };
+use fission_sdk::http::{HeaderMap, StatusCode};
 use fission_sdk::package::Archive;
+use fission_sdk::{ErrorKind, Result};
 use futures::TryStreamExt;
 
 use super::scene::{Scene, noise};
@@ -86,4 +88,18 @@ async fn the_client_works_through_wrappers_that_have_only_the_required_methods()
     assert_eq!(pieces.concat(), b"GET / 0");
     assert_eq!(*notes.lock().unwrap(), ["upload", "download", "invoke"]);
     assert!(client.health().await.unwrap().is_healthy());
+}
+
+#[test]
+fn a_mock_can_answer_as_the_router_does() {
+    let mut headers = HeaderMap::new();
+    headers.insert("x-fission-route-miss", "true".parse().unwrap());
+    let reply = Response::new(StatusCode::NOT_FOUND, "")
+        .with_headers(headers.clone())
+        .with_failure(RouterFailure::NoRoute);
+    assert_eq!(reply.headers(), &headers);
+    assert_eq!(
+        reply.error_for_status().unwrap_err().kind(),
+        ErrorKind::NotFound
+    );
 }

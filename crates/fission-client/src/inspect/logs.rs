@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use fission_types::{Error, ErrorKind, Kind, ObjectId, Result};
+use fission_types::{Error, ErrorKind, Kind, ObjectId, Result, setters};
 use futures::stream::{self, BoxStream, SelectAll};
 use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::core::v1::Pod;

@@ -45,7 +45,7 @@ fn merge_objects(
 }
 
 fn merge_lists(mut raw: Vec<Value>, before: &[Value], after: &[Value]) -> Vec<Value> {
-    let origins = origins(before, after);
+    let origins = pair_items(before, after);
     let merged = after.iter().zip(origins).map(|(item, origin)| {
         match origin.and_then(|index| raw.get_mut(index).zip(before.get(index))) {
             Some((raw, before)) => merge(raw.take(), before, item),
@@ -56,7 +56,7 @@ fn merge_lists(mut raw: Vec<Value>, before: &[Value], after: &[Value]) -> Vec<Va
 }
 
 /// For each item of `after`, the index in `before` of the item that it came from.
-fn origins(before: &[Value], after: &[Value]) -> Vec<Option<usize>> {
+pub fn pair_items(before: &[Value], after: &[Value]) -> Vec<Option<usize>> {
     let mut origins = vec![None; after.len()];
     let mut is_taken = vec![false; before.len()];
     let likenesses: [fn(&Value, &Value) -> bool; 3] = [Value::eq, have_one_key, are_similar];

@@ -14,6 +14,7 @@ pub(crate) use self::api::{not_found, unsupported};
 pub use self::ext::ResourceApiExt;
 pub(crate) use self::ext::all_pages;
 pub(crate) use self::kubernetes::KubernetesResources;
+pub use self::merge::pair_items;
 pub use self::options::{
     DeleteOptions, ListOptions, Page, Patch, Scope, WatchEvent, WatchOptions, WriteOptions,
 };

@@ -1,6 +1,6 @@
 //! The options of each resource operation, and what lists and watches return.
 
-use fission_types::ObjectId;
+use fission_types::{ObjectId, setters};
 use serde_json::Value;
 
 /// Where a list or a watch looks. A namespace's name converts into it.

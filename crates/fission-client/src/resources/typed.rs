@@ -41,8 +41,7 @@ pub struct Resources<K> {
 }
 
 impl<K: FissionKind> Resources<K> {
-    /// Works on `namespace` through `api`.
-    pub fn new(api: Arc<dyn ResourceApi>, namespace: impl Into<String>) -> Self {
+    pub(crate) fn new(api: Arc<dyn ResourceApi>, namespace: impl Into<String>) -> Self {
         Self {
             api,
             namespace: namespace.into(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use fission_package::{Archive, Digest, Limits};
-use fission_types::{Checksum, PackageArchive, Result};
+use fission_types::{Checksum, PackageArchive, Result, setters};
 use url::Url;
 
 use crate::resources::unsupported;

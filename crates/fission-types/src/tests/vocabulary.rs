@@ -78,7 +78,7 @@ fn images_name_their_runtime_and_builder() {
     ] {
         assert_eq!(Runtime::builder_for(runtime).unwrap(), builder);
     }
-    assert_eq!(Runtime::Perl.standard_builder(), None);
+    assert_eq!(Runtime::builder_for(&Runtime::Perl.standard_image()), None);
     for runtime in Runtime::all() {
         assert_eq!(
             Runtime::from_image(&runtime.standard_image()),

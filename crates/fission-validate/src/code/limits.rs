@@ -1,5 +1,7 @@
 //! Bounds on the work that checking code may do.
 
+use fission_types::setters;
+
 /// Bounds on the work that checking code may do.
 ///
 /// A file beyond a bound is not parsed, and draws the warning `code-not-checked`.
@@ -36,31 +38,10 @@ impl Default for CodeLimits {
 }
 
 impl CodeLimits {
-    /// Sets [`max_file_bytes`](Self::max_file_bytes).
-    #[must_use]
-    pub fn with_max_file_bytes(mut self, bytes: u64) -> Self {
-        self.max_file_bytes = bytes;
-        self
-    }
-
-    /// Sets [`max_total_bytes`](Self::max_total_bytes).
-    #[must_use]
-    pub fn with_max_total_bytes(mut self, bytes: u64) -> Self {
-        self.max_total_bytes = bytes;
-        self
-    }
-
-    /// Sets [`max_nesting`](Self::max_nesting).
-    #[must_use]
-    pub fn with_max_nesting(mut self, depth: usize) -> Self {
-        self.max_nesting = depth;
-        self
-    }
-
-    /// Sets [`max_diagnostics`](Self::max_diagnostics).
-    #[must_use]
-    pub fn with_max_diagnostics(mut self, count: usize) -> Self {
-        self.max_diagnostics = count;
-        self
+    setters! {
+        with_max_file_bytes(max_file_bytes: u64);
+        with_max_total_bytes(max_total_bytes: u64);
+        with_max_nesting(max_nesting: usize);
+        with_max_diagnostics(max_diagnostics: usize);
     }
 }

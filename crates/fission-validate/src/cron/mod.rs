@@ -78,10 +78,7 @@ impl Cron {
     }
 
     /// The first run later than `time`, or `None` if the schedule does not fire within five years.
-    ///
-    /// An `@every` schedule counts from `time`; on a cluster it counts from when the timer loaded the trigger.
-    #[must_use]
-    pub fn next_after(&self, time: SystemTime) -> Option<SystemTime> {
+    fn next_after(&self, time: SystemTime) -> Option<SystemTime> {
         let second = Timestamp::try_from(time).ok()?.as_second();
         let next = match &self.schedule {
             Schedule::Every { seconds } => Timestamp::from_second(second + seconds).ok()?,
@@ -93,6 +90,8 @@ impl Cron {
     }
 
     /// The runs later than `time`, in order. For most schedules there is no last one.
+    ///
+    /// An `@every` schedule counts from `time`; on a cluster it counts from when the timer loaded the trigger.
     pub fn runs_after(&self, time: SystemTime) -> impl Iterator<Item = SystemTime> + Send + '_ {
         std::iter::successors(self.next_after(time), |&previous| self.next_after(previous))
     }

@@ -1,3 +1,5 @@
+use fission_types::setters;
+
 const MIB: usize = 1024 * 1024;
 
 /// Deeper values could overflow the stack of whoever walks or drops them.
@@ -30,32 +32,11 @@ impl Default for ReadLimits {
 }
 
 impl ReadLimits {
-    /// Sets [`max_file_bytes`](Self::max_file_bytes).
-    #[must_use]
-    pub fn with_max_file_bytes(mut self, bytes: usize) -> Self {
-        self.max_file_bytes = bytes;
-        self
-    }
-
-    /// Sets [`max_depth`](Self::max_depth).
-    #[must_use]
-    pub fn with_max_depth(mut self, depth: usize) -> Self {
-        self.max_depth = depth;
-        self
-    }
-
-    /// Sets [`max_values`](Self::max_values).
-    #[must_use]
-    pub fn with_max_values(mut self, values: usize) -> Self {
-        self.max_values = values;
-        self
-    }
-
-    /// Sets [`max_alias_bytes`](Self::max_alias_bytes).
-    #[must_use]
-    pub fn with_max_alias_bytes(mut self, bytes: usize) -> Self {
-        self.max_alias_bytes = bytes;
-        self
+    setters! {
+        with_max_file_bytes(max_file_bytes: usize);
+        with_max_depth(max_depth: usize);
+        with_max_values(max_values: usize);
+        with_max_alias_bytes(max_alias_bytes: usize);
     }
 
     pub(super) fn depth(&self) -> usize {

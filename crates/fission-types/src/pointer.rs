@@ -1,0 +1,36 @@
+//! Editing JSON by pointer, which `serde_json` offers only for places that exist.
+
+use serde_json::{Map, Value};
+
+/// Sets the value at `pointer`, making objects of what is in the way. See [`crate::Manifest::set`].
+pub fn set_pointer(json: &mut Value, pointer: &str, value: Value) {
+    let mut place = json;
+    for key in pointer.split('/').skip(1).map(unescape) {
+        let index = key
+            .parse::<usize>()
+            .ok()
+            .filter(|index| place.get(index).is_some());
+        // Indexing cannot panic: the element exists, or the place is an object.
+        place = match index {
+            Some(index) => &mut place[index],
+            None => {
+                if !place.is_object() {
+                    *place = Map::new().into();
+                }
+                &mut place[key]
+            }
+        };
+    }
+    *place = value;
+}
+
+/// Removes the key at `pointer` and returns its value.
+pub fn remove_pointer(json: &mut Value, pointer: &str) -> Option<Value> {
+    let (parent, key) = pointer.rsplit_once('/')?;
+    let members = json.pointer_mut(parent)?.as_object_mut()?;
+    members.remove(&unescape(key))
+}
+
+fn unescape(key: &str) -> String {
+    key.replace("~1", "/").replace("~0", "~")
+}
