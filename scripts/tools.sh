@@ -51,6 +51,13 @@ use_node() {
   fi
 }
 
+use_flask() {
+  if ! python3 -c 'import flask' 2>/dev/null; then
+    use_conda python python=3.12 flask
+    PATH=$tools/python/bin:$PATH
+  fi
+}
+
 use_go() {
   if ! command -v go >/dev/null; then
     use_conda go go-nocgo

@@ -71,8 +71,13 @@ def run():
 "#;
 
 #[tokio::test]
-#[ignore = "needs python3"]
+#[ignore = "needs python3 with Flask"]
 async fn python_serves_alike_with_flask_and_with_the_stand_in() {
+    // Without Flask, the sandbox would use the stand-in both times.
+    let import = std::process::Command::new("python3")
+        .args(["-c", "import flask"])
+        .status();
+    assert!(import.unwrap().success(), "Flask is not installed");
     for uses_flask in [true, false] {
         let bench = Bench::start(Sandbox::builder().with_flask(uses_flask)).await;
         let mut environment = environment("py", PYTHON);
