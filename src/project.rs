@@ -24,5 +24,10 @@
 pub use fission_project::marks::expiry_of;
 pub use fission_project::{
     DesiredObject, Destination, FunctionDeployment, LoadOptions, Owner, Project, derived_name,
-    environment_variables, name_from_path, set_environment_variables, to_yaml,
+    environment_variables, grace_period_for, name_from_path, set_environment_variables, to_yaml,
 };
+
+/// The labels and annotations of the SDK's that a tool of your own has to heed.
+pub mod marks {
+    pub use fission_project::marks::{CHOSEN_GRACE_PERIOD, TRIAL};
+}
