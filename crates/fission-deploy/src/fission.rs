@@ -207,9 +207,7 @@ impl Fission {
             .list(Kind::Function, self.cluster.namespace(), None)
             .await?
         {
-            let expiry = function
-                .annotation(marks::EXPIRES_AT)
-                .and_then(marks::parse_time);
+            let expiry = marks::expiry_of(&function);
             if is_terminating(&function) || expiry.is_none_or(|expiry| expiry > now) {
                 continue;
             }

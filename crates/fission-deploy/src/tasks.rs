@@ -3,6 +3,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+pub(crate) use fission_client::blocking;
 use fission_types::{Error, ErrorKind, Result};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
@@ -22,15 +23,6 @@ pub(crate) async fn run_all<T>(
         running.extend(waiting.next());
     }
     Ok(values)
-}
-
-/// Runs hashing, compression or parsing off the async runtime.
-pub(crate) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    tokio::task::spawn_blocking(work)
-        .await
-        .map_err(unfinished)?
 }
 
 pub(crate) fn unfinished(error: tokio::task::JoinError) -> Error {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use fission_sdk::types::{ExecutorType, Kind};
 use fission_sdk::FunctionDeployment;
+use fission_sdk::types::{ExecutorType, Kind};
 
 use super::fixtures::{python, state};
 use crate::support::{TestCluster, releases};
@@ -25,7 +25,8 @@ async fn variables_reach_one_function_of_a_shared_environment() {
     }) {
         let cluster = TestCluster::any(release).await;
         let [host, guest, copy] = ["host", "guest", "copy"].map(|base| cluster.name(base));
-        let greeter = |name| python(name, GREETER).with_settings(|spec| spec.with_function_timeout(10));
+        let greeter =
+            |name| python(name, GREETER).with_settings(|spec| spec.with_function_timeout(10));
         cluster
             .fission
             .deploy(greeter(&host).with_variable("OTHER", "1"))

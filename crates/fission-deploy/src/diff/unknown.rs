@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use fission_client::pair_items;
 use fission_types::{Kind, Manifest};
 use serde_json::Value;
 
@@ -36,15 +37,9 @@ fn graft(target: &mut Value, live: &Value, schema: &Value, root: &Value) {
             }
         }
         (Value::Array(items), Value::Array(live_items)) => {
-            let is_aligned = items.len() == live_items.len();
-            for (index, item) in items.iter_mut().enumerate() {
-                let counterpart = match item.get("name") {
-                    Some(name) => live_items
-                        .iter()
-                        .find(|live_item| live_item.get("name") == Some(name)),
-                    None => live_items.get(index).filter(|_| is_aligned),
-                };
-                if let Some(live_item) = counterpart {
+            let origins = pair_items(live_items, items);
+            for (item, origin) in items.iter_mut().zip(origins) {
+                if let Some(live_item) = origin.and_then(|index| live_items.get(index)) {
                     graft(item, live_item, &schema["items"], root);
                 }
             }

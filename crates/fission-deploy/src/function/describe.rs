@@ -199,9 +199,7 @@ impl Loaded {
             history: history::read(function),
             owner: Owner::of(function),
             cloned_from: function.annotation(marks::CLONED_FROM).map(str::to_owned),
-            expires_at: function
-                .annotation(marks::EXPIRES_AT)
-                .and_then(marks::parse_time),
+            expires_at: marks::expiry_of(function),
             version: self.version(),
         })
     }
