@@ -65,6 +65,11 @@ impl<'a> Turn<'a> {
         ))
     }
 
+    /// Waits until nobody holds the Lease, without taking it.
+    pub(crate) async fn wait(&self) -> Result<()> {
+        seen(self.vacancy("").await).map(drop)
+    }
+
     /// Waits until the Lease is absent, expired or `identity`'s own, and returns it.
     async fn vacancy(&self, identity: &str) -> Result<Option<Lease>> {
         let options = &self.cluster.options;
