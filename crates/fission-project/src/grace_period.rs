@@ -44,12 +44,10 @@ pub fn choose_grace_periods<'a>(
     project.edit_manifests(|object| match object.kind() {
         Kind::Environment if object.get(ON_ENVIRONMENT).is_none() => {
             let usual = FunctionSpec::default().grace_period_seconds();
-            object.set(
-                ON_ENVIRONMENT,
-                longest.get(&object.id()).copied().unwrap_or(usual),
-            );
+            let seconds = longest.get(&object.id()).copied().unwrap_or(usual);
+            object.set(ON_ENVIRONMENT, seconds);
             if is_piecemeal {
-                object.set_annotation(marks::CHOSEN_GRACE_PERIOD, "true");
+                object.set_annotation(marks::CHOSEN_GRACE_PERIOD, seconds.to_string());
             }
         }
         Kind::Function

@@ -44,7 +44,7 @@ pub const CLONED_FROM: &str = "fission-sdk/cloned-from";
 /// Annotation of a Function: when it is to be removed.
 pub const EXPIRES_AT: &str = "fission-sdk/expires-at";
 
-/// Annotation of an Environment with no owner's mark: the SDK chose its grace period, and may lengthen it.
+/// Annotation of an Environment with no owner's mark: the grace period that the SDK chose, and may lengthen.
 pub const CHOSEN_GRACE_PERIOD: &str = "fission-sdk/chosen-grace-period";
 /// Annotation of a function's own Environment: the one that it is a copy of.
 pub const COPIED_FROM: &str = "fission-sdk/copied-from";

@@ -57,7 +57,8 @@ fn is_bookkeeping(path: &str) -> bool {
     let key = path
         .strip_prefix("metadata.annotations.")
         .unwrap_or_default();
-    key.starts_with(marks::PREFIX) && ![marks::OWNER, marks::EXPIRES_AT].contains(&key)
+    let settings = [marks::OWNER, marks::EXPIRES_AT, marks::CHOSEN_GRACE_PERIOD];
+    key.starts_with(marks::PREFIX) && !settings.contains(&key)
 }
 
 fn shown(path: &str, value: &Value) -> Value {

@@ -170,6 +170,7 @@ impl Planner<'_> {
             if let Some(environment) = undeclared.filter(is_short) {
                 let mut target = environment.clone();
                 target.set(GRACE_PERIOD, needed);
+                target.set_annotation(marks::CHOSEN_GRACE_PERIOD, needed.to_string());
                 let mut step = Step::new(Write::Update, target, &self.snapshot.behaviour);
                 step.reasons.push(Reason::LongerTimeout);
                 self.add(step);
