@@ -1,6 +1,7 @@
 //! Diagnostics as a compiler prints them.
 
 use fission_sdk::Diagnostic;
+use fission_sdk::validate::codes;
 
 use super::outcome::printable;
 use super::say::say;
@@ -43,23 +44,20 @@ pub(crate) fn render(diagnostic: &Diagnostic) -> String {
         }
     }
     if let Some(help) = &diagnostic.help {
-        // The library cannot know that this program has a flag for it.
-        let help = with_flags(help);
         text += &format!("{gutter} = help: {help}\n");
+    }
+    if let Some(flag) = flag_for(diagnostic) {
+        text += &format!("{gutter} = note: {flag}\n");
     }
     printable(&text)
 }
 
-/// The library's advice, with the flag for each setting that it names.
-pub(crate) fn with_flags(advice: &str) -> String {
-    [
-        ("as source", "--source"),
-        ("as the entry point", "--entrypoint"),
-        ("the runtime's image", "--image"),
-        ("name a builder image", "--builder"),
-    ]
-    .iter()
-    .fold(advice.to_owned(), |advice, (setting, flag)| {
-        advice.replace(setting, &format!("{setting} ({flag})"))
-    })
+/// The flag that bears on a finding, which the library cannot know of.
+fn flag_for(diagnostic: &Diagnostic) -> Option<&'static str> {
+    match diagnostic.code.as_str() {
+        codes::IMPORT_NOT_FOUND | codes::ARTIFACT_NOT_RUNNABLE => {
+            Some("for a file or folder of code, --source has the cluster build it")
+        }
+        _ => None,
+    }
 }

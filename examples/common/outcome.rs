@@ -48,7 +48,7 @@ pub(crate) fn failure_beside(error: &Error, json: Option<Value>) -> ExitCode {
         say!("not restored: {}", printable(&describe(failure)));
     }
     if let Some(help) = error.help() {
-        say!("help: {}", printable(&diagnostics::with_flags(help)));
+        say!("help: {}", printable(help));
     }
     if let Some(mut json) = json {
         // A script that shows only the message must still show why.
