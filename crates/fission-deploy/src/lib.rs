@@ -61,4 +61,4 @@ pub use history::Revision;
 pub use options::{DeployOptions, HealthCheck};
 pub use planned::Plan;
 pub use report::{Report, RouteProof, RouteReport};
-pub use tool::{differences, needs_rebuild};
+pub use tool::{Dependent, differences, is_pinned, needs_rebuild};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fission_package::Limits;
-use fission_types::{Kind, ObjectId, Release};
+use fission_types::{Kind, Release};
 use fission_validate::Checker;
 
 use crate::{Cancellation, Event};
@@ -14,7 +14,6 @@ use crate::{Cancellation, Event};
 pub struct DeployOptions {
     pub(crate) prune: bool,
     pub(crate) adopted: BTreeSet<(Kind, String)>,
-    pub(crate) held: BTreeSet<ObjectId>,
     pub(crate) check: bool,
     checker: Checker,
     pub(crate) limits: Limits,
@@ -36,7 +35,6 @@ impl Default for DeployOptions {
         Self {
             prune: false,
             adopted: BTreeSet::new(),
-            held: BTreeSet::new(),
             check: true,
             checker: Checker::default(),
             limits: Limits::default(),
@@ -67,14 +65,6 @@ impl DeployOptions {
     #[must_use]
     pub fn with_adopted(mut self, kind: Kind, name: impl Into<String>) -> Self {
         self.adopted.insert((kind, name.into()));
-        self
-    }
-
-    /// Leaves the pods of a function that the project does not declare running, although its
-    /// package or environment changes. This is for a caller that is about to update the function.
-    #[must_use]
-    pub fn with_held(mut self, function: ObjectId) -> Self {
-        self.held.insert(function);
         self
     }
 

@@ -3,7 +3,7 @@
 //! The futures are boxed, because a caller's compiler would hit its recursion limit proving that
 //! the bare ones are `Send`.
 
-use fission_types::{ErrorKind, Result};
+use fission_types::{Error, ErrorKind, Result};
 use futures::future::{BoxFuture, FutureExt};
 
 use crate::cluster::Cluster;
@@ -14,10 +14,12 @@ use crate::{Plan, Report};
 
 impl Cluster {
     pub(crate) fn plan(&self, goal: Goal) -> BoxFuture<'_, Result<Plan>> {
-        self.options
-            .cancellation
-            .guard(Plan::make(self, goal))
-            .boxed()
+        let checked = async move {
+            let mut plan = Plan::make(self, goal).await?;
+            plan.work.diagnostics = Error::refuse_errors(plan.work.diagnostics)?;
+            Ok(plan)
+        };
+        self.options.cancellation.guard(checked).boxed()
     }
 
     /// Plans and applies. If another deploy comes in between, it plans again after that one.

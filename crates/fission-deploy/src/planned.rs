@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use fission_project::{Owner, choose_grace_periods};
-use fission_types::{Diagnostic, Error, Kind, Result};
+use fission_types::{Diagnostic, Kind, Result};
 use serde::ser::SerializeStruct;
 
 use crate::change::write_changes;
@@ -42,6 +42,7 @@ impl Plan {
         &self.work.diagnostics
     }
 
+    /// The caller refuses it if its diagnostics hold an error.
     #[tracing::instrument(name = "plan", skip_all, fields(objects = goal.project.objects().len()))]
     pub(crate) async fn make(cluster: &Cluster, mut goal: Goal) -> Result<Self> {
         goal.project = goal.project.with_default_namespace(cluster.namespace());
@@ -59,7 +60,6 @@ impl Plan {
 
         let found = checks::run(cluster, &goal.project, &snapshot, &work).await?;
         work.diagnostics.extend(found);
-        work.diagnostics = Error::refuse_errors(work.diagnostics)?;
         // An edit of a project's function takes that project's turn.
         let mut edited = goal
             .project

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use fission_sdk::package::{ArchiveRole, Contents, Digest, Entry};
 use fission_sdk::types::Manifest;
-use fission_sdk::validate::{Checker, CodeTarget, Hints, infer};
 use fission_sdk::{Code, Diagnostic, Error, ErrorKind, Result};
 
 use crate::plugin::Object;
@@ -108,44 +107,6 @@ impl LocalCode {
             let message = format!("a version 1 environment loads a single file, so of {} files only {main} is deployed", self.contents.entries().len());
             let warning = Diagnostic::warning("files-left-out", message).with_help("use an environment of version 2 or 3 to deploy them all");
             Ok(Self { contents: Code::path(folder.join(main)).scan()?, warnings: vec![warning], folder: None, ..self })
-        })
-        .await
-    }
-
-    /// The errors that stop the code from loading whatever its entry point will be, for a package
-    /// that no function uses yet.
-    pub(crate) async fn faults(
-        &self,
-        environment: &Manifest,
-        package: &Manifest,
-        checker: Checker,
-    ) -> Result<Vec<Diagnostic>> {
-        let (contents, is_source) = (self.contents.clone(), self.role == ArchiveRole::Source);
-        let image =
-            Hints::new().with_image(environment.text("/spec/runtime/image").unwrap_or_default());
-        // The check of the resources reports an object that does not decode.
-        let (Ok(environment), Ok(package)) = (environment.decode(), package.decode()) else {
-            return Ok(Vec::new());
-        };
-        blocking(move || {
-            let entry_point = infer(&contents, &image.with_source(false))
-                .map(|inferred| inferred.entry_point)
-                .unwrap_or_default();
-            let target = CodeTarget::for_function(&environment, &package, &Default::default())
-                .with_entry_point(entry_point)
-                .with_source(is_source);
-            // Of several files the likeliest may be a script that never runs on the cluster.
-            let judges_imports = contents.entries().len() == 1;
-            let is_certain = |code: &str| {
-                code.starts_with("syntax-")
-                    || code == "source-encoding"
-                    || (judges_imports && code.starts_with("import-"))
-            };
-            Ok(checker
-                .check_code(&contents, &target)
-                .into_iter()
-                .filter(|found| found.is_error() && is_certain(&found.code))
-                .collect())
         })
         .await
     }

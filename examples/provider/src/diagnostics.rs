@@ -3,7 +3,10 @@
 use std::error::Error as _;
 use std::path::Path;
 
+use fission_sdk::deploy::Cancellation;
+use fission_sdk::deploy::codes::NOT_PROVED;
 use fission_sdk::types::{Kind, ObjectId};
+use fission_sdk::validate::codes;
 use fission_sdk::{Diagnostic as Finding, Error};
 
 use crate::code::code_attribute;
@@ -19,11 +22,18 @@ pub(crate) fn failure(summary: &str, error: &Error) -> Diagnostic {
     Diagnostic::error(summary, detail)
 }
 
-pub(crate) fn interrupted() -> Diagnostic {
-    Diagnostic::error(
-        "Interrupted",
-        "The operation was stopped. The next apply finishes it.",
-    )
+/// Runs `work`, unless Terraform has asked the provider to stop or does so meanwhile.
+pub(crate) async fn unless_stopped<T>(
+    stop: &Cancellation,
+    work: impl Future<Output = Result<T, Diagnostic>>,
+) -> Result<T, Diagnostic> {
+    let outcome = stop.guard(async { Ok(work.await) }).await;
+    outcome.unwrap_or_else(|_| {
+        Err(Diagnostic::error(
+            "Interrupted",
+            "The operation was stopped.",
+        ))
+    })
 }
 
 pub(crate) fn name_taken(resource: &Resource, id: &ObjectId) -> Diagnostic {
@@ -57,7 +67,18 @@ pub(crate) fn of_finding(
     // Terraform wraps a line unless it is indented.
     lines.extend(finding.excerpt.iter().map(|excerpt| format!("  {excerpt}")));
     lines.push(format!("{} [{}]", finding.message, finding.code));
-    lines.extend(finding.help.iter().map(|help| format!("help: {help}")));
+    let help = if is_missing_reference(finding) {
+        Some(
+            "it must be in the same namespace; if a resource makes it, refer to that resource's `name`",
+        )
+    } else {
+        // The provider has no health check to suggest.
+        finding
+            .help
+            .as_deref()
+            .filter(|_| finding.code != NOT_PROVED)
+    };
+    lines.extend(help.map(|help| format!("help: {help}")));
     let mut summary = finding.code.replace('-', " ");
     summary
         .get_mut(..1)
@@ -70,6 +91,16 @@ pub(crate) fn of_finding(
     } else {
         diagnostic.into_warning()
     }
+}
+
+pub(crate) fn is_missing_reference(finding: &Finding) -> bool {
+    matches!(
+        finding.code.as_str(),
+        codes::MISSING_ENVIRONMENT
+            | codes::MISSING_PACKAGE
+            | codes::MISSING_FUNCTION
+            | codes::MISSING_OBJECT
+    )
 }
 
 pub(crate) fn attribute_of(
@@ -89,7 +120,7 @@ pub(crate) fn attribute_of(
             .or(Some(code_attribute(values))),
         (Some(field), _) => resource.attribute_of(field),
         (None, Kind::Function) => Some(match finding.code.as_str() {
-            "environment-version-unsupported" | "runtime-unknown" => "environment",
+            codes::ENVIRONMENT_VERSION_UNSUPPORTED | codes::RUNTIME_UNKNOWN => "environment",
             _ if values.is_blank("package_name") => "image",
             _ => "package_name",
         }),

@@ -31,7 +31,7 @@ pub(crate) struct Peers(watch::Sender<Run>);
 #[derive(Default)]
 struct Run {
     planned: BTreeMap<ObjectId, Peer>,
-    written: BTreeMap<ObjectId, Peer>,
+    written: BTreeSet<ObjectId>,
     deleted: BTreeSet<ObjectId>,
     last_change: BTreeMap<Kind, Instant>,
     /// The calls under way that are not waiting for another.
@@ -62,11 +62,6 @@ impl Peers {
         self.0.borrow().planned.get(id).cloned()
     }
 
-    /// What was planned for an object whose write has been tried.
-    pub(crate) fn written(&self, id: &ObjectId) -> Option<Peer> {
-        self.0.borrow().written.get(id).cloned()
-    }
-
     pub(crate) fn announce(&self, peer: Peer) {
         self.0
             .send_modify(|run| drop(run.planned.insert(peer.desired.id(), peer)));
@@ -75,7 +70,8 @@ impl Peers {
     /// Once a write has been tried, the cluster speaks for the object.
     pub(crate) fn note_written(&self, id: &ObjectId) {
         self.0.send_modify(|run| {
-            run.written.extend(run.planned.remove_entry(id));
+            run.planned.remove(id);
+            run.written.insert(id.clone());
         });
     }
 
@@ -93,8 +89,7 @@ impl Peers {
     /// where it could refer to the resource, leaves Terraform free to take the two in any order.
     pub(crate) async fn await_plan(&self, id: &ObjectId) {
         self.wait(|run| {
-            run.planned.get(id).is_some_and(|peer| !peer.is_provisional)
-                || run.written.contains_key(id)
+            run.planned.get(id).is_some_and(|peer| !peer.is_provisional) || run.written.contains(id)
         })
         .await;
     }

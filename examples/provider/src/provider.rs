@@ -2,10 +2,10 @@
 
 use std::sync::OnceLock;
 
+use fission_sdk::deploy::Cancellation;
 use fission_sdk::types::{is_dns_label, is_dns_subdomain};
-use tokio_util::sync::CancellationToken;
 
-use crate::diagnostics::interrupted;
+use crate::diagnostics::unless_stopped;
 use crate::lifecycle::Call;
 use crate::plugin::messages::{
     ApplyRequest, ApplyResponse, AttributePath, Block, ConfigureRequest, Diagnostic,
@@ -21,7 +21,7 @@ use crate::state::{self, Private};
 #[derive(Default)]
 pub(crate) struct FissionProvider {
     session: OnceLock<Session>,
-    stopped: CancellationToken,
+    stop: Cancellation,
 }
 
 impl FissionProvider {
@@ -45,19 +45,9 @@ impl FissionProvider {
         ))
     }
 
-    async fn unless_stopped<T>(
-        &self,
-        work: impl Future<Output = Result<T, Diagnostic>>,
-    ) -> Result<T, Diagnostic> {
-        self.stopped
-            .run_until_cancelled(work)
-            .await
-            .unwrap_or_else(|| Err(interrupted()))
-    }
-
     async fn try_read(&self, request: &ReadRequest) -> Result<ReadResponse, Diagnostic> {
         let mut call = self.begin(&request.type_name, request.state.as_ref(), &request.private)?;
-        let state = self.unless_stopped(call.read()).await?;
+        let state = unless_stopped(&self.stop, call.read()).await?;
         Ok(ReadResponse {
             state: Some(Object::encode(state.as_ref())),
             private: call.private.encode(),
@@ -73,7 +63,7 @@ impl FissionProvider {
                 ..PlanResponse::default()
             });
         };
-        let (planned, replacing) = self.unless_stopped(call.plan(&config)).await?;
+        let (planned, replacing) = unless_stopped(&self.stop, call.plan(&config)).await?;
         Ok(PlanResponse {
             planned: Some(Object::encode(Some(&planned))),
             requires_replace: replacing.into_iter().map(AttributePath::to).collect(),
@@ -86,8 +76,10 @@ impl FissionProvider {
         let mut call = self.begin(&request.type_name, request.prior.as_ref(), &request.private)?;
         let config = Object::decode(request.config.as_ref())?.unwrap_or_default();
         let state = match Object::decode(request.planned.as_ref())? {
-            Some(planned) => call.apply(&config, planned, &self.stopped).await,
-            None => self.unless_stopped(call.delete()).await.map(|()| None)?,
+            Some(planned) => call.apply(&config, planned).await,
+            None => unless_stopped(&self.stop, call.delete())
+                .await
+                .map(|()| None)?,
         };
         Ok(ApplyResponse {
             state: Some(Object::encode(state.as_ref())),
@@ -169,11 +161,11 @@ impl Provider for FissionProvider {
     }
 
     async fn configure(&self, request: ConfigureRequest) -> DiagnosticsResponse {
-        let opened = self
-            .unless_stopped(async {
-                Session::open(&Object::decode(request.config.as_ref())?.unwrap_or_default()).await
-            })
-            .await;
+        let opened = unless_stopped(&self.stop, async {
+            let config = Object::decode(request.config.as_ref())?.unwrap_or_default();
+            Session::open(&config, self.stop.clone()).await
+        })
+        .await;
         let twice = |_| {
             Diagnostic::error(
                 "Provider is configured already",
@@ -217,7 +209,7 @@ impl Provider for FissionProvider {
     }
 
     fn stop(&self) {
-        self.stopped.cancel();
+        self.stop.cancel();
     }
 }
 

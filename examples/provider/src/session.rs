@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use fission_sdk::client::{Client, ClientBuilder};
-use fission_sdk::deploy::{DeployOptions, Fission};
+use fission_sdk::deploy::{Cancellation, DeployOptions, Fission};
 use fission_sdk::types::GoDuration;
+use tokio::sync::RwLock;
 
 use crate::attribute::{Attribute, Type};
 use crate::diagnostics::failure;
@@ -126,17 +127,19 @@ pub(crate) static SETTINGS: LazyLock<Vec<(Attribute, Effect)>> = LazyLock::new(|
 pub(crate) struct Session {
     /// `None` while a setting is unknown, as when the cluster is made in the same run.
     pub(crate) fission: Option<Fission>,
-    pub(crate) options: DeployOptions,
     configured_namespace: Option<String>,
     pub(crate) peers: Peers,
+    /// Writes share this. One that lengthens an environment's grace period holds it alone, since it
+    /// replaces the pods of functions that other writes may be changing.
+    pub(crate) writing: RwLock<()>,
 }
 
 impl Session {
     /// Sends no request.
-    pub(crate) async fn open(config: &Object) -> Result<Self, Diagnostic> {
+    pub(crate) async fn open(config: &Object, stop: Cancellation) -> Result<Self, Diagnostic> {
         let (mut client, mut options) = (
             Client::builder().with_process_env(),
-            DeployOptions::default(),
+            DeployOptions::default().with_cancellation(stop),
         );
         for (attribute, effect) in SETTINGS.iter() {
             match (config.text(attribute.name), effect) {
@@ -156,13 +159,13 @@ impl Session {
                 .connect()
                 .await
                 .map_err(|error| failure("Cannot configure the provider", &error))?;
-            fission = Some(Fission::new(client).with_options(options.clone()));
+            fission = Some(Fission::new(client).with_options(options));
         }
         Ok(Self {
             fission,
-            options,
             configured_namespace: config.text("namespace").map(Into::into),
             peers: Peers::default(),
+            writing: RwLock::default(),
         })
     }
 

@@ -1,10 +1,10 @@
 //! One object at a time, as a tool with its own record of ownership works.
 
 use fission_sdk::client::{DeleteOptions, Invocation};
-use fission_sdk::deploy::differences;
+use fission_sdk::deploy::{Dependent, differences, is_pinned};
 use fission_sdk::package::{ArchiveRole, Contents};
 use fission_sdk::project::{DesiredObject, Owner};
-use fission_sdk::types::{Kind, Manifest, Release};
+use fission_sdk::types::{Kind, Manifest};
 use fission_sdk::{Code, ErrorKind, Fission, Project};
 use serde_json::{Value, json};
 
@@ -85,25 +85,50 @@ async fn answer(cluster: &TestCluster, name: &str) -> String {
 }
 
 #[tokio::test]
-async fn a_held_function_keeps_its_pods_until_the_next_deploy() {
+async fn a_function_is_pinned_while_its_package_lacks_its_entry_point() {
     let cluster = TestCluster::any(chosen_release()).await;
-    // From the release after v1.27, Fission itself moves a function to its package's new code.
-    if cluster.release >= Release::Main {
-        return println!("skipped: this release restamps functions itself");
-    }
-    let name = deploy(&cluster).await;
-    let holding = cluster
-        .options()
-        .with_held(cluster.id(Kind::Function, &name));
-    write(
-        &cluster.fission.with_options(holding),
-        with_code(&cluster, &name, "two").await,
-    )
-    .await;
+    let (fission, name) = (&cluster.fission, deploy(&cluster).await);
+    let with_entry_point = async |file: &str| {
+        let function = read(&cluster, Kind::Function, &name).await;
+        let mut edited = function.clone();
+        edited.set("/spec/package/functionName", file);
+        edited.set("/spec/package/packageref/name", name.as_str());
+        DesiredObject::edit(function, edited)
+    };
+    let with_files = async |file: &str, answer: &str| {
+        let package = read(&cluster, Kind::Package, &name).await;
+        let code = Code::bytes(file, format!("echo {answer}")).zipped();
+        DesiredObject::edit(package.clone(), package)
+            .with_code(ArchiveRole::Deployment, code.scan().unwrap())
+    };
+    let write = async |object, relation| {
+        let plan = fission
+            .plan_object(object, Vec::new(), |_| relation)
+            .await?;
+        fission.apply(plan).await
+    };
+    write(with_entry_point("one.sh").await, Dependent::Own)
+        .await
+        .unwrap();
+    write(with_files("one.sh", "one").await, Dependent::Own)
+        .await
+        .unwrap();
+
+    let refused = write(with_files("two.sh", "two").await, Dependent::Foreign).await;
+    assert_eq!(refused.unwrap_err().kind(), ErrorKind::Validation);
+    write(with_files("two.sh", "two").await, Dependent::Own)
+        .await
+        .unwrap();
+    let function = read(&cluster, Kind::Function, &name).await;
+    assert!(is_pinned(&function));
     assert_eq!(answer(&cluster, &name).await, "one");
 
-    write(&cluster.fission, with_code(&cluster, &name, "two").await).await;
+    write(with_entry_point("two.sh").await, Dependent::Own)
+        .await
+        .unwrap();
     assert_eq!(answer(&cluster, &name).await, "two");
+    let copy = function.package_id().unwrap();
+    assert_eq!(fission.object(&copy).await.unwrap(), None);
 }
 
 #[tokio::test]

@@ -14,10 +14,7 @@ impl Planner<'_> {
         let interrupted: BTreeSet<_> = snapshot.diverted().flat_map(diverted_functions).collect();
         for live in snapshot.of_kind(Kind::Function) {
             let id = live.id();
-            let is_left_alone = is_scratch(live)
-                || self.goal.removed.contains(&id)
-                || (self.options.held.contains(&id) && !self.goal.project.declares(&id));
-            if !is_left_alone {
+            if !is_scratch(live) && !self.goal.removed.contains(&id) {
                 self.plan_function(live, interrupted.contains(&id));
             }
         }

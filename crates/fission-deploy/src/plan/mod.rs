@@ -21,6 +21,7 @@ use fission_types::{Diagnostic, Kind, Manifest, ObjectId, Result};
 
 pub(crate) use self::describe::changes;
 pub(crate) use self::effects::{changes_container, changes_runtime};
+pub(crate) use self::objects::triggers_under;
 pub(crate) use self::packages::{built_with, has_another_builder};
 pub(crate) use self::refusals::pruned_blindly;
 pub(crate) use self::steps::{

@@ -180,7 +180,7 @@ impl Planner<'_> {
 }
 
 /// The HTTP triggers that the canaries among `objects` act on.
-pub(super) fn triggers_under<'a>(
+pub(crate) fn triggers_under<'a>(
     objects: impl Iterator<Item = &'a Manifest>,
 ) -> BTreeSet<ObjectId> {
     let canaries = objects.filter(|object| object.kind() == Kind::CanaryConfig);

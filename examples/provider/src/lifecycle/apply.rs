@@ -4,31 +4,26 @@
 use std::time::{Duration, Instant};
 
 use fission_sdk::client::DeleteOptions;
-use fission_sdk::deploy::{Fission, Plan};
+use fission_sdk::deploy::{Action, Fission, Plan};
 use fission_sdk::types::{Kind, Manifest, ObjectId};
-use fission_sdk::{Error, ErrorKind};
-use tokio_util::sync::CancellationToken;
+use fission_sdk::validate::codes::ROUTE_CONFLICT;
+use fission_sdk::{Diagnostic as Finding, Error, ErrorKind};
 
-use super::checks::{Stage, obstacle_in};
+use super::checks::sdk_plan;
 use super::draft::{Draft, edited_since_plan, unusable_code};
 use super::{Call, fetch};
-use crate::code::{LocalCode, code_attribute, origin_of};
-use crate::diagnostics::{failure, interrupted, name_taken};
+use crate::code::{LocalCode, code_attribute};
+use crate::diagnostics::{failure, name_taken, unless_stopped};
 use crate::plugin::Object;
 use crate::plugin::messages::Diagnostic;
 use crate::state::Private;
 
-/// How long an interrupted creation may take to find out whether it happened.
+/// How long a creation that was not undone may take to find out whether it happened.
 const LAST_LOOK: Duration = Duration::from_secs(3);
 
 impl Call<'_> {
     /// Creates or updates the object, and returns its state. Failures go into the diagnostics.
-    pub(crate) async fn apply(
-        &mut self,
-        config: &Object,
-        planned: Object,
-        stopped: &CancellationToken,
-    ) -> Option<Object> {
+    pub(crate) async fn apply(&mut self, config: &Object, planned: Object) -> Option<Object> {
         let (Ok(fission), Some(id)) = (self.session.connected(), self.resource.id_in(&planned))
         else {
             self.diagnostics.push(Diagnostic::error(
@@ -37,19 +32,13 @@ impl Call<'_> {
             ));
             return self.prior.clone();
         };
-        let peers = &self.session.peers;
+        let (peers, stop) = (&self.session.peers, fission.options().cancellation());
         let state = loop {
             let started = Instant::now();
-            let prepared = stopped
-                .run_until_cancelled(self.prepare(fission, config, &planned, &id))
-                .await;
-            let state = match prepared.unwrap_or_else(|| Err(interrupted())) {
-                Ok(Some((draft, plan))) => {
-                    self.write(fission, &draft, plan, planned.clone(), stopped)
-                        .await
-                }
-                refused => {
-                    self.diagnostics.extend(refused.err());
+            let state = match self.attempt(fission, config, &planned, &id).await {
+                Ok(state) => state,
+                Err(refusal) => {
+                    self.diagnostics.push(refusal);
                     self.prior.clone()
                 }
             };
@@ -58,8 +47,8 @@ impl Call<'_> {
             let Some(kind) = self.obstacle.take() else {
                 break state;
             };
-            let has_moved = stopped.run_until_cancelled(peers.await_change(kind, started));
-            if has_moved.await != Some(true) {
+            let has_moved = stop.guard(async { Ok(peers.await_change(kind, started).await) });
+            if !has_moved.await.unwrap_or(false) {
                 break state;
             }
             self.diagnostics.clear();
@@ -89,19 +78,62 @@ impl Call<'_> {
         Ok(())
     }
 
-    /// Reads and checks. `None` if the checks have refused.
-    async fn prepare(
+    /// Reads, checks and writes once. The SDK's deploy heeds a stop itself, and undoes its writes.
+    async fn attempt(
         &mut self,
         fission: &Fission,
         config: &Object,
         planned: &Object,
         id: &ObjectId,
-    ) -> Result<Option<(Draft, Plan)>, Diagnostic> {
+    ) -> Result<Option<Object>, Diagnostic> {
+        let (session, stop) = (self.session, fission.options().cancellation());
+        unless_stopped(stop, self.await_turn(fission, planned, id)).await?;
+        let (mut shared, mut _alone) = (Some(session.writing.read().await), None);
+        loop {
+            let draft = unless_stopped(stop, self.prepare(fission, config, planned, id)).await?;
+            let options = fission.options().clone().with_check(draft.is_checked());
+            let plan = match sdk_plan(&fission.with_options(options), draft.to_write(), Vec::new())
+                .await
+            {
+                Ok(plan) => plan,
+                Err(error) => {
+                    self.report_failure(&draft, &error);
+                    return Ok(self.prior.clone());
+                }
+            };
+            if !changes_another_environment(&plan, id) || shared.take().is_none() {
+                return Ok(self.write(fission, &draft, plan, planned.clone()).await);
+            }
+            _alone = Some(session.writing.write().await);
+        }
+    }
+
+    /// Waits for the changes of this run that must come first.
+    async fn await_turn(
+        &self,
+        fission: &Fission,
+        planned: &Object,
+        id: &ObjectId,
+    ) -> Result<(), Diagnostic> {
         for reference in self.resource.references(planned, id) {
             self.session.peers.await_write(&reference).await;
         }
-        let live = self.claim(fission, id).await?;
-        let (mut draft, mut stage) = (self.draft(planned, live), Stage::Apply);
+        // A resource that got another address is deleted and created in no particular order.
+        if self.prior.is_none() && fetch(fission, id).await?.is_some() {
+            self.session.peers.await_deletion(id).await;
+        }
+        Ok(())
+    }
+
+    /// Reads the object and its code.
+    async fn prepare(
+        &self,
+        fission: &Fission,
+        config: &Object,
+        planned: &Object,
+        id: &ObjectId,
+    ) -> Result<Draft, Diagnostic> {
+        let mut draft = self.draft(planned, self.claim(fission, id).await?);
         // A new builder gets the source that is deployed, unless the user's own hash asks for the files.
         let ships_files = config.is_blank("code_hash") || self.redeploys(planned);
         if id.kind == Kind::Package && !planned.is_known("build_status") && ships_files {
@@ -122,26 +154,12 @@ impl Call<'_> {
             {
                 return Err(edited_since_plan(&draft.values));
             }
-            let seen = self
-                .private
-                .on_disk
-                .as_ref()
-                .filter(|seen| seen.origin == origin_of(&draft.values));
-            if !config.is_blank("code_hash")
-                && seen.is_some_and(|seen| seen.digest != Some(code.digest))
-            {
-                stage = Stage::ApplyUnforeseen;
-            }
             draft.set_code(
                 self.fitted(code, draft.environment(), &draft.values)
                     .await?,
             );
         }
-        let plan = self
-            .checked_plan(&draft, stage)
-            .await
-            .map_err(|error| self.refusal(&draft, &error))?;
-        Ok(plan.map(|plan| (draft, plan)))
+        Ok(draft)
     }
 
     /// The object to update, or `None` if the name is free for a new one.
@@ -155,13 +173,7 @@ impl Call<'_> {
                 "The object is gone",
                 format!("{id} was deleted after the plan. Apply again to create it."),
             )),
-            (Some(_), None) => {
-                // A resource that got another address is deleted and created in no particular order.
-                self.session.peers.await_deletion(id).await;
-                fetch(fission, id)
-                    .await?
-                    .map_or(Ok(None), |_| Err(name_taken(self.resource, id)))
-            }
+            (Some(_), None) => Err(name_taken(self.resource, id)),
             (live, _) => Ok(live),
         }
     }
@@ -172,11 +184,10 @@ impl Call<'_> {
         draft: &Draft,
         plan: Plan,
         planned: Object,
-        stopped: &CancellationToken,
     ) -> Option<Object> {
         let (id, reported) = (draft.id(), plan.diagnostics().to_vec());
-        let is_cleanly_undone = match stopped.run_until_cancelled(fission.apply(plan)).await {
-            Some(Ok(report)) => {
+        let is_cleanly_undone = match fission.apply(plan).await {
+            Ok(report) => {
                 let new = report
                     .diagnostics
                     .iter()
@@ -191,29 +202,16 @@ impl Call<'_> {
                 }
                 return Some(self.completed(planned, report.object(&id)));
             }
-            Some(Err(error)) => {
-                self.diagnostics.push(self.refusal(draft, &error));
-                let is_undone =
-                    error.unrestored().is_empty() && error.kind() != ErrorKind::OutcomeUnknown;
-                if is_undone || self.prior.is_some() {
-                    self.obstacle = match error.object() {
-                        Some(other) if error.kind() == ErrorKind::Conflict && *other != id => {
-                            Some(other.kind)
-                        }
-                        _ => obstacle_in(error.diagnostics()),
-                    };
-                }
-                is_undone
-            }
-            None => {
-                self.diagnostics.push(interrupted());
-                false
+            Err(error) => {
+                self.report_failure(draft, &error);
+                error.unrestored().is_empty() && error.kind() != ErrorKind::OutcomeUnknown
             }
         };
         self.private.is_unsettled |= !is_cleanly_undone && id.kind == Kind::Package;
         if is_cleanly_undone || self.prior.is_some() {
             return self.prior.clone();
         }
+        self.obstacle = None;
         // The creation may land even after this look. Terraform keeps such a state as tainted: the
         // next refresh drops it if there is no object, and otherwise the next apply replaces it.
         let live = tokio::time::timeout(LAST_LOOK, fission.object(&id))
@@ -235,15 +233,42 @@ impl Call<'_> {
         planned
     }
 
-    fn refusal(&self, draft: &Draft, error: &Error) -> Diagnostic {
-        match error.kind() {
+    fn report_failure(&mut self, draft: &Draft, error: &Error) {
+        let errors = error.diagnostics().iter().filter(|found| found.is_error());
+        let is_taken_route = |finding: &Finding| finding.code == ROUTE_CONFLICT;
+        self.obstacle = match error.object() {
+            Some(other) if error.kind() == ErrorKind::Conflict && *other != draft.id() => {
+                Some(other.kind)
+            }
+            _ => errors
+                .clone()
+                .any(is_taken_route)
+                .then_some(Kind::HttpTrigger),
+        };
+        let refusal = match error.kind() {
+            // The warnings were given when planning.
+            ErrorKind::Validation if errors.clone().next().is_some() => {
+                return self
+                    .diagnostics
+                    .extend(errors.map(|finding| draft.diagnostic(finding)));
+            }
             ErrorKind::NotOwned | ErrorKind::AlreadyExists if self.prior.is_none() => {
                 name_taken(self.resource, &draft.id())
             }
             ErrorKind::BuildFailed => {
                 failure("The build failed", error).on(code_attribute(&draft.values))
             }
+            ErrorKind::Cancelled => failure("Interrupted", error),
             _ => failure(&format!("Cannot deploy the {}", self.resource.kind), error),
-        }
+        };
+        self.diagnostics.push(refusal);
     }
+}
+
+fn changes_another_environment(plan: &Plan, own: &ObjectId) -> bool {
+    plan.changes().any(|change| {
+        change.object.kind == Kind::Environment
+            && change.object != *own
+            && change.action == Action::Update
+    })
 }

@@ -3,7 +3,6 @@
 mod apply;
 mod checks;
 mod draft;
-mod handover;
 mod plan;
 mod read;
 mod users;

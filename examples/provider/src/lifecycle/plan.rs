@@ -4,12 +4,11 @@
 //! first answer gave as known, the second must repeat.
 
 use fission_sdk::ErrorKind;
-use fission_sdk::deploy::needs_rebuild;
+use fission_sdk::deploy::{Dependent, is_pinned, needs_rebuild};
 use fission_sdk::types::{BuildStatus, Kind, Manifest, ObjectId};
-use serde_json::Value;
 
 use super::draft::{Draft, edited_since_plan, unusable_code};
-use super::{Call, fetch, handover, users};
+use super::{Call, fetch, users};
 use crate::code::{LocalCode, origin_of};
 use crate::peers::Peer;
 use crate::plugin::Object;
@@ -208,6 +207,13 @@ impl Call<'_> {
         if is_package {
             self.plan_code(config, planned, &mut draft, code).await?;
         }
+        // This run's write of its package may have pinned a function, which must then return.
+        if draft.live.as_ref().is_some_and(is_pinned)
+            && !self.changes(planned, |_| true)
+            && !is_pinned(&draft.manifest)
+        {
+            planned.set_or_unknown("uid", None);
+        }
         let changes = self.changes(planned, |_| true);
         session.peers.announce(draft.to_peer(changes));
         // Terraform passes over an unchanged resource when it applies. An unknown value brings it
@@ -218,17 +224,7 @@ impl Call<'_> {
         if !changes && package.as_ref().is_some_and(|package| !package.is_complete) {
             planned.set_or_unknown("uid", None);
         }
-        if let (Kind::Function, Some(live)) = (self.resource.kind, &draft.live) {
-            let stays = !self.changes(planned, |name| {
-                ["environment", "package_name"].contains(&name)
-            });
-            let entry_point = draft
-                .values
-                .known("entrypoint")
-                .filter(|_| stays && package.is_some());
-            handover::leave(live, entry_point.as_ref().and_then(Value::as_str));
-        }
-        self.check_ahead(&draft, changes).await
+        self.check_ahead(fission, &draft, changes).await
     }
 
     /// Lets what the draft refers to be planned first, where that may still happen and matters.
@@ -241,7 +237,7 @@ impl Call<'_> {
                 None if reference.kind == Kind::Package => {
                     let package = self.future_of(&reference).await?;
                     package.is_some_and(|package| {
-                        users::share_configuration(&draft.manifest, &package)
+                        users::dependent(&draft.manifest, &package) == Dependent::Own
                     })
                 }
                 None => false,

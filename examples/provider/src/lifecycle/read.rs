@@ -1,12 +1,10 @@
 //! Refreshes a state from the cluster.
 
-use fission_sdk::ErrorKind;
-use fission_sdk::client::{ListOptions, ResourceApiExt};
 use fission_sdk::deploy::Fission;
 use fission_sdk::types::{Kind, Manifest};
 use serde_json::Value;
 
-use super::{Call, handover};
+use super::Call;
 use crate::code::{LocalCode, origin_of};
 use crate::diagnostics::failure;
 use crate::plugin::Object;
@@ -28,13 +26,12 @@ impl Call<'_> {
             .map_err(|error| failure("Cannot read from the cluster", &error))?;
         let Some(live) = live else { return Ok(None) };
         let mut state = self.resource.observe(&live, &prior);
-        match id.kind {
-            Kind::Package => self.read_code(fission, &live, &mut state).await,
-            // A new plan starts here, and may be one that deletes or replaces the function.
-            Kind::Function => handover::leave(&live, None),
-            _ => {}
+        if id.kind == Kind::Package {
+            self.read_code(fission, &live, &mut state).await;
         }
-        if is_reweighted(&prior, &state) && has_canary(fission, &live).await? {
+        // A canary rewrites its trigger's weights, and that is not drift.
+        let unlisted = |error| failure("Cannot list canaries", &error);
+        if is_reweighted(&prior, &state) && fission.has_canary(&id).await.map_err(unlisted)? {
             state.set("function_weights", prior.get("function_weights"));
         }
         Ok(Some(state))
@@ -78,24 +75,5 @@ fn is_reweighted(prior: &Object, state: &Object) -> bool {
                 && before.keys().all(|name| after.contains_key(name))
         }
         _ => false,
-    }
-}
-
-/// A canary rewrites its trigger's weights, and that is not drift.
-async fn has_canary(fission: &Fission, trigger: &Manifest) -> Result<bool, Diagnostic> {
-    let api = fission.client().resource_api();
-    match api
-        .list_all(
-            Kind::CanaryConfig,
-            trigger.namespace().into(),
-            ListOptions::default(),
-        )
-        .await
-    {
-        Ok(canaries) => Ok(canaries
-            .iter()
-            .any(|canary| canary.text("/spec/trigger") == Some(trigger.name()))),
-        Err(error) if error.kind() == ErrorKind::Forbidden => Ok(false),
-        Err(error) => Err(failure("Cannot list canaries", &error)),
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 use tonic::codegen::StdError;
 use tonic::transport::Server;
 
@@ -22,11 +23,19 @@ pub(crate) async fn serve(provider: Arc<dyn Provider>) -> Result<(), StdError> {
     if variable("TF_PLUGIN_MAGIC_COOKIE").as_deref() != Some(MAGIC_COOKIE) {
         return Err("this is a plugin, which Terraform or OpenTofu starts; its README says how to install it".into());
     }
-    let host_is_gone = watch_host(Arc::clone(&provider))?;
-    let (line, serving) = listen(provider, variable("PLUGIN_CLIENT_CERT").as_deref())?;
+    // A closed tracker still takes tasks, and can be waited for.
+    let applies = TaskTracker::new();
+    applies.close();
+    let host_is_gone = watch_host(Arc::clone(&provider), applies.clone())?;
+    let host_pem = variable("PLUGIN_CLIENT_CERT");
+    let (line, serving) = listen(Arc::clone(&provider), applies.clone(), host_pem.as_deref())?;
     writeln!(std::io::stdout(), "{line}")?;
     tokio::select! {
-        outcome = serving => outcome,
+        outcome = serving => {
+            provider.stop();
+            applies.wait().await;
+            outcome
+        }
         () = host_is_gone => Ok(()),
     }
 }
@@ -34,6 +43,7 @@ pub(crate) async fn serve(provider: Arc<dyn Provider>) -> Result<(), StdError> {
 /// The handshake line, and the server that it announces.
 pub(super) fn listen(
     provider: Arc<dyn Provider>,
+    applies: TaskTracker,
     host_pem: Option<&str>,
 ) -> Result<(String, impl Future<Output = Result<(), StdError>> + use<>), StdError> {
     let (acceptor, certificate) = host_pem.map(tls::for_host).transpose()?.unzip();
@@ -46,6 +56,7 @@ pub(super) fn listen(
     let routes = Routes {
         provider,
         shutdown: shutdown.clone(),
+        applies,
     };
     let serving = Server::builder().serve_with_incoming_shutdown(
         routes,
@@ -55,12 +66,16 @@ pub(super) fn listen(
     Ok((line, async { Ok(serving.await?) }))
 }
 
-/// Ends when the host has died, or a while after SIGTERM.
+/// Ends when the host has died or SIGTERM has come, once the applies are undone. A second SIGTERM
+/// ends it at once.
 ///
 /// A signal from the terminal reaches host and plugin alike. The plugin must outlive it, to tell
 /// the host what became of the changes under way.
 #[cfg(unix)]
-fn watch_host(provider: Arc<dyn Provider>) -> std::io::Result<impl Future<Output = ()>> {
+fn watch_host(
+    provider: Arc<dyn Provider>,
+    applies: TaskTracker,
+) -> std::io::Result<impl Future<Output = ()>> {
     use std::os::unix::process::parent_id;
     use std::time::Duration;
 
@@ -71,20 +86,30 @@ fn watch_host(provider: Arc<dyn Provider>) -> std::io::Result<impl Future<Output
     let mut terminate = signal(SignalKind::terminate())?;
     let host = parent_id();
     Ok(async move {
-        while parent_id() == host {
-            if tokio::time::timeout(Duration::from_millis(500), terminate.recv())
-                .await
-                .is_ok()
-            {
-                provider.stop();
-                return tokio::time::sleep(Duration::from_secs(10)).await;
+        let host_has_died = async || {
+            while parent_id() == host {
+                tokio::time::sleep(Duration::from_millis(500)).await;
             }
+        };
+        tokio::select! {
+            () = host_has_died() => {}
+            _ = terminate.recv() => {}
+        }
+        provider.stop();
+        let undone = async {
+            applies.wait().await;
+            // A host that still lives collects its answers meanwhile.
+            let _ = tokio::time::timeout(Duration::from_secs(10), host_has_died()).await;
+        };
+        tokio::select! {
+            () = undone => {}
+            _ = terminate.recv() => {}
         }
     })
 }
 
 #[cfg(windows)]
-fn watch_host(_: Arc<dyn Provider>) -> std::io::Result<impl Future<Output = ()>> {
+fn watch_host(_: Arc<dyn Provider>, _: TaskTracker) -> std::io::Result<impl Future<Output = ()>> {
     let mut interrupts = tokio::signal::windows::ctrl_c()?;
     Ok(async move { while interrupts.recv().await.is_some() {} })
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 use tonic::body::Body;
 use tonic::codegen::{BoxFuture, Service, http};
 use tonic::server::{Grpc, UnaryService};
@@ -33,7 +34,7 @@ pub(crate) trait Provider: Send + Sync + 'static {
     async fn read(&self, request: ReadRequest) -> ReadResponse;
     async fn plan(&self, request: PlanRequest) -> PlanResponse;
     async fn apply(&self, request: ApplyRequest) -> ApplyResponse;
-    /// Asks the calls under way to end soon.
+    /// Asks the calls under way to undo what they began, and to end.
     fn stop(&self);
 }
 
@@ -42,11 +43,17 @@ pub(super) struct Routes {
     pub(super) provider: Arc<dyn Provider>,
     /// Cancelled when the host asks the plugin to exit.
     pub(super) shutdown: CancellationToken,
+    /// Each apply is a task of its own, which a lost connection does not drop half done.
+    pub(super) applies: TaskTracker,
 }
 
 impl Routes {
     fn route(self, call: http::Request<Body>) -> Answer {
-        let Self { provider, shutdown } = self;
+        let Self {
+            provider,
+            shutdown,
+            applies,
+        } = self;
         let path = call.uri().path();
         match path.strip_prefix("/tfplugin6.Provider/").unwrap_or(path) {
             "GetProviderSchema" => unary(call, |_: Empty| async move { provider.schema() }),
@@ -69,7 +76,12 @@ impl Routes {
                 unary(call, |request| async move { provider.plan(request).await })
             }
             "ApplyResourceChange" => {
-                unary(call, |request| async move { provider.apply(request).await })
+                let answer = unary(call, |request| async move { provider.apply(request).await });
+                let task = applies.spawn(answer);
+                Box::pin(async {
+                    task.await
+                        .unwrap_or_else(|crash| Ok(Status::internal(crash.to_string()).into_http()))
+                })
             }
             "StopProvider" => unary(call, |_: Empty| async move { provider.stop() }),
             "/plugin.GRPCController/Shutdown" => {

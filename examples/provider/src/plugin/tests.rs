@@ -41,6 +41,7 @@ impl Plugin {
     fn start(host: Option<&Certificate>) -> Self {
         let (line, serving) = listen(
             Arc::new(FissionProvider::default()),
+            Default::default(),
             host.map(Certificate::pem).as_deref(),
         )
         .unwrap();
@@ -153,6 +154,7 @@ async fn a_bad_host_certificate_does_not_turn_tls_off() {
     assert!(
         listen(
             Arc::new(FissionProvider::default()),
+            Default::default(),
             Some("not a certificate")
         )
         .is_err()

@@ -1,11 +1,14 @@
-use fission_sdk::project::{environment_variables, set_environment_variables};
-use fission_sdk::types::Kind;
-use serde_json::json;
+use fission_sdk::project::{environment_variables, marks, set_environment_variables};
+use fission_sdk::types::{Kind, Manifest};
+use serde_json::{Value, json};
 
 use super::resources;
 use crate::attribute::Attribute;
 use crate::attribute::Type::{Flag, Integer, Text, TextMap};
+use crate::plugin::Object;
 use crate::resource::Resource;
+
+const GRACE_PERIOD: &str = "/spec/terminationGracePeriod";
 
 pub(super) fn resource() -> Resource {
     let attributes = [
@@ -63,10 +66,10 @@ pub(super) fn resource() -> Resource {
         Attribute::new(
             "grace_period",
             Integer,
-            "Seconds that a replaced pod gets to finish its requests.",
+            "Seconds that a replaced pod gets to finish its requests. By default 5 more than the longest `function_timeout` of its functions.",
         )
-        .at("/spec/terminationGracePeriod")
-        .default(360),
+        .at(GRACE_PERIOD)
+        .read_by(named_grace_period),
         Attribute::new(
             "variables",
             TextMap,
@@ -82,10 +85,30 @@ pub(super) fn resource() -> Resource {
         })
         .sensitive(),
     ];
-    Resource::new(
-        "fission_environment",
-        Kind::Environment,
-        "A runtime image, with its pool of pods and its builder.",
-        attributes.into_iter().chain(resources()),
-    )
+    Resource {
+        finish,
+        ..Resource::new(
+            "fission_environment",
+            Kind::Environment,
+            "A runtime image, with its pool of pods and its builder.",
+            attributes.into_iter().chain(resources()),
+        )
+    }
+}
+
+/// Null while the period is the one that the SDK chose. Without one, Fission gives pods no time.
+fn named_grace_period(environment: &Manifest) -> Value {
+    let seconds = environment.get(GRACE_PERIOD).cloned().unwrap_or(json!(0));
+    match environment.annotation(marks::CHOSEN_GRACE_PERIOD) {
+        Some(chosen) if chosen.parse().ok() == seconds.as_i64() => Value::Null,
+        _ => seconds,
+    }
+}
+
+/// The SDK chooses the period of an environment that has none, and marks it as its choice.
+fn finish(environment: &mut Manifest, values: &Object) {
+    environment.remove_annotation(marks::CHOSEN_GRACE_PERIOD);
+    if values.is_null("grace_period") {
+        environment.remove(GRACE_PERIOD);
+    }
 }

@@ -1,3 +1,5 @@
+use fission_sdk::deploy::is_pinned;
+use fission_sdk::project::grace_period_for;
 use fission_sdk::types::{ExecutorType, FunctionSpec, Kind, Manifest};
 use serde_json::{Value, json};
 
@@ -13,6 +15,8 @@ const EXECUTOR: &str = "/spec/InvokeStrategy/ExecutionStrategy/ExecutorType";
 const MAX_SCALE: &str = "/spec/InvokeStrategy/ExecutionStrategy/MaxScale";
 const IMAGE: &str = "/spec/podspec/containers/0/image";
 const PORT: &str = "/spec/podspec/containers/0/ports/0/containerPort";
+const TIMEOUT: &str = "/spec/functionTimeout";
+const GRACE_PERIOD: &str = "/spec/podspec/terminationGracePeriodSeconds";
 const DEFAULT_PORT: u16 = 8888;
 
 pub(super) fn resource() -> Resource {
@@ -38,11 +42,7 @@ fn code() -> [Attribute; 6] {
         environment_name("The environment that runs it. Required unless `image` is set. Changing it replaces a `newdeploy` function."),
         Attribute::new("package_name", Text, "The package with its code. Required unless `image` is set.")
             .at("/spec/package/packageref/name")
-            .written_by(|function, name| {
-                if function.get("/spec/package/packageref/name") != Some(&name) {
-                    function.set("/spec/package/packageref", reference(function, name));
-                }
-            })
+            .written_by(write_package)
             .naming(Kind::Package),
         Attribute::new("entrypoint", Text, "What the runtime calls, such as `main.handler`. Empty means the runtime's default.")
             .at("/spec/package/functionName")
@@ -71,7 +71,8 @@ fn code() -> [Attribute; 6] {
 fn scaling() -> [Attribute; 7] {
     [
         Attribute::new("function_timeout", Integer, "Seconds that a call may take.")
-            .at("/spec/functionTimeout")
+            .at(TIMEOUT)
+            .written_by(write_timeout)
             .default(60)
             .omitted(OrZeroIsDefault),
         Attribute::new(
@@ -185,6 +186,10 @@ fn rules(values: &Object) -> Vec<Diagnostic> {
 
 fn finish(function: &mut Manifest, values: &Object) {
     function.set("/spec/InvokeStrategy/StrategyType", "execution");
+    // The state does not show a pin that this run has made.
+    if let Some(name) = values.known("package_name").filter(|_| is_pinned(function)) {
+        write_package(function, name);
+    }
     if function.text(EXECUTOR).is_none() {
         function.set(EXECUTOR, "poolmgr");
     }
@@ -192,6 +197,22 @@ fn finish(function: &mut Manifest, values: &Object) {
     let lacks_maximum = function.get(MAX_SCALE).is_none_or(|maximum| maximum == 0);
     if lacks_maximum && function.executor() != ExecutorType::Poolmgr {
         set_or_remove(function, MAX_SCALE, values.get("max_scale"));
+    }
+}
+
+fn write_package(function: &mut Manifest, name: Value) {
+    if function.get("/spec/package/packageref/name") != Some(&name) {
+        function.set("/spec/package/packageref", reference(function, name));
+    }
+}
+
+/// A container's grace period follows its timeout, unless someone has given it a longer one.
+fn write_timeout(function: &mut Manifest, seconds: Value) {
+    let before = grace_period_for(function);
+    set_or_remove(function, TIMEOUT, seconds);
+    let period = of_container(function, GRACE_PERIOD).as_i64();
+    if period.is_some_and(|period| period == before || period < grace_period_for(function)) {
+        function.remove(GRACE_PERIOD);
     }
 }
 

@@ -20,7 +20,7 @@ fn version_0_keeps_its_values_and_gains_the_defaults() {
     let frozen: Map<String, Value> =
         serde_json::from_str(include_str!("../../tests/frozen/state-0.json")).unwrap();
     let gained = json!({
-        "fission_environment": {"grace_period": 360, "keep_archive": false, "variables": null, "check": true},
+        "fission_environment": {"grace_period": null, "keep_archive": false, "variables": null, "check": true},
         "fission_package": {"namespace": "shop", "check": true},
         "fission_function": {"concurrency": 500, "requests_per_pod": 1, "image": null, "port": null},
         "fission_http_trigger": {"prefix": null, "keep_prefix": false, "ingress_host": null},

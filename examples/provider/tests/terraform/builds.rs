@@ -1,9 +1,9 @@
-//! Source builds, and applies that fail or are interrupted.
+//! Source builds.
 
 use std::path::PathBuf;
 
-use fission_sdk::sandbox::Fault;
 use fission_sdk::types::Kind;
+use rustix::process::Signal;
 
 use crate::cluster::{SANDBOX, wait_until};
 use crate::workspace::{SHELL, Workspace, stack};
@@ -11,7 +11,7 @@ use crate::workspace::{SHELL, Workspace, stack};
 with_both_tools!(
     a_failed_build_changes_nothing,
     another_builder_builds_the_deployed_source,
-    an_interrupted_apply_converges
+    an_interrupted_build_is_undone
 );
 
 const PACKAGE: &str = "fission_package.hello";
@@ -119,7 +119,7 @@ fn another_builder_builds_the_deployed_source(workspace: Workspace) {
     workspace.assert_settled();
 }
 
-fn an_interrupted_apply_converges(workspace: Workspace) {
+fn an_interrupted_build_is_undone(workspace: Workspace) {
     let (cluster, gate) = (&workspace.cluster, with_builder(&workspace));
     let interrupt_build = |script: &str| {
         workspace.write("main.sh", script);
@@ -127,41 +127,26 @@ fn an_interrupted_apply_converges(workspace: Workspace) {
         let _ = std::fs::remove_file(workspace.path("started"));
         let apply = workspace.start_apply();
         wait_until("the build starts", || workspace.path("started").exists());
-        apply.interrupt().saying("The next apply finishes it");
+        apply
+            .signal(Signal::INT)
+            .saying("what it had begun is undone");
         std::fs::remove_file(&gate).unwrap();
     };
 
     interrupt_build("echo one");
-    assert_eq!(workspace.instance(PACKAGE)["status"], "tainted");
+    assert!(cluster.names(Kind::Package).is_empty() && workspace.instance(PACKAGE).is_null());
     workspace.apply();
     assert_eq!(cluster.call("/hello"), "one built");
 
-    // The package has its new code by now, and only its function is left to switch.
-    workspace.write("main.sh", "echo two");
-    let restamp = SANDBOX.inject(
-        Fault::hold()
-            .on_method("PUT")
-            .on_path(format!("/{}/functions/", cluster.namespace)),
+    interrupt_build("echo two");
+    assert_eq!(
+        (cluster.call("/hello"), cluster.names(Kind::Package)),
+        ("one built".into(), vec!["hello".into()])
     );
-    let apply = workspace.start_apply();
-    wait_until("the function is being written", || restamp.hits() > 0);
-    apply.interrupt();
     assert_eq!(
         workspace.apply().changes(),
         ["update fission_package.hello"]
     );
-    restamp.release();
-    assert_eq!(
-        (cluster.call("/hello"), cluster.names(Kind::Package)),
-        ("two built".into(), vec!["hello".into()])
-    );
-    workspace.assert_settled();
-
-    interrupt_build("echo three");
-    assert_eq!(
-        cluster.names(Kind::Package).len(),
-        2,
-        "the scratch package is left"
-    );
+    assert_eq!(cluster.call("/hello"), "two built");
     workspace.destroy();
 }

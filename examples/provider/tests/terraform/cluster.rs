@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
 /// Only a broken test waits this long.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(180);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(180);
 
 pub(crate) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
@@ -34,7 +34,7 @@ pub(crate) static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| {
 pub(crate) fn wait_until(what: &str, mut is_met: impl FnMut() -> bool) {
     let started = Instant::now();
     while !is_met() {
-        assert!(started.elapsed() < PATIENCE, "gave up waiting until {what}");
+        assert!(started.elapsed() < TIMEOUT, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(25));
     }
 }
@@ -100,9 +100,13 @@ impl Cluster {
 
     /// Makes an object as another tool would.
     pub(crate) fn create(&self, kind: Kind, name: &str, spec: Value) {
+        self.create_labelled(kind, name, json!({}), spec);
+    }
+
+    pub(crate) fn create_labelled(&self, kind: Kind, name: &str, labels: Value, spec: Value) {
         let object = Manifest::of_kind(
             kind,
-            json!({"metadata": {"name": name, "namespace": self.namespace}, "spec": spec}),
+            json!({"metadata": {"name": name, "namespace": self.namespace, "labels": labels}, "spec": spec}),
         );
         RUNTIME
             .block_on(
@@ -135,7 +139,7 @@ impl Cluster {
                 .block_on(api.delete_and_wait(
                     &self.id(kind, name),
                     DeleteOptions::default(),
-                    PATIENCE
+                    TIMEOUT
                 ))
                 .unwrap()
         );

@@ -10,7 +10,8 @@ use crate::workspace::{PYTHON, SHELL, Workspace, stack};
 
 with_both_tools!(
     a_folder_is_shipped_as_its_environment_needs,
-    an_entry_point_moves_with_its_code
+    an_entry_point_moves_with_its_code,
+    a_function_that_is_left_out_keeps_its_code
 );
 
 fn a_folder_is_shipped_as_its_environment_needs(workspace: Workspace) {
@@ -164,4 +165,44 @@ fn an_entry_point_moves_with_its_code(workspace: Workspace) {
         [cluster.call("/hello"), foreign()],
         ["third", "second, edited"]
     );
+}
+
+fn a_function_that_is_left_out_keeps_its_code(workspace: Workspace) {
+    let cluster = &workspace.cluster;
+    workspace.configure(&stack(
+        "hello",
+        PYTHON,
+        "code_path = \"main.py\"",
+        "entrypoint = \"main.first\"",
+    ));
+    workspace.write("main.py", "def first():\n    return 'first'\n");
+    workspace.apply();
+    let first = cluster.code("hello", "deployment").digest();
+
+    workspace.write("main.py", "def second():\n    return 'second'\n");
+    workspace
+        .run(&[
+            "apply",
+            "-json",
+            "-auto-approve",
+            "-target=fission_package.hello",
+        ])
+        .succeeded()
+        .saying("keeps the old code");
+    let loaded = cluster.get(Kind::Function, "hello").package_id().unwrap();
+    assert_eq!(cluster.code(&loaded.name, "deployment").digest(), first);
+    assert_ne!(cluster.code("hello", "deployment").digest(), first);
+    assert_eq!(cluster.call("/hello"), "first");
+    workspace
+        .plan()
+        .refused(&["fission_function.hello entrypoint: Entry point not found"]);
+
+    workspace.reconfigure("main.first", "main.second");
+    assert_eq!(
+        workspace.apply().changes(),
+        ["update fission_function.hello"]
+    );
+    assert_eq!(cluster.call("/hello"), "second");
+    assert_eq!(cluster.names(Kind::Package), ["hello"]);
+    workspace.assert_settled();
 }

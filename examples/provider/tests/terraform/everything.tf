@@ -51,8 +51,9 @@ resource "fission_http_trigger" "web" {
   ingress_annotations = {}
 }
 
+# Its Ingress takes its name, which no other namespace may then use.
 resource "fission_http_trigger" "split" {
-  name                = "split"
+  name                = "split-NAMESPACE"
   function_weights    = { (fission_function.full.name) = 90, (fission_function.web.name) = 10 }
   prefix              = "/NAMESPACE/split"
   keep_prefix         = true

@@ -35,12 +35,15 @@ fn an_edit_is_planned_and_served(workspace: Workspace) {
         ]
     };
 
-    assert_eq!(workspace.apply().diagnostics("warning"), [""; 0]);
+    // The shell's runtime loads nothing ahead of a call.
+    let unproved =
+        ["hello", "second"].map(|name| format!("fission_function.{name} package_name: Not proved"));
+    assert_eq!(workspace.apply().diagnostics("warning"), unproved);
     assert_eq!(answers(), ["one", "one"]);
     let defaults = [
         (
             "fission_environment.hello",
-            json!({"version": 3, "poolsize": 3, "grace_period": 360, "builder_command": null}),
+            json!({"version": 3, "poolsize": 3, "grace_period": null, "builder_command": null}),
         ),
         (
             "fission_package.hello",
@@ -322,10 +325,11 @@ fn every_attribute_reaches_the_cluster(workspace: Workspace) {
     assert_eq!(cluster.call("/web"), "container");
 
     // A canary's steps are no drift, and an update of the trigger does not take them back.
+    let split = format!("split-{}", cluster.namespace);
     let weights = "/spec/functionref/functionweights";
     cluster.edit(
         Kind::HttpTrigger,
-        "split",
+        &split,
         weights,
         json!({"full": 40, "web": 60}),
     );
@@ -335,12 +339,12 @@ fn every_attribute_reaches_the_cluster(workspace: Workspace) {
         ["update fission_http_trigger.split"]
     );
     assert_eq!(
-        cluster.field(Kind::HttpTrigger, "split", weights),
+        cluster.field(Kind::HttpTrigger, &split, weights),
         json!({"full": 40, "web": 60})
     );
     cluster.edit(
         Kind::HttpTrigger,
-        "split",
+        &split,
         weights,
         json!({"full": 90, "web": 10}),
     );

@@ -6,6 +6,7 @@
 #![cfg(unix)]
 #![allow(
     clippy::unwrap_used,
+    clippy::expect_used,
     clippy::panic,
     reason = "a test fails by panicking, in its helpers too"
 )]
@@ -15,13 +16,15 @@ macro_rules! with_both_tools {
     ($($scenario:ident),+ $(,)?) => {$(
         mod $scenario {
             #[test]
+            #[ignore = "needs terraform and tofu in FISSION_TEST_TOOLS"]
             fn terraform() {
-                $crate::workspace::Workspace::run_if_installed("terraform", super::$scenario);
+                super::$scenario($crate::workspace::Workspace::new("terraform"));
             }
 
             #[test]
+            #[ignore = "needs terraform and tofu in FISSION_TEST_TOOLS"]
             fn tofu() {
-                $crate::workspace::Workspace::run_if_installed("tofu", super::$scenario);
+                super::$scenario($crate::workspace::Workspace::new("tofu"));
             }
         }
     )+};
@@ -30,7 +33,9 @@ macro_rules! with_both_tools {
 mod builds;
 mod cluster;
 mod code;
+mod grace_period;
 mod installation;
+mod interruptions;
 mod lifecycle;
 mod ordering;
 mod refusals;

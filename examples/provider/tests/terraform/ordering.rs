@@ -45,7 +45,6 @@ fn a_function_outlives_its_entry_point_until_it_is_replaced(workspace: Workspace
     workspace.write("main.py", "def first():\n    return 'first'\n");
     workspace.apply();
 
-    // What this plan hands over must not bind the next one.
     workspace.write("main.py", "def second():\n    return 'second'\n");
     workspace
         .plan()
@@ -58,6 +57,7 @@ fn a_function_outlives_its_entry_point_until_it_is_replaced(workspace: Workspace
     );
     workspace.apply();
     assert_eq!(workspace.cluster.names(Kind::Function), ["second"]);
+    assert_eq!(workspace.cluster.names(Kind::Package), ["hello"]);
     assert_eq!(workspace.cluster.call("/hello"), "second");
 }
 

@@ -110,15 +110,18 @@ fn known_faults_fail_the_plan(workspace: Workspace) {
         .take(5)
         .map(|text| text.replace("\n}\n", "\ncheck = false\n}\n"));
     workspace.configure(&unchecked.collect::<String>());
-    workspace.apply();
+    // No setting turns off the proof that code loads.
+    let unloadable = ["entry", "folder", "import", "syntax"]
+        .map(|name| format!("fission_function.{name} resource: Cannot deploy the Function"));
+    workspace
+        .try_apply()
+        .refused(&unloadable.each_ref().map(String::as_str))
+        .saying("No module named 'numpy'");
     assert_eq!(
         workspace.cluster.names(Kind::Package),
         ["entry", "folder", "homeless", "import", "syntax"]
     );
-    assert_eq!(
-        workspace.cluster.names(Kind::Function),
-        ["entry", "folder", "import", "syntax"]
-    );
+    assert_eq!(workspace.cluster.names(Kind::Function), [""; 0]);
 }
 
 fn unknown_faults_fail_before_the_write(workspace: Workspace) {
@@ -203,7 +206,7 @@ fn unknown_faults_fail_before_the_write(workspace: Workspace) {
 }
 
 fn unknown_code_is_checked_against_its_functions(workspace: Workspace) {
-    const REFUSAL: &str = "fission_package.hello code_path: Entry point not found";
+    const REFUSAL: &str = "fission_function.hello entrypoint: Entry point not found";
     let later = "resource \"terraform_data\" \"later\" {\n input = [\"one.py\", 1]\n}\n";
     let package =
         "code_path = terraform_data.later.output[0]\ncode_hash = terraform_data.later.output[1]";
@@ -216,15 +219,26 @@ fn unknown_code_is_checked_against_its_functions(workspace: Workspace) {
     workspace.apply();
     assert_eq!(workspace.cluster.call("/hello"), "two");
 
-    let deployed = || workspace.cluster.code("hello", "deployment").digest();
+    // What a pod that starts now would load.
+    let deployed = || {
+        let cluster = &workspace.cluster;
+        assert_eq!(cluster.call("/hello"), "two");
+        let function = cluster.get(Kind::Function, "hello");
+        assert_eq!(
+            function.text("/spec/package/functionName"),
+            Some("main.main")
+        );
+        cluster
+            .code(&function.package_id().unwrap().name, "deployment")
+            .digest()
+    };
     let two = deployed();
 
-    // As if another resource wrote the file during the apply, on a machine that has only the plan.
+    // As if another resource wrote the file during the apply.
     let renamed = "def renamed():\n    return 'three'\n";
     workspace.reconfigure("\"two.py\", 2", "\"two.py\", 3");
     workspace.run(&["plan", "-json", "-out=saved"]).succeeded();
     workspace.write("two.py", renamed);
-    std::fs::remove_dir_all(workspace.path(".terraform")).unwrap();
     workspace
         .run(&["apply", "-json", "saved"])
         .refused(&[REFUSAL]);
@@ -252,6 +266,7 @@ fn unknown_code_is_checked_against_its_functions(workspace: Workspace) {
     workspace.write("two.py", renamed);
     workspace.run(&["apply", "-json", "saved"]).succeeded();
     assert_eq!(workspace.cluster.call("/hello"), "three");
+    assert_eq!(workspace.cluster.names(Kind::Package), ["hello"]);
     workspace.assert_settled();
 }
 
@@ -260,13 +275,8 @@ fn a_taken_name_says_how_to_import(workspace: Workspace) {
     let variables =
         json!([{"name": "NODE", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}}]);
     let runtime = json!({"image": "ghcr.io/fission/binary-env", "container": {"name": "shell", "env": variables}});
-    cluster.create(Kind::Environment, "shell", json!({"version": 3, "poolsize": 1, "runtime": runtime, "allowAccessToExternalNetwork": true}));
-    cluster.edit(
-        Kind::Environment,
-        "shell",
-        "/metadata/labels/team",
-        json!("shop"),
-    );
+    let spec = json!({"version": 3, "poolsize": 1, "runtime": runtime, "allowAccessToExternalNetwork": true});
+    cluster.create_labelled(Kind::Environment, "shell", json!({"team": "shop"}), spec);
     let before = cluster.get(Kind::Environment, "shell");
     let id = format!("{}/shell", cluster.namespace);
 
@@ -313,7 +323,7 @@ fn a_taken_name_says_how_to_import(workspace: Workspace) {
             after.get("/spec/poolsize").unwrap(),
             after.get("/spec/terminationGracePeriod").unwrap()
         ],
-        [3, 360]
+        [3, 65]
     );
 
     // Under another address the old object is deleted while the new one is created.

@@ -26,16 +26,9 @@ pub(crate) struct Workspace {
 }
 
 impl Workspace {
-    pub(crate) fn run_if_installed(tool: &str, scenario: fn(Self)) {
-        match std::env::var_os("FISSION_TEST_TOOLS") {
-            Some(folder) => scenario(Self::new(std::path::absolute(folder).unwrap().join(tool))),
-            None => {
-                println!("skipped: FISSION_TEST_TOOLS does not name the folder that holds {tool}")
-            }
-        }
-    }
-
-    fn new(tool: PathBuf) -> Self {
+    pub(crate) fn new(tool: &str) -> Self {
+        let folder = std::env::var_os("FISSION_TEST_TOOLS").expect("FISSION_TEST_TOOLS is not set");
+        let tool = std::path::absolute(folder).unwrap().join(tool);
         static COUNT: AtomicUsize = AtomicUsize::new(0);
         let cluster = Cluster::new(format!("test-{}", COUNT.fetch_add(1, Ordering::Relaxed)));
         let home = TempDir::new().unwrap();
@@ -216,9 +209,15 @@ pub(crate) struct Running {
 
 impl Running {
     /// As Ctrl-C does, this signals the plugin too.
-    pub(crate) fn interrupt(self) -> Outcome {
-        kill_process_group(Pid::from_child(&self.child), Signal::INT).unwrap();
+    pub(crate) fn signal(self, signal: Signal) -> Outcome {
+        kill_process_group(Pid::from_child(&self.child), signal).unwrap();
         self.finish()
+    }
+
+    /// Kills the tool alone, and leaves its plugin running.
+    pub(crate) fn kill(mut self) {
+        self.child.kill().unwrap();
+        self.child.wait().unwrap();
     }
 
     pub(crate) fn finish(mut self) -> Outcome {

@@ -1,15 +1,21 @@
 //! One object at a time, for tools that keep their own record of what they own.
 
+mod pin;
+mod planning;
+mod unused_code;
+
 use fission_client::{DeleteOptions, ResourceApiExt};
 use fission_package::Digest;
 use fission_project::{Owner, marks};
 use fission_types::{ErrorKind, Kind, Manifest, ObjectId, Release, Result};
 
-use crate::cluster::stored_id;
+pub use self::pin::is_pinned;
+pub use self::planning::Dependent;
+use crate::cluster::{seen, stored_id};
 use crate::diff::{Comparison, field_changes};
 use crate::diversion::undiverted;
-use crate::fields::{ARCHIVES, archive};
-use crate::plan::has_another_builder;
+use crate::fields::{ARCHIVES, archive, is_scratch, is_terminating};
+use crate::plan::{has_another_builder, triggers_under};
 use crate::snapshot::vouched_digest;
 use crate::{FieldChange, Fission};
 
@@ -39,6 +45,18 @@ impl Fission {
     /// The client's errors.
     pub async fn object(&self, id: &ObjectId) -> Result<Option<Manifest>> {
         Ok(self.cluster.get(id).await?.map(undiverted))
+    }
+
+    /// Lists the objects of one kind in the client's namespace, as [`Fission::object`] reads them.
+    /// A deploy's scratch copies are left out.
+    ///
+    /// # Errors
+    ///
+    /// The client's errors.
+    pub async fn objects(&self, kind: Kind) -> Result<Vec<Manifest>> {
+        let mut found = (self.cluster.list(kind, self.cluster.namespace(), None)).await?;
+        found.retain(|object| !is_scratch(object) && !is_terminating(object));
+        Ok(found.into_iter().map(undiverted).collect())
     }
 
     /// The digest of the code that a package was given: its source, else its deployment. `None` if
@@ -78,8 +96,21 @@ impl Fission {
         }
     }
 
+    /// Whether a canary acts on an HTTP trigger, so that a change of its weights is no drift. An
+    /// account that may not list canaries sees none.
+    ///
+    /// # Errors
+    ///
+    /// The client's errors.
+    pub async fn has_canary(&self, trigger: &ObjectId) -> Result<bool> {
+        let listing = (self.cluster).list(Kind::CanaryConfig, &trigger.namespace, None);
+        let canaries = seen(listing.await)?.ok().unwrap_or_default();
+        Ok(triggers_under(canaries.iter()).contains(trigger))
+    }
+
     /// Deletes an object, whoever owns or uses it, and waits until it is gone. Scratch objects that
-    /// an interrupted update of it left go too. Returns whether it existed.
+    /// an interrupted update of it left go too, and so does the code of a [pinned](is_pinned)
+    /// function. Returns whether it existed.
     ///
     /// # Errors
     ///
@@ -106,6 +137,12 @@ impl Fission {
                 }
             }
         }
-        api.delete_and_wait(id, options, timeout).await
+        let unpins = id.kind == Kind::Function && !options.dry_run;
+        let existed = api.delete_and_wait(id, options, timeout).await?;
+        if unpins {
+            let copy = pin::copy_for(id);
+            api.delete(&copy, DeleteOptions::default()).await?;
+        }
+        Ok(existed)
     }
 }

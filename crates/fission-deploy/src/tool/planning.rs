@@ -1,0 +1,152 @@
+//! Plans the write of one object, and decides what the findings on its functions mean for it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fission_package::ArchiveRole;
+use fission_project::{DesiredObject, Owner, Project};
+use fission_types::{Diagnostic, Error, Kind, Manifest, ObjectId, Result, Severity};
+use fission_validate::codes::UNUSED_PACKAGE;
+use futures::future::FutureExt;
+
+use super::pin::{copy_for, is_pinned, pinned};
+use super::unused_code;
+use crate::fields::has_archive;
+use crate::plan::Goal;
+use crate::{Fission, Plan};
+
+/// What a tool is to a function that uses the package or environment which the tool writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Dependent {
+    /// Someone else's. Code that does not suit it is refused.
+    Foreign,
+    /// The tool's own, which it may be about to update. If new code lacks its entry point, it is
+    /// pinned to a copy of the old code until then.
+    Own,
+    /// The tool's own, with its checks turned off. Only the deploy's proof judges its entry point.
+    Unchecked,
+}
+
+type Functions = BTreeMap<ObjectId, (Manifest, Dependent)>;
+
+impl Fission {
+    /// Plans the write of one `object`, for a tool that writes a package before it gets to that
+    /// package's functions. It writes nothing.
+    ///
+    /// `ahead` holds what the tool has yet to write and `object` refers to. Those are planned too,
+    /// but the diagnostics concern only `object` and, for a package, its code. `dependent` is asked
+    /// about each function of the namespace. A [pinned](crate::is_pinned) function's copy is deleted
+    /// when the function leaves it.
+    ///
+    /// # Errors
+    ///
+    /// As [`Fission::plan`].
+    pub async fn plan_object(
+        &self,
+        object: DesiredObject,
+        ahead: Vec<DesiredObject>,
+        dependent: impl Fn(&Manifest) -> Dependent + Send,
+    ) -> Result<Plan> {
+        let planning = plan(self, object, ahead, dependent).boxed();
+        self.cluster.options.cancellation.guard(planning).await
+    }
+}
+
+async fn plan(
+    fission: &Fission,
+    object: DesiredObject,
+    ahead: Vec<DesiredObject>,
+    dependent: impl Fn(&Manifest) -> Dependent + Send,
+) -> Result<Plan> {
+    let (mut cluster, mut id) = (fission.cluster.clone(), object.id());
+    if id.namespace.is_empty() {
+        id.namespace = cluster.namespace().to_owned();
+    }
+    let project = Project::new(Owner::Unmarked)
+        .with_objects(ahead)
+        .with_object(object.clone());
+    let mut goal = Goal::new(project.with_default_namespace(&id.namespace), false);
+    let written = goal.project.object(&id).map(DesiredObject::manifest);
+    if id.kind == Kind::Function && !written.is_some_and(is_pinned) {
+        goal.removed.insert(copy_for(&id));
+    }
+    let mut functions = Functions::new();
+    if goal.project.objects().iter().any(is_loadable) {
+        for function in fission
+            .in_namespace(&id.namespace)
+            .objects(Kind::Function)
+            .await?
+        {
+            let relation = dependent(&function);
+            // Some changes reach a function only if it is made again, which takes ownership.
+            if relation != Dependent::Foreign {
+                let name = function.name().to_owned();
+                cluster.options.adopted.insert((Kind::Function, name));
+            }
+            if function.package_id().as_ref() == Some(&id) {
+                functions.insert(function.id(), (function, relation));
+            }
+        }
+    }
+
+    let mut plan = Plan::make(&cluster, goal.clone()).await?;
+    let (mut found, pins) = judge(&mut plan, &id, &functions);
+    if functions.is_empty() && cluster.options.check {
+        found.extend(unused_code::errors(&cluster, &plan, &id, &object).await?);
+    }
+    let found = Error::refuse_errors(found)?;
+    if let Some(package) = plan.snapshot.get(&id).filter(|_| !pins.is_empty()) {
+        for (function, _) in pins.iter().filter_map(|id| functions.get(id)) {
+            // A killed apply may have left the copy.
+            let copy = copy_for(&function.id());
+            cluster.options.adopted.insert((copy.kind, copy.name));
+            goal.project = goal.project.with_objects(pinned(function, package));
+        }
+        cluster.options.check = false;
+        plan = Plan::make(&cluster, goal).await?;
+    }
+    plan.work.diagnostics = found;
+    Ok(plan)
+}
+
+fn is_loadable(object: &DesiredObject) -> bool {
+    matches!(object.manifest().kind(), Kind::Environment | Kind::Package)
+}
+
+/// Takes the findings that concern the object `id`, and says which of its `functions` must be pinned.
+fn judge(
+    plan: &mut Plan,
+    id: &ObjectId,
+    functions: &Functions,
+) -> (Vec<Diagnostic>, BTreeSet<ObjectId>) {
+    let all = std::mem::take(&mut plan.work.diagnostics);
+    let environment = (plan.work.future(&plan.snapshot, id)).and_then(Manifest::environment_id);
+    let has_old_code =
+        (plan.snapshot.get(id)).is_some_and(|live| has_archive(live, ArchiveRole::Deployment));
+    let (mut found, mut pins) = (Vec::new(), BTreeSet::new());
+    for mut finding in all {
+        let Some(other) = finding.object.as_ref().filter(|object| *object != id) else {
+            // A package comes before its functions.
+            found.extend((finding.code != UNUSED_PACKAGE).then_some(finding));
+            continue;
+        };
+        let Some((function, relation)) = functions.get(other) else {
+            continue;
+        };
+        // Otherwise the code is at fault, whatever becomes of the function.
+        let is_about_function = finding.field.is_some() || function.environment_id() != environment;
+        match relation {
+            Dependent::Unchecked if is_about_function => continue,
+            // The function's own plan gives the warnings.
+            Dependent::Own if !finding.is_error() => continue,
+            Dependent::Own if is_about_function && has_old_code => {
+                pins.insert(function.id());
+                finding.severity = Severity::Warning;
+                finding.message += "; the function keeps the old code until it is updated";
+            }
+            _ => {}
+        }
+        found.push(finding);
+    }
+    (found, pins)
+}
