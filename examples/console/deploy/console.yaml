@@ -22,7 +22,7 @@ spec:
     spec:
       serviceAccountName: fission-console
       enableServiceLinks: false
-      # A stopping console finishes its changes, and a build may take ten minutes.
+      # A stopping console undoes its changes, which may have to wait for pods.
       terminationGracePeriodSeconds: 660
       securityContext:
         runAsNonRoot: true

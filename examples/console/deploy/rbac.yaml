@@ -5,21 +5,33 @@ metadata:
   name: fission-console
 rules:
   - apiGroups: [fission.io]
-    resources: [environments, packages, functions]
+    resources: [environments, packages, functions, httptriggers]
     verbs: [get, list, watch, create, update, delete]
   - apiGroups: [fission.io]
-    resources: [httptriggers, timetriggers, messagequeuetriggers, kuberneteswatchtriggers]
+    resources: [timetriggers, messagequeuetriggers, kuberneteswatchtriggers]
     verbs: [get, list, watch, create, delete]
+  # An update must not lose a function's versions, or move a route that a canary acts on.
+  - apiGroups: [fission.io]
+    resources: [functionversions, functionaliases, canaryconfigs]
+    verbs: [list]
   # Builds a package again.
   - apiGroups: [fission.io]
     resources: [packages/status]
     verbs: [update]
+  # Deploys of one function take turns.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update, delete]
+  # Proves that new code loads, and takes the old code's pods out of service.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list]
+    verbs: [get, list, delete]
   - apiGroups: [""]
     resources: [pods/log]
     verbs: [get]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list, patch]
 ---
 # One of these for each namespace: the operator's, and each tenant's.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -36,7 +48,7 @@ subjects:
     name: fission-console
     namespace: fission
 ---
-# Finds Fission's services, logs in to the router, and signs requests.
+# Finds Fission's services, logs in to the router, signs requests, and reads how Fission is set up.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -57,7 +69,14 @@ rules:
     verbs: [get]
   - apiGroups: [apps]
     resources: [deployments]
-    resourceNames: [executor]
+    resourceNames: [executor, router, storagesvc]
+    verbs: [get]
+  # Confirms that a route which asks for one has its Ingress or HTTPRoute.
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses]
+    verbs: [get]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [httproutes]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

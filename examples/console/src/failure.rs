@@ -4,6 +4,7 @@ use crate::say::say;
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use fission_sdk::validate::codes::ROUTE_CONFLICT;
 use fission_sdk::{Diagnostic, Error, ErrorKind};
 use serde_json::{Value, json};
 
@@ -81,8 +82,9 @@ impl Failure {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let status = status_of(&error);
-        let is_about_own_objects =
-            status.is_client_error() || error.kind() == ErrorKind::NotServing;
+        let is_about_own_objects = status.is_client_error()
+            || error.kind() == ErrorKind::NotServing
+            || (error.kind() == ErrorKind::Cancelled && error.unrestored().is_empty());
         let mut failure =
             Self::new(status, headline(&error)).with_diagnostics(error.diagnostics().to_vec());
         for unrestored in error.unrestored() {
@@ -99,12 +101,12 @@ impl From<Error> for Failure {
     }
 }
 
-/// Some advice names an option, a method of the SDK or adoption, none of which the API has.
+/// The API has no way to adopt an object, or to raise one of the SDK's limits.
 fn usable_help(error: &Error) -> Option<&str> {
-    match error.help()? {
-        help if help.contains(" --") || help.contains("::") => None,
-        _ if error.kind() == ErrorKind::NotOwned => Some("choose another name"),
-        help => Some(help),
+    match error.kind() {
+        ErrorKind::NotOwned => Some("choose another name"),
+        ErrorKind::LimitExceeded => None,
+        _ => error.help(),
     }
 }
 
@@ -119,7 +121,7 @@ fn has_taken_route(error: &Error) -> bool {
     error
         .diagnostics()
         .iter()
-        .any(|found| found.is_error() && found.code == "route-conflict")
+        .any(|found| found.is_error() && found.code == ROUTE_CONFLICT)
 }
 
 fn status_of(error: &Error) -> StatusCode {
@@ -134,6 +136,8 @@ fn status_of(error: &Error) -> StatusCode {
             StatusCode::CONFLICT
         }
         ErrorKind::LimitExceeded => StatusCode::PAYLOAD_TOO_LARGE,
+        // Only a console that is stopping cancels a change.
+        ErrorKind::Cancelled => StatusCode::SERVICE_UNAVAILABLE,
         ErrorKind::Timeout => StatusCode::GATEWAY_TIMEOUT,
         ErrorKind::Io | ErrorKind::Other => StatusCode::INTERNAL_SERVER_ERROR,
         // A refusal by the cluster is about the console's account, not about the caller's token.

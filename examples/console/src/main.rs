@@ -74,7 +74,11 @@ async fn run(options: Options) -> Result<()> {
             console.writes.clone(),
         ));
     }
-    let outcome = server::serve(console, listener, || announce(address, new_token.as_ref())).await;
+    let deploys = fission.options().cancellation();
+    let outcome = server::serve(console, listener, deploys, || {
+        announce(address, new_token.as_ref())
+    })
+    .await;
     if let Some(sandbox) = sandbox {
         sandbox.shutdown().await;
     }

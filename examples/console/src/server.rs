@@ -8,6 +8,7 @@ use axum::http::{HeaderValue, StatusCode};
 use axum::response::Response;
 use axum::routing::get;
 use axum::{Json, Router, middleware};
+use fission_sdk::deploy::Cancellation;
 use fission_sdk::{Error, ErrorKind, Result};
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -69,10 +70,12 @@ pub(crate) async fn listen(address: &str) -> Result<(TcpListener, SocketAddr)> {
     Ok((listener, address))
 }
 
-/// Serves until a signal comes, and then until the writes under way have ended or another comes.
+/// Serves until a signal comes. Then it cancels `deploys`, and waits until they are undone or
+/// another signal comes.
 pub(crate) async fn serve(
     console: Console,
     listener: TcpListener,
+    deploys: &Cancellation,
     on_ready: impl FnOnce(),
 ) -> Result<()> {
     let mut stop_signal = crate::signals::catch()?;
@@ -83,8 +86,9 @@ pub(crate) async fn serve(
     stop_signal().await;
     console.stopping.cancel();
     console.writes.close();
+    deploys.cancel();
     if !console.writes.is_empty() {
-        say!("Finishing the changes that are under way. Interrupt again to leave them.");
+        say!("Undoing the changes that are under way. Interrupt again to leave them as they are.");
     }
     tokio::select! {
         () = console.writes.wait() => drop(tokio::time::timeout(LAST_REPLIES, serving).await),

@@ -17,8 +17,7 @@ use axum::extract::{DefaultBodyLimit, State};
 use axum::http::StatusCode;
 use axum::routing::{delete, get, post, put};
 use axum::{Extension, Json, Router, middleware};
-use fission_sdk::client::ListOptions;
-use fission_sdk::types::FissionKind;
+use fission_sdk::types::{FissionKind, Manifest};
 use serde_json::{Value, json};
 
 use crate::callers::Caller;
@@ -84,12 +83,14 @@ async fn session(State(console): State<Console>, Extension(caller): Extension<Ca
 }
 
 async fn all<K: FissionKind>(caller: &Caller) -> Outcome<Vec<K>> {
-    Ok(caller
-        .fission
-        .client()
-        .resources::<K>()
-        .list(ListOptions::default())
-        .await?)
+    let objects = caller.fission.objects(K::KIND).await?;
+    blocking(move || {
+        Ok(objects
+            .iter()
+            .map(Manifest::decode)
+            .collect::<Result<_, _>>()?)
+    })
+    .await
 }
 
 /// Runs work that reads or parses code.

@@ -46,9 +46,7 @@ pub(super) async fn delete<K: FissionKind>(Named { caller, name, .. }: Named) ->
     let id = ObjectId::new(K::KIND, caller.namespace(), &name);
     if !caller
         .fission
-        .client()
-        .resource_api()
-        .delete(&id, DeleteOptions::default())
+        .delete_object(&id, DeleteOptions::default())
         .await?
     {
         return Err(Failure::not_found(format!("{id}: it does not exist")));

@@ -7,6 +7,7 @@ use axum::response::sse::{Event, KeepAlive};
 use axum::response::{IntoResponse, Response, Sse};
 use axum::{Extension, Json};
 use fission_sdk::client::{LogLine, LogOptions, PodSelector, WatchEvent, WatchOptions};
+use fission_sdk::project::marks;
 use fission_sdk::types::{Kind, Manifest, Package};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
@@ -35,9 +36,10 @@ pub(super) async fn events(
     Extension(caller): Extension<Caller>,
 ) -> Outcome<Response> {
     let resources = caller.fission.client().resource_api();
+    let without_scratch = WatchOptions::default().with_label_selector(format!("!{}", marks::TRIAL));
     let watch = |kind| {
         resources
-            .watch(kind, caller.namespace().into(), WatchOptions::default())
+            .watch(kind, caller.namespace().into(), without_scratch.clone())
             .map_ok(move |event| change(kind, event))
     };
     followed(

@@ -336,10 +336,10 @@ async fn a_foreign_archive_is_read_only_if_the_operator_allows_it() {
 }
 
 #[tokio::test]
-async fn the_loser_of_a_race_leaves_what_the_winner_shares_with_it() {
+async fn overlapping_writes_of_one_function_take_turns() {
     let world = World::start().await;
     let api = &world.api;
-    // The same code has the same package, which the slower request made and will want to undo.
+    // The same code has the same package, which the second request must not take back.
     for (method, path, body, status) in [
         (Method::POST, "functions", shell("hello", "one"), 201),
         (
@@ -353,13 +353,20 @@ async fn the_loser_of_a_race_leaves_what_the_winner_shares_with_it() {
             .sandbox
             .inject(Fault::hold().on_method(&method).on_path("/functions"));
         let send = || Reply::of(api.request(method.clone(), path).json(&body));
-        let faster = async {
+        let second = async {
             held.reached().await;
-            send().await.expect(status);
-            held.release();
+            let at_lock = Fault::hold_reply().on_method("GET").on_path("/leases/");
+            let at_lock = world.sandbox.inject(at_lock);
+            let release = async {
+                at_lock.reached().await;
+                at_lock.release();
+                held.release();
+            };
+            tokio::join!(send(), release).0
         };
-        let (slower, ()) = tokio::join!(send(), faster);
-        assert!([status, 409].contains(&slower.status), "{slower:?}");
+        let (first, second) = tokio::join!(send(), second);
+        first.expect(status);
+        assert!([200, 409].contains(&second.status), "{second:?}");
         assert_eq!(
             format!("echo {}\n", api.answer("hello").await),
             body["code"]

@@ -184,6 +184,37 @@ async fn a_write_runs_to_its_end_when_the_caller_hangs_up() {
 }
 
 #[tokio::test]
+async fn scratch_objects_stay_out_of_lists_and_events() {
+    let world = World::start().await;
+    let api = &world.api;
+    let code = |answer| json!({"code": format!("def main():\n    return '{answer}'\n")});
+    let function = json!({"name": "hello", "language": "python", "executor": "newdeploy"});
+    api.post("functions", with(function, code("old")))
+        .await
+        .expect(201);
+    let mut events = api.follow("events").await;
+    let switch = Fault::hold().on_method("PUT").on_path("functions/hello");
+    let held = world.sandbox.inject(switch.times(1));
+    let look = async {
+        held.reached().await;
+        let stored = world.objects(Kind::Function, "default").await;
+        let mut names = stored.iter().map(|function| function.name());
+        let scratch = names.find(|name| *name != "hello").unwrap().to_owned();
+        assert_eq!(api.names("functions").await, ["hello"]);
+        assert_eq!(api.names("environments").await.len(), 1);
+        let routes = api.get("httptriggers").await.expect(200);
+        assert_eq!(routes[0]["function"], "hello");
+        held.release();
+        scratch
+    };
+    let (reply, scratch) = tokio::join!(api.put("functions/hello/code", code("new")), look);
+    reply.expect(200);
+    api.create("last", "hi").await;
+    let seen = events.until(r#""kind":"Function","name":"last""#).await;
+    assert!(!seen.contains(&scratch), "{seen}");
+}
+
+#[tokio::test]
 async fn of_several_who_create_one_name_one_wins() {
     let world = World::start().await;
     let answers = ["a", "a", "b", "c"];

@@ -2,6 +2,7 @@
 
 use std::env;
 
+use fission_sdk::deploy::codes::NOT_VERIFIED;
 use fission_sdk::http::Request;
 use fission_sdk::kube::config::{KubeConfigOptions, Kubeconfig};
 use fission_sdk::kube::{Client, Config};
@@ -37,6 +38,16 @@ async fn create(client: &Client, object: &Value) {
         .header("content-type", "application/json")
         .body(object.to_string().into_bytes());
     client.request::<Value>(request.unwrap()).await.unwrap();
+}
+
+/// A deploy that lacks a right goes on without it, and says so.
+#[track_caller]
+fn assert_verified(reply: &Value) {
+    let mut diagnostics = reply["diagnostics"].as_array().unwrap().iter();
+    assert!(
+        diagnostics.all(|found| found["code"] != NOT_VERIFIED),
+        "{reply}"
+    );
 }
 
 #[tokio::test]
@@ -97,9 +108,8 @@ async fn the_manifests_are_accepted_and_their_roles_suffice() {
     )
     .await
     .expect(201);
-    api.put("functions/hello/code", json!({"code": "echo two"}))
-        .await
-        .expect(200);
+    let update = api.put("functions/hello/code", json!({"code": "echo two"}));
+    assert_verified(&update.await.expect(200));
     assert_eq!(api.answer("hello").await, "two");
     api.post("functions/hello/rollback", json!({}))
         .await
@@ -110,15 +120,13 @@ async fn the_manifests_are_accepted_and_their_roles_suffice() {
     assert_eq!(api.answer("copy").await, "one");
     api.get("functions/copy/logs").await.expect(200);
 
-    let python =
-        json!({"name": "python", "language": "python", "code": "def main():\n    return 'hi'\n"});
-    api.post("functions", python).await.expect(201);
-    api.put(
+    let python = json!({"name": "python", "language": "python", "executor": "newdeploy", "code": "def main():\n    return 'hi'\n"});
+    assert_verified(&api.post("functions", python).await.expect(201));
+    let update = api.put(
         "functions/python/variables",
         json!({"variables": {"A": "1"}}),
-    )
-    .await
-    .expect(200);
+    );
+    assert_verified(&update.await.expect(200));
     for collection in ["timetriggers", "mqtriggers", "watchtriggers"] {
         api.post(
             collection,

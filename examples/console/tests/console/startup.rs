@@ -158,34 +158,34 @@ async fn wrong_usage_exits_with_2_and_a_failure_with_1() {
 
 #[cfg(unix)]
 #[tokio::test]
-async fn a_stopping_console_finishes_its_writes() {
+async fn a_stopping_console_undoes_its_writes() {
+    use fission_sdk::client::Invocation;
     use fission_sdk::sandbox::Fault;
     use rustix::process::{Pid, Signal, kill_process};
 
-    use crate::support::{World, eventually, http_client};
+    use crate::support::World;
 
     let mut world = World::start().await;
     let _open_stream = world.api.follow("events").await;
-    let held = world
-        .sandbox
-        .inject(Fault::hold_reply().on_method("POST").on_path("packages"));
+    world.api.create("hello", "old").await;
+    let switch = Fault::hold_reply()
+        .on_method("PUT")
+        .on_path("functions/hello");
+    let held = world.sandbox.inject(switch.times(1));
     let interrupt = async {
         held.reached().await;
         let process = Pid::from_raw(world.console.process.id().unwrap().try_into().unwrap());
         kill_process(process.unwrap(), Signal::TERM).unwrap();
-        eventually("the port to close", async || {
-            http_client().get(&world.console.origin).send().await.err()
-        })
-        .await;
-        held.release();
     };
-    tokio::join!(world.api.create("hello", "hi"), interrupt);
-    assert!(
-        tokio::time::timeout(TIMEOUT, world.console.process.wait())
-            .await
-            .unwrap()
-            .unwrap()
-            .success()
-    );
+    let update = world
+        .api
+        .put("functions/hello/code", json!({"code": "echo new"}));
+    let (reply, ()) = tokio::join!(update, interrupt);
+    assert!(reply.error(503).contains("what it had begun is undone"));
+    let exit = tokio::time::timeout(TIMEOUT, world.console.process.wait()).await;
+    assert!(exit.unwrap().unwrap().success());
+    let router = world.client.router();
+    let answer = router.invoke(Invocation::route("/hello")).await.unwrap();
+    assert_eq!(answer.text(), "old\n");
     assert_eq!(world.object_count("default").await, 4);
 }
