@@ -28,7 +28,7 @@
 //! failure takes its writes back. The [`Report`] says what was done and how much of it is proved.
 
 pub use fission_deploy::{
-    Action, Cancellation, Change, DeployOptions, Deployed, Event, FieldChange, FileChange, Fission,
-    FunctionHandle, FunctionInfo, HealthCheck, Plan, Readiness, Report, Revision, RouteProof,
-    RouteReport, Wait, codes, differences, needs_rebuild,
+    Action, Cancellation, Change, Dependent, DeployOptions, Deployed, Event, FieldChange,
+    FileChange, Fission, FunctionHandle, FunctionInfo, HealthCheck, Plan, Readiness, Report,
+    Revision, RouteProof, RouteReport, Wait, codes, differences, is_pinned, needs_rebuild,
 };
