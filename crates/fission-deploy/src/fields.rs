@@ -23,6 +23,7 @@ pub(crate) const STATUS: &str = "/status";
 pub(crate) const AUTHORED: [&str; 3] = [SPEC, LABELS, ANNOTATIONS];
 
 pub(crate) const BUILDER: &str = "/spec/builder";
+pub(crate) const POOL_SIZE: &str = "/spec/poolsize";
 pub(crate) const GRACE_PERIOD: &str = "/spec/terminationGracePeriod";
 
 pub(crate) const SOURCE: &str = "/spec/source";

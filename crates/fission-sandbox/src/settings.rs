@@ -19,6 +19,7 @@ pub(crate) struct Settings {
     pub(crate) token_lifetime: Duration,
     pub(crate) failure_delay: Duration,
     pub(crate) route_delay: Duration,
+    pub(crate) refill_delay: Option<Duration>,
     pub(crate) start_timeout: Duration,
     upload_limit: Option<u64>,
 }
@@ -36,6 +37,7 @@ impl Default for Settings {
             token_lifetime: Duration::from_secs(120),
             failure_delay: Duration::from_millis(500),
             route_delay: Duration::from_millis(20),
+            refill_delay: None,
             start_timeout: Duration::from_secs(300),
             upload_limit: None,
         }
@@ -137,6 +139,13 @@ impl SandboxBuilder {
     /// How long the router takes to follow a change of triggers. The default is 20 ms.
     pub fn with_route_delay(mut self, delay: Duration) -> Self {
         self.0.route_delay = delay;
+        self
+    }
+
+    /// Has each overlapping call to a poolmgr function take a pod from the pool, which gets another
+    /// after this time. By default one pod takes all calls, and none waits.
+    pub fn with_refill_delay(mut self, delay: Duration) -> Self {
+        self.0.refill_delay = Some(delay);
         self
     }
 

@@ -241,7 +241,7 @@ async fn an_evicted_pod_does_not_hold_up_its_environment() {
     pods.patch_status("evicted", &patch, &failed).await.unwrap();
 
     let changed =
-        echo(&name, "new").with_environment_settings(|spec| spec.with_allow_external_network(true));
+        echo(&name, "new").with_environment_settings(|spec| spec.with_termination_grace_period(70));
     cluster.fission.deploy(changed).await.unwrap();
     assert_eq!(cluster.answer(&name).await, "new");
 }

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use fission_sdk::client::{Invocation, Retries};
+use fission_sdk::sandbox::Sandbox;
 use fission_sdk::types::{ExecutorType, Kind, Release};
 use fission_sdk::{Code, DeployOptions, Fission, FunctionDeployment};
 use futures::future::join_all;
@@ -13,6 +14,8 @@ use super::fixtures::{SpecProject, pod_names, python, steady};
 use crate::support::{TestCluster, chosen_release, releases};
 
 const MOST_CALLS_EACH: usize = 5_000;
+/// Callers start one after another, so that a pool can keep up.
+const RAMP: Duration = Duration::from_millis(300);
 
 #[derive(Debug, Default)]
 struct Tally {
@@ -47,6 +50,7 @@ async fn update_under_load(
     let (deployed, is_over) = (AtomicUsize::new(0), AtomicBool::new(false));
     let caller = async |index: usize| {
         let mut calls = Vec::new();
+        sleep(RAMP * index as u32).await;
         while !is_over.load(Ordering::SeqCst) && calls.len() < MOST_CALLS_EACH {
             let call = match index % 2 {
                 0 => Invocation::route(format!("/{name}")),
@@ -60,6 +64,7 @@ async fn update_under_load(
         calls
     };
     let updating = async {
+        sleep(RAMP * callers as u32).await;
         for version in 1..=updates {
             sleep(Duration::from_millis(300)).await;
             deploy(version).await;
@@ -99,6 +104,22 @@ async fn twenty_updates_lose_no_request() {
     let load = if cluster.is_real() { (6, 4) } else { (30, 20) };
     let deploy = async |version| drop(fission.deploy(slow(&name, version)).await.unwrap());
     (update_under_load(&cluster, &name, load, deploy).await).assert_safe();
+}
+
+#[tokio::test]
+async fn many_callers_do_not_time_out_in_the_queue_for_a_small_pool() {
+    let builder = Sandbox::builder().with_release(chosen_release());
+    let cluster = TestCluster::custom(builder.with_refill_delay(RAMP)).await;
+    let (fission, name) = (with_defaults(&cluster), cluster.name("crowd"));
+    let deploy = async |version| {
+        let function = slow(&name, version)
+            .with_settings(|spec| spec.with_function_timeout(5))
+            .with_environment_settings(|spec| spec.with_pool_size(1));
+        fission.deploy(function).await.unwrap();
+    };
+    (update_under_load(&cluster, &name, (30, 2), deploy).await).assert_safe();
+    let environment = cluster.objects(Kind::Environment).await.remove(0);
+    assert_eq!(environment.get("/spec/poolsize").unwrap(), 1);
 }
 
 #[tokio::test]

@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fission_sdk::client::{Client, ClientBuilder, Invocation};
-use fission_sdk::sandbox::Sandbox;
+use fission_sdk::sandbox::{Sandbox, SandboxBuilder};
 use fission_sdk::types::{Kind, Manifest, ObjectId, Release};
 use fission_sdk::{DeployOptions, Fission};
 use tokio::sync::{OnceCell, RwLock, RwLockReadGuard, RwLockWriteGuard};
@@ -32,11 +32,13 @@ pub(crate) struct TestCluster {
     pub(crate) kubeconfig: PathBuf,
     sandbox: Option<Arc<Sandbox>>,
     suffix: String,
-    _turn: (
-        Option<RwLockReadGuard<'static, ()>>,
-        Option<RwLockWriteGuard<'static, ()>>,
-    ),
+    _turn: Turn,
 }
+
+type Turn = (
+    Option<RwLockReadGuard<'static, ()>>,
+    Option<RwLockWriteGuard<'static, ()>>,
+);
 
 /// The releases that a scenario about their differences runs on.
 pub(crate) fn releases() -> Vec<Release> {
@@ -105,7 +107,16 @@ impl TestCluster {
                 (Arc::clone(sandbox), turn)
             }
         };
-        let suffix = unique_suffix();
+        Self::within(sandbox, turn).await
+    }
+
+    /// A sandbox in memory with these settings, whatever the environment says.
+    pub(crate) async fn custom(builder: SandboxBuilder) -> Self {
+        Self::within(Arc::new(builder.start().await.unwrap()), (None, None)).await
+    }
+
+    async fn within(sandbox: Arc<Sandbox>, turn: Turn) -> Self {
+        let (release, suffix) = (sandbox.release(), unique_suffix());
         let namespace = format!("test-{suffix}");
         sandbox.add_namespace(&namespace, true).await.unwrap();
         let kubeconfig = match env::var("FISSION_TEST_ACCOUNT").as_deref() {

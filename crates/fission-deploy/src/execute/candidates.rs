@@ -131,6 +131,11 @@ impl Run<'_> {
 
     /// Creates the candidate, and waits for its pods and for those of its pool.
     async fn start(&self, id: &ObjectId, candidate: &Candidate, replicas: i64) -> Result<()> {
+        let running = self
+            .work
+            .rollouts
+            .get(id)
+            .map_or(0, |rollout| rollout.running);
         let mut expected = Vec::new();
         for object in candidate.environment.iter().chain([&candidate.function]) {
             let comparison = Comparison::of(object, self.behaviour.release);
@@ -138,8 +143,18 @@ impl Run<'_> {
             let created = created.map_err(|error| error.with_object(id.clone()))?;
             if object.kind() == id.kind {
                 expected.insert(0, Expect::started(&created, replicas));
-            } else if environment_spec(object).pool_size > Some(0) {
-                expected.push(Expect::started(&created, 1));
+            } else if let spec = environment_spec(object)
+                && let Some(size @ 1..) = spec.pool_size
+            {
+                let is_honoured = spec.version >= 3;
+                expected.push(Expect::started(
+                    &created,
+                    if is_honoured {
+                        size.min(running.max(1))
+                    } else {
+                        1
+                    },
+                ));
             }
         }
         for expect in expected {

@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fission_project::marks;
-use fission_types::{Kind, Manifest, Result};
+use fission_types::{ErrorKind, Kind, Manifest, ObjectId, Result};
 use futures::future::try_join_all;
 
 use super::Run;
 use super::builds::is_builder_outdated;
 use crate::diff::{Comparison, raise_generation};
-use crate::fields::{changed_meanwhile, environment_spec};
+use crate::diversion::{divert, is_diverted, undiverted};
+use crate::fields::{POOL_SIZE, changed_meanwhile, environment_spec};
 use crate::plan::{Step, Write};
 use crate::rollout::Expect;
 
@@ -69,12 +70,66 @@ impl Run<'_> {
         if step.write == Write::Update {
             let restarts = self.work.pools.contains_key(&step.id());
             return self
-                .rewrite_environment(&step.target, step.comparison, restarts)
+                .rewrite_environment(&self.enlarged(&step.target), step.comparison, restarts)
                 .await;
         }
         let created = self.write(step, step.target.clone()).await?;
         self.await_pool(&created, Expect::started(&created, 1))
             .await
+    }
+
+    /// `environment` with the pool that the plan reserves for the switch.
+    fn enlarged(&self, environment: &Manifest) -> Manifest {
+        match self.work.reserves.get(&environment.id()) {
+            Some(size) if !is_diverted(environment) => {
+                divert(environment, [(POOL_SIZE, (*size).into())])
+            }
+            _ => environment.clone(),
+        }
+    }
+
+    pub(super) async fn fill_reserves(&self) -> Result<()> {
+        for (id, size) in &self.work.reserves {
+            let pool = self.resize(id, |current| self.enlarged(&current)).await?;
+            match self.await_pool(&pool, Expect::started(&pool, *size)).await {
+                // A cluster with no room to spare must still take deploys.
+                Err(error) if error.kind() == ErrorKind::NotServing => {
+                    let message = format!(
+                        "calls may have timed out, since its pool did not grow to {size}: {}",
+                        error.message()
+                    );
+                    self.warn_unverified(id, message);
+                }
+                outcome => outcome?,
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn release_reserves(&self) -> Result<()> {
+        let ids = self.work.reserves.keys();
+        try_join_all(ids.map(|id| self.resize(id, undiverted)))
+            .await
+            .map(drop)
+    }
+
+    async fn resize(
+        &self,
+        id: &ObjectId,
+        change: impl Fn(Manifest) -> Manifest,
+    ) -> Result<Manifest> {
+        let current = self
+            .journal
+            .current(id)
+            .ok_or_else(|| changed_meanwhile(id.clone()))?;
+        let (next, comparison) = (
+            change(current.clone()),
+            Comparison::of(&current, self.behaviour.release),
+        );
+        match next == current {
+            true => Ok(current),
+            false => self.journal.update(&next, comparison).await,
+        }
     }
 
     /// Updates an environment in place. If that `restarts` its pods, it waits until the pool has only new ones.

@@ -128,8 +128,10 @@ impl Run<'_> {
         self.divert(&candidates).await?;
         self.candidates.get_or_init(|| candidates);
         self.update_environments().await?;
+        self.fill_reserves().await?;
         self.update_packages(&scratch).await?;
         self.switch_functions().await?;
+        self.release_reserves().await?;
 
         for kind in Kind::all().iter().filter(|kind| **kind > Kind::Function) {
             self.write_all(*kind).await?;

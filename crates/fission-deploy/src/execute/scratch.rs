@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::diversion::divert;
 use crate::fields::{
-    BUILDER, FUNCTION_REFERENCE, GRACE_PERIOD, KEYSPACE, NAME, PACKAGE_NAME, copy_field,
+    BUILDER, FUNCTION_REFERENCE, GRACE_PERIOD, KEYSPACE, NAME, PACKAGE_NAME, POOL_SIZE, copy_field,
     environment_spec, function_reference, function_spec, put, rename_container,
 };
 use crate::plan::Rollout;
@@ -159,12 +159,12 @@ fn give_pool(environment: &mut Manifest, function: &Manifest, rollout: &Rollout)
     let spec = environment_spec(environment);
     let size = match (rollout.cutover.detour, function.executor()) {
         (None, _) => 0,
-        (_, ExecutorType::Poolmgr) if spec.version < 3 => 3,
-        (_, ExecutorType::Poolmgr) => spec.pool_size.unwrap_or_default().max(1),
+        (_, ExecutorType::Poolmgr) if spec.version < 3 => rollout.replicas.max(3),
+        (_, ExecutorType::Poolmgr) => rollout.replicas.max(spec.pool_size.unwrap_or_default()),
         _ => 1,
     };
     environment.remove(BUILDER);
-    environment.set("/spec/poolsize", size);
+    environment.set(POOL_SIZE, size);
     // The two versions load code alike, but only the later honours the pool size.
     if spec.version == 2 {
         environment.set("/spec/version", 3);

@@ -169,7 +169,8 @@ impl<'a> Planner<'a> {
         let pods: Vec<_> = all.iter().filter(|pod| pod.is_member(&group)).collect();
         let ready = pods.iter().filter(|pod| pod.state == State::Ready).count();
         let (wanted, sees_pods) = (function_spec(target), seen.get().is_some());
-        rollout.replicas = rollout.replicas.max(ready.try_into().unwrap_or_default());
+        rollout.running = ready.try_into().unwrap_or_default();
+        rollout.replicas = rollout.replicas.max(rollout.running);
         let stays =
             live.executor() == target.executor() && live.executor() != ExecutorType::Poolmgr;
         let is_drifted = stays && self.has_other_selector(live, &pods, sees_pods);

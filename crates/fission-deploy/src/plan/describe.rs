@@ -111,6 +111,10 @@ impl fmt::Display for Risk {
                 formatter,
                 "its present pods get {seconds} seconds to finish, which cuts a call that takes longer"
             ),
+            Self::SmallPool { size, needed } => write!(
+                formatter,
+                "{needed} pods are replaced at once from a pool of {size}, so calls may time out waiting for one; only an environment of version 3 that is part of the deploy is enlarged for that"
+            ),
             Self::Mixed => formatter
                 .write_str("a pod that starts during the update may get part of the change only"),
             Self::StillUsedBy(user) => write!(formatter, "{user} still leads to it"),

@@ -27,15 +27,15 @@ impl Planner<'_> {
             };
             self.work.rollouts.insert(id, rollout);
         }
-        for trigger in snapshot
+        for object in snapshot
             .diverted()
             .filter(|found| found.kind() != Kind::Function)
         {
-            let mut functions = diverted_functions(trigger).into_iter();
-            if self.work.steps.contains_key(&trigger.id())
+            let mut functions = diverted_functions(object).into_iter();
+            if self.work.steps.contains_key(&object.id())
                 || functions.any(|id| self.work.rollouts.contains_key(&id))
             {
-                self.step_for(trigger).write_because(Reason::Interrupted);
+                self.step_for(object).write_because(Reason::Interrupted);
             }
         }
     }

@@ -9,6 +9,7 @@ mod objects;
 mod packages;
 mod refusals;
 mod removal;
+mod reserves;
 mod revisions;
 mod steps;
 #[cfg(test)]
@@ -56,6 +57,8 @@ pub(crate) struct Work {
     pub(crate) steps: BTreeMap<ObjectId, Step>,
     /// The environments whose pods go out of date.
     pub(crate) pools: BTreeMap<ObjectId, Effect>,
+    /// The pools that are this large while their functions switch.
+    pub(crate) reserves: BTreeMap<ObjectId, i64>,
     /// What must be written of an environment before its packages can be built.
     pub(crate) before_builds: BTreeMap<ObjectId, Manifest>,
     /// The packages whose contents change.
@@ -127,6 +130,7 @@ impl<'a> Planner<'a> {
     pub(crate) fn schedule(mut self, running: &Running) -> Result<Work> {
         self.work.pruned_blindly = running.pruned_blindly.clone();
         self.plan_cutovers(running)?;
+        self.plan_reserves();
         self.refuse_losses(running)?;
         Ok(self.work)
     }

@@ -132,7 +132,9 @@ pub(crate) struct Rollout {
     /// Whether the health check calls its new code first.
     pub(crate) is_called: bool,
     pub(crate) cutover: Cutover,
-    /// How many pods it has. Whatever stands in for them gets as many.
+    /// How many ready pods it has now.
+    pub(crate) running: i64,
+    /// How many pods it should have. Whatever stands in for them gets as many.
     pub(crate) replicas: i64,
 }
 
@@ -191,6 +193,8 @@ pub(crate) enum Risk {
     KeptConnections(NoDetour),
     /// Old pods get this many seconds, which is less than a call may take.
     ShortGracePeriod(u64),
+    /// Callers queue for a pool that the deploy cannot enlarge.
+    SmallPool { size: i64, needed: i64 },
     /// Old code may start on the new environment, or new code with the old entry point.
     Mixed,
     /// This object leads to a function that is deleted.

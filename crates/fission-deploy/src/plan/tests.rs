@@ -370,3 +370,21 @@ fn a_grace_period_below_the_timeout_is_a_risk() {
         assert_eq!(work.steps[&id(Kind::Function)].risks, risks);
     }
 }
+
+#[test]
+fn a_pool_grows_for_a_function_with_many_pods() {
+    let small = || vec![Risk::SmallPool { size: 3, needed: 7 }];
+    for (pods, version, reserve, risks) in [
+        (6, 3, None, vec![]),
+        (7, 3, Some(&7), vec![]),
+        (7, 2, None, small()),
+    ] {
+        let mut scene =
+            Scene::new("poolmgr").with(Kind::Environment, json!({"spec": {"version": version}}));
+        let pod = scene.running.pods["shop"].get().unwrap()[0].clone();
+        scene.running.pods = [("shop".into(), Seen::Yes(vec![pod; pods]))].into();
+        let work = scene.plan(Kind::Package, &new_code()).unwrap();
+        assert_eq!(work.reserves.get(&id(Kind::Environment)), reserve);
+        assert_eq!(work.steps[&id(Kind::Function)].risks, risks);
+    }
+}

@@ -9,6 +9,7 @@ use http_body_util::BodyExt as _;
 
 use super::Failure;
 use super::pod::{Pod, State};
+use crate::fission::Fission;
 use crate::wire::Response;
 
 /// A caller's hold on a pod, which delays the pod's end for as long as the grace period allows.
@@ -29,6 +30,7 @@ impl Lease {
 
     pub(super) async fn call(
         mut self,
+        fission: &Arc<Fission>,
         request: http::Request<Bytes>,
         capacity: u64,
     ) -> Result<Response, Failure> {
@@ -41,6 +43,7 @@ impl Lease {
         let State::Ready(handler) = self.pod.settled().await else {
             return Err(Failure::Function);
         };
+        let _replica = self.pod.free_replica(fission).await;
         let answer = self
             .pod
             .killed

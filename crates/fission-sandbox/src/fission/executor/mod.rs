@@ -16,6 +16,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use serde_json::Value;
+use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use self::lease::Lease;
@@ -33,6 +34,8 @@ use crate::wire::Response;
 const DEFAULT_TIMEOUT_SECONDS: u64 = 60;
 const DEFAULT_SPECIALIZATION_SECONDS: u64 = 120;
 const DEFAULT_CONCURRENCY: u64 = 500;
+/// The API shows no more for one Deployment or pool.
+const MOST_PODS: i64 = 100;
 
 /// A function or, on main, one of its versions.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,6 +67,8 @@ pub(super) enum Failure {
 pub(super) struct Executor {
     slots: Shared<BTreeMap<Callee, Slot>>,
     standby: Shared<HashMap<Key, standby::StandbyPods>>,
+    /// The free pods of each pool.
+    pools: Shared<HashMap<Key, Arc<Semaphore>>>,
     /// What runs behind each Pod object.
     records: Shared<HashMap<Key, (Callee, Arc<Pod>)>>,
     services: services::Services,
@@ -160,7 +165,7 @@ pub(super) async fn call(
         false => (limit, Failure::Function),
     };
     let limit = Duration::from_secs(limit.unwrap_or(DEFAULT_TIMEOUT_SECONDS));
-    timeout(limit, lease.call(request, capacity))
+    timeout(limit, lease.call(fission, request, capacity))
         .await
         .unwrap_or(Err(failure))
 }

@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 
 use fission_types::{Kind, Release};
 use serde_json::{Value, json};
-use tokio::sync::watch;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::recipe::Recipe;
-use super::standby::has_pool;
+use super::standby::{has_pool, take_from_pool};
 use super::{Callee, evict, setting, synchronize};
 use crate::fission::Fission;
 use crate::fission::pods::{FETCHER, Health, PodRecord, obstacle};
@@ -45,6 +45,8 @@ pub(super) struct Pod {
     /// Callers that wait for the pod or are being served by it.
     pub(super) leases: watch::Sender<usize>,
     pub(super) running: AtomicU64,
+    /// The replicas that have no call.
+    free: Arc<Semaphore>,
     /// Whether the router has ever sent it a call.
     pub(super) is_connected: AtomicBool,
     /// Once the pod has been deleted, how long its calls may still take.
@@ -75,6 +77,7 @@ impl Pod {
             state: watch::Sender::new(State::Starting),
             leases: watch::Sender::default(),
             running: AtomicU64::default(),
+            free: Arc::new(Semaphore::new(1)),
             is_connected: AtomicBool::default(),
             grace: watch::Sender::default(),
             killed: CancellationToken::new(),
@@ -205,6 +208,32 @@ impl Pod {
             records.push(record);
         }
         records
+    }
+
+    /// Where pools are finite, a call that finds every replica busy waits for one more.
+    pub(super) async fn free_replica(
+        self: &Arc<Self>,
+        fission: &Arc<Fission>,
+    ) -> Option<OwnedSemaphorePermit> {
+        let delay = fission
+            .settings
+            .refill_delay
+            .filter(|_| self.recipe.is_pooled())?;
+        if self.free.available_permits() == 0 {
+            take_from_pool(fission, &self.recipe.environment.key(), delay).await;
+            self.free.add_permits(1);
+            let (pod, fission) = (Arc::clone(self), Arc::clone(fission));
+            tokio::spawn(async move {
+                let callee = pod.recipe.function.key().into();
+                let records = pod.publish(&fission, &callee, None).await;
+                pod.retired().await;
+                for record in records {
+                    fission.executor.records.lock().remove(&record.key());
+                    record.withdraw(&fission).await;
+                }
+            });
+        }
+        Arc::clone(&self.free).acquire_owned().await.ok()
     }
 
     async fn drained(&self, fission: &Fission, records: &[PodRecord]) {

@@ -5,15 +5,14 @@ use std::sync::Arc;
 use fission_types::{Kind, Release};
 use serde_json::{Value, json};
 
-use super::Callee;
 use super::standby::environment_labels;
+use super::{Callee, MOST_PODS};
 use crate::fission::pods::Role;
 use crate::fission::{Fission, versions};
 use crate::json::{Fields as _, Key};
 use crate::kubernetes::Collection;
 
 const STRATEGY: &str = "/spec/InvokeStrategy/ExecutionStrategy";
-const MOST_REPLICAS: i64 = 100;
 const MOUNTS: [(Collection, &str, &str); 2] = [
     (Collection::SECRETS, "/spec/secrets", "secretRef"),
     (Collection::CONFIG_MAPS, "/spec/configmaps", "configMapRef"),
@@ -91,7 +90,7 @@ impl Recipe {
     pub(super) fn replicas(&self) -> i64 {
         match self.is_pooled() {
             true => 1,
-            false => (self.function.at(STRATEGY).integer("/MinScale")).clamp(1, MOST_REPLICAS),
+            false => (self.function.at(STRATEGY).integer("/MinScale")).clamp(1, MOST_PODS),
         }
     }
 

@@ -1,8 +1,14 @@
-//! The pods that an Environment has without any function: one for its pool, and its builder.
+//! The pods that an Environment has without any function: its pool, and its builder.
+
+use std::sync::Arc;
+use std::time::Duration;
 
 use fission_types::{Kind, Release};
+use futures::FutureExt as _;
 use serde_json::{Value, json};
+use tokio::sync::Semaphore;
 
+use super::MOST_PODS;
 use crate::fission::pods::{Health, PodRecord, Role, obstacle};
 use crate::fission::{Fission, builds};
 use crate::json::{Fields as _, Key};
@@ -39,6 +45,25 @@ pub(super) fn has_pool(environment: &Value) -> bool {
         && (environment.integer("/spec/version") < 3 || environment.integer("/spec/poolsize") > 0)
 }
 
+/// How many pods of the pool are shown and can be taken.
+fn pool_size(fission: &Fission, environment: &Value) -> usize {
+    match environment.integer("/spec/version") {
+        _ if !has_pool(environment) => 0,
+        _ if fission.settings.refill_delay.is_none() => 1,
+        ..3 => 3,
+        _ => environment.integer("/spec/poolsize").min(MOST_PODS) as usize,
+    }
+}
+
+/// Waits for a pod of the Environment's pool, whose place is filled again after `delay`.
+pub(super) async fn take_from_pool(fission: &Fission, environment: &Key, delay: Duration) {
+    let pool = fission.executor.pools.lock().get(environment).cloned();
+    if let Some(pool) = pool {
+        let place = pool.acquire_owned().await;
+        tokio::spawn(tokio::time::sleep(delay).map(|()| drop(place)));
+    }
+}
+
 pub(super) fn environment_labels(environment: &Value) -> Value {
     let mut labels = environment.at("/metadata/labels").clone();
     labels.put("/environmentName", environment.name());
@@ -67,7 +92,14 @@ pub(in crate::fission) async fn keep_standby_pods(
         }
         environment.version().clone_into(&mut standby.version);
         standby.spec = (environment.uid().to_owned(), environment.generation());
-        for (role, name, labels) in wanted_pods(&environment) {
+        let size = pool_size(fission, &environment);
+        match size {
+            0 => fission.executor.pools.lock().remove(key),
+            _ => {
+                (fission.executor.pools.lock()).insert(key.clone(), Arc::new(Semaphore::new(size)))
+            }
+        };
+        for (role, name, labels) in wanted_pods(&environment, size) {
             let spec = role.pod_spec(&environment);
             let health = obstacle(fission, &spec).unwrap_or(Health::Ready);
             standby.pods.push(
@@ -94,9 +126,9 @@ pub(in crate::fission) fn log_build(fission: &Fission, environment: &Key, output
     }
 }
 
-fn wanted_pods(environment: &Value) -> Vec<(Role, String, Value)> {
+fn wanted_pods(environment: &Value, pool_size: usize) -> Vec<(Role, String, Value)> {
     let (name, mut pods) = (environment.name(), Vec::new());
-    if has_pool(environment) {
+    for _ in 0..pool_size {
         let mut labels = environment_labels(environment);
         labels.put("/executorType", "poolmgr");
         labels.put("/managed", "true");

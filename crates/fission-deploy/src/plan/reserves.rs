@@ -1,0 +1,57 @@
+//! An update takes all of a poolmgr function's pods at once, and its callers then queue for the
+//! pool. So a pool that is too small for that grows first.
+
+use std::collections::BTreeMap;
+
+use fission_types::{ExecutorType, ObjectId};
+
+use super::{Planner, Risk};
+use crate::fields::environment_spec;
+
+/// A pool serves twice its size with no call waiting for more than one pod to start.
+const ROUNDS: i64 = 2;
+/// Below version 3 a pool has this many pods, whatever its spec says.
+const FIXED_POOL_SIZE: i64 = 3;
+
+impl Planner<'_> {
+    pub(super) fn plan_reserves(&mut self) {
+        let mut users = BTreeMap::<ObjectId, Vec<(ObjectId, i64)>>::new();
+        for (id, rollout) in &self.work.rollouts {
+            let function = self
+                .future(id)
+                .filter(|found| found.executor() == ExecutorType::Poolmgr);
+            if let Some(environment) = function.and_then(|function| function.environment_id())
+                && rollout.running > 0
+            {
+                users
+                    .entry(environment)
+                    .or_default()
+                    .push((id.clone(), rollout.running));
+            }
+        }
+        for (environment, users) in users {
+            let Some(spec) = self.future(&environment).map(environment_spec) else {
+                continue;
+            };
+            let is_fixed = spec.version < 3;
+            let size = if is_fixed {
+                FIXED_POOL_SIZE
+            } else {
+                spec.pool_size.unwrap_or_default()
+            };
+            let needed = users.iter().map(|(_, pods)| pods).sum();
+            if needed <= size.saturating_mul(ROUNDS) {
+                continue;
+            }
+            if self.goal.project.declares(&environment) && !is_fixed {
+                self.work.reserves.insert(environment, needed);
+                continue;
+            }
+            for (id, _) in users {
+                if let Some(step) = self.work.steps.get_mut(&id) {
+                    step.risks.push(Risk::SmallPool { size, needed });
+                }
+            }
+        }
+    }
+}
