@@ -84,6 +84,7 @@ impl fmt::Display for Reason {
             }
             Self::SharesPods => "a pod that holds several functions never loads one again",
             Self::Relabelled => "Fission cannot update a pool whose environment has since been labelled",
+            Self::Reserve(size) => return write!(formatter, "its pool grows to {size} pods during the switch"),
             Self::LongerTimeout => "its grace period follows the longest timeout of its functions",
         })
     }

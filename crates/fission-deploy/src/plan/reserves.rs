@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use fission_types::{ExecutorType, ObjectId};
 
-use super::{Planner, Risk};
+use super::{Planner, Reason, Risk};
 use crate::fields::environment_spec;
 
 /// A pool serves twice its size with no call waiting for more than one pod to start.
@@ -43,15 +43,17 @@ impl Planner<'_> {
             if needed <= size.saturating_mul(ROUNDS) {
                 continue;
             }
-            if self.goal.project.declares(&environment) && !is_fixed {
-                self.work.reserves.insert(environment, needed);
-                continue;
-            }
+            let grows = self.goal.project.declares(&environment) && !is_fixed;
             for (id, _) in users {
-                if let Some(step) = self.work.steps.get_mut(&id) {
-                    step.risks.push(Risk::SmallPool { size, needed });
+                match self.work.steps.get_mut(&id) {
+                    Some(step) if grows => step.reasons.push(Reason::Reserve(needed)),
+                    Some(step) => step.risks.push(Risk::SmallPool { size, needed }),
+                    None => {}
                 }
             }
+            self.work
+                .reserves
+                .extend(grows.then_some((environment, needed)));
         }
     }
 }

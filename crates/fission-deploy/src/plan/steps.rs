@@ -90,6 +90,8 @@ pub(crate) enum Reason {
     Relabelled,
     /// An environment's grace period follows the timeout of a function.
     LongerTimeout,
+    /// A function's pool has this many pods while it switches.
+    Reserve(i64),
 }
 
 /// What a change means for the pods that are running.
