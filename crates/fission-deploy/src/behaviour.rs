@@ -18,6 +18,9 @@ pub(crate) struct Behaviour {
     pub(crate) shares_ingress_names: bool,
     /// An update deletes a poolmgr function's pods. Before, they stay until they have been idle.
     pub(crate) deletes_updated_pods: bool,
+    /// The executor notices each pool pod that becomes ready. Before, it can lose track of them for
+    /// good while many are starting or stopping.
+    pub(crate) tracks_pool_pods: bool,
     /// The router refuses a new trigger whose route is taken.
     pub(crate) refuses_route_conflicts: bool,
     /// The router takes a poolmgr function's pods from a Service that selects one generation.
@@ -42,6 +45,7 @@ impl Behaviour {
             fixes_environment_version: since(Release::V1_25),
             shares_ingress_names: since(Release::V1_25),
             deletes_updated_pods: since(Release::V1_25),
+            tracks_pool_pods: since(Release::V1_25),
             refuses_route_conflicts: since(Release::V1_26),
             selects_one_generation: since(Release::V1_26),
             keeps_connections: since(Release::V1_26),

@@ -108,7 +108,7 @@ async fn twenty_updates_lose_no_request() {
 
 #[tokio::test]
 async fn many_callers_do_not_time_out_in_the_queue_for_a_small_pool() {
-    let builder = Sandbox::builder().with_release(chosen_release());
+    let builder = Sandbox::builder();
     let cluster = TestCluster::custom(builder.with_refill_delay(RAMP)).await;
     let (fission, name) = (with_defaults(&cluster), cluster.name("crowd"));
     let deploy = async |version| {

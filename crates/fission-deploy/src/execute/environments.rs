@@ -10,7 +10,6 @@ use futures::future::try_join_all;
 use super::Run;
 use super::builds::is_builder_outdated;
 use crate::diff::{Comparison, raise_generation};
-use crate::diversion::{divert, is_diverted, undiverted};
 use crate::fields::{POOL_SIZE, changed_meanwhile, environment_spec};
 use crate::plan::{Step, Write};
 use crate::rollout::Expect;
@@ -78,19 +77,19 @@ impl Run<'_> {
             .await
     }
 
-    /// `environment` with the pool that the plan reserves for the switch.
+    /// `environment` with the pool that the plan reserves for the switch. No annotation records that,
+    /// since one would restart every pod. After a kill, the next plan sees the size as drift.
     fn enlarged(&self, environment: &Manifest) -> Manifest {
-        match self.work.reserves.get(&environment.id()) {
-            Some(size) if !is_diverted(environment) => {
-                divert(environment, [(POOL_SIZE, (*size).into())])
-            }
-            _ => environment.clone(),
+        let mut enlarged = environment.clone();
+        if let Some(size) = self.work.reserves.get(&environment.id()) {
+            enlarged.set(POOL_SIZE, *size);
         }
+        enlarged
     }
 
     pub(super) async fn fill_reserves(&self) -> Result<()> {
         for (id, size) in &self.work.reserves {
-            let pool = self.resize(id, |current| self.enlarged(&current)).await?;
+            let pool = self.resize(id, *size).await?;
             match self.await_pool(&pool, Expect::started(&pool, *size)).await {
                 // A cluster with no room to spare must still take deploys.
                 Err(error) if error.kind() == ErrorKind::NotServing => {
@@ -107,29 +106,29 @@ impl Run<'_> {
     }
 
     pub(super) async fn release_reserves(&self) -> Result<()> {
-        let ids = self.work.reserves.keys();
-        try_join_all(ids.map(|id| self.resize(id, undiverted)))
-            .await
-            .map(drop)
+        for step in self
+            .work
+            .reserves
+            .keys()
+            .filter_map(|id| self.work.steps.get(id))
+        {
+            let size = environment_spec(&step.target).pool_size.unwrap_or_default();
+            self.resize(&step.id(), size).await?;
+        }
+        Ok(())
     }
 
-    async fn resize(
-        &self,
-        id: &ObjectId,
-        change: impl Fn(Manifest) -> Manifest,
-    ) -> Result<Manifest> {
-        let current = self
+    async fn resize(&self, id: &ObjectId, size: i64) -> Result<Manifest> {
+        let mut pool = self
             .journal
             .current(id)
             .ok_or_else(|| changed_meanwhile(id.clone()))?;
-        let (next, comparison) = (
-            change(current.clone()),
-            Comparison::of(&current, self.behaviour.release),
-        );
-        match next == current {
-            true => Ok(current),
-            false => self.journal.update(&next, comparison).await,
+        if environment_spec(&pool).pool_size == Some(size) {
+            return Ok(pool);
         }
+        pool.set(POOL_SIZE, size);
+        let comparison = Comparison::of(&pool, self.behaviour.release);
+        self.journal.update(&pool, comparison).await
     }
 
     /// Updates an environment in place. If that `restarts` its pods, it waits until the pool has only new ones.

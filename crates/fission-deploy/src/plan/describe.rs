@@ -114,7 +114,7 @@ impl fmt::Display for Risk {
             ),
             Self::SmallPool { size, needed } => write!(
                 formatter,
-                "{needed} pods are replaced at once from a pool of {size}, so calls may time out waiting for one; only an environment of version 3 that is part of the deploy is enlarged for that"
+                "{needed} pods are replaced at once from a pool of {size}, so calls may time out waiting for one; enlarging it for the switch needs Fission v1.25, and an environment of version 3 that is part of the deploy"
             ),
             Self::Mixed => formatter
                 .write_str("a pod that starts during the update may get part of the change only"),

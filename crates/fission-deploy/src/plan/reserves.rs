@@ -43,7 +43,9 @@ impl Planner<'_> {
             if needed <= size.saturating_mul(ROUNDS) {
                 continue;
             }
-            let grows = self.goal.project.declares(&environment) && !is_fixed;
+            let grows = self.goal.project.declares(&environment)
+                && !is_fixed
+                && self.snapshot.behaviour.tracks_pool_pods;
             for (id, _) in users {
                 match self.work.steps.get_mut(&id) {
                     Some(step) if grows => step.reasons.push(Reason::Reserve(needed)),

@@ -374,13 +374,15 @@ fn a_grace_period_below_the_timeout_is_a_risk() {
 #[test]
 fn a_pool_grows_for_a_function_with_many_pods() {
     let small = || vec![Risk::SmallPool { size: 3, needed: 7 }];
-    for (pods, version, reserve, risks) in [
-        (6, 3, None, vec![]),
-        (7, 3, Some(&7), vec![]),
-        (7, 2, None, small()),
+    for (pods, version, release, reserve, risks) in [
+        (6, 3, Release::V1_25, None, vec![]),
+        (7, 3, Release::V1_25, Some(&7), vec![]),
+        (7, 2, Release::V1_25, None, small()),
+        (7, 3, Release::V1_24, None, small()),
     ] {
         let mut scene =
             Scene::new("poolmgr").with(Kind::Environment, json!({"spec": {"version": version}}));
+        scene.release = release;
         let pod = scene.running.pods["shop"].get().unwrap()[0].clone();
         scene.running.pods = [("shop".into(), Seen::Yes(vec![pod; pods]))].into();
         let work = scene.plan(Kind::Package, &new_code()).unwrap();

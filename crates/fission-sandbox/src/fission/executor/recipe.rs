@@ -122,7 +122,11 @@ impl Recipe {
                 "/spec/resources",
                 "/spec/terminationGracePeriod",
             ];
+            // An Environment's annotations are in the pool's template, which a new generation rewrites.
+            let is_reannotated = environment_changed(&["/metadata/generation"])
+                && environment_changed(&["/metadata/annotations"]);
             return if environment_changed(&pool)
+                || is_reannotated
                 || (fission.is_from(Release::V1_25) && (spec_changed || mounts_changed))
             {
                 Update::Delete
