@@ -19,7 +19,7 @@ struct Update {
 
 impl Update {
     async fn prepare() -> Self {
-        let cluster = TestCluster::alone(chosen_release()).await;
+        let cluster = TestCluster::in_memory(chosen_release()).await;
         let (folder, names) = (
             SpecProject::new(&cluster),
             ["a", "b"].map(|base| cluster.name(base)),

@@ -11,9 +11,12 @@ use serde_json::Value;
 use super::fixtures::{SpecProject, build_script, echo, state};
 use crate::support::{TestCluster, chosen_release};
 
-/// Strikes the writes that a deploy makes, but not those of its lock.
+/// Strikes the writes of Fission's objects and archives. A deploy goes on without the others.
 fn objects(fault: Fault) -> Fault {
-    fault.on_writes().except_path("/leases")
+    fault
+        .on_writes()
+        .except_path("/leases")
+        .except_path("/api/v1/")
 }
 
 /// Two versions of a project. Going from one to the other uploads, builds, updates, creates and prunes.
@@ -107,13 +110,13 @@ async fn a_failure_at_each_write_restores_the_earlier_state() {
         fault.release();
         match outcome {
             Ok(_) if fault.hits() == 0 => break,
-            // Only clearing away a scratch object or an old pod may fail without failing the deploy.
+            // Only clearing away a scratch package may fail without failing the deploy.
             Ok(report) => {
                 assert!(
                     report
                         .diagnostics
                         .iter()
-                        .any(|found| ["leftover-remains", "not-verified"].contains(&&*found.code)),
+                        .any(|found| found.code == "leftover-remains"),
                     "write {write}: {report:?}"
                 );
                 versions.converge_on(&cluster, 0).await;

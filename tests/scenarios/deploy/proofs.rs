@@ -92,7 +92,7 @@ async fn a_variable_or_an_entry_point_that_breaks_loading_is_refused() {
 #[tokio::test]
 #[ignore = "needs python3"]
 async fn the_proof_runs_top_level_code_and_never_the_handler() {
-    let cluster = TestCluster::alone(chosen_release()).await;
+    let cluster = TestCluster::in_memory(chosen_release()).await;
     let (name, folder) = (cluster.name("quiet"), tempfile::tempdir().unwrap());
     let [loaded, called] = ["loaded", "called"].map(|file| folder.path().join(file));
     for version in ["one", "two"] {

@@ -40,7 +40,7 @@ async fn uid(cluster: &TestCluster, name: &str) -> String {
 
 #[tokio::test]
 async fn another_port_makes_new_pods_and_keeps_the_function() {
-    let cluster = TestCluster::alone(chosen_release()).await;
+    let cluster = TestCluster::in_memory(chosen_release()).await;
     let name = cluster.name("box");
     cluster
         .sandbox()
@@ -56,7 +56,7 @@ async fn another_port_makes_new_pods_and_keeps_the_function() {
 
 #[tokio::test]
 async fn a_function_in_a_shared_pod_is_replaced() {
-    let cluster = TestCluster::alone(chosen_release()).await;
+    let cluster = TestCluster::in_memory(chosen_release()).await;
     let name = cluster.name("packed");
     let sharing = |answer| {
         echo(&name, answer).with_environment_settings(|spec| {
@@ -222,7 +222,7 @@ async fn new_code_arrives_with_a_minimum_scale_of_zero() {
 
 #[tokio::test]
 async fn an_evicted_pod_does_not_hold_up_its_environment() {
-    let cluster = TestCluster::alone(chosen_release()).await;
+    let cluster = TestCluster::in_memory(chosen_release()).await;
     let name = cluster.name("evicted");
     cluster.fission.deploy(echo(&name, "hi")).await.unwrap();
     let pods = Api::<Pod>::namespaced(

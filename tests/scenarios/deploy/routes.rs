@@ -77,7 +77,7 @@ fn exposed(
 
 #[tokio::test]
 async fn a_trigger_never_deletes_the_ingress_of_its_namesake() {
-    let cluster = TestCluster::alone(chosen_release()).await;
+    let cluster = TestCluster::in_memory(chosen_release()).await;
     let [name, staging] = ["api", "staging"].map(|base| cluster.name(base));
     let folders = [(); 2].map(|()| SpecProject::new(&cluster));
     let production = exposed(&cluster, &folders[0], &name, "production", true);
@@ -106,7 +106,7 @@ async fn a_trigger_never_deletes_the_ingress_of_its_namesake() {
 
 #[tokio::test]
 async fn a_route_without_the_ingress_that_it_asks_for_fails_the_deploy() {
-    let cluster = TestCluster::alone(chosen_release()).await;
+    let cluster = TestCluster::in_memory(chosen_release()).await;
     let (folder, name) = (SpecProject::new(&cluster), cluster.name("api"));
     let absent = json!({"kind": "Status", "status": "Failure", "reason": "NotFound", "code": 404, "details": {"name": name}});
     let absent = Fault::status(404).with_body(absent.to_string());

@@ -48,7 +48,7 @@ async fn a_hundred_rounds_of_overlapping_deploys_each_end_on_one_version() {
 
 #[tokio::test]
 async fn the_second_deploy_waits_and_says_for_whom() {
-    let cluster = TestCluster::alone(chosen_release()).await;
+    let cluster = TestCluster::in_memory(chosen_release()).await;
     let [start, first, second] = ["start", "first", "second"].map(|answer| pair(&cluster, answer));
     cluster.fission.deploy_project(start.1).await.unwrap();
     let waiting = Arc::new(Notify::new());
@@ -82,7 +82,7 @@ async fn the_second_deploy_waits_and_says_for_whom() {
 
 #[tokio::test]
 async fn a_lock_that_was_never_released_expires() {
-    let cluster = TestCluster::alone(chosen_release()).await;
+    let cluster = TestCluster::in_memory(chosen_release()).await;
     let name = cluster.name("orphan");
     let unreleased = Fault::status(403).on_method("DELETE").on_path("/leases");
     let unreleased = cluster.sandbox().inject(unreleased.times(2));

@@ -124,7 +124,7 @@ async fn many_callers_do_not_time_out_in_the_queue_for_a_small_pool() {
 
 #[tokio::test]
 async fn without_a_grace_period_they_lose_some_and_the_plan_says_so() {
-    let cluster = TestCluster::alone(chosen_release()).await;
+    let cluster = TestCluster::in_memory(chosen_release()).await;
     let name = cluster.name("abrupt");
     let abrupt = |version| {
         slow(&name, version).with_environment_settings(|spec| spec.with_termination_grace_period(0))
@@ -160,7 +160,7 @@ async fn newdeploy_updates_are_safe_with_one_replica_and_with_two() {
 
 #[tokio::test]
 async fn container_updates_are_safe() {
-    let cluster = TestCluster::alone(chosen_release()).await;
+    let cluster = TestCluster::in_memory(chosen_release()).await;
     let (fission, name) = (with_defaults(&cluster), cluster.name("box"));
     cluster.sandbox().register_runtime(&name, async |call| {
         sleep(Duration::from_millis(200)).await;

@@ -72,7 +72,7 @@ async fn variables_reach_one_function_of_a_shared_environment() {
 #[tokio::test]
 async fn a_container_function_gets_its_variables() {
     for release in releases() {
-        let cluster = TestCluster::alone(release).await;
+        let cluster = TestCluster::in_memory(release).await;
         let name = cluster.name("box");
         cluster.sandbox().register_runtime(&name, async |call| {
             http::Response::new(call.variables()["GREETING"].clone())

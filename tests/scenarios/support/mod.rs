@@ -110,6 +110,12 @@ impl TestCluster {
         Self::within(sandbox, turn).await
     }
 
+    /// A sandbox of its own, for a scenario about pods and not the API server. Taking the shared
+    /// one alone would hold up all others while it waits.
+    pub(crate) async fn in_memory(release: Release) -> Self {
+        Self::custom(Sandbox::builder().with_release(release).with_flask(false)).await
+    }
+
     /// A sandbox in memory with these settings, whatever the environment says.
     pub(crate) async fn custom(builder: SandboxBuilder) -> Self {
         Self::within(Arc::new(builder.start().await.unwrap()), (None, None)).await
@@ -138,7 +144,7 @@ impl TestCluster {
         }
     }
 
-    /// Only for a cluster from [`TestCluster::alone`].
+    /// Not for a cluster from [`TestCluster::any`].
     pub(crate) fn sandbox(&self) -> &Sandbox {
         self.sandbox
             .as_ref()

@@ -35,7 +35,7 @@ pub struct Fault {
     service: Option<Service>,
     method: Option<String>,
     path: String,
-    spared_path: Option<String>,
+    spared_paths: Vec<String>,
     writes_only: bool,
     spared: usize,
     times: usize,
@@ -66,7 +66,7 @@ impl Fault {
             service: None,
             method: None,
             path: String::new(),
-            spared_path: None,
+            spared_paths: Vec::new(),
             writes_only: false,
             spared: 0,
             times: 1,
@@ -158,9 +158,9 @@ impl Fault {
         self
     }
 
-    /// Matches no request whose path and query, as sent, contain this text.
+    /// Matches no request whose path and query, as sent, contain this text. It can be repeated.
     pub fn except_path(mut self, text: impl Into<String>) -> Self {
-        self.spared_path = Some(text.into());
+        self.spared_paths.push(text.into());
         self
     }
 
@@ -202,7 +202,7 @@ impl Fault {
                 .is_none_or(|method| method == request.method())
             && (!self.writes_only || request.is_write())
             && request.target().contains(&self.path)
-            && !(self.spared_path.iter()).any(|text| request.target().contains(text))
+            && !(self.spared_paths.iter()).any(|text| request.target().contains(text))
     }
 }
 

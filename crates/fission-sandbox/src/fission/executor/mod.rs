@@ -35,7 +35,7 @@ const DEFAULT_TIMEOUT_SECONDS: u64 = 60;
 const DEFAULT_SPECIALIZATION_SECONDS: u64 = 120;
 const DEFAULT_CONCURRENCY: u64 = 500;
 /// The API shows no more for one Deployment or pool.
-const MOST_PODS: i64 = 100;
+const MOST_PODS: i64 = 1_000;
 
 /// A function or, on main, one of its versions.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

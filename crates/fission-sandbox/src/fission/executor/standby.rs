@@ -46,10 +46,9 @@ pub(super) fn has_pool(environment: &Value) -> bool {
 }
 
 /// How many pods of the pool are shown and can be taken.
-fn pool_size(fission: &Fission, environment: &Value) -> usize {
+fn pool_size(environment: &Value) -> usize {
     match environment.integer("/spec/version") {
         _ if !has_pool(environment) => 0,
-        _ if fission.settings.refill_delay.is_none() => 1,
         ..3 => 3,
         _ => environment.integer("/spec/poolsize").min(MOST_PODS) as usize,
     }
@@ -92,7 +91,7 @@ pub(in crate::fission) async fn keep_standby_pods(
         }
         environment.version().clone_into(&mut standby.version);
         standby.spec = (environment.uid().to_owned(), environment.generation());
-        let size = pool_size(fission, &environment);
+        let size = pool_size(&environment);
         match size {
             0 => fission.executor.pools.lock().remove(key),
             _ => {
