@@ -31,7 +31,8 @@ async fn answers(cluster: &TestCluster) -> [String; 2] {
 async fn a_hundred_rounds_of_overlapping_deploys_each_end_on_one_version() {
     let cluster = TestCluster::any(chosen_release()).await;
     let (fission, mut random) = (&cluster.fission, fastrand::Rng::with_seed(12));
-    for round in 0..if cluster.is_real() { 3 } else { 100 } {
+    // A round takes seconds on a real API server.
+    for round in 0..if cluster.is_in_memory() { 100 } else { 5 } {
         let versions = ["first", "second"].map(|by| format!("{by}{round}"));
         let [(_first, first), (_second, second)] =
             versions.each_ref().map(|answer| pair(&cluster, answer));

@@ -23,7 +23,7 @@ impl TestCluster {
             kubeconfig,
             sandbox: None,
             suffix: unique_suffix(),
-            _turn: (None, None),
+            turn: (None, None),
         }
     }
 }

@@ -32,7 +32,7 @@ pub(crate) struct TestCluster {
     pub(crate) kubeconfig: PathBuf,
     sandbox: Option<Arc<Sandbox>>,
     suffix: String,
-    _turn: Turn,
+    turn: Turn,
 }
 
 type Turn = (
@@ -140,7 +140,7 @@ impl TestCluster {
             kubeconfig,
             sandbox: Some(sandbox),
             suffix,
-            _turn: turn,
+            turn,
         }
     }
 
@@ -154,6 +154,10 @@ impl TestCluster {
     /// Whether its pods are real, and so slow and costly.
     pub(crate) fn is_real(&self) -> bool {
         self.sandbox.is_none()
+    }
+
+    pub(crate) fn is_in_memory(&self) -> bool {
+        matches!(self.turn, (None, None)) && !self.is_real()
     }
 
     /// The options that [`TestCluster::fission`] has.
