@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use fission_sdk::client::{DeleteOptions, ResourceApiExt};
 use fission_sdk::sandbox::Service;
-use fission_sdk::types::{Kind, PackageArchive};
+use fission_sdk::types::{Kind, PackageArchive, Release};
 use fission_sdk::{Code, ErrorKind};
 use serde_json::json;
 
@@ -304,7 +304,13 @@ async fn reads_follow_kinds_and_not_objects() {
         );
         reads.push(requests.len());
     }
-    assert_eq!(reads, [4, 4]);
+    // Where there are versions and aliases, a plan must know of them.
+    let kinds = if cluster.release < Release::Main {
+        4
+    } else {
+        6
+    };
+    assert_eq!(reads, [kinds; 2]);
 }
 
 #[tokio::test]
