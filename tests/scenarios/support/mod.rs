@@ -107,7 +107,8 @@ impl TestCluster {
                 (Arc::clone(sandbox), turn)
             }
         };
-        Self::within(sandbox, turn).await
+        let is_confined = env::var("FISSION_TEST_ACCOUNT").as_deref() == Ok("namespace");
+        Self::within(sandbox, turn, is_confined).await
     }
 
     /// A sandbox of its own, for a scenario about pods and not the API server. Taking the shared
@@ -116,18 +117,23 @@ impl TestCluster {
         Self::custom(Sandbox::builder().with_release(release).with_flask(false)).await
     }
 
-    /// A sandbox in memory with these settings, whatever the environment says.
+    /// A sandbox in memory with these settings and all rights, whatever the environment says.
     pub(crate) async fn custom(builder: SandboxBuilder) -> Self {
-        Self::within(Arc::new(builder.start().await.unwrap()), (None, None)).await
+        Self::within(
+            Arc::new(builder.start().await.unwrap()),
+            (None, None),
+            false,
+        )
+        .await
     }
 
-    async fn within(sandbox: Arc<Sandbox>, turn: Turn) -> Self {
+    async fn within(sandbox: Arc<Sandbox>, turn: Turn, is_confined: bool) -> Self {
         let (release, suffix) = (sandbox.release(), unique_suffix());
         let namespace = format!("test-{suffix}");
         sandbox.add_namespace(&namespace, true).await.unwrap();
-        let kubeconfig = match env::var("FISSION_TEST_ACCOUNT").as_deref() {
-            Ok("namespace") => sandbox.namespace_account(&namespace).await.unwrap(),
-            _ => sandbox.kubeconfig().to_owned(),
+        let kubeconfig = match is_confined {
+            true => sandbox.namespace_account(&namespace).await.unwrap(),
+            false => sandbox.kubeconfig().to_owned(),
         };
         let client = Client::builder()
             .with_kubeconfig(&kubeconfig)
