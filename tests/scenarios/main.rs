@@ -14,6 +14,7 @@ mod kube_interop;
 mod manual;
 mod memory_cap;
 mod pack_example;
+mod shipping;
 mod spec_conformance;
 mod stress_example;
 mod support;

@@ -1,0 +1,1 @@
+//! What goes into an archive, and what stays out of it.
