@@ -89,5 +89,5 @@ pub use fission_client::{
     InvokeApi, ListOptions, LogLine, LogOptions, MissingPermission, Page, Patch, PodInfo,
     PodProblem, PodProblemKind, PodSelector, ResourceApi, ResourceApiExt, Resources, Response,
     Retries, RouteState, Router, RouterFailure, Scope, ServerInfo, StorageApi, StoredArchive,
-    UploadOptions, WatchEvent, WatchOptions, WriteOptions,
+    Target, UploadOptions, WatchEvent, WatchOptions, WriteOptions,
 };

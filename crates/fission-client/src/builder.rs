@@ -146,6 +146,25 @@ impl ClientBuilder {
         self
     }
 
+    /// The namespace that a connected client would work in. It needs no cluster and runs no
+    /// credential plugin. With no kubeconfig at all, and none named, it is `default`.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidInput`] for a bad namespace or variable, or if the kubeconfig or
+    /// context that was named cannot be read.
+    pub fn default_namespace(&self) -> Result<String> {
+        let mut settings = self.settings.clone();
+        settings.fill_from(&self.variables)?;
+        check(&settings)?;
+        let (own, is_in_cluster) = match (&settings.namespace, &self.kube_client) {
+            (Some(namespace), _) => return Ok(namespace.clone()),
+            (None, Some(client)) => (client.default_namespace().to_owned(), false),
+            (None, None) => cluster::own_namespace(self.kubeconfig.clone(), self.context.clone())?,
+        };
+        Ok(settings.namespace(&own, is_in_cluster))
+    }
+
     /// Reads the configuration and makes the client. It sends no request: the first call that
     /// needs the cluster reports if that is unreachable, or has no Fission.
     ///

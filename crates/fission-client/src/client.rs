@@ -14,7 +14,7 @@ use crate::settings::Settings;
 use crate::storage::{self, StorageService};
 use crate::{
     ClientBuilder, DownloadOptions, InvokeApi, ResourceApi, Resources, Router, ServerInfo,
-    StorageApi,
+    StorageApi, Target,
 };
 
 /// One Fission cluster, seen from one namespace. Clones share connections, tokens and look-ups.
@@ -174,6 +174,12 @@ impl Client {
             .cluster()
             .map_or(&defaults, |cluster| &cluster.settings);
         storage::fetch(&*self.storage, settings, archive, options).await
+    }
+
+    /// Names the cluster, for reports.
+    pub fn target(&self) -> Target {
+        let cluster = self.cluster();
+        cluster.map_or_else(Target::default, |cluster| cluster.api.target.clone())
     }
 
     /// The Kubernetes client underneath, unless this one was made [from parts](Self::from_parts).

@@ -25,7 +25,7 @@ mod text;
 pub use body::blocking;
 pub use builder::ClientBuilder;
 pub use client::Client;
-pub use cluster::{Component, ServerInfo};
+pub use cluster::{Component, ServerInfo, Target};
 pub use inspect::{
     HealthReport, LogLine, LogOptions, MissingPermission, PodInfo, PodProblem, PodProblemKind,
     PodSelector,

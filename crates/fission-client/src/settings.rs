@@ -82,6 +82,12 @@ impl Settings {
         Ok(())
     }
 
+    /// The namespace to work in, given that of the context or the pod.
+    pub(crate) fn namespace(&self, own: &str, is_in_cluster: bool) -> String {
+        let of_pod = self.pod_namespace.as_deref().filter(|_| is_in_cluster);
+        self.namespace.as_deref().or(of_pod).unwrap_or(own).into()
+    }
+
     pub(crate) fn connect_timeout(&self) -> Duration {
         self.connect_timeout.unwrap_or(Duration::from_secs(10))
     }

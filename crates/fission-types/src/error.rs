@@ -185,6 +185,19 @@ impl Error {
         self.0.kind
     }
 
+    /// Whether the same call may succeed later with nothing changed by the caller: the cluster was
+    /// failing or slow, someone else wrote first, or a reply was lost. A controller requeues these.
+    ///
+    /// It does not say that the call had no effect: a function that timed out may have run.
+    #[doc(alias = "is_transient")]
+    pub fn is_retryable(&self) -> bool {
+        use ErrorKind::{Conflict, OutcomeUnknown, Timeout, Unavailable};
+        match self.kind() {
+            Unavailable => matches!(self.status(), None | Some(429 | 500 | 502..=504)),
+            kind => matches!(kind, Timeout | Conflict | OutcomeUnknown),
+        }
+    }
+
     /// What happened, without the object, the help or anything attached.
     pub fn message(&self) -> &str {
         &self.0.message

@@ -4,8 +4,9 @@ use std::str::FromStr;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResourceExt;
-use serde::Serialize;
+use kube::core::{ApiResource, GroupVersionKind};
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::{Error, ErrorKind, Manifest, Release, Result};
 
@@ -48,10 +49,14 @@ pub trait FissionKind:
 macro_rules! kinds {
     ($($type:ident = $name:literal, $plural:literal, since $since:ident $(, $status:ident)?;)+) => {
         /// A kind of Fission object. Kinds sort so that each follows those that it refers to.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[non_exhaustive]
         pub enum Kind {
-            $(#[doc = concat!("[`", stringify!($type), "`](crate::", stringify!($type), ").")] $type,)+
+            $(
+                #[doc = concat!("[`", stringify!($type), "`](crate::", stringify!($type), ").")]
+                #[serde(rename = $name)]
+                $type,
+            )+
         }
 
         impl Kind {
@@ -134,6 +139,12 @@ impl Kind {
             .find(|kind| kind.as_str() == name)
     }
 
+    /// What kube's `Api<DynamicObject>` needs to reach objects of this kind.
+    pub fn api_resource(self) -> ApiResource {
+        let kind = GroupVersionKind::gvk("fission.io", "v1", self.as_str());
+        ApiResource::from_gvk_with_plural(&kind, self.plural())
+    }
+
     /// Whether its objects live in a namespace.
     pub fn is_namespaced(self) -> bool {
         self != Self::FissionTenant
@@ -182,14 +193,8 @@ impl FromStr for Kind {
     }
 }
 
-impl Serialize for Kind {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.as_str())
-    }
-}
-
 /// Names one object. Ids sort by kind, then namespace, then name.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ObjectId {
     /// Its kind.

@@ -1,4 +1,5 @@
-use serde_json::Value;
+use kube::core::DynamicObject;
+use serde_json::{Value, json};
 
 use crate::{
     API_VERSION, Error, ErrorKind, ExecutorType, FissionKind, Kind, ObjectId, Result,
@@ -198,6 +199,31 @@ impl Manifest {
             .get(key)?
             .as_str()
             .filter(|text| !text.is_empty())
+    }
+}
+
+/// Fails unless the object says that it is one of Fission's kinds.
+impl TryFrom<DynamicObject> for Manifest {
+    type Error = Error;
+
+    fn try_from(object: DynamicObject) -> Result<Self> {
+        let manifest = Self::from_json(json!(object))?;
+        if manifest.text("/apiVersion") != Some(API_VERSION) {
+            let message = format!("its apiVersion is not {API_VERSION}");
+            return Err(Error::new(ErrorKind::InvalidInput, message).with_object(manifest.id()));
+        }
+        Ok(manifest)
+    }
+}
+
+/// Fails if a field of `metadata` has the wrong type.
+impl TryFrom<Manifest> for DynamicObject {
+    type Error = Error;
+
+    fn try_from(manifest: Manifest) -> Result<Self> {
+        let id = manifest.id();
+        serde_path_to_error::deserialize(Manifest::of_kind(id.kind, manifest.json).json)
+            .map_err(|error| Error::new(ErrorKind::InvalidInput, error.to_string()).with_object(id))
     }
 }
 

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout_at};
 
-use super::config::{Connection, credential_failure};
+use super::config::{Connection, Target, credential_failure};
 use super::{Call, Collection, refusal};
 use crate::Page;
 use crate::body::{self, Chunks, blocking};
@@ -32,7 +32,7 @@ pub(crate) struct ApiServer {
     pub(crate) client: kube::Client,
     pub(crate) timeout: Duration,
     pub(crate) retries: Retries,
-    address: Option<String>,
+    pub(crate) target: Target,
     max_reply_bytes: u64,
     contact: Contact,
 }
@@ -62,7 +62,7 @@ impl ApiServer {
     pub(crate) fn new(connection: Connection, settings: &Settings) -> Self {
         Self {
             client: connection.client,
-            address: connection.address,
+            target: connection.target,
             timeout: settings.request_timeout(),
             retries: settings.retry.clone(),
             max_reply_bytes: settings.max_reply_bytes(),
@@ -169,7 +169,7 @@ impl ApiServer {
     }
 
     fn name(&self) -> String {
-        match &self.address {
+        match &self.target.server {
             Some(address) => format!("{PEER} at {address}"),
             None => PEER.to_owned(),
         }

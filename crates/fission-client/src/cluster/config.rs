@@ -4,17 +4,38 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use fission_types::{Error, ErrorKind, Result};
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::config::{Kubeconfig, KubeconfigError};
 
 use crate::body::blocking;
 use crate::service::is_loopback;
 use crate::settings::Settings;
 use crate::text::{causes, excerpt};
 
+/// Which cluster a client leads to, for reports. It holds no credential.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct Target {
+    /// The kubeconfig's context. A pod has none.
+    pub context: Option<String>,
+    /// The API server's URL. It is unknown if the caller brought the Kubernetes client.
+    pub server: Option<String>,
+}
+
+/// Such as `staging (https://10.0.0.1:6443)`.
+impl std::fmt::Display for Target {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match (&self.context, &self.server) {
+            (Some(context), Some(server)) => write!(formatter, "{context} ({server})"),
+            (Some(only), None) | (None, Some(only)) => formatter.write_str(only),
+            (None, None) => formatter.write_str("the given cluster"),
+        }
+    }
+}
+
 /// A Kubernetes client, and what is known about where it leads.
 pub(crate) struct Connection {
     pub(crate) client: kube::Client,
-    pub(crate) address: Option<String>,
+    pub(crate) target: Target,
     /// Whether this process runs in the cluster, so that Services can be dialled by name.
     pub(crate) is_in_cluster: bool,
 }
@@ -23,7 +44,7 @@ impl From<kube::Client> for Connection {
     fn from(client: kube::Client) -> Self {
         Self {
             client,
-            address: None,
+            target: Target::default(),
             is_in_cluster: false,
         }
     }
@@ -37,12 +58,15 @@ pub(crate) async fn load(
     let (timeout, connect_timeout) = (settings.request_timeout(), settings.connect_timeout());
     // Files are read here, and a credential plugin may run.
     let loading = blocking(move || {
-        let (mut config, is_in_cluster) = read_config(path, context)?;
+        let (mut config, context) = read_config(path, context)?;
         adjust(&mut config, connect_timeout);
         Ok(Connection {
-            address: config.cluster_url.authority().map(host_and_port),
+            is_in_cluster: context.is_none(),
+            target: Target {
+                context,
+                server: without_credentials(&config.cluster_url),
+            },
             client: kube::Client::try_from(config).map_err(|error| unusable(&error))?,
-            is_in_cluster,
         })
     });
     tokio::time::timeout(timeout, loading).await.map_err(|_| {
@@ -51,19 +75,36 @@ pub(crate) async fn load(
     })?
 }
 
-fn host_and_port(authority: &http::uri::Authority) -> String {
-    let without_user = authority.as_str().rsplit('@').next();
-    without_user.unwrap_or_default().to_owned()
+fn without_credentials(url: &http::Uri) -> Option<String> {
+    let host = url.authority()?.as_str().rsplit('@').next()?;
+    let path = url.path().trim_end_matches('/');
+    Some(format!("{}://{host}{path}", url.scheme()?))
 }
 
-fn read_config(path: Option<PathBuf>, context: Option<String>) -> Result<(kube::Config, bool)> {
+/// The namespace of the context or the pod, and whether it is a pod's.
+pub(crate) fn own_namespace(
+    path: Option<PathBuf>,
+    context: Option<String>,
+) -> Result<(String, bool)> {
+    let is_named = path.is_some() || context.is_some();
+    match read_config(path, context) {
+        Ok((config, context)) => Ok((config.default_namespace, context.is_none())),
+        Err(error) if is_named => Err(error),
+        Err(_) => Ok(("default".to_owned(), false)),
+    }
+}
+
+fn read_config(
+    path: Option<PathBuf>,
+    context: Option<String>,
+) -> Result<(kube::Config, Option<String>)> {
     let may_be_in_cluster = path.is_none() && context.is_none();
-    let kubeconfig = match path.map_or_else(read_ambient, Kubeconfig::read_from) {
+    let mut kubeconfig = match path.map_or_else(read_ambient, Kubeconfig::read_from) {
         Ok(kubeconfig) => kubeconfig,
         Err(KubeconfigError::ReadConfig(..) | KubeconfigError::FindPath)
             if may_be_in_cluster && let Ok(config) = kube::Config::incluster() =>
         {
-            return Ok((config, true));
+            return Ok((config, None));
         }
         Err(error) => return Err(bad_kubeconfig(&error)),
     };
@@ -74,13 +115,10 @@ fn read_config(path: Option<PathBuf>, context: Option<String>) -> Result<(kube::
         return Err(Error::new(ErrorKind::InvalidInput, message)
             .with_help(format!("its contexts are: {}", names.join(", "))));
     }
-    let options = KubeConfigOptions {
-        context,
-        ..KubeConfigOptions::default()
-    };
-    let loading = kube::Config::from_custom_kubeconfig(kubeconfig, &options);
-    let config = tokio::runtime::Handle::current().block_on(loading);
-    Ok((config.map_err(|error| bad_kubeconfig(&error))?, false))
+    let context = context.or(kubeconfig.current_context);
+    kubeconfig.current_context = context.clone();
+    let config = kube::Config::try_from(kubeconfig).map_err(|error| bad_kubeconfig(&error))?;
+    Ok((config, context))
 }
 
 /// kube fails on a file of `KUBECONFIG` that does not exist, where kubectl passes over it.

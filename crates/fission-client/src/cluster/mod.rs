@@ -11,7 +11,8 @@ use fission_types::Credential;
 
 pub(crate) use self::api_server::{ApiServer, List, unless};
 pub(crate) use self::call::{Call, Collection, Permission};
-pub(crate) use self::config::{Connection, load};
+pub use self::config::Target;
+pub(crate) use self::config::{Connection, load, own_namespace};
 pub use self::install::Component;
 pub(crate) use self::refusal::is_history_lost;
 pub use self::server::ServerInfo;
@@ -44,11 +45,8 @@ pub(crate) enum SigningSecret {
 impl Cluster {
     pub(crate) fn new(connection: Connection, settings: Settings) -> Self {
         let is_in_cluster = connection.is_in_cluster;
-        let pod_namespace = settings.pod_namespace.as_deref().filter(|_| is_in_cluster);
-        let namespace = settings.namespace.as_deref().or(pod_namespace);
-        let namespace = namespace.unwrap_or(connection.client.default_namespace());
         Self {
-            namespace: namespace.to_owned(),
+            namespace: settings.namespace(connection.client.default_namespace(), is_in_cluster),
             is_in_cluster,
             api: ApiServer::new(connection, &settings),
             settings,

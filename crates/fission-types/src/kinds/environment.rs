@@ -77,9 +77,17 @@ impl EnvironmentSpec {
             .with_keep_archive(false)
     }
 
-    /// Whether it keeps pods ready for poolmgr functions. Only version 3 can do without.
+    /// How many pods it keeps ready for poolmgr functions. Below version 3 that is always three.
+    pub fn pool_size(&self) -> i64 {
+        match self.version {
+            ..3 => 3,
+            _ => self.pool_size.unwrap_or_default(),
+        }
+    }
+
+    /// Whether it keeps any.
     pub fn has_pool(&self) -> bool {
-        self.version < 3 || self.pool_size > Some(0)
+        self.pool_size() > 0
     }
 
     /// The builder image, if this environment gets a builder. Version 1 never does.
