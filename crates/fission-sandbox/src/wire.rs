@@ -58,9 +58,10 @@ pub(crate) fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
     value.unwrap_or_default()
 }
 
-/// Sets a header, unless HTTP cannot carry it.
+/// Sets a header, unless HTTP cannot carry it. As in Go, text beyond ASCII goes as UTF-8.
 pub(crate) fn set_header(headers: &mut HeaderMap, name: &str, value: &str) {
-    if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) {
+    let value = HeaderValue::from_bytes(value.as_bytes());
+    if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), value) {
         headers.insert(name, value);
     }
 }

@@ -54,6 +54,12 @@ impl Workspace {
             .tempdir_in(self.path())
     }
 
+    /// An empty home inside `folder`, which keeps users' code from their real credentials.
+    pub(crate) fn home_in(folder: &Path) -> io::Result<PathBuf> {
+        let home = folder.join("home");
+        std::fs::create_dir_all(&home).map(|()| home)
+    }
+
     /// A command with no input and next to no environment.
     pub(crate) fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {
         let inherited = INHERITED_VARIABLES

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::json::Key;
+use crate::json::{Fields as _, Key};
 use crate::kubernetes::{Change, Collection};
 use crate::support::Shared;
 
@@ -24,6 +24,10 @@ impl Cache {
 
     pub(super) fn get(&self, collection: impl Into<Collection>, key: &Key) -> Option<Arc<Value>> {
         self.0.lock().get(&collection.into())?.get(key).cloned()
+    }
+
+    pub(super) fn version(&self, collection: impl Into<Collection>, key: &Key) -> Option<String> {
+        Some(self.get(collection, key)?.version().to_owned())
     }
 
     pub(super) fn all(&self, collection: impl Into<Collection>) -> Vec<Arc<Value>> {

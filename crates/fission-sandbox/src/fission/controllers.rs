@@ -83,7 +83,12 @@ impl Fission {
             Some(Kind::HttpTrigger | Kind::FunctionAlias | Kind::CanaryConfig) => {}
             _ => executor::follow_namespace(self, namespace),
         }
-        let Some(kind) = kind else { return };
+        let Some(kind) = kind else {
+            for environment in self.cache.within(Kind::Environment, namespace) {
+                self.enqueue(Kind::Environment, environment.key());
+            }
+            return;
+        };
         let generation =
             |object: &Option<Arc<Value>>| object.as_ref().map(|object| object.generation());
         let is_spec_change = generation(&change.old) != generation(&change.new);
@@ -137,7 +142,7 @@ impl Fission {
     async fn reconcile(self: &Arc<Self>, kind: Kind, key: &Key) -> Result<(), Refusal> {
         let permit = self.queue.permits.acquire().await;
         match kind {
-            Kind::Environment => executor::keep_standby_pods(self, key).await?,
+            Kind::Environment => executor::keep_standby_pods(self, key).await,
             Kind::Function => executor::keep_service(self, key).await?,
             Kind::HttpTrigger => router::keep_ingress(self, key).await?,
             _ => {}

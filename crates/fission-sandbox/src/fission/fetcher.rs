@@ -127,18 +127,20 @@ fn write_file(content: &mut impl Read, path: &Path, mode: u32) -> io::Result<()>
     .map(drop)
 }
 
-/// The files at or under `root`, each with its path from there. Links to folders are not followed.
-pub(super) fn files_under(root: &Path) -> io::Result<Vec<(PathBuf, PathBuf)>> {
+/// The files and folders at or under `root`, each with its path from there. Links to folders are
+/// not followed.
+pub(crate) fn files_under(root: &Path) -> io::Result<Vec<(PathBuf, PathBuf)>> {
     let (mut files, mut pending) = (Vec::new(), vec![(root.to_owned(), PathBuf::new())]);
     while let Some((path, relative)) = pending.pop() {
         if path.symlink_metadata()?.is_dir() {
-            for entry in std::fs::read_dir(path)? {
+            for entry in std::fs::read_dir(&path)? {
                 let entry = entry?;
                 pending.push((entry.path(), relative.join(entry.file_name())));
             }
-        } else if path.is_file() {
-            files.push((path, relative));
+        } else if !path.is_file() {
+            continue;
         }
+        files.push((path, relative));
     }
     files.sort();
     Ok(files)
@@ -154,6 +156,12 @@ pub(super) fn zip_into(output: &Path, file: &File) -> io::Result<()> {
             &relative
         };
         let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
+        if path.is_dir() {
+            if path != output {
+                zip.add_directory_from_path(name, options)?;
+            }
+            continue;
+        }
         #[cfg(unix)]
         let options = options.unix_permissions(std::os::unix::fs::PermissionsExt::mode(
             &path.metadata()?.permissions(),

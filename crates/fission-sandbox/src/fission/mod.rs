@@ -3,6 +3,7 @@
 mod builds;
 mod cache;
 mod chart;
+mod configuration;
 mod controllers;
 mod credentials;
 mod executor;
@@ -23,6 +24,7 @@ pub(crate) use chart::INSTALL_NAMESPACE;
 pub(crate) use credentials::USERNAME;
 #[cfg(test)]
 pub(crate) use credentials::{derive_key, signature};
+pub(crate) use fetcher::files_under;
 
 use crate::kubernetes::{Cluster, Kubelet};
 use crate::runtimes::Images;

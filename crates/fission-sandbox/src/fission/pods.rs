@@ -1,11 +1,10 @@
 //! Pod objects: their specs, their status, and what keeps one from starting.
 
-use std::collections::BTreeMap;
-
 use fission_types::ImageReference;
 use serde_json::{Value, json};
 
 use super::Fission;
+use super::configuration::{Variables, variables};
 use crate::json::{Fields as _, Key, now};
 use crate::kubernetes::{Collection, PodLog};
 use crate::support::random_suffix;
@@ -23,10 +22,12 @@ pub(super) enum Health {
     Crashing,
     Unschedulable,
     Unpullable(String),
+    /// Its first container names a Secret, ConfigMap or key that is missing.
+    Misconfigured(String),
 }
 
 /// Which of an Environment's two kinds of pod.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
     Runtime,
     Builder,
@@ -64,6 +65,19 @@ impl Role {
     }
 }
 
+/// Starts a pod's main container: gives its variables, or why it cannot run.
+pub(super) async fn start_container(
+    fission: &Fission,
+    namespace: &str,
+    pod_spec: &Value,
+) -> Result<Variables, Health> {
+    if let Some(health) = obstacle(fission, pod_spec) {
+        return Err(health);
+    }
+    let found = variables(fission, namespace, pod_spec.at("/containers/0")).await;
+    found.map_err(Health::Misconfigured)
+}
+
 /// Why a pod with this spec can never run, if there is a reason.
 pub(super) fn obstacle(fission: &Fission, pod_spec: &Value) -> Option<Health> {
     if pod_spec
@@ -98,6 +112,9 @@ pub(super) fn pod_status(pod: &Value, health: &Health) -> Value {
             Health::Unpullable(missing) if missing == image => {
                 (waiting("ImagePullBackOff", format!("Back-off pulling image {image:?}")), 0)
             }
+            Health::Misconfigured(cause) if name == pod.text("/spec/containers/0/name") => {
+                (waiting("CreateContainerConfigError", cause.clone()), 0)
+            }
             Health::Crashing if pod.items("/spec/containers").last() == Some(container) => {
                 (waiting("CrashLoopBackOff", format!("back-off 10s restarting failed container={name}")), 1)
             }
@@ -107,7 +124,7 @@ pub(super) fn pod_status(pod: &Value, health: &Health) -> Value {
         json!({"name": name, "image": image, "imageID": "", "ready": is_ready, "restartCount": restarts, "state": state})
     });
     json!({
-        "phase": if matches!(health, Health::Unpullable(_)) { "Pending" } else { "Running" },
+        "phase": if matches!(health, Health::Unpullable(_) | Health::Misconfigured(_)) { "Pending" } else { "Running" },
         "podIP": "127.0.0.1",
         "conditions": [
             {"type": "PodScheduled", "status": "True"},
@@ -118,7 +135,7 @@ pub(super) fn pod_status(pod: &Value, health: &Health) -> Value {
 }
 
 /// A Pod as the API shows it. Functions run whether or not the API accepts it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct PodRecord(Value);
 
 impl PodRecord {
@@ -148,8 +165,9 @@ impl PodRecord {
             .await;
     }
 
-    pub(super) fn is_builder(&self) -> bool {
-        self.0.text("/metadata/labels/owner") == "buildermgr"
+    pub(super) fn is_deleted(&self, fission: &Fission) -> bool {
+        let shown = fission.cache.get(Collection::PODS, &self.key());
+        shown.is_some_and(|pod| pod.has("/metadata/deletionTimestamp"))
     }
 
     pub(super) fn log(&self, fission: &Fission, container: &str) -> PodLog {
@@ -178,97 +196,4 @@ impl PodRecord {
         self.delete(fission).await;
         fission.kubelet.forget(&self.key());
     }
-}
-
-/// The variables that Kubernetes would give a container, Secrets and ConfigMaps read.
-pub(super) async fn variables(
-    fission: &Fission,
-    namespace: &str,
-    container: &Value,
-) -> Result<BTreeMap<String, String>, String> {
-    let mut variables = BTreeMap::new();
-    for source in container.items("/envFrom") {
-        let data = referenced_data(
-            fission,
-            namespace,
-            source.at("/secretRef"),
-            source.at("/configMapRef"),
-        )
-        .await?;
-        variables.extend(
-            data.into_iter()
-                .map(|(key, value)| (format!("{}{key}", source.text("/prefix")), value)),
-        );
-    }
-    for variable in container.items("/env") {
-        let (secret, config_map) = (
-            variable.at("/valueFrom/secretKeyRef"),
-            variable.at("/valueFrom/configMapKeyRef"),
-        );
-        let reference = if secret.is_null() { config_map } else { secret };
-        let value = match referenced_data(fission, namespace, secret, config_map)
-            .await?
-            .remove(reference.text("/key"))
-        {
-            Some(value) => value,
-            None if reference.is_null() => expanded(variable.text("/value"), &variables),
-            None if reference.flag("/optional") => continue,
-            None => {
-                return Err(format!(
-                    "couldn't find key {} in {}",
-                    reference.at("/key"),
-                    reference.at("/name")
-                ));
-            }
-        };
-        variables.insert(variable.text("/name").to_owned(), value);
-    }
-    Ok(variables)
-}
-
-/// As the kubelet does: `$(NAME)` becomes an earlier variable's value, and `$$` becomes `$`.
-fn expanded(value: &str, earlier: &BTreeMap<String, String>) -> String {
-    let (mut text, mut rest) = (String::new(), value);
-    while let Some((before, after)) = rest.split_once('$') {
-        let reference = after
-            .strip_prefix('(')
-            .and_then(|name| name.split_once(')'));
-        let known = reference.and_then(|(name, tail)| Some((earlier.get(name)?.as_str(), tail)));
-        let (replacement, tail) = known.unwrap_or(("$", after.strip_prefix('$').unwrap_or(after)));
-        text.extend([before, replacement]);
-        rest = tail;
-    }
-    text + rest
-}
-
-async fn referenced_data(
-    fission: &Fission,
-    namespace: &str,
-    secret: &Value,
-    config_map: &Value,
-) -> Result<BTreeMap<String, String>, String> {
-    let (collection, reference) = match (secret, config_map) {
-        (Value::Null, Value::Null) => return Ok(BTreeMap::new()),
-        (Value::Null, _) => (Collection::CONFIG_MAPS, config_map),
-        _ => (Collection::SECRETS, secret),
-    };
-    let object = match fission
-        .cluster
-        .get(
-            collection,
-            &(namespace.to_owned(), reference.text("/name").to_owned()),
-        )
-        .await
-    {
-        Err(_) if reference.flag("/optional") => Value::Null,
-        outcome => outcome.map_err(|refusal| refusal.message)?,
-    };
-    let text = |value: &Value| match collection {
-        Collection::SECRETS => String::from_utf8_lossy(&value.decoded("")).into_owned(),
-        _ => value.text("").to_owned(),
-    };
-    Ok(object
-        .members("/data")
-        .map(|(key, value)| (key.clone(), text(value)))
-        .collect())
 }

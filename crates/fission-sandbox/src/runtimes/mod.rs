@@ -15,10 +15,13 @@ use tempfile::TempDir;
 
 pub(crate) use registered::Images;
 pub use registered::{Build, FunctionCall};
+pub(crate) use server::PYTHON_PROGRAM;
 
 use crate::fission::Fission;
 use crate::kubernetes::PodLog;
 use crate::wire::{Response, error_reply};
+
+const MOUNT_POINTS: [&str; 2] = ["secrets", "configs"];
 
 /// What a pod is to run.
 #[derive(Debug)]
@@ -30,8 +33,14 @@ pub(crate) struct Load {
     pub(crate) entry_point: Option<String>,
     pub(crate) variables: BTreeMap<String, String>,
     pub(crate) log: PodLog,
-    /// Holds the code.
+    /// Stands for the pod's `/`: it holds the code, `secrets` and `configs`.
     pub(crate) folder: TempDir,
+}
+
+impl Load {
+    fn has_mounts(&self) -> bool {
+        (MOUNT_POINTS.iter()).any(|name| self.folder.path().join(name).exists())
+    }
 }
 
 /// A loaded function. Dropping it stops the function.

@@ -50,6 +50,11 @@ impl FunctionCall {
         &self.load.variables
     }
 
+    /// Where a file of the pod is on this machine, such as `/secrets/default/shop/key`.
+    pub fn pod_file(&self, path: &str) -> PathBuf {
+        self.load.folder.path().join(path.trim_start_matches('/'))
+    }
+
     /// Adds a line to the pod's log.
     pub fn log(&self, line: &str) {
         self.load.log.write(line);

@@ -13,6 +13,7 @@ use crate::kubernetes::PodLog;
 use crate::wire::{Response, path_and_query, relayed};
 use crate::workspace::{Process, Workspace};
 
+pub(crate) const PYTHON_PROGRAM: &str = if cfg!(windows) { "python" } else { "python3" };
 /// A server prints this and its port once the function is loaded.
 const READY_MARKER: &str = "fission-sandbox-port=";
 /// A longer line is logged in pieces.
@@ -26,10 +27,11 @@ pub(super) struct Language {
 }
 
 pub(super) const PYTHON: Language = Language {
-    program: if cfg!(windows) { "python" } else { "python3" },
+    program: PYTHON_PROGRAM,
     options: &["-u", "-B", "-X", "utf8"],
     files: &[
         ("server.py", include_str!("python/server.py")),
+        ("pod_files.py", include_str!("python/pod_files.py")),
         (
             "flask_stand_in.py",
             include_str!("python/flask_stand_in.py"),
@@ -43,6 +45,7 @@ pub(super) const NODE: Language = Language {
     files: &[
         ("server.mjs", include_str!("node/server.mjs")),
         ("loader.mjs", include_str!("node/loader.mjs")),
+        ("pod_files.mjs", include_str!("node/pod_files.mjs")),
         ("express.mjs", include_str!("node/express.mjs")),
         // Ends Node's search, or a project around the temporary folder would set the module type.
         ("../package.json", "{}"),
@@ -105,10 +108,10 @@ impl Server {
 }
 
 fn spawn(fission: &Fission, language: &Language, load: &Load) -> io::Result<Process> {
-    let home = load.folder.path().join("app");
-    std::fs::create_dir(&home)?;
+    let app = load.folder.path().join("app");
+    std::fs::create_dir(&app)?;
     for (name, source) in language.files {
-        std::fs::write(home.join(name), source)?;
+        std::fs::write(app.join(name), source)?;
     }
     let mut command = Workspace::command(language.program);
     command
@@ -117,10 +120,18 @@ fn spawn(fission: &Fission, language: &Language, load: &Load) -> io::Result<Proc
     command
         .args(&load.code)
         .args(&load.entry_point)
-        .current_dir(home)
+        .current_dir(app)
         // What the function leaves in temporary files goes with its pod.
         .env("TMPDIR", load.folder.path())
         .envs(&load.variables);
+    // A version manager finds the interpreter through the user's home, so the server moves out itself.
+    let home = Workspace::home_in(load.folder.path())?;
+    let chosen = load.variables.get("HOME").map(Into::into);
+    command.env("FISSION_SANDBOX_HOME", chosen.unwrap_or(home));
+    command.envs(std::env::var_os("HOME").map(|own| ("HOME", own)));
+    if load.has_mounts() {
+        command.env("FISSION_SANDBOX_ROOT", load.folder.path());
+    }
     if !fission.settings.uses_flask {
         command.env("FISSION_SANDBOX_WITHOUT_FLASK", "1");
     }

@@ -7,13 +7,15 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 
-use super::{Handler, Load};
-use crate::fission::Fission;
+use super::{Handler, Load, MOUNT_POINTS};
+use crate::fission::{Fission, files_under};
+use crate::support::explain;
 use crate::wire::{Response, path_and_query, text_reply};
 use crate::workspace::Workspace;
 
 pub(super) struct Shell {
     script: PathBuf,
+    home: PathBuf,
     load: Load,
     workspace: Arc<Workspace>,
 }
@@ -32,7 +34,11 @@ impl Shell {
             load.log.write(&message);
             return Err(message);
         }
+        if load.has_mounts() {
+            redirect_mounts(&load).map_err(explain)?;
+        }
         Ok(Self {
+            home: Workspace::home_in(load.folder.path()).map_err(explain)?,
             script,
             load,
             workspace: Arc::clone(&fission.workspace),
@@ -47,6 +53,8 @@ impl Shell {
             "PATH",
             format!("$PATH:{0}/deployarchive:{0}", folder.display()),
         );
+        // Without it, `~` would be the home of the user who runs the sandbox.
+        command.env("HOME", &self.home);
         command.env("REQUEST_METHOD", request.method().as_str());
         command.env("REQUEST_URI", path_and_query(request.uri()));
         command.env("CONTENT_LENGTH", request.body().len().to_string());
@@ -67,6 +75,32 @@ impl Shell {
             .finish(request.body())
             .await
     }
+}
+
+/// A process cannot mount `/secrets` and `/configs`, so the scripts' own text is pointed at them.
+fn redirect_mounts(load: &Load) -> std::io::Result<()> {
+    let is_in_name = |letter: char| letter.is_alphanumeric() || "._-".contains(letter);
+    for (file, _) in files_under(load.code.as_deref().unwrap_or(load.folder.path()))? {
+        let Ok(text) = std::fs::read_to_string(&file) else {
+            continue;
+        };
+        let mut edited = String::new();
+        for (index, piece) in text.split('/').enumerate() {
+            let name = piece.split(|letter| !is_in_name(letter)).next();
+            let is_absolute = !edited.ends_with(|last| is_in_name(last) || "/})~".contains(last));
+            if index > 0 {
+                if is_absolute && name.is_some_and(|name| MOUNT_POINTS.contains(&name)) {
+                    edited.push_str(&load.folder.path().to_string_lossy());
+                }
+                edited.push('/');
+            }
+            edited.push_str(piece);
+        }
+        if edited != text {
+            std::fs::write(file, edited)?;
+        }
+    }
+    Ok(())
 }
 
 /// The image's BusyBox knows `[[ ]]`, `function` and `echo -e`. So does Bash, but not Debian's `/bin/sh`.

@@ -217,3 +217,76 @@ async fn only_served_namespaces_are_acted_on() {
             .is_err()
     );
 }
+
+/// Builds `files` on a standard builder, and gives the Package once that has ended.
+async fn build_with(bench: &Bench, name: &str, image: &str, files: &[(&str, &[u8])]) -> Value {
+    let mut environment = environment(name, image);
+    let builder = json!({"image": image.replace("-env", "-builder"), "command": "build"});
+    environment.put("/spec/builder", builder);
+    bench.api.create(&environment).await;
+    let source = package(name, "source", zipped(files));
+    bench.api.create(&source).await;
+    bench.api.create(&function(name)).await;
+    eventually("the build ends", async || {
+        let package = bench.api.get(&format!("packages/{name}")).await.ok();
+        matches!(package.text(STATUS), "succeeded" | "failed").then_some(package)
+    })
+    .await
+}
+
+#[tokio::test]
+#[ignore = "needs python3 with pip"]
+async fn requirements_are_installed_or_the_build_says_why_not() {
+    let bench = Bench::new(Release::V1_27).await;
+    let wheel = zipped(&[
+        ("paint.py", "COLOUR = 'red'"),
+        (
+            "paint-1.dist-info/METADATA",
+            "Metadata-Version: 2.1\nName: paint\nVersion: 1\n",
+        ),
+        (
+            "paint-1.dist-info/WHEEL",
+            "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n",
+        ),
+        ("paint-1.dist-info/RECORD", ""),
+    ]);
+    let mut files = [
+        (
+            "requirements.txt",
+            &b"--no-index\n--find-links .\npaint"[..],
+        ),
+        ("main.py", b"import paint\ndef main(): return paint.COLOUR"),
+        ("paint-1-py3-none-any.whl", &wheel),
+    ];
+    build_with(&bench, "app", PYTHON, &files).await;
+    assert_eq!(bench.call("app").await.brief(), (200, "red"));
+
+    files[0].1 = b"--no-index\nvarnish-of-old";
+    let failed = build_with(&bench, "lack", PYTHON, &files).await;
+    assert_eq!(failed.text(STATUS), "failed");
+    assert!(failed.text("/status/buildlog").contains("varnish-of-old"));
+}
+
+#[tokio::test]
+#[ignore = "needs npm"]
+async fn node_dependencies_are_installed() {
+    let bench = Bench::new(Release::V1_27).await;
+    let files = [
+        (
+            "package.json",
+            &br#"{"dependencies": {"paint": "file:local"}}"#[..],
+        ),
+        (".npmrc", b"offline=true"),
+        (
+            "index.js",
+            b"module.exports = () => ({status: 200, body: require('paint')})",
+        ),
+        (
+            "local/package.json",
+            br#"{"name": "paint", "version": "1.0.0"}"#,
+        ),
+        ("local/index.js", b"module.exports = 'red'"),
+    ];
+    build_with(&bench, "app", NODE, &files).await;
+    assert_eq!(bench.call("app").await.brief(), (200, "red"));
+}

@@ -171,3 +171,20 @@ async fn crds_must_be_those_of_the_release() {
         [200, 404]
     );
 }
+
+#[cfg(unix)]
+#[tokio::test]
+#[ignore = "needs FISSION_TEST_KUBE_BIN"]
+async fn etcd_listens_only_in_the_private_folder() {
+    use std::os::unix::fs::{FileTypeExt as _, PermissionsExt as _};
+
+    let programs = std::env::var_os("FISSION_TEST_KUBE_BIN").unwrap();
+    let bench = Bench::start(Sandbox::builder().with_kube_bin(programs)).await;
+    let folder = bench.sandbox.kubeconfig().parent().unwrap();
+    assert_eq!(folder.metadata().unwrap().permissions().mode() & 0o077, 0);
+    let children = |path: &Path| path.read_dir().into_iter().flatten().flatten();
+    let sockets = children(folder)
+        .flat_map(|child| children(&child.path()))
+        .filter(|file| file.file_type().unwrap().is_socket());
+    assert_eq!(sockets.count(), 2);
+}

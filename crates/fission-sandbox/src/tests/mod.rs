@@ -1,6 +1,7 @@
 //! Tests over plain HTTP, independent of the SDK's client.
 
 mod builds;
+mod configuration;
 mod conformance;
 mod contract;
 mod faults;

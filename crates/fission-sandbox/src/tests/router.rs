@@ -322,3 +322,20 @@ async fn the_routers_own_replies_have_a_request_id_from_v1_27() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_parameter_beyond_ascii_reaches_the_function() {
+    let bench = Bench::new(Release::V1_27).await;
+    bench.sandbox.register_runtime(NAMED, |call| async move {
+        let name = call.request().headers().get("x-fission-params-name");
+        http::Response::new(
+            name.map(|name| name.as_bytes().to_vec())
+                .unwrap_or_default(),
+        )
+    });
+    bench.deploy("people", NAMED, "code", "").await;
+    let route = trigger("people", "/people/{name}", "people");
+    bench.api.create(&route).await;
+    let reply = until_routed(&bench, "/people/J%C3%BCrgen").await;
+    assert_eq!(reply.brief(), (200, "Jürgen"));
+}

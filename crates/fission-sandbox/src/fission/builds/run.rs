@@ -7,12 +7,14 @@ use std::path::{Path, PathBuf};
 use fission_types::{Release, Runtime};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
+use tokio::process::Command;
 
+use crate::fission::configuration::variables;
 use crate::fission::fetcher::{self, blocking};
-use crate::fission::pods::{Role, variables};
+use crate::fission::pods::Role;
 use crate::fission::{Fission, storage};
 use crate::json::Fields as _;
-use crate::runtimes::Build;
+use crate::runtimes::{Build, PYTHON_PROGRAM};
 use crate::support::{explain, random_suffix};
 use crate::workspace::Workspace;
 
@@ -89,22 +91,42 @@ async fn compile(
     }
 }
 
-/// What the `build` script of a standard image does, short of reaching a package registry.
+/// What the `build` script of a standard image does.
 async fn standard_build(
     fission: &Fission,
     image: &str,
     build: Build,
     log: &mut String,
 ) -> Result<(), String> {
+    let text = |name: &str| std::fs::read_to_string(build.source.join(name));
     let has = |name: &str| build.source.join(name).is_file();
     match Runtime::from_builder_image(image) {
         Some(Runtime::Python | Runtime::PythonFastApi) if has("requirements.txt") => {
-            log.push_str("sandbox: requirements.txt is not installed\n");
+            let is_blank = |line: &str| line.trim().is_empty() || line.trim().starts_with('#');
+            if !text("requirements.txt").is_ok_and(|text| text.lines().all(is_blank)) {
+                let pip = "-m pip install --disable-pip-version-check -r requirements.txt -t .";
+                install(fission, &build, PYTHON_PROGRAM, pip, log).await?;
+            }
         }
-        Some(Runtime::NodeJs) if has("package.json") => {
-            log.push_str("sandbox: npm install is not run\n")
+        Some(Runtime::NodeJs) => {
+            let manifest =
+                text("package.json").map_err(|_| "npm error: could not read package.json")?;
+            let has_work = |manifest: Value| {
+                let keys = [
+                    "/dependencies",
+                    "/devDependencies",
+                    "/optionalDependencies",
+                    "/scripts",
+                ];
+                keys.iter()
+                    .any(|key| manifest.members(key).next().is_some())
+            };
+            if serde_json::from_str(&manifest).map_or(true, has_work) {
+                let npm = if cfg!(windows) { "npm.cmd" } else { "npm" };
+                let options = "install --install-links --no-audit --no-fund --no-update-notifier";
+                install(fission, &build, npm, options, log).await?;
+            }
         }
-        Some(Runtime::NodeJs) => return Err("npm error: could not read package.json".to_owned()),
         Some(Runtime::Binary) if has("build.sh") => {
             // The image ignores the script's failure.
             if let Err(failure) = run(fission, &build, "./build.sh", log).await {
@@ -120,6 +142,23 @@ async fn standard_build(
     }
     log.push_str("sandbox: copied the source to the deployment\n");
     blocking(move || copy_tree(&build.source, &build.output)).await
+}
+
+/// Runs the user's own package manager with their settings, which say how to reach a registry.
+async fn install(
+    fission: &Fission,
+    build: &Build,
+    program: &str,
+    arguments: &str,
+    log: &mut String,
+) -> Result<(), String> {
+    let mut command = Workspace::command(program);
+    command
+        .args(arguments.split(' '))
+        .current_dir(&build.source)
+        .envs(std::env::vars_os())
+        .envs(&build.variables);
+    finish(fission, command, program, log).await
 }
 
 /// Runs a command as Fission does: split on spaces, without a shell, in the source folder.
@@ -142,11 +181,22 @@ async fn run(
         program.into()
     });
     let paths = BTreeMap::from([("SRC_PKG", &build.source), ("DEPLOY_PKG", &build.output)]);
+    let home = Workspace::home_in(build.output.parent().unwrap_or(folder)).map_err(explain)?;
     command
         .args(words)
         .current_dir(folder)
+        .env("HOME", home)
         .envs(&build.variables)
         .envs(paths);
+    finish(fission, command, program, log).await
+}
+
+async fn finish(
+    fission: &Fission,
+    mut command: Command,
+    program: &str,
+    log: &mut String,
+) -> Result<(), String> {
     let failed = |error: io::Error| format!("error running {program:?}: {error}");
     let process = fission
         .workspace
@@ -168,11 +218,11 @@ fn copy_tree(source: &Path, target: &Path) -> io::Result<()> {
     if source.is_file() {
         return std::fs::copy(source, target).map(drop);
     }
-    std::fs::create_dir_all(target)?;
     for (path, relative) in fetcher::files_under(source)? {
-        let copy = target.join(relative);
-        std::fs::create_dir_all(copy.parent().unwrap_or(target))?;
-        std::fs::copy(path, copy)?;
+        match path.is_dir() {
+            true => std::fs::create_dir(target.join(relative))?,
+            false => drop(std::fs::copy(path, target.join(relative))?),
+        }
     }
     Ok(())
 }

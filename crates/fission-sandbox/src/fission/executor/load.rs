@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use super::pod::Pod;
 use super::recipe::Recipe;
-use crate::fission::pods::{PodRecord, variables};
+use crate::fission::configuration::{Variables, mount};
+use crate::fission::pods::PodRecord;
 use crate::fission::{Fission, builds, fetcher};
 use crate::json::{Fields as _, condition};
 use crate::runtimes::{self, Handler, Load};
@@ -18,6 +19,7 @@ impl Pod {
         &self,
         fission: &Fission,
         record: &PodRecord,
+        variables: Variables,
     ) -> Result<Arc<dyn Handler>, String> {
         let Recipe {
             function,
@@ -32,13 +34,7 @@ impl Pod {
         } else {
             "deployarchive"
         });
-        for (collection, key) in self.recipe.mounts() {
-            fission
-                .cluster
-                .get(collection, &key)
-                .await
-                .map_err(explain)?;
-        }
+        mount(fission, function, folder.path()).await?;
         if !self.recipe.is_container() {
             // Always the present package, whatever version the function names.
             let package = fission
@@ -66,7 +62,7 @@ impl Pod {
             code: (!self.recipe.is_container()).then_some(code),
             entry_point: (!is_version_1)
                 .then(|| function.text("/spec/package/functionName").to_owned()),
-            variables: variables(fission, function.namespace(), container).await?,
+            variables,
             log: record.log(fission, container.text("/name")),
             folder,
         };

@@ -15,6 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use fission_types::Kind;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout, timeout_at};
@@ -103,9 +104,15 @@ fn evict(fission: &Fission, callee: &Callee, pod: &Arc<Pod>) {
     }
 }
 
-/// Stops a pod that someone has deleted.
-pub(super) fn follow_pod(fission: &Fission, change: &Change) {
+/// Stops a pod that someone has deleted. A pool's or a builder's is replaced.
+pub(super) fn follow_pod(fission: &Arc<Fission>, change: &Change) {
     let is_deleted = (change.new.as_ref()).is_none_or(|pod| pod.has("/metadata/deletionTimestamp"));
+    if let Some(pod) = change.new.as_ref().filter(|_| is_deleted) {
+        let labels = ["environmentName", "envName"].map(|key| &pod["metadata"]["labels"][key]);
+        if let Some(name) = labels.into_iter().find_map(Value::as_str) {
+            fission.enqueue(Kind::Environment, pod.sibling(name));
+        }
+    }
     let owner = fission.executor.records.lock().get(&change.key).cloned();
     if let Some((callee, pod)) = owner.filter(|(_, pod)| is_deleted && !pod.is_deleted()) {
         evict(fission, &callee, &pod);

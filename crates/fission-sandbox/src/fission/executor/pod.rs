@@ -11,10 +11,11 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::recipe::Recipe;
-use super::standby::{has_pool, take_from_pool};
+use super::standby::{has_pool, take_from_pool, take_variables};
 use super::{Callee, evict, setting, synchronize};
 use crate::fission::Fission;
-use crate::fission::pods::{FETCHER, Health, PodRecord, obstacle};
+use crate::fission::configuration::{Variables, references};
+use crate::fission::pods::{FETCHER, Health, PodRecord, start_container};
 use crate::json::Fields as _;
 use crate::runtimes::Handler;
 use crate::support::random_suffix;
@@ -39,8 +40,8 @@ pub(super) enum State {
 pub(super) struct Pod {
     pub(super) recipe: Arc<Recipe>,
     pub(super) spec: Value,
-    /// The version of the package when the pod started.
-    package_version: Option<String>,
+    /// The versions of its package and of its variables' sources when the pod started.
+    input_versions: Vec<Option<String>>,
     state: watch::Sender<State>,
     /// Callers that wait for the pod or are being served by it.
     pub(super) leases: watch::Sender<usize>,
@@ -54,14 +55,12 @@ pub(super) struct Pod {
     pub(super) killed: CancellationToken,
 }
 
-fn package_version(fission: &Fission, recipe: &Recipe) -> Option<String> {
-    Some(
-        fission
-            .cache
-            .get(Kind::Package, &recipe.package())?
-            .version()
-            .to_owned(),
-    )
+fn input_versions(fission: &Fission, recipe: &Recipe, spec: &Value) -> Vec<Option<String>> {
+    let sources = references(spec.at("/containers/0"))
+        .map(|(collection, name)| (collection, recipe.function.sibling(name)));
+    (sources.chain([(Kind::Package.into(), recipe.package())]))
+        .map(|(collection, key)| fission.cache.version(collection, &key))
+        .collect()
 }
 
 impl Pod {
@@ -70,10 +69,11 @@ impl Pod {
         callee: &Callee,
         recipe: &Arc<Recipe>,
     ) -> Arc<Self> {
+        let spec = recipe.pod_spec();
         let pod = Arc::new(Self {
             recipe: Arc::clone(recipe),
-            spec: recipe.pod_spec(),
-            package_version: package_version(fission, recipe),
+            input_versions: input_versions(fission, recipe, &spec),
+            spec,
             state: watch::Sender::new(State::Starting),
             leases: watch::Sender::default(),
             running: AtomicU64::default(),
@@ -106,12 +106,12 @@ impl Pod {
             && self.is_connected.load(Ordering::SeqCst)
     }
 
-    /// A failed pod is tried again when its package changes, and for a caller once it has rested.
+    /// A failed pod is tried again when what it reads changes, and for a caller once it has rested.
     pub(super) fn deserves_retry(&self, fission: &Fission, is_called: bool) -> bool {
         let State::Failed(since) = *self.state.borrow() else {
             return false;
         };
-        self.package_version != package_version(fission, &self.recipe)
+        self.input_versions != input_versions(fission, &self.recipe, &self.spec)
             || (is_called && since.elapsed() >= fission.settings.failure_delay)
     }
 
@@ -148,12 +148,12 @@ impl Pod {
     }
 
     async fn live(self: Arc<Self>, fission: Arc<Fission>, callee: Callee) {
-        let obstacle = obstacle(&fission, &self.spec);
-        let records = self.publish(&fission, &callee, obstacle.as_ref()).await;
+        let started = self.variables(&fission).await;
+        let records = (self.publish(&fission, &callee, started.as_ref().err())).await;
         let work = async {
-            match obstacle.is_none() && !records.is_empty() {
-                true => self.serve(&fission, &callee, &records).await,
-                false => self.settle(&fission, &callee, State::Failed(Instant::now())),
+            match started.ok().filter(|_| !records.is_empty()) {
+                Some(variables) => self.serve(&fission, &callee, &records, variables).await,
+                None => self.settle(&fission, &callee, State::Failed(Instant::now())),
             }
             std::future::pending::<()>().await;
         };
@@ -171,6 +171,16 @@ impl Pod {
             sleep(RESTART_DELAY).await;
         }
         synchronize(&fission, &callee, false);
+    }
+
+    async fn variables(&self, fission: &Fission) -> Result<Variables, Health> {
+        let recipe = &self.recipe;
+        let current = start_container(fission, recipe.function.namespace(), &self.spec).await;
+        if !recipe.is_pooled() || matches!(current, Err(Health::Unpullable(_))) {
+            return current;
+        }
+        let earlier = take_variables(fission, &recipe.environment, current.as_ref().ok()).await;
+        earlier.map_or(current, Ok)
     }
 
     /// Shows the replicas in the API. There are none if Fission could not make any.
@@ -260,10 +270,11 @@ impl Pod {
         fission: &Arc<Fission>,
         callee: &Callee,
         records: &[PodRecord],
+        variables: Variables,
     ) {
         let Some(first) = records.first() else { return };
         let is_pooled = self.recipe.is_pooled();
-        let handler = match self.specialize(fission, first).await {
+        let handler = match self.specialize(fission, first, variables).await {
             Ok(handler) => handler,
             Err(failure) => {
                 for record in records {

@@ -7,16 +7,12 @@ use serde_json::{Value, json};
 
 use super::standby::environment_labels;
 use super::{Callee, MOST_PODS};
+use crate::fission::configuration::{SOURCES, Source};
 use crate::fission::pods::Role;
 use crate::fission::{Fission, versions};
 use crate::json::{Fields as _, Key};
-use crate::kubernetes::Collection;
 
 const STRATEGY: &str = "/spec/InvokeStrategy/ExecutionStrategy";
-const MOUNTS: [(Collection, &str, &str); 2] = [
-    (Collection::SECRETS, "/spec/secrets", "secretRef"),
-    (Collection::CONFIG_MAPS, "/spec/configmaps", "configMapRef"),
-];
 
 #[derive(Debug)]
 pub(super) struct Recipe {
@@ -56,18 +52,19 @@ impl Recipe {
             environment: environment.unwrap_or_default(),
             mount_versions: Vec::new(),
         };
-        let version =
-            |(collection, key)| Some(fission.cache.get(collection, &key)?.version().to_owned());
-        recipe.mount_versions = recipe.mounts().into_iter().map(version).collect();
+        let version = |(source, name): (&Source, &str)| {
+            let key = recipe.function.sibling(name);
+            fission.cache.version(source.collection, &key)
+        };
+        recipe.mount_versions = recipe.mounts().map(version).collect();
         Some(recipe)
     }
 
-    pub(super) fn mounts(&self) -> Vec<(Collection, Key)> {
-        let of_kind = |(collection, pointer, _): (Collection, &str, &str)| {
-            let mounts = self.function.items(pointer).iter();
-            mounts.map(move |mount| (collection, self.function.sibling(mount.text("/name"))))
-        };
-        MOUNTS.into_iter().flat_map(of_kind).collect()
+    fn mounts(&self) -> impl Iterator<Item = (&'static Source, &str)> {
+        SOURCES.iter().flat_map(|source| {
+            let mounts = self.function.items(source.mounts).iter();
+            mounts.map(move |mount| (source, mount.text("/name")))
+        })
     }
 
     pub(super) fn executor(&self) -> &str {
@@ -205,13 +202,8 @@ impl Recipe {
             false => Role::Runtime.pod_spec(&self.environment),
         };
         let mut sources = function.items("/spec/envFrom").to_vec();
-        for (_, pointer, reference) in MOUNTS.into_iter().filter(|_| self.is_container()) {
-            sources.extend(
-                function
-                    .items(pointer)
-                    .iter()
-                    .map(|mount| json!({reference: {"name": mount.at("/name")}})),
-            );
+        for (source, name) in self.mounts().filter(|_| self.is_container()) {
+            sources.push(json!({source.whole: {"name": name}}));
         }
         if let Some(container) = spec
             .pointer_mut("/containers/0")

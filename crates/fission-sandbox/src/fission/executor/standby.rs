@@ -9,18 +9,27 @@ use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
 use super::MOST_PODS;
-use crate::fission::pods::{Health, PodRecord, Role, obstacle};
+use crate::fission::configuration::Variables;
+use crate::fission::pods::{Health, PodRecord, Role, start_container};
 use crate::fission::{Fission, builds};
 use crate::json::{Fields as _, Key};
-use crate::kubernetes::Refusal;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct StandbyPods {
     /// Of the Environment that they were made from.
     version: String,
     /// The same Environment's uid and generation.
     spec: (String, i64),
-    pods: Vec<PodRecord>,
+    /// The oldest first.
+    pods: Vec<StandbyPod>,
+}
+
+#[derive(Clone)]
+struct StandbyPod {
+    role: Role,
+    record: PodRecord,
+    /// As they were when it started. `None` until it has.
+    variables: Option<Variables>,
 }
 
 impl StandbyPods {
@@ -30,6 +39,30 @@ impl StandbyPods {
         fission.is_from(Release::V1_25)
             && self.version != environment.version()
             && (uid.as_str(), *generation) == (environment.uid(), environment.generation())
+    }
+
+    /// Adds the pods of a role that are missing, and starts those that have waited for a Secret.
+    async fn fill(&mut self, fission: &Fission, environment: &Value, role: Role, wanted: usize) {
+        let spec = role.pod_spec(environment);
+        let started = start_container(fission, environment.namespace(), &spec).await;
+        let health = started.as_ref().err().unwrap_or(&Health::Ready);
+        let mut present = 0;
+        for pod in self.pods.iter_mut().filter(|pod| pod.role == role) {
+            present += 1;
+            if let (None, Ok(variables)) = (&pod.variables, &started) {
+                pod.variables = Some(variables.clone());
+                pod.record.report(fission, health).await;
+            }
+        }
+        for _ in present..wanted {
+            let (name, labels) = name_and_labels(environment, role, &self.version);
+            let name = environment.sibling(&name);
+            self.pods.push(StandbyPod {
+                role,
+                record: PodRecord::publish(fission, &name, labels, &spec, health).await,
+                variables: started.clone().ok(),
+            });
+        }
     }
 }
 
@@ -71,46 +104,57 @@ pub(super) fn environment_labels(environment: &Value) -> Value {
     labels
 }
 
-pub(in crate::fission) async fn keep_standby_pods(
+/// The variables of the pool's pod that a cold start takes, which may have read them long ago.
+/// A pod whose variables are not `current` makes way for a new one.
+pub(super) async fn take_variables(
     fission: &Fission,
-    key: &Key,
-) -> Result<(), Refusal> {
+    environment: &Value,
+    current: Option<&Variables>,
+) -> Option<Variables> {
+    let is_free = |pod: &&StandbyPod| {
+        pod.role == Role::Runtime && pod.variables.is_some() && !pod.record.is_deleted(fission)
+    };
+    let taken = (fission.executor.standby.lock().get(&environment.key()))
+        .filter(|standby| standby.spec == (environment.uid().into(), environment.generation()))
+        .and_then(|standby| standby.pods.iter().find(is_free).cloned())?;
+    if taken.variables.as_ref() != current {
+        taken.record.delete(fission).await;
+    }
+    taken.variables
+}
+
+pub(in crate::fission) async fn keep_standby_pods(fission: &Fission, key: &Key) {
     let environment = fission
         .cache
         .get(Kind::Environment, key)
         .unwrap_or_default();
-    let mut standby = fission
-        .executor
-        .standby
-        .lock()
-        .remove(key)
-        .unwrap_or_default();
-    if standby.version != environment.version() && !standby.misses_edit(fission, &environment) {
-        for pod in standby.pods.drain(..) {
-            pod.withdraw(fission).await;
-        }
+    let known = fission.executor.standby.lock().get(key).cloned();
+    let mut standby = known.unwrap_or_default();
+    let is_outdated =
+        standby.version != environment.version() && !standby.misses_edit(fission, &environment);
+    let size = pool_size(&environment);
+    if is_outdated {
         environment.version().clone_into(&mut standby.version);
         standby.spec = (environment.uid().to_owned(), environment.generation());
-        let size = pool_size(&environment);
+        let mut pools = fission.executor.pools.lock();
         match size {
-            0 => fission.executor.pools.lock().remove(key),
-            _ => {
-                (fission.executor.pools.lock()).insert(key.clone(), Arc::new(Semaphore::new(size)))
-            }
+            0 => pools.remove(key),
+            _ => pools.insert(key.clone(), Arc::new(Semaphore::new(size))),
         };
-        for (role, name, labels) in wanted_pods(&environment, size) {
-            let spec = role.pod_spec(&environment);
-            let health = obstacle(fission, &spec).unwrap_or(Health::Ready);
-            standby.pods.push(
-                PodRecord::publish(fission, &environment.sibling(&name), labels, &spec, &health)
-                    .await,
-            );
-        }
     }
-    if !environment.is_null() {
-        fission.executor.standby.lock().insert(key.clone(), standby);
+    let is_gone = |pod: &mut StandbyPod| is_outdated || pod.record.is_deleted(fission);
+    for pod in Vec::from_iter(standby.pods.extract_if(.., is_gone)) {
+        pod.record.withdraw(fission).await;
     }
-    Ok(())
+    let builders = builds::has_builder(&environment).into();
+    for (role, wanted) in [(Role::Runtime, size), (Role::Builder, builders)] {
+        standby.fill(fission, &environment, role, wanted).await;
+    }
+    let mut all = fission.executor.standby.lock();
+    match environment.is_null() {
+        true => all.remove(key),
+        false => all.insert(key.clone(), standby),
+    };
 }
 
 /// Adds a build's output to the log of the Environment's builder, as the real one prints it.
@@ -120,29 +164,22 @@ pub(in crate::fission) fn log_build(fission: &Fission, environment: &Key, output
         .get(environment)
         .into_iter()
         .flat_map(|standby| &standby.pods);
-    for builder in pods.filter(|pod| pod.is_builder()) {
-        builder.log(fission, "builder").write(output);
+    for builder in pods.filter(|pod| pod.role == Role::Builder) {
+        builder.record.log(fission, "builder").write(output);
     }
 }
 
-fn wanted_pods(environment: &Value, pool_size: usize) -> Vec<(Role, String, Value)> {
-    let (name, mut pods) = (environment.name(), Vec::new());
-    for _ in 0..pool_size {
-        let mut labels = environment_labels(environment);
-        labels.put("/executorType", "poolmgr");
-        labels.put("/managed", "true");
-        pods.push((Role::Runtime, format!("poolmgr-{name}"), labels));
-    }
-    if builds::has_builder(environment) {
+fn name_and_labels(environment: &Value, role: Role, version: &str) -> (String, Value) {
+    let name = environment.name();
+    if role == Role::Builder {
         let labels = json!({
             "owner": "buildermgr", "envName": name,
-            "envNamespace": environment.namespace(), "envResourceVersion": environment.version(),
+            "envNamespace": environment.namespace(), "envResourceVersion": version,
         });
-        pods.push((
-            Role::Builder,
-            format!("{name}-{}", environment.version()),
-            labels,
-        ));
+        return (format!("{name}-{version}"), labels);
     }
-    pods
+    let mut labels = environment_labels(environment);
+    labels.put("/executorType", "poolmgr");
+    labels.put("/managed", "true");
+    (format!("poolmgr-{name}"), labels)
 }

@@ -11,6 +11,8 @@ use crate::json::{Fields as _, Key};
 
 /// Watches and page tokens expire when they fall this many writes behind.
 const HISTORY_LENGTH: usize = 20_000;
+/// Or this many bytes of text, since a Package can hold its code.
+const HISTORY_SIZE: usize = 16 << 20;
 
 pub(super) type Objects = BTreeMap<Key, Arc<Value>>;
 
@@ -28,6 +30,7 @@ pub(super) struct Write {
 pub(super) struct Store {
     objects: HashMap<String, Objects>,
     history: VecDeque<Write>,
+    history_size: usize,
     revision: watch::Sender<u64>,
 }
 
@@ -115,9 +118,12 @@ impl Store {
             true => objects.remove(&object.key()),
             false => objects.insert(object.key(), Arc::clone(&object)),
         };
-        if self.history.len() == HISTORY_LENGTH {
-            self.history.pop_front();
+        while (self.history.len() == HISTORY_LENGTH || self.history_size > HISTORY_SIZE)
+            && let Some(oldest) = self.history.pop_front()
+        {
+            self.history_size -= text_size(&oldest.object);
         }
+        self.history_size += text_size(&object);
         let plural = plural.to_owned();
         self.history.push_back(Write {
             revision,
@@ -128,5 +134,30 @@ impl Store {
         });
         self.revision.send_replace(revision);
         object
+    }
+}
+
+fn text_size(value: &Value) -> usize {
+    match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(text_size).sum(),
+        Value::Object(members) => members.values().map(text_size).sum(),
+        _ => 0,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn old_revisions_of_large_objects_are_freed() {
+        let mut store = Store::default();
+        let package = serde_json::json!({"literal": "a".repeat(270_000)});
+        let saved = (0..200).map(|_| Arc::downgrade(&store.save("packages", package.clone())));
+        let saved = Vec::from_iter(saved);
+        let held = saved.iter().filter_map(std::sync::Weak::upgrade).count();
+        assert!((2..70).contains(&held), "{held}");
+        assert!(store.writes_since(0).is_none() && store.writes_since(190).is_some());
     }
 }

@@ -16,6 +16,9 @@ use crate::workspace::{Process, Workspace};
 
 /// Another process can take a port between our choosing it and the program's binding it.
 const PORT_ATTEMPTS: usize = 3;
+/// Sockets, named so in the programs' folder. etcd has no login, so a port would be open to all users.
+const ETCD_URL: &str = "unix://localhost:2379";
+const ETCD_PEER_URL: &str = "unix://localhost:2380";
 const PROGRAMS: [&str; 2] = ["etcd", "kube-apiserver"];
 
 pub(super) struct Programs {
@@ -69,11 +72,7 @@ impl Programs {
         std::fs::write(data.join("server.crt"), identity.certificate_pem())?;
         std::fs::write(data.join("server.key"), identity.key().serialize_pem())?;
         std::fs::write(data.join("server.pub"), identity.key().public_key_pem())?;
-        let etcd_url = format!("http://127.0.0.1:{}", free_port()?);
-        let commands = [
-            etcd(folder, &etcd_url)?,
-            api_server(folder, &etcd_url, port),
-        ];
+        let commands = [etcd(folder), api_server(folder, port)];
         let mut processes = Vec::new();
         for (name, mut command) in PROGRAMS.into_iter().zip(commands) {
             let log_path = data.join(format!("{name}.log"));
@@ -127,24 +126,23 @@ fn free_port() -> io::Result<u16> {
         .port())
 }
 
-fn etcd(folder: &Path, url: &str) -> io::Result<Command> {
-    let peer_url = format!("http://127.0.0.1:{}", free_port()?);
+fn etcd(folder: &Path) -> Command {
     let mut command = Workspace::command(program(folder, "etcd"));
     command.args([
         "--data-dir=etcd".to_owned(),
-        format!("--listen-client-urls={url}"),
-        format!("--advertise-client-urls={url}"),
-        format!("--listen-peer-urls={peer_url}"),
-        format!("--initial-advertise-peer-urls={peer_url}"),
-        format!("--initial-cluster=default={peer_url}"),
+        format!("--listen-client-urls={ETCD_URL}"),
+        format!("--advertise-client-urls={ETCD_URL}"),
+        format!("--listen-peer-urls={ETCD_PEER_URL}"),
+        format!("--initial-advertise-peer-urls={ETCD_PEER_URL}"),
+        format!("--initial-cluster=default={ETCD_PEER_URL}"),
     ]);
-    Ok(command)
+    command
 }
 
-fn api_server(folder: &Path, etcd_url: &str, port: u16) -> Command {
+fn api_server(folder: &Path, port: u16) -> Command {
     let mut command = Workspace::command(program(folder, "kube-apiserver"));
     command.args([
-        format!("--etcd-servers={etcd_url}"),
+        format!("--etcd-servers={ETCD_URL}"),
         format!("--secure-port={port}"),
     ]);
     command.args([

@@ -10,6 +10,7 @@ import { buffer } from "node:stream/consumers";
 
 import { extend } from "./express.mjs";
 import { loadFunction } from "./loader.mjs";
+import { mount } from "./pod_files.mjs";
 
 /** @typedef {ReturnType<typeof extend>} Context */
 
@@ -108,6 +109,11 @@ async function serve(handler, context) {
 
 // As in the image, a stray exception or rejection does not end the server.
 process.on("uncaughtException", (error) => report("Caught exception", error));
+
+process.env.HOME = process.env.USERPROFILE = process.env.FISSION_SANDBOX_HOME;
+if (process.env.FISSION_SANDBOX_ROOT) {
+  mount(process.env.FISSION_SANDBOX_ROOT);
+}
 
 const [code = "", entryPoint] = process.argv.slice(2);
 const handler = await loadFunction(code, entryPoint).catch((error) => {

@@ -23,6 +23,8 @@ from types import ModuleType
 from typing import Any, NoReturn
 from urllib.parse import unquote
 
+import pod_files
+
 IMAGE_VERSION = (3, 13)
 METHODS = ["GET", "POST", "PUT", "HEAD", "OPTIONS", "DELETE"]
 
@@ -46,8 +48,8 @@ def noting_differences() -> Iterator[None]:
     except (ImportError, SyntaxError) as error:
         if isinstance(error, ImportError) or sys.version_info < IMAGE_VERSION:
             error.msg = (
-                f"{error.msg} (the sandbox runs your Python {sys.version.split()[0]} and"
-                " installs nothing; Fission's image has 3.13, Flask, requests and more)"
+                f"{error.msg} (the sandbox runs your Python {sys.version.split()[0]} with"
+                " your packages; Fission's image has 3.13, Flask, requests and more)"
             )
         raise
 
@@ -203,6 +205,10 @@ class Connection(BaseHTTPRequestHandler):
 
 def main() -> None:
     """Load the function, announce the port and serve."""
+    home = os.environ.pop("FISSION_SANDBOX_HOME")
+    os.environ.update(HOME=home, USERPROFILE=home)
+    if root := os.environ.pop("FISSION_SANDBOX_ROOT", None):
+        pod_files.mount(root)
     application = make_application(sys.argv[1], sys.argv[2] if sys.argv[2:] else None)
     server = Server(("127.0.0.1", 0), Connection)
     server.application, server.main_thread = application, MainThread()
