@@ -45,7 +45,10 @@ enum Subject {
 }
 
 fn main() -> ExitCode {
-    let arguments: Arguments = outcome::parse();
+    outcome::exit(run(outcome::parse()))
+}
+
+fn run(arguments: Arguments) -> ExitCode {
     let (path, json) = (&arguments.path, arguments.json);
     let checker = arguments
         .allow

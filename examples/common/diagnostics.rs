@@ -1,13 +1,16 @@
 //! Diagnostics as a compiler prints them.
 
+use std::path::Path;
+
 use fission_sdk::Diagnostic;
+use fission_sdk::types::Severity;
 use fission_sdk::validate::codes;
 
-use super::outcome::printable;
+use super::outcome::{one_line, printable};
 use super::say::say;
 
 /// Prints each diagnostic on standard error.
-pub(crate) fn print(diagnostics: &[Diagnostic]) {
+pub(crate) fn print<'a>(diagnostics: impl IntoIterator<Item = &'a Diagnostic>) {
     for diagnostic in diagnostics {
         say!("{}", render(diagnostic));
     }
@@ -17,7 +20,9 @@ pub(crate) fn print(diagnostics: &[Diagnostic]) {
 pub(crate) fn render(diagnostic: &Diagnostic) -> String {
     let mut text = format!(
         "{}[{}]: {}\n",
-        diagnostic.severity, diagnostic.code, diagnostic.message
+        diagnostic.severity,
+        diagnostic.code,
+        one_line(&diagnostic.message)
     );
     let number = diagnostic
         .line
@@ -30,7 +35,7 @@ pub(crate) fn render(diagnostic: &Diagnostic) -> String {
         .flatten()
         .collect();
     if !place.is_empty() {
-        text += &format!("{gutter}--> {}\n", place.join(", "));
+        text += &format!("{gutter}--> {}\n", one_line(&place.join(", ")));
     }
     if let Some(excerpt) = &diagnostic.excerpt {
         text += &format!("{gutter} |\n{number} | {}\n", excerpt.trim_end());
@@ -44,12 +49,59 @@ pub(crate) fn render(diagnostic: &Diagnostic) -> String {
         }
     }
     if let Some(help) = &diagnostic.help {
-        text += &format!("{gutter} = help: {help}\n");
+        text += &format!("{gutter} = help: {}\n", one_line(help));
     }
     if let Some(flag) = flag_for(diagnostic) {
         text += &format!("{gutter} = note: {flag}\n");
     }
     printable(&text)
+}
+
+/// A workflow command, which GitHub Actions shows on the line. Files are named from `folder`.
+pub(crate) fn annotation(diagnostic: &Diagnostic, folder: Option<&Path>) -> String {
+    let escape = |text: &str| {
+        text.replace('%', "%25")
+            .replace('\r', "%0D")
+            .replace('\n', "%0A")
+    };
+    let level = match diagnostic.severity {
+        Severity::Error => "error",
+        Severity::Warning => "warning",
+        _ => "notice",
+    };
+    let mut properties = vec![("title", diagnostic.code.clone())];
+    if let (Some(folder), Some(file)) = (folder, &diagnostic.file) {
+        properties.push(("file", from_working_folder(&folder.join(file))));
+        properties.extend(diagnostic.line.map(|line| ("line", line.to_string())));
+        properties.extend(diagnostic.column.map(|column| ("col", column.to_string())));
+    }
+    let properties: Vec<_> = properties
+        .iter()
+        .map(|(key, value)| {
+            format!(
+                "{key}={}",
+                escape(value).replace(':', "%3A").replace(',', "%2C")
+            )
+        })
+        .collect();
+    let help = diagnostic
+        .help
+        .as_ref()
+        .map(|help| format!("\nhelp: {help}"));
+    let message = escape(&format!(
+        "{}{}",
+        diagnostic.message,
+        help.unwrap_or_default()
+    ));
+    printable(&format!("::{level} {}::{message}\n", properties.join(",")))
+}
+
+/// GitHub matches a file by its plain path in the repository, with no `.` or `..`.
+fn from_working_folder(path: &Path) -> String {
+    let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let here = Path::new(".").canonicalize().unwrap_or_default();
+    let shown = real.strip_prefix(here).unwrap_or(&real).to_string_lossy();
+    shown.replace(std::path::MAIN_SEPARATOR, "/")
 }
 
 /// The flag that bears on a finding, which the library cannot know of.

@@ -1,10 +1,12 @@
 //! Exit statuses and `--json`: 0 done, 1 refused or failed, 2 wrong usage.
 
 use std::error::Error as _;
-use std::io::Write;
+use std::io::{self, Write};
 use std::process::ExitCode;
+use std::sync::OnceLock;
 
 use fission_sdk::Error;
+use fission_sdk::types::Severity;
 use serde_json::{Value, json};
 
 use super::diagnostics;
@@ -12,14 +14,30 @@ use super::say::say;
 
 const WRONG_USAGE: u8 = 2;
 
+/// Why standard output takes no more.
+static OUTPUT_FAULT: OnceLock<io::ErrorKind> = OnceLock::new();
+
 /// Parses the command line, or says what is wrong with it and exits.
 pub(crate) fn parse<Arguments: clap::Parser>() -> Arguments {
     Arguments::try_parse().unwrap_or_else(|error| {
-        if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
+        if !error.use_stderr() {
+            record(error.print());
+            std::process::exit(has_lost_output().into());
+        }
+        if std::env::args_os().any(|argument| argument == "--json") {
             print_json(&usage_json(error.to_string().trim_end()));
         }
         error.exit()
     })
+}
+
+/// What `main` returns: `status`, or a failure if some output could not be written.
+pub(crate) fn exit(status: ExitCode) -> ExitCode {
+    if status == ExitCode::SUCCESS && has_lost_output() {
+        ExitCode::FAILURE
+    } else {
+        status
+    }
 }
 
 /// Reports flags that parse but cannot work together.
@@ -38,28 +56,23 @@ pub(crate) fn failure(error: &Error, json: bool) -> ExitCode {
 
 /// [`failure`], adding `error` to what was found before it.
 pub(crate) fn failure_beside(error: &Error, json: Option<Value>) -> ExitCode {
-    diagnostics::print(error.diagnostics());
-    let headline = describe(error);
-    say!("error: {}", printable(&headline));
+    let shown = error.diagnostics().iter();
+    diagnostics::print(shown.filter(|found| found.severity != Severity::Note));
+    say!("error: {}", one_line(&describe(error)));
     for line in error.log().unwrap_or_default().lines() {
         say!("  | {}", printable(line));
     }
     for failure in error.unrestored() {
-        say!("not restored: {}", printable(&describe(failure)));
+        say!("not restored: {}", one_line(&describe(failure)));
     }
     if let Some(help) = error.help() {
-        say!("help: {}", printable(help));
+        say!("help: {}", one_line(help));
     }
     if let Some(mut json) = json {
-        // A script that shows only the message must still show why.
-        let details = error.to_string();
-        let details = details
-            .split_once('\n')
-            .map(|(_, rest)| format!("\n{rest}"));
         json["error"] = json!({
             "kind": error.kind().as_str(),
-            "message": format!("{}{}", headline.lines().next().unwrap_or_default(), details.unwrap_or_default()),
-            "object": error.object(),
+            "message": explain(error),
+        "object": error.object(),
             "help": error.help(),
             "log": error.log(),
             "unrestored": error.unrestored().iter().map(describe).collect::<Vec<_>>(),
@@ -77,20 +90,53 @@ pub(crate) fn print_json(value: &Value) {
     print(format!("{value}\n"));
 }
 
-/// Writes to standard output. A reader that has gone, as after `| head`, is no reason to panic.
+/// Writes to standard output. A failure stops nothing, and shows in [`exit`].
 pub(crate) fn print(text: impl AsRef<[u8]>) {
-    let mut output = std::io::stdout().lock();
-    let _ = output
-        .write_all(text.as_ref())
-        .and_then(|()| output.flush());
+    if is_output_open() {
+        let mut output = io::stdout().lock();
+        record(
+            output
+                .write_all(text.as_ref())
+                .and_then(|()| output.flush()),
+        );
+    }
+}
+
+/// Whether to go on printing. A program that prints for ever ends when this is false.
+pub(crate) fn is_output_open() -> bool {
+    OUTPUT_FAULT.get().is_none()
+}
+
+/// A reader that has gone, as after `| head`, has lost nothing that it wanted.
+fn has_lost_output() -> bool {
+    OUTPUT_FAULT
+        .get()
+        .is_some_and(|fault| *fault != io::ErrorKind::BrokenPipe)
+}
+
+fn record(written: io::Result<()>) {
+    if let Err(error) = written
+        && OUTPUT_FAULT.set(error.kind()).is_ok()
+        && has_lost_output()
+    {
+        say!("error: cannot write to standard output: {error}");
+    }
 }
 
 /// Text from a file or a server, without the characters that would drive a terminal.
 pub(crate) fn printable(text: &str) -> String {
-    text.replace(
-        |character: char| character.is_control() && !matches!(character, '\n' | '\t'),
-        "\u{fffd}",
-    )
+    let is_unsafe = |character: char| match character {
+        '\n' | '\t' => false,
+        // These break the line, or turn the direction of what follows.
+        '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => true,
+        _ => character.is_control(),
+    };
+    text.replace(is_unsafe, "\u{fffd}")
+}
+
+/// [`printable`] for a name or a message, which must not forge a line of the report.
+pub(crate) fn one_line(text: &str) -> String {
+    printable(&text.replace('\n', "\\n"))
 }
 
 fn usage_json(message: &str) -> Value {
@@ -112,4 +158,17 @@ fn describe(error: &Error) -> String {
         }
     }
     text
+}
+
+/// The whole story, for a script that shows only the message.
+fn explain(error: &Error) -> String {
+    let mut lines = vec![describe(error)];
+    let errors = error.diagnostics().iter().filter(|found| found.is_error());
+    lines.extend(errors.map(|found| format!("  {found}")));
+    let log = error.log().unwrap_or_default().lines();
+    lines.extend(log.map(|line| format!("  | {line}")));
+    let unrestored = error.unrestored().iter().map(describe);
+    lines.extend(unrestored.map(|failure| format!("not restored: {failure}")));
+    lines.extend(error.help().map(|help| format!("help: {help}")));
+    lines.join("\n")
 }
