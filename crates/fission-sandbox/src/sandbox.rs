@@ -118,6 +118,7 @@ impl Sandbox {
     pub fn env(&self) -> BTreeMap<String, String> {
         let has_login = self.servers.fission.settings.has_router_login;
         let variables = [
+            ("FISSION_KUBE_SERVER", Some(self.servers.front.url())),
             ("FISSION_NAMESPACE", Some(INSTALL_NAMESPACE.to_owned())),
             ("FISSION_ROUTER_URL", Some(self.router_url.clone())),
             (

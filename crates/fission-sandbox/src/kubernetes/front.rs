@@ -43,6 +43,10 @@ impl Front {
         }
     }
 
+    pub(crate) fn url(&self) -> String {
+        format!("https://{}", self.address)
+    }
+
     /// Opens an account, and returns a kubeconfig for it.
     pub(crate) async fn admit(&self, account: Account) -> Result<Value> {
         let namespace = match &account {
@@ -62,7 +66,7 @@ impl Front {
                 "context": {"cluster": "sandbox", "user": user, "namespace": namespace},
             }],
             "clusters": [{"name": "sandbox", "cluster": {
-                "server": format!("https://{}", self.address),
+                "server": self.url(),
                 "certificate-authority-data": encoded(&self.certificate),
             }}],
             "users": [{"name": user, "user": {"token": token}}],
