@@ -29,6 +29,7 @@
 
 pub use fission_deploy::{
     Action, Cancellation, Change, Dependent, DeployOptions, Deployed, Event, FieldChange,
-    FileChange, Fission, FunctionHandle, FunctionInfo, HealthCheck, Plan, Readiness, Report,
-    Revision, RouteProof, RouteReport, Wait, codes, differences, is_pinned, needs_rebuild,
+    FileChange, Fission, FunctionHandle, FunctionInfo, Plan, Readiness, Report, Revision,
+    RouteProof, RouteReport, Wait, codes, differences, is_pinned, needs_rebuild,
 };
+pub use fission_project::HealthCheck;

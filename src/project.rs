@@ -24,7 +24,8 @@
 pub use fission_project::marks::expiry_of;
 pub use fission_project::{
     DesiredObject, Destination, FunctionDeployment, LoadOptions, Owner, Project, derived_name,
-    environment_variables, grace_period_for, name_from_path, set_environment_variables, to_yaml,
+    environment_sources, environment_variables, grace_period_for, name_from_path,
+    set_environment_sources, set_environment_variables, to_yaml,
 };
 
 /// The labels and annotations of the SDK's that a tool of your own has to heed.

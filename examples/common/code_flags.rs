@@ -15,9 +15,9 @@ pub(crate) struct CodeFlags {
     /// What the runtime calls; '' means empty [default: found in the code]
     #[arg(long)]
     pub(crate) entrypoint: Option<String>,
-    /// Have the cluster build the code
-    #[arg(long)]
-    pub(crate) source: bool,
+    /// Have the cluster build the code; --source=false stops that
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub(crate) source: Option<bool>,
     /// The builder image [default: the runtime image's standard builder]
     #[arg(long, value_name = "IMAGE")]
     pub(crate) builder: Option<String>,
@@ -26,7 +26,7 @@ pub(crate) struct CodeFlags {
 impl CodeFlags {
     /// Whether any of them was given.
     pub(crate) fn any(&self) -> bool {
-        self.source
+        self.source.is_some()
             || self.env_version.is_some()
             || [&self.image, &self.entrypoint, &self.builder]
                 .iter()
@@ -46,10 +46,6 @@ impl CodeFlags {
         if let Some(builder) = &self.builder {
             function = function.with_builder(builder);
         }
-        if self.source {
-            function.with_source(true)
-        } else {
-            function
-        }
+        (self.source.into_iter()).fold(function, FunctionDeployment::with_source)
     }
 }

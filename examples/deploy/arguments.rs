@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
+use fission_sdk::FunctionDeployment;
 use fission_sdk::deploy::{DeployOptions, HealthCheck};
 use fission_sdk::types::{Kind, Release};
 use fission_sdk::validate::Checker;
-use fission_sdk::{Code, FunctionDeployment};
 
 use crate::common::code_flags::CodeFlags;
 use crate::common::target::TargetFlags;
@@ -13,6 +13,7 @@ use crate::common::target::TargetFlags;
 /// Deploys code or a `fission spec` project to Fission.
 ///
 /// Without a target it deploys to a throwaway sandbox on this machine, which runs the code as you.
+/// When code is deployed again, whatever no flag names stays as it is.
 #[derive(Debug, clap::Parser)]
 #[command(name = "deploy", group(clap::ArgGroup::new("mode")))]
 pub(crate) struct Arguments {
@@ -27,20 +28,23 @@ pub(crate) struct Arguments {
     /// Remove what the deployment owns
     #[arg(long, group = "mode")]
     pub(crate) destroy: bool,
-    /// Return a single function to its previous code
+    /// With --destroy, succeed even if there is nothing to remove
+    #[arg(long, requires = "destroy")]
+    pub(crate) ignore_not_found: bool,
+    /// Return a single function to its previous code and variables
     #[arg(long, group = "mode")]
     pub(crate) rollback: bool,
-    /// Call the function afterwards; for a project, --invoke=NAME
+    /// Call the function afterwards, and undo the deploy if that fails; for a project, --invoke=NAME
     #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true, conflicts_with_all = ["plan", "render", "destroy"])]
     pub(crate) invoke: Option<Option<String>>,
     /// Put every object in this namespace
     #[arg(long, short = 'n')]
     pub(crate) namespace: Option<String>,
     /// Also delete what the deployment owns and no longer declares
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["render", "rollback"])]
     prune: bool,
     /// Take over an existing object, such as Function/hello; repeatable
-    #[arg(long, value_name = "KIND/NAME", value_parser = kind_and_name)]
+    #[arg(long, value_name = "KIND/NAME", value_parser = kind_and_name, conflicts_with = "mode")]
     adopt: Vec<(Kind, String)>,
     /// Deploy without checking resources, references and code
     #[arg(long)]
@@ -49,11 +53,11 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "CODE")]
     allow: Vec<String>,
     /// Call new code at this path before it gets traffic, and keep the old if that fails
-    #[arg(long, value_name = "PATH", num_args = 0..=1, require_equals = true, default_missing_value = "/")]
+    #[arg(long, value_name = "PATH", num_args = 0..=1, require_equals = true, default_missing_value = "/", conflicts_with_all = ["render", "destroy"])]
     health_check: Option<String>,
-    /// The release to render for, and that a sandbox behaves as
-    #[arg(long, value_name = "RELEASE", default_value_t)]
-    pub(crate) fission: Release,
+    /// The release to render for, and that a sandbox behaves as [default: v1.27.0]
+    #[arg(long, value_name = "RELEASE")]
+    fission: Option<Release>,
     /// Print one JSON value on standard output
     #[arg(long)]
     pub(crate) json: bool,
@@ -73,6 +77,15 @@ pub(crate) struct Arguments {
     /// An environment variable for this function; repeatable
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
+    /// Mount a Secret as files; repeatable
+    #[arg(long, value_name = "NAME")]
+    secret: Vec<String>,
+    /// Mount a ConfigMap as files; repeatable
+    #[arg(long, value_name = "NAME")]
+    configmap: Vec<String>,
+    /// Remove a variable, or a mount given as secret/NAME or configmap/NAME; repeatable
+    #[arg(long, value_name = "KEY", conflicts_with = "render")]
+    unset: Vec<String>,
     /// Use this existing Environment, which is never edited or deleted
     #[arg(long, value_name = "NAME")]
     env: Option<String>,
@@ -81,11 +94,18 @@ pub(crate) struct Arguments {
 impl Arguments {
     /// Why these flags cannot work together, given what the path turned out to be.
     pub(crate) fn misuse(&self, is_project: bool) -> Option<&'static str> {
-        let describes_code = self.code.any()
-            || [&self.name, &self.route, &self.env]
-                .iter()
-                .any(|flag| flag.is_some())
-            || !(self.method.is_empty() && self.set.is_empty());
+        let lists = [
+            &self.method,
+            &self.set,
+            &self.unset,
+            &self.secret,
+            &self.configmap,
+        ];
+        let changes_settings =
+            self.code.any() || self.route.is_some() || lists.iter().any(|list| !list.is_empty());
+        let describes_code = changes_settings || self.name.is_some() || self.env.is_some();
+        let is_set = |key: &String| self.variables().any(|(name, _)| name == key);
+        let is_mount = |kind: &str| ["secret", "configmap"].contains(&kind);
         let rules = [
             (
                 (self.destroy || self.rollback) && self.target.client().is_none(),
@@ -94,6 +114,26 @@ impl Arguments {
             (
                 (self.destroy || self.rollback) && self.path.is_none() && self.name.is_none(),
                 "--destroy and --rollback need a PATH or --name",
+            ),
+            (
+                (self.destroy && changes_settings)
+                    || (self.rollback && (changes_settings || self.env.is_some())),
+                "--destroy and --rollback change no setting, so of the flags for code they take only --name",
+            ),
+            (
+                self.fission.is_some() && self.target.client().is_some() && !self.render,
+                "--fission has no effect on a target, whose release is detected",
+            ),
+            (
+                self.unset.iter().any(is_set),
+                "a variable is named by both --set and --unset",
+            ),
+            (
+                (self.unset.iter()).any(|key| {
+                    key.contains('=')
+                        || key.split_once('/').is_some_and(|(kind, _)| !is_mount(kind))
+                }),
+                "--unset takes KEY, secret/NAME or configmap/NAME",
             ),
             (
                 is_project && describes_code,
@@ -118,21 +158,47 @@ impl Arguments {
             .find_map(|(is_broken, message)| is_broken.then_some(message))
     }
 
-    pub(crate) fn function(&self, name: &str, code: Code) -> FunctionDeployment {
-        let route = self.route.clone().unwrap_or_else(|| format!("/{name}"));
-        let mut function = self
-            .code
-            .apply(FunctionDeployment::new(name, code))
-            .with_route(route);
+    /// Changes what the flags name.
+    pub(crate) fn apply(&self, function: FunctionDeployment) -> FunctionDeployment {
+        let mut function = self.code.apply(function);
+        function = self
+            .route
+            .iter()
+            .fold(function, FunctionDeployment::with_route);
         for method in &self.method {
             function = function.with_method(method.as_str());
         }
-        for (key, value) in self.set.iter().filter_map(|pair| pair.split_once('=')) {
+        for key in &self.unset {
+            function = function.without_variable(key).with_settings(|mut spec| {
+                spec.secrets
+                    .retain(|it| *key != format!("secret/{}", it.name));
+                spec.config_maps
+                    .retain(|it| *key != format!("configmap/{}", it.name));
+                spec
+            });
+        }
+        for (key, value) in self.variables() {
             function = function.with_variable(key, value);
         }
+        function = self
+            .secret
+            .iter()
+            .fold(function, FunctionDeployment::with_secret);
+        function = self
+            .configmap
+            .iter()
+            .fold(function, FunctionDeployment::with_config_map);
         self.env
             .iter()
             .fold(function, FunctionDeployment::with_environment)
+    }
+
+    fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.set.iter().filter_map(|pair| pair.split_once('='))
+    }
+
+    pub(crate) fn release(&self) -> Release {
+        self.fission.unwrap_or_default()
     }
 
     pub(crate) fn options(&self) -> DeployOptions {
@@ -157,7 +223,7 @@ impl Arguments {
     pub(crate) fn checker(&self) -> Checker {
         self.allow
             .iter()
-            .fold(Checker::new(self.fission), Checker::allow)
+            .fold(Checker::new(self.release()), Checker::allow)
     }
 }
 

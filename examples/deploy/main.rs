@@ -1,16 +1,17 @@
 //! Deploys code or a `fission spec` project: `cargo run --example deploy -- --help`.
 
 mod arguments;
+mod call;
 #[path = "../common/mod.rs"]
 mod common;
 mod output;
 
 use std::process::{Command, ExitCode};
 
-use fission_sdk::deploy::{Cancellation, FunctionHandle, Report};
+use fission_sdk::deploy::{Cancellation, FunctionHandle, Plan, Report};
 use fission_sdk::project::{Destination, Owner, name_from_path, to_yaml};
 use fission_sdk::sandbox::Sandbox;
-
+use fission_sdk::types::Kind;
 use fission_sdk::{Code, Error, ErrorKind, Fission, FunctionDeployment, Project, Result};
 use serde_json::json;
 
@@ -20,10 +21,17 @@ use common::say::say;
 use common::target::sandbox_client;
 use common::{diagnostics, outcome};
 
+const SAMPLE_NAME: &str = "hello";
+
 /// What the path holds.
 enum Input {
-    Function(Box<FunctionDeployment>),
-    Project(Project),
+    Code(Box<Code>),
+    Project(Box<Project>),
+}
+
+enum Outcome {
+    Planned(Plan),
+    Applied(Report),
 }
 
 #[tokio::main]
@@ -33,9 +41,8 @@ async fn main() -> ExitCode {
     if let Some(message) = arguments.misuse(is_project) {
         return outcome::wrong_usage(message, arguments.json);
     }
-    until_signalled(&arguments, is_project)
-        .await
-        .unwrap_or_else(|error| outcome::failure(&error, arguments.json))
+    let status = until_signalled(&arguments, is_project).await;
+    outcome::exit(status.unwrap_or_else(|error| outcome::failure(&error, arguments.json)))
 }
 
 /// The first signal has the deploy undo what it began, and the second ends the program.
@@ -85,100 +92,154 @@ async fn run(
         .with_progress(move |event| output::show_event(&progress, event));
     let fission = Fission::new(cancellation.guard(client.connect()).await?).with_options(options);
 
-    let called = function_to_call(arguments, &fission, &input, sandbox.is_some())?;
-    let plan = match input {
-        Input::Function(function) if arguments.rollback => {
-            return finish(
-                arguments,
-                &fission,
-                &fission.function(function.name()).rollback().await?,
-                called,
-            )
-            .await;
-        }
-        Input::Function(function) if arguments.destroy => {
-            fission
-                .plan_destroy(Project::new(Owner::function(function.name())))
-                .await?
-        }
-        Input::Project(project) if arguments.destroy => fission.plan_destroy(project).await?,
-        Input::Function(function) if arguments.plan => fission.plan_function(*function).await?,
-        Input::Project(project) if arguments.plan => fission.plan(project).await?,
-        Input::Function(function) => {
-            return finish(
-                arguments,
-                &fission,
-                &fission.deploy(*function).await?.report,
-                called,
-            )
-            .await;
-        }
-        Input::Project(project) => {
-            return finish(
-                arguments,
-                &fission,
-                &fission.deploy_project(project).await?,
-                called,
-            )
-            .await;
-        }
+    let (function, called) = functions(arguments, &fission, &input, sandbox.is_some()).await?;
+    let reply = call::Reply::default();
+    let fission = match called {
+        Some(called) => call::ending_with_call(&fission, called, &reply),
+        None => fission,
     };
-    if arguments.plan {
-        output::show_plan(&plan, arguments.json);
-        return Ok(ExitCode::SUCCESS);
+    let target = output::target(fission.client(), sandbox.is_some());
+    match act(arguments, &fission, input, &function).await {
+        Ok(Outcome::Planned(plan)) => output::show_plan(&plan, target, arguments.json),
+        Ok(Outcome::Applied(report)) => {
+            output::show_report(&report);
+            let json = output::reply(json!(report), target, reply.get(), arguments.json);
+            json.iter().for_each(outcome::print_json);
+        }
+        Err(error) => {
+            let json = output::reply(json!({}), target, reply.get(), arguments.json);
+            return Ok(outcome::failure_beside(&error, json));
+        }
     }
-    finish(arguments, &fission, &fission.apply(plan).await?, None).await
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn act(
+    arguments: &Arguments,
+    fission: &Fission,
+    input: Input,
+    name: &str,
+) -> Result<Outcome> {
+    let function = fission.function(name);
+    let change = |function| {
+        let changed = arguments.apply(function);
+        (arguments.path.as_deref().into_iter()).fold(changed, FunctionDeployment::with_origin)
+    };
+    Ok(match input {
+        Input::Code(_) if arguments.destroy => {
+            destroy(arguments, fission, Project::new(Owner::function(name))).await?
+        }
+        Input::Project(project) if arguments.destroy => {
+            destroy(arguments, fission, *project).await?
+        }
+        Input::Code(_) if arguments.rollback => Outcome::Applied(function.rollback().await?),
+        Input::Code(code) if arguments.plan => {
+            Outcome::Planned(function.plan_update(*code, change).await?)
+        }
+        Input::Project(project) if arguments.plan => {
+            Outcome::Planned(fission.plan(*project).await?)
+        }
+        Input::Code(code) => Outcome::Applied(function.update(*code, change).await?),
+        Input::Project(project) => Outcome::Applied(fission.deploy_project(*project).await?),
+    })
+}
+
+async fn destroy(arguments: &Arguments, fission: &Fission, project: Project) -> Result<Outcome> {
+    let placed = project.with_default_namespace(fission.client().namespace());
+    let namespaces = Vec::from_iter(placed.namespaces()).join(", ");
+    let nothing = format!(
+        "{} has nothing to remove in the namespace {namespaces}",
+        placed.owner()
+    );
+    let plan = fission.plan_destroy(placed).await?;
+    if !plan.has_changes() && !arguments.ignore_not_found {
+        return Err(Error::new(ErrorKind::NotFound, nothing)
+            .with_diagnostics(plan.diagnostics().to_vec())
+            .with_help("check --name and --namespace, or pass --ignore-not-found"));
+    }
+    Ok(match arguments.plan {
+        true => Outcome::Planned(plan),
+        false => Outcome::Applied(fission.apply(plan).await?),
+    })
 }
 
 fn read(arguments: &Arguments, is_project: bool) -> Result<Input> {
     let Some(path) = &arguments.path else {
-        let name = arguments.name.as_deref().unwrap_or("hello");
-        return Ok(Input::Function(arguments.function(name, sample()).into()));
+        let has_python = Command::new("python3").args(["-c", ""]).output();
+        let [python, shell] = samples();
+        let has_python = has_python.is_ok_and(|run| run.status.success());
+        return Ok(Input::Code(Box::new(if has_python {
+            python
+        } else {
+            shell
+        })));
     };
-    if is_project {
-        let project = Project::load(path)?;
-        return Ok(Input::Project(
-            arguments
-                .namespace
-                .iter()
-                .fold(project, |project, namespace| {
-                    project.in_namespace(namespace)
-                }),
-        ));
+    if !is_project {
+        return Ok(Input::Code(Code::path(path).into()));
     }
-    let name = arguments
-        .name
-        .clone()
-        .map_or_else(|| name_from_path(path), Ok)?;
-    Ok(Input::Function(
-        arguments.function(&name, Code::path(path)).into(),
+    let (project, namespace) = (Project::load(path)?, arguments.namespace.as_deref());
+    Ok(Input::Project(
+        namespace
+            .into_iter()
+            .fold(project, Project::in_namespace)
+            .into(),
     ))
 }
 
-fn sample() -> Code {
-    if Command::new("python3")
-        .args(["-c", ""])
-        .output()
-        .is_ok_and(|run| run.status.success())
-    {
-        Code::bytes("hello.py", include_str!("../functions/hello.py"))
-    } else {
-        Code::bytes("hello.sh", include_str!("../functions/hello.sh"))
+fn samples() -> [Code; 2] {
+    [
+        Code::bytes("hello.py", include_str!("../functions/hello.py")),
+        Code::bytes("hello.sh", include_str!("../functions/hello.sh")),
+    ]
+}
+
+async fn refuse_sample_over_code(function: &FunctionHandle) -> Result<()> {
+    let is_sample = match function.describe().await {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+        Err(error) => return Err(error),
+        Ok(_) => function.code().await.is_ok_and(|(_, code)| {
+            let mut scanned = samples().into_iter().flat_map(|sample| sample.scan());
+            scanned.any(|sample| sample.digest() == code.digest())
+        }),
+    };
+    if is_sample {
+        return Ok(());
     }
+    let message = "no PATH is given, and the built-in sample would replace its code";
+    Err(Error::new(ErrorKind::AlreadyExists, message)
+        .with_object(function.id().clone())
+        .with_help("give the PATH of its code, or another --name for the sample"))
 }
 
 fn render(arguments: &Arguments, input: Input) -> Result<ExitCode> {
+    let namespace = match &arguments.namespace {
+        Some(namespace) => namespace.clone(),
+        None => match arguments.target.client() {
+            Some(target) => target.default_namespace()?,
+            // With no target no kubeconfig is read, so that each machine renders the same.
+            None => std::env::var("FISSION_DEFAULT_NAMESPACE")
+                .ok()
+                .filter(|it| !it.is_empty())
+                .unwrap_or("default".into()),
+        },
+    };
     let project = match input {
-        Input::Project(project) => project,
-        Input::Function(function) => {
-            let namespace = arguments.namespace.as_deref().unwrap_or("default");
-            function.to_project(&Destination::new(namespace).with_release(arguments.fission))?
+        Input::Project(project) => project.with_default_namespace(&namespace),
+        Input::Code(code) => {
+            let name = match (&arguments.name, &arguments.path) {
+                (Some(name), _) => name.clone(),
+                (None, Some(path)) => name_from_path(path)?,
+                (None, None) => SAMPLE_NAME.into(),
+            };
+            let function = arguments.apply(FunctionDeployment::new(name, *code));
+            let destination = Destination::new(namespace).with_release(arguments.release());
+            function.with_default_route().to_project(&destination)?
         }
     };
     if !arguments.no_check {
         diagnostics::print(&Error::refuse_errors(project.check(&arguments.checker()))?);
     }
-    let manifests = project.render(arguments.fission)?;
+    let manifests = project.render(arguments.release())?;
     if arguments.json {
         outcome::print_json(&json!(manifests))
     } else {
@@ -190,12 +251,12 @@ fn render(arguments: &Arguments, input: Input) -> Result<ExitCode> {
 async fn start_sandbox(arguments: &Arguments, input: &Input) -> Result<Sandbox> {
     say!("no target given: using a throwaway sandbox, which runs the code on this machine, as you");
     let sandbox = Sandbox::builder()
-        .with_release(arguments.fission)
+        .with_release(arguments.release())
         .start()
         .await?;
     let namespaces = match input {
         Input::Project(project) => project.namespaces(),
-        Input::Function(_) => arguments.namespace.as_deref().into_iter().collect(),
+        Input::Code(_) => arguments.namespace.as_deref().into_iter().collect(),
     };
     for namespace in namespaces {
         sandbox.add_namespace(namespace, true).await?;
@@ -203,80 +264,42 @@ async fn start_sandbox(arguments: &Arguments, input: &Input) -> Result<Sandbox> 
     Ok(sandbox)
 }
 
-fn function_to_call(
+/// The name of the single function, which is empty for a project, and the function to call.
+async fn functions(
     arguments: &Arguments,
     fission: &Fission,
     input: &Input,
     is_throwaway: bool,
-) -> Result<Option<FunctionHandle>> {
+) -> Result<(String, Option<FunctionHandle>)> {
     let undeclared = |name| {
-        Error::new(
-            ErrorKind::InvalidInput,
-            format!("--invoke names {name:?}, which this does not deploy"),
-        )
+        let message = format!("--invoke names {name:?}, which this does not deploy");
+        Error::new(ErrorKind::InvalidInput, message)
     };
-    match (input, &arguments.invoke) {
-        (Input::Function(function), Some(Some(name))) if name != function.name() => {
-            Err(undeclared(name))
-        }
-        (Input::Function(function), invoke) => {
-            Ok((is_throwaway || invoke.is_some()).then(|| fission.function(function.name())))
-        }
-        (Input::Project(project), Some(Some(name))) => {
-            let placed = project
-                .clone()
-                .with_default_namespace(fission.client().namespace());
-            let mut ids = placed.objects().iter().map(|object| object.id());
-            match ids.find(|id| id.kind == fission_sdk::types::Kind::Function && id.name == *name) {
-                Some(id) => Ok(Some(fission.in_namespace(id.namespace).function(name))),
-                // The reason that it is missing is the better error.
-                None => {
-                    Error::refuse_errors(project.diagnostics().to_vec()).and(Err(undeclared(name)))
-                }
-            }
-        }
-        (Input::Project(_), _) => Ok(None),
+    if let Input::Project(project) = input {
+        let Some(Some(name)) = &arguments.invoke else {
+            return Ok((String::new(), None));
+        };
+        let placed = (project.clone()).with_default_namespace(fission.client().namespace());
+        let mut ids = placed.objects().iter().map(|object| object.id());
+        let Some(id) = ids.find(|id| id.kind == Kind::Function && id.name == *name) else {
+            // The reason that it is missing is the better error.
+            return Error::refuse_errors(project.diagnostics().to_vec()).and(Err(undeclared(name)));
+        };
+        return Ok((
+            String::new(),
+            Some(fission.in_namespace(id.namespace).function(name)),
+        ));
     }
-}
-
-/// Reports the deploy, and makes the call if there is one to make.
-async fn finish(
-    arguments: &Arguments,
-    fission: &Fission,
-    report: &Report,
-    called: Option<FunctionHandle>,
-) -> Result<ExitCode> {
-    output::show_report(report);
-    let (mut response, mut failure) = (None, None);
-    if let Some(function) = called {
-        let outcome = fission
-            .options()
-            .cancellation()
-            .guard(function.invoke())
-            .await;
-        response = outcome.as_ref().ok().cloned();
-        if let Err(error) = outcome.and_then(|response| response.error_for_status()) {
-            let causes = fission
-                .client()
-                .diagnose(function.id())
-                .await
-                .unwrap_or_default();
-            failure = Some(
-                error
-                    .with_object(function.id().clone())
-                    .with_diagnostics(causes),
-            );
-        }
+    let function = match (&arguments.name, &arguments.path) {
+        (None, Some(path)) => fission.function_for(path).await?,
+        (name, _) => fission.function(name.as_deref().unwrap_or(SAMPLE_NAME)),
+    };
+    if arguments.path.is_none() && !arguments.destroy && !arguments.rollback {
+        refuse_sample_over_code(&function).await?;
     }
-    let json = arguments
-        .json
-        .then(|| output::to_json(report, response.as_ref()));
-    if let Some(response) = response.filter(|_| !arguments.json) {
-        output::show_answer(&response);
+    let name = function.id().name.clone();
+    match &arguments.invoke {
+        Some(Some(other)) if *other != name => Err(undeclared(other)),
+        invoke => Ok((name, (is_throwaway || invoke.is_some()).then_some(function))),
     }
-    if let Some(error) = failure {
-        return Ok(outcome::failure_beside(&error, json));
-    }
-    json.iter().for_each(outcome::print_json);
-    Ok(ExitCode::SUCCESS)
 }

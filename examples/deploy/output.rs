@@ -1,8 +1,10 @@
 //! What a run prints. Standard output gets the plan, the manifests or the function's answer;
 //! everything else goes to standard error.
 
-use fission_sdk::client::Response;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use fission_sdk::client::{Client, Response};
 use fission_sdk::deploy::{Event, Plan, Report, RouteProof};
+use fission_sdk::http::header::LOCATION;
 use serde_json::{Value, json};
 
 use crate::common::diagnostics;
@@ -53,10 +55,24 @@ pub(crate) fn show_event(progress: &Progress, event: Event) {
     }
 }
 
-pub(crate) fn show_plan(plan: &Plan, json: bool) {
+/// Names the target, and returns it as `--json` has it.
+pub(crate) fn target(client: &Client, is_throwaway: bool) -> Value {
+    let (target, namespace) = (client.target(), client.namespace());
+    if !is_throwaway {
+        say!(
+            "{}",
+            printable(&format!("target: {target}, namespace {namespace}"))
+        );
+    }
+    json!({"context": target.context, "server": target.server, "namespace": namespace, "sandbox": is_throwaway})
+}
+
+pub(crate) fn show_plan(plan: &Plan, target: Value, json: bool) {
     diagnostics::print(plan.diagnostics());
     if json {
-        print_json(&json!(plan))
+        let mut json = json!(plan);
+        json["target"] = target;
+        print_json(&json)
     } else {
         print(printable(&format!("{plan}\n")))
     }
@@ -86,19 +102,42 @@ pub(crate) fn show_report(report: &Report) {
     }
 }
 
-pub(crate) fn show_answer(response: &Response) {
+/// Shows the function's reply, or with `as_json` returns `base` with that and the target added.
+pub(crate) fn reply(
+    mut base: Value,
+    target: Value,
+    reply: Option<&Response>,
+    as_json: bool,
+) -> Option<Value> {
+    if !as_json {
+        reply.into_iter().for_each(show_reply);
+        return None;
+    }
+    base["target"] = target;
+    base["response"] = json!(reply.map(|reply| {
+        let headers = reply.headers().iter();
+        let headers =
+            headers.map(|(name, value)| (name.as_str(), String::from_utf8_lossy(value.as_bytes())));
+        json!({
+            "status": reply.status().as_u16(),
+            "body": reply.text(),
+            "body_base64": BASE64_STANDARD.encode(reply.body()),
+            "headers": Vec::from_iter(headers),
+        })
+    }));
+    Some(base)
+}
+
+fn show_reply(response: &Response) {
     say!("the function answered {}", response.status());
+    for location in response.headers().get_all(LOCATION) {
+        say!(
+            "location: {}",
+            printable(&String::from_utf8_lossy(location.as_bytes()))
+        );
+    }
     print(response.body());
     if !response.body().ends_with(b"\n") && std::io::IsTerminal::is_terminal(&std::io::stdout()) {
         print("\n");
     }
-}
-
-pub(crate) fn to_json(report: &Report, response: Option<&Response>) -> Value {
-    let mut value = json!(report);
-    value["response"] = json!(
-        response
-            .map(|response| json!({"status": response.status().as_u16(), "body": response.text()}))
-    );
-    value
 }

@@ -62,6 +62,10 @@ struct Arguments {
 
 #[tokio::main]
 async fn main() -> ExitCode {
+    outcome::exit(run().await)
+}
+
+async fn run() -> ExitCode {
     let arguments = Arc::new(outcome::parse::<Arguments>());
     let Some(client) = arguments.target.client() else {
         return outcome::wrong_usage(

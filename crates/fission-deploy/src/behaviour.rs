@@ -21,8 +21,9 @@ pub(crate) struct Behaviour {
     /// The executor notices each pool pod that becomes ready. Before, it can lose track of them for
     /// good while many are starting or stopping.
     pub(crate) tracks_pool_pods: bool,
-    /// The router refuses a new trigger whose route is taken.
-    pub(crate) refuses_route_conflicts: bool,
+    /// Of two routes that match, a host comes before none, a path before a prefix, and then the older.
+    /// Before, the order changes at random.
+    pub(crate) ranks_routes: bool,
     /// The router takes a poolmgr function's pods from a Service that selects one generation.
     pub(crate) selects_one_generation: bool,
     /// Unless the chart turns it off, the router keeps its connections to a Deployment's pods, and
@@ -46,7 +47,7 @@ impl Behaviour {
             shares_ingress_names: since(Release::V1_25),
             deletes_updated_pods: since(Release::V1_25),
             tracks_pool_pods: since(Release::V1_25),
-            refuses_route_conflicts: since(Release::V1_26),
+            ranks_routes: since(Release::V1_26),
             selects_one_generation: since(Release::V1_26),
             keeps_connections: since(Release::V1_26),
             rebuilds_in_place: since(Release::Main),

@@ -6,12 +6,18 @@ use tokio_util::sync::CancellationToken;
 /// Give it to [`DeployOptions::with_cancellation`](crate::DeployOptions::with_cancellation), and go
 /// on awaiting the deploy. That ends in [`ErrorKind::Cancelled`] once the old code serves again.
 #[derive(Clone, Debug, Default)]
+#[doc(alias = "CancellationToken")]
 pub struct Cancellation(CancellationToken);
 
 impl Cancellation {
     /// Cancels each deploy that was given this, now and later.
     pub fn cancel(&self) {
         self.0.cancel();
+    }
+
+    /// Waits until this is cancelled.
+    pub async fn cancelled(&self) {
+        self.0.cancelled().await;
     }
 
     /// Runs `work` until it ends or this is cancelled.

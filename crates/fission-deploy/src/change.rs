@@ -3,14 +3,14 @@
 use std::fmt;
 
 use fission_types::ObjectId;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// A plan as text lists at most this many files of one package.
 const FILES_SHOWN: usize = 20;
 
 /// What happens to an object or a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Action {
@@ -47,7 +47,7 @@ impl fmt::Display for Action {
 }
 
 /// What happens to one object.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Change {
     /// What happens.
@@ -57,7 +57,7 @@ pub struct Change {
     pub object: ObjectId,
     /// Whether the update deletes the object and creates it again.
     pub replaces: bool,
-    /// The fields that an update changes.
+    /// The fields that an update changes. For a new object, the metadata that the caller gave it.
     pub fields: Vec<FieldChange>,
     /// The files of a package that change.
     pub files: Vec<FileChange>,
@@ -101,7 +101,7 @@ impl fmt::Display for Change {
 }
 
 /// One field of an update. The values of variables are hidden.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FieldChange {
     /// Its path, such as `spec.functionTimeout`.
@@ -132,7 +132,7 @@ impl fmt::Display for FieldChange {
 }
 
 /// One file of a package that is added, edited or removed.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FileChange {
     /// What happens to it.

@@ -1,6 +1,6 @@
 //! Runs the validators on a plan, with what the cluster says of the project's surroundings.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use fission_package::ArchiveRole;
 use fission_project::{DesiredObject, Owner, Project};
@@ -12,11 +12,9 @@ use fission_validate::Surroundings;
 
 use crate::cluster::Cluster;
 use crate::codes;
-use crate::fields::{
-    ARCHIVES, DEPLOYMENT, archive, build_status, function_spec, has_archive, loaded_by, spec,
-};
+use crate::fields::{ARCHIVES, DEPLOYMENT, archive, build_status, has_archive, loaded_by, spec};
 use crate::plan::{Step, Work, changes_runtime};
-use crate::snapshot::Snapshot;
+use crate::snapshot::{InputKind, Snapshot};
 use crate::tasks::{blocking, run_all};
 
 /// A project that did not load whole cannot be compared with anything. It is refused with all
@@ -73,7 +71,7 @@ pub(crate) async fn run(
         snapshot,
         work,
     };
-    let (surroundings, code) = futures::try_join!(checks.surroundings(), checks.code_to_check())?;
+    let (surroundings, code) = (checks.surroundings(), checks.code_to_check().await?);
     let project = project.clone();
     blocking(move || {
         found.extend(project.check_resources(&checker, surroundings));
@@ -92,7 +90,7 @@ struct Checks<'a> {
 }
 
 impl Checks<'_> {
-    async fn surroundings(&self) -> Result<Surroundings> {
+    fn surroundings(&self) -> Surroundings {
         let Self {
             project, snapshot, ..
         } = self;
@@ -115,35 +113,16 @@ impl Checks<'_> {
         for id in snapshot.missing().filter(|id| !project.declares(id)) {
             surroundings = surroundings.with_missing(id.clone());
         }
-        let mut mounts = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
-        for function in declared(project, Kind::Function) {
-            let (spec, (secrets, config_maps)) = (
-                function_spec(function),
-                mounts.entry(function.namespace()).or_default(),
-            );
-            secrets.extend(spec.secrets.into_iter().map(|mount| mount.name));
-            config_maps.extend(spec.config_maps.into_iter().map(|mount| mount.name));
-        }
-        let client = &self.cluster.client;
-        for (namespace, (secrets, config_maps)) in mounts {
-            if !secrets.is_empty()
-                && let Some(existing) = client.secret_names(namespace).await?
-            {
-                for name in &secrets {
-                    surroundings =
-                        surroundings.with_secret(namespace, name, existing.contains(name));
+        for (input, held) in &snapshot.inputs {
+            let (namespace, name) = (&input.namespace, &input.name);
+            surroundings = match input.kind {
+                InputKind::Secret => surroundings.with_secret(namespace, name, held.is_some()),
+                InputKind::ConfigMap => {
+                    surroundings.with_config_map(namespace, name, held.is_some())
                 }
-            }
-            if !config_maps.is_empty()
-                && let Some(existing) = client.config_map_names(namespace).await?
-            {
-                for name in &config_maps {
-                    surroundings =
-                        surroundings.with_config_map(namespace, name, existing.contains(name));
-                }
-            }
+            };
         }
-        Ok(surroundings)
+        surroundings
     }
 
     /// The project, with every other function whose code or runtime it changes, and with the

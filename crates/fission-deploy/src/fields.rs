@@ -7,7 +7,8 @@ use fission_package::ArchiveRole;
 use fission_project::marks;
 use fission_types::{
     BuildStatus, CanaryConfigSpec, EnvironmentSpec, Error, ErrorKind, FunctionAliasSpec,
-    FunctionReference, FunctionSpec, FunctionVersionSpec, Kind, Manifest, ObjectId, PackageArchive,
+    FunctionReference, FunctionSpec, FunctionVersionSpec, HttpTrigger, Kind, Manifest, ObjectId,
+    PackageArchive,
 };
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -16,12 +17,15 @@ use serde_json::Value;
 pub(crate) const NAME: &str = "/metadata/name";
 pub(crate) const LABELS: &str = "/metadata/labels";
 pub(crate) const ANNOTATIONS: &str = "/metadata/annotations";
+pub(crate) const OWNER_REFERENCES: &str = "/metadata/ownerReferences";
 pub(crate) const FINALIZERS: &str = "/metadata/finalizers";
 pub(crate) const SPEC: &str = "/spec";
 pub(crate) const STATUS: &str = "/status";
 /// The parts of an object that its author sets.
-pub(crate) const AUTHORED: [&str; 3] = [SPEC, LABELS, ANNOTATIONS];
+pub(crate) const AUTHORED: [&str; 4] = [SPEC, LABELS, ANNOTATIONS, OWNER_REFERENCES];
 
+pub(crate) const RUNTIME: &str = "/spec/runtime";
+pub(crate) const IMAGE: &str = "/spec/runtime/image";
 pub(crate) const BUILDER: &str = "/spec/builder";
 pub(crate) const POOL_SIZE: &str = "/spec/poolsize";
 pub(crate) const GRACE_PERIOD: &str = "/spec/terminationGracePeriod";
@@ -39,6 +43,8 @@ pub(crate) const ENTRY_POINT: &str = "/spec/package/functionName";
 pub(crate) const PACKAGE_NAME: &str = "/spec/package/packageref/name";
 /// A function's record of its package's version. Fission replaces the pods when it changes.
 pub(crate) const STAMP: &str = "/spec/package/packageref/resourceversion";
+pub(crate) const SECRETS: &str = "/spec/secrets";
+pub(crate) const CONFIG_MAPS: &str = "/spec/configmaps";
 pub(crate) const KEYSPACE: &str = "/spec/state/keyspace";
 pub(crate) const TOOL_NAME: &str = "/spec/tool/toolName";
 
@@ -84,9 +90,26 @@ pub(crate) fn generation(object: &Manifest) -> i64 {
     generation.unwrap_or_default()
 }
 
-pub(crate) fn is_older(object: &Manifest, other: &Manifest) -> bool {
-    const CREATED: &str = "/metadata/creationTimestamp";
-    object.text(CREATED) < other.text(CREATED)
+/// When it was created, to the second, in a form that sorts.
+pub(crate) fn created(object: &Manifest) -> Option<&str> {
+    object.text("/metadata/creationTimestamp")
+}
+
+/// Whether the router says that it does not serve the trigger.
+pub(crate) fn is_refused(trigger: &Manifest) -> bool {
+    let trigger = trigger.decode::<HttpTrigger>();
+    trigger.is_ok_and(|it| it.admission().is_some_and(|found| found.status == "False"))
+}
+
+/// The value of each `key` in `value`, at any depth.
+pub(crate) fn values_under<'a>(value: &'a Value, key: &str) -> Vec<&'a Value> {
+    let children = (value
+        .as_object()
+        .into_iter()
+        .flat_map(|fields| fields.values()))
+    .chain(value.as_array().into_iter().flatten());
+    let below = children.flat_map(|child| values_under(child, key));
+    value.get(key).into_iter().chain(below).collect()
 }
 
 pub(crate) fn is_terminating(object: &Manifest) -> bool {
@@ -160,7 +183,7 @@ pub(crate) fn function_reference(trigger: &Manifest) -> FunctionReference {
     reference.unwrap_or_default()
 }
 
-/// The functions that a trigger, version, alias or canary leads to.
+/// The functions that an object leads to.
 pub(crate) fn functions_of(object: &Manifest) -> Vec<String> {
     match object.kind() {
         Kind::FunctionAlias => vec![spec::<FunctionAliasSpec>(object).function_name],
@@ -168,6 +191,13 @@ pub(crate) fn functions_of(object: &Manifest) -> Vec<String> {
         Kind::CanaryConfig => {
             let canary = spec::<CanaryConfigSpec>(object);
             vec![canary.old_function, canary.new_function]
+        }
+        Kind::Workflow | Kind::Function => {
+            let references = values_under(object.get(SPEC).unwrap_or(&Value::Null), "function");
+            let names = references
+                .into_iter()
+                .filter_map(|found| found["name"].as_str());
+            names.map(str::to_owned).collect()
         }
         _ => {
             let reference = function_reference(object);

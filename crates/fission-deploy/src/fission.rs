@@ -2,13 +2,14 @@ use std::time::SystemTime;
 
 use fission_client::{Client, Response};
 use fission_project::{Destination, FunctionDeployment, Owner, Project, marks};
-use fission_types::{Diagnostic, Error, ErrorKind, Kind, ObjectId, Result};
+use fission_types::{Diagnostic, Error, ErrorKind, Kind, Manifest, ObjectId, Result};
 
 use crate::cluster::Cluster;
 use crate::diversion::undiverted;
-use crate::fields::is_terminating;
+use crate::fields::{is_scratch, is_terminating, references};
+use crate::function::{CALLERS, visible};
 use crate::plan::Goal;
-use crate::tasks::blocking;
+use crate::tasks::{blocking, run_all};
 use crate::{Action, DeployOptions, FunctionHandle, Plan, Report, codes};
 
 /// Deploys to one cluster. Cloning it is cheap.
@@ -18,6 +19,7 @@ use crate::{Action, DeployOptions, FunctionHandle, Plan, Report, codes};
 /// is not in place. A [`Cancellation`](crate::Cancellation) stops a deploy and undoes it. Dropping
 /// the future undoes nothing; the function goes on answering, and the next deploy finishes the work.
 #[derive(Clone, Debug)]
+#[doc(alias("Deployer", "reconcile"))]
 pub struct Fission {
     pub(crate) cluster: Cluster,
 }
@@ -88,7 +90,7 @@ impl Fission {
     ///
     /// As [`Fission::plan_function`] and [`Fission::apply`].
     pub async fn deploy(&self, function: FunctionDeployment) -> Result<Deployed> {
-        let handle = self.function(function.name());
+        let handle = self.for_owner(function.owner()).function(function.name());
         Ok(Deployed {
             report: self
                 .deploy_project(self.project_of(function).await?)
@@ -103,9 +105,42 @@ impl Fission {
     ///
     /// [`ErrorKind::AlreadyExists`] if its name is taken, and otherwise as [`Fission::deploy`].
     pub async fn create(&self, function: FunctionDeployment) -> Result<Deployed> {
-        let handle = self.function(function.name());
+        let handle = self.for_owner(function.owner()).function(function.name());
         self.create_project(handle, self.project_of(function).await?)
             .await
+    }
+
+    /// Puts several functions into one project, which deploys, fails and is pruned as a whole.
+    ///
+    /// ```
+    /// # use fission_package::Code;
+    /// # use fission_project::{FunctionDeployment, Owner};
+    /// # #[tokio::main] async fn main() -> fission_types::Result<()> {
+    /// # let sandbox = fission_sandbox::Sandbox::start().await?;
+    /// # let client = fission_client::Client::builder().with_kubeconfig(sandbox.kubeconfig());
+    /// # let fission = fission_deploy::Fission::new(client.connect().await?);
+    /// let api = FunctionDeployment::new("items", Code::bytes("items.sh", "echo []")).with_route("/items");
+    /// let job = FunctionDeployment::new("tally", Code::bytes("tally.sh", "echo 0")).with_schedule("@daily");
+    ///
+    /// let shop = fission.project(Owner::project("shop"), [api, job]).await?;
+    /// assert!(fission.deploy_project(shop).await?.changed());
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As [`Fission::plan_function`].
+    pub async fn project(
+        &self,
+        owner: Owner,
+        functions: impl IntoIterator<Item = FunctionDeployment>,
+    ) -> Result<Project> {
+        let owned = functions.into_iter().map(|it| it.with_owner(owner.clone()));
+        let parts = Vec::from_iter(owned.map(|function| self.project_of(function)));
+        let parts = run_all(self.options().concurrency, parts).await?;
+        Ok(parts
+            .into_iter()
+            .fold(Project::new(owner), Project::with_project))
     }
 
     /// Plans and applies a project.
@@ -143,18 +178,18 @@ impl Fission {
     }
 
     /// Works out the removal of everything that a project's owner has in the project's namespaces.
-    /// An environment or package that someone else's function uses stays, with a warning.
+    /// An environment or package that someone else's function uses stays. If the owner has nothing
+    /// there, the plan has no changes.
     ///
     /// For a single function, `Project::new(Owner::function(name))` is enough.
     ///
     /// # Errors
     ///
     /// [`ErrorKind::InvalidInput`] if the project has no owner, or [`ErrorKind::Validation`] if it
-    /// did not load either; and the client's errors.
+    /// did not load either; [`ErrorKind::Conflict`] if someone else's trigger leads to one of its
+    /// functions; and the client's errors.
     pub async fn plan_destroy(&self, project: Project) -> Result<Plan> {
-        if !matches!(project.owner(), Owner::Function { .. })
-            && !matches!(project.owner(), Owner::Specs { uid, .. } if !uid.is_empty())
-        {
+        if project.owner().identity().is_none() {
             Error::refuse_errors(project.diagnostics().to_vec())?;
             return Err(Error::new(
                 ErrorKind::InvalidInput,
@@ -191,6 +226,23 @@ impl Fission {
         let destination = self.destination_of(&function).await?;
         let checker = self.cluster.options.checker(self.cluster.release().await?);
         blocking(move || function.check_code(&destination, &checker)).await
+    }
+
+    /// The objects that would stop working without `id`, as far as the account may list them: the
+    /// functions on an environment or package, or whatever leads to a function.
+    ///
+    /// # Errors
+    ///
+    /// The client's errors.
+    pub async fn users_of(&self, id: &ObjectId) -> Result<Vec<Manifest>> {
+        let kinds = match id.kind {
+            Kind::Environment | Kind::Package => vec![Kind::Function],
+            Kind::Function => [&CALLERS[..], &[Kind::Function, Kind::Workflow]].concat(),
+            _ => Vec::new(),
+        };
+        let mut found = visible(&self.cluster, &id.namespace, &kinds).await?;
+        found.retain(|user| !is_scratch(user) && user.id() != *id && references(user).contains(id));
+        Ok(found)
     }
 
     /// Deletes each function of the namespace whose expiry time has passed, as
@@ -249,18 +301,25 @@ impl Fission {
         })
     }
 
-    async fn project_of(&self, function: FunctionDeployment) -> Result<Project> {
+    fn for_owner(&self, owner: &Owner) -> Self {
+        self.in_namespace(owner.namespace().unwrap_or(self.cluster.namespace()))
+    }
+
+    pub(crate) async fn project_of(&self, function: FunctionDeployment) -> Result<Project> {
         let destination = self.destination_of(&function).await?;
         blocking(move || function.to_project(&destination)).await
     }
 
     async fn destination_of(&self, function: &FunctionDeployment) -> Result<Destination> {
-        let destination =
-            Destination::new(self.cluster.namespace()).with_release(self.cluster.release().await?);
+        let namespace = function
+            .owner()
+            .namespace()
+            .unwrap_or(self.cluster.namespace());
+        let destination = Destination::new(namespace).with_release(self.cluster.release().await?);
         let Some(name) = function.environment_name() else {
             return Ok(destination);
         };
-        let id = ObjectId::new(Kind::Environment, self.cluster.namespace(), name);
+        let id = ObjectId::new(Kind::Environment, namespace, name);
         match self.cluster.get(&id).await? {
             Some(environment) => Ok(destination.with_environment(environment)),
             None => Err(Error::new(ErrorKind::NotFound, "it does not exist")

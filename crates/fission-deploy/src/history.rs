@@ -1,11 +1,15 @@
 //! The packages that a function ran before, newest first. They are listed on the function itself,
 //! so that one write both switches the code and records the way back.
 
-use fission_project::marks;
+use fission_project::{Variables, marks, variables_of};
 use fission_types::Manifest;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::fields::{ENTRY_POINT, PACKAGE_NAME, environment_spec};
+use crate::fields::{CONFIG_MAPS, ENTRY_POINT, PACKAGE_NAME, SECRETS, environment_spec};
+
+/// An object's annotations may hold twice this, and other tools need room too.
+const MOST_BYTES: usize = 128 * 1024;
 
 /// Code that a function ran before.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,6 +26,17 @@ pub struct Revision {
     /// Whether a rollback left it. Later rollbacks pass it over.
     #[serde(default)]
     pub rolled_back: bool,
+    /// The first format has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) settings: Option<Settings>,
+}
+
+/// What a revision's code could read when it last ran.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Settings {
+    pub(crate) variables: Variables,
+    pub(crate) secrets: Value,
+    pub(crate) configmaps: Value,
 }
 
 impl Revision {
@@ -34,6 +49,11 @@ impl Revision {
                 .map(|environment| environment_spec(environment).runtime.image)
                 .unwrap_or_default(),
             rolled_back: false,
+            settings: Some(Settings {
+                variables: variables_of(function, environment),
+                secrets: function.get(SECRETS).cloned().unwrap_or_default(),
+                configmaps: function.get(CONFIG_MAPS).cloned().unwrap_or_default(),
+            }),
         })
     }
 }
@@ -54,13 +74,13 @@ pub(crate) fn record(function: &mut Manifest, previous: Revision, kept: usize) {
             && Some(revision.package.as_str()) != function.text(PACKAGE_NAME)
     });
     history.insert(0, previous);
-    while history.len() > kept {
+    let text = |history: &[Revision]| serde_json::to_string(history).unwrap_or_default();
+    while history.len() > kept || text(&history).len() > MOST_BYTES {
         // No rollback returns to these, so they go first.
         let passed = history.iter().rposition(|revision| revision.rolled_back);
         history.remove(passed.unwrap_or(history.len() - 1));
     }
-    let text = serde_json::to_string(&history).unwrap_or_default();
-    function.set_annotation(marks::HISTORY, text);
+    function.set_annotation(marks::HISTORY, text(&history));
 }
 
 #[cfg(test)]
@@ -69,6 +89,15 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn settings_are_read_and_written_as_frozen() {
+        let frozen = r#"[{"package":"a","entry_point":"","image":"","rolled_back":false,"settings":{"variables":{"KEY":{"secretKeyRef":{"key":"key","name":"shop"}},"MODE":"live"},"secrets":[{"name":"tls"}],"configmaps":null}}]"#;
+        let history: Vec<Revision> = serde_json::from_str(frozen).unwrap();
+        assert_eq!(history[0].settings.as_ref().unwrap().variables.len(), 2);
+        assert_eq!(serde_json::to_string(&history).unwrap(), frozen);
+        assert!(!format!("{history:?}").contains("live"));
+    }
 
     #[test]
     fn the_first_format_reads_and_grows() {
@@ -83,6 +112,7 @@ mod tests {
             entry_point: "a.main".into(),
             image: "i".into(),
             rolled_back: true,
+            settings: None,
         };
         assert_eq!(read(&function)[0], first);
 

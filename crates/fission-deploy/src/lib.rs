@@ -58,7 +58,7 @@ pub use event::{Event, Wait};
 pub use fission::{Deployed, Fission};
 pub use function::{FunctionHandle, FunctionInfo, Readiness};
 pub use history::Revision;
-pub use options::{DeployOptions, HealthCheck};
+pub use options::DeployOptions;
 pub use planned::Plan;
 pub use report::{Report, RouteProof, RouteReport};
 pub use tool::{Dependent, differences, is_pinned, needs_rebuild};

@@ -45,11 +45,7 @@ pub(crate) struct Lock {
 impl<'a> Turn<'a> {
     /// `None` for a caller with no owner's mark, which has a lock of its own.
     pub(crate) fn of(cluster: &'a Cluster, owner: &Owner, namespace: &str) -> Option<Self> {
-        let parts = match owner {
-            Owner::Function { name, .. } => ["function", name],
-            Owner::Specs { uid, .. } => ["specs", uid],
-            _ => return None,
-        };
+        let parts = owner.identity()?;
         Some(Self {
             cluster,
             api: NativeApi::new(&cluster.client, Place::Namespace(namespace.to_owned())),

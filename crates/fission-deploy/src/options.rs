@@ -4,10 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fission_package::Limits;
-use fission_types::{Kind, Release};
+use fission_project::HealthCheck;
+use fission_types::{Kind, Release, Result};
 use fission_validate::Checker;
+use futures::future::{BoxFuture, FutureExt};
 
 use crate::{Cancellation, Event};
+
+type FinalCheck = dyn Fn() -> BoxFuture<'static, Result<()>> + Send + Sync;
 
 /// How [`Fission`](crate::Fission) plans and applies.
 #[derive(Clone)]
@@ -18,6 +22,7 @@ pub struct DeployOptions {
     checker: Checker,
     pub(crate) limits: Limits,
     pub(crate) health_check: Option<HealthCheck>,
+    pub(crate) final_check: Option<Arc<FinalCheck>>,
     pub(crate) foreign_urls: bool,
     pub(crate) concurrency: usize,
     pub(crate) kept_revisions: usize,
@@ -39,6 +44,7 @@ impl Default for DeployOptions {
             checker: Checker::default(),
             limits: Limits::default(),
             health_check: None,
+            final_check: None,
             foreign_urls: false,
             concurrency: 16,
             kept_revisions: 3,
@@ -61,7 +67,8 @@ impl DeployOptions {
         self
     }
 
-    /// Takes over an existing object that the project declares but does not own. Pruning is not widened.
+    /// Takes over an existing object that the project declares but does not own, or the route of an
+    /// HTTP trigger that a declared one repeats. Pruning is not widened.
     #[must_use]
     pub fn with_adopted(mut self, kind: Kind, name: impl Into<String>) -> Self {
         self.adopted.insert((kind, name.into()));
@@ -89,10 +96,22 @@ impl DeployOptions {
         self
     }
 
-    /// Calls each function's new code before it gets traffic, and keeps the old if that fails.
+    /// Calls new code before it gets traffic, and keeps the old if that fails. In a project, this
+    /// goes to each function that has a route and no check of its own.
     #[must_use]
     pub fn with_health_check(mut self, health_check: HealthCheck) -> Self {
         self.health_check = Some(health_check);
+        self
+    }
+
+    /// Runs `check` once the new code serves its routes. If it fails, the deploy is undone and fails
+    /// with its error. It runs even if there was nothing to change.
+    #[must_use]
+    pub fn with_final_check<F>(mut self, check: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        self.final_check = Some(Arc::new(move || check().boxed()));
         self
     }
 
@@ -194,49 +213,5 @@ impl fmt::Debug for DeployOptions {
             .field("check", &self.check)
             .field("health_check", &self.health_check)
             .finish_non_exhaustive()
-    }
-}
-
-/// A call that new code must answer with a 2xx status before it gets traffic.
-///
-/// The call goes by name to a temporary copy of the function, which no route leads to.
-#[derive(Clone, Debug)]
-pub struct HealthCheck {
-    pub(crate) method: String,
-    pub(crate) path: String,
-    pub(crate) body: Vec<u8>,
-}
-
-/// `GET /`.
-impl Default for HealthCheck {
-    fn default() -> Self {
-        Self {
-            method: "GET".into(),
-            path: String::new(),
-            body: Vec::new(),
-        }
-    }
-}
-
-impl HealthCheck {
-    /// The method of the call.
-    #[must_use]
-    pub fn with_method(mut self, method: impl Into<String>) -> Self {
-        self.method = method.into();
-        self
-    }
-
-    /// The path that the function receives.
-    #[must_use]
-    pub fn with_path(mut self, path: impl Into<String>) -> Self {
-        self.path = path.into();
-        self
-    }
-
-    /// The body of the call.
-    #[must_use]
-    pub fn with_body(mut self, body: impl Into<Vec<u8>>) -> Self {
-        self.body = body.into();
-        self
     }
 }

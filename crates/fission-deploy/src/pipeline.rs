@@ -4,13 +4,16 @@
 //! the bare ones are `Send`.
 
 use fission_types::{Error, ErrorKind, Result};
-use futures::future::{BoxFuture, FutureExt};
+use futures::future::{BoxFuture, FutureExt, ready};
 
 use crate::cluster::Cluster;
 use crate::execute::{execute, refuse_changed};
+use crate::fields::changed_meanwhile;
 use crate::lock::{Lock, Turn};
 use crate::plan::Goal;
 use crate::{Plan, Report};
+
+type MakeGoal<'a> = dyn Fn() -> BoxFuture<'a, Result<Goal>> + Sync + 'a;
 
 impl Cluster {
     pub(crate) fn plan(&self, goal: Goal) -> BoxFuture<'_, Result<Plan>> {
@@ -25,10 +28,17 @@ impl Cluster {
     /// Plans and applies. If another deploy comes in between, it plans again after that one.
     pub(crate) fn deploy(&self, goal: Goal) -> BoxFuture<'_, Result<Report>> {
         async move {
-            let plan = self.plan(goal.clone()).await?;
-            self.execute_in_turn(&plan, Some(goal)).await
+            self.deploy_remade(&|| ready(Ok(goal.clone())).boxed())
+                .await
         }
         .boxed()
+    }
+
+    /// The same for a goal that is derived from what the cluster holds.
+    pub(crate) async fn deploy_remade(&self, goal: &MakeGoal<'_>) -> Result<Report> {
+        let first = self.options.cancellation.guard(goal()).await?;
+        let plan = self.plan(first).await?;
+        self.execute_in_turn(&plan, Some(goal)).boxed().await
     }
 
     /// Applies a plan, unless one of its objects has changed since.
@@ -36,7 +46,7 @@ impl Cluster {
         self.execute_in_turn(plan, None).boxed()
     }
 
-    async fn execute_in_turn(&self, plan: &Plan, goal: Option<Goal>) -> Result<Report> {
+    async fn execute_in_turn(&self, plan: &Plan, goal: Option<&MakeGoal<'_>>) -> Result<Report> {
         let cancellation = &self.options.cancellation;
         let turns = cancellation.guard(self.needed_turns(plan)).await?;
         // A plan that was made just now, and needs no turn, is not read a second time.
@@ -48,7 +58,7 @@ impl Cluster {
         let outcome = async {
             match (self.refuse_outdated(plan).await, goal) {
                 (Err(error), Some(goal)) if error.kind() == ErrorKind::Conflict => {
-                    execute(self, &self.plan(goal).await?, &lock).await
+                    execute(self, &self.plan(goal().await?).await?, &lock).await
                 }
                 (Err(error), _) => Err(error),
                 (Ok(()), _) => execute(self, plan, &lock).await,
@@ -60,6 +70,9 @@ impl Cluster {
     }
 
     async fn refuse_outdated(&self, plan: &Plan) -> Result<()> {
+        if let Some(id) = &plan.outdated_basis {
+            return Err(changed_meanwhile(id.clone()));
+        }
         let steps = plan.work.steps.values().collect();
         let check = refuse_changed(self, steps, |id| plan.snapshot.stored.get(id).cloned());
         self.options.cancellation.guard(check).await

@@ -1,24 +1,30 @@
 //! A plan, and the steps that make one: read, compute, check.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
+use fission_client::Target;
 use fission_project::{Owner, choose_grace_periods};
-use fission_types::{Diagnostic, Kind, Result};
+use fission_types::{Diagnostic, Kind, Manifest, ObjectId, Result};
 use serde::ser::SerializeStruct;
 
 use crate::change::write_changes;
 use crate::cluster::Cluster;
+use crate::diff::Comparison;
 use crate::plan::{Goal, Planner, Work, changes};
 use crate::snapshot::{Running, Snapshot};
 use crate::{Change, checks};
 
-/// What an apply would do. `Display` gives it as text, and it serialises as `changes` and `diagnostics`.
+/// What an apply would do. `Display` gives it as text, and it serialises as `target`, `changes` and `diagnostics`.
 ///
 /// It holds the objects as they were read, so applying it overwrites nothing that changed since.
 #[derive(Clone)]
 pub struct Plan {
+    pub(crate) target: Target,
     pub(crate) owner: Owner,
+    /// An object that changed between the making of the project and of the plan.
+    pub(crate) outdated_basis: Option<ObjectId>,
     /// Whose turn it takes, in which namespaces.
     pub(crate) turns: Vec<(Owner, String)>,
     pub(crate) snapshot: Arc<Snapshot>,
@@ -30,6 +36,11 @@ impl Plan {
     /// What happens to each object, in dependency order, the unchanged ones included.
     pub fn changes(&self) -> impl Iterator<Item = &Change> + Clone {
         self.changes.iter()
+    }
+
+    /// The cluster that it was made for.
+    pub fn target(&self) -> &Target {
+        &self.target
     }
 
     /// Whether applying it would write anything.
@@ -53,12 +64,16 @@ impl Plan {
         let planner = Planner::compare(&goal, &snapshot, &cluster.options)?;
         checks::refuse_unserved(cluster, &goal.project).await?;
         let running = match planner.has_changes() {
-            true => Running::read(cluster, &snapshot.behaviour, goal.project.namespaces()).await?,
+            true => Running::read(cluster, goal.project.namespaces()).await?,
             false => Running::default(),
         };
         let mut work = planner.schedule(&running)?;
 
-        let found = checks::run(cluster, &goal.project, &snapshot, &work).await?;
+        let mut found = checks::run(cluster, &goal.project, &snapshot, &work).await?;
+        // The planner knows more of the cluster, so where both find a fault, its word stands.
+        let fault = |found: &Diagnostic| (found.object.clone(), found.code.clone());
+        let known = BTreeSet::from_iter(work.diagnostics.iter().map(fault));
+        found.retain(|found| !known.contains(&fault(found)));
         work.diagnostics.extend(found);
         // An edit of a project's function takes that project's turn.
         let mut edited = goal
@@ -77,7 +92,19 @@ impl Plan {
                 namespace.to_owned(),
             )
         };
+        let is_outdated = |(id, then): &&(ObjectId, Option<Manifest>)| {
+            let now = snapshot.get(id);
+            let comparison =
+                (then.as_ref().or(now)).map(|it| Comparison::of(it, snapshot.behaviour.release));
+            snapshot.has_read(id) && comparison.is_some_and(|it| !it.untouched(then.as_ref(), now))
+        };
         Ok(Self {
+            target: cluster.client.target(),
+            outdated_basis: goal
+                .basis
+                .iter()
+                .find(is_outdated)
+                .map(|(id, _)| id.clone()),
             owner: owner.clone(),
             turns: goal.project.namespaces().into_iter().map(turn).collect(),
             changes: changes(&work, &snapshot),
@@ -104,7 +131,8 @@ impl fmt::Debug for Plan {
 
 impl serde::Serialize for Plan {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut plan = serializer.serialize_struct("Plan", 2)?;
+        let mut plan = serializer.serialize_struct("Plan", 3)?;
+        plan.serialize_field("target", &self.target)?;
         plan.serialize_field("changes", &self.changes)?;
         plan.serialize_field("diagnostics", self.diagnostics())?;
         plan.end()

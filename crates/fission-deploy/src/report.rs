@@ -2,17 +2,21 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use fission_client::Target;
 use fission_types::{Diagnostic, HttpMethod, Manifest, ObjectId};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::change::write_changes;
 use crate::snapshot::Snapshot;
 use crate::{Action, Change};
 
 /// What an apply did, and how much of it is proved.
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Report {
+    /// The cluster that it happened on.
+    pub target: Target,
     /// What happened to each object, the unchanged ones included.
     pub changes: Vec<Change>,
     /// The bytes sent to Fission's storage. Literals do not count.
@@ -72,7 +76,7 @@ impl fmt::Display for Report {
 }
 
 /// One route after an apply.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RouteReport {
     /// Its HTTP trigger.
@@ -86,7 +90,7 @@ pub struct RouteReport {
 }
 
 /// How a route is known to be live.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum RouteProof {

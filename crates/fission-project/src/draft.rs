@@ -7,7 +7,8 @@ use fission_types::{
 use serde_json::json;
 
 use crate::naming::{derived_environment_name, require_function_name};
-use crate::{DesiredObject, Owner, Project, derived_name, marks};
+use crate::variables::remove_own_variables;
+use crate::{DesiredObject, HealthCheck, Owner, Project, derived_name, environment_holder, marks};
 
 /// One function's objects while they are put together or edited.
 ///
@@ -19,6 +20,8 @@ pub struct FunctionDraft {
     pub(crate) environment: Option<Manifest>,
     /// Whether the environment is the function's own, and so part of the project.
     pub(crate) owns_environment: bool,
+    pub(crate) health_check: Option<HealthCheck>,
+    owner: Owner,
     code: Option<DraftCode>,
     function_as_read: Option<Manifest>,
     environment_as_read: Option<Manifest>,
@@ -35,14 +38,18 @@ impl FunctionDraft {
     /// Starts a function that is to be created or replaced. `environment` is deployed with it if it
     /// bears the function's mark, and otherwise only referred to.
     pub fn new(function: Manifest, environment: Option<Manifest>) -> Self {
-        let owner = Owner::function(function.name());
-        let owns_environment = environment
-            .as_ref()
-            .is_some_and(|environment| owner.owns(environment));
+        let holder = environment.as_ref().and_then(environment_holder);
+        let owner = match Owner::of(&function) {
+            owner @ (Owner::Project { .. } | Owner::Resource { .. }) => owner,
+            // A spec project must declare all that it owns.
+            _ => Owner::function(function.name()),
+        };
         Self {
+            owns_environment: holder == Some(function.name()),
             function,
             environment,
-            owns_environment,
+            health_check: None,
+            owner,
             code: None,
             function_as_read: None,
             environment_as_read: None,
@@ -56,6 +63,15 @@ impl FunctionDraft {
             environment_as_read: environment.clone(),
             ..Self::new(function, environment)
         }
+    }
+
+    pub(crate) fn with_owner(self, owner: Owner) -> Self {
+        Self { owner, ..self }
+    }
+
+    /// Its environment as it stands, if that is its own.
+    pub fn own_environment_mut(&mut self) -> Option<&mut Manifest> {
+        self.environment.as_mut().filter(|_| self.owns_environment)
     }
 
     /// The function as it stands.
@@ -78,24 +94,26 @@ impl FunctionDraft {
         });
     }
 
-    /// Makes the function's own environment a copy of its present one.
+    /// Makes the function's own environment a copy of its present one, without the variables of the
+    /// function that holds that.
     pub fn copy_environment(&mut self) {
         let name = &*derived_environment_name(self.function.name());
-        let Some(base) = self.environment.take() else {
+        let Some(mut base) = self.environment.take() else {
             return;
         };
+        remove_own_variables(&mut base);
         let mut copy = copy_environment(&base, name);
         copy.set("/metadata/namespace", self.function.namespace());
         copy.set_annotation(
             marks::COPIED_FROM,
             base.annotation(marks::COPIED_FROM).unwrap_or(base.name()),
         );
-        Owner::function(self.function.name()).mark(&mut copy);
+        marks::hold_environment(&mut copy, self.function.name(), &self.owner);
         self.environment = Some(copy);
         self.owns_environment = true;
     }
 
-    /// The objects, owned by the function.
+    /// The objects.
     ///
     /// # Errors
     ///
@@ -132,9 +150,10 @@ impl FunctionDraft {
             );
             objects.push(package);
         }
-        let owner = Owner::function(self.function.name());
-        objects.push(desired(self.function_as_read, self.function));
-        Ok(Project::new(owner)
+        let mut function = desired(self.function_as_read, self.function);
+        function.health_check = self.health_check;
+        objects.push(function);
+        Ok(Project::new(self.owner)
             .with_objects(objects)
             .with_diagnostics(warnings))
     }

@@ -9,7 +9,9 @@ mod destination;
 mod draft;
 mod function;
 mod grace_period;
+mod health_check;
 pub mod marks;
+mod metadata;
 mod naming;
 mod object;
 mod owner;
@@ -22,12 +24,18 @@ mod variables;
 
 pub use destination::Destination;
 pub use draft::{FunctionDraft, copy_environment};
-pub use function::FunctionDeployment;
+pub use function::{FunctionDeployment, PresentFunction};
 pub use grace_period::{choose_grace_periods, grace_period_for};
-pub use naming::{derived_name, name_from_path};
+pub use health_check::HealthCheck;
+pub use marks::environment_holder;
+pub use metadata::merge_metadata;
+pub use naming::{derived_name, is_generic, name_from_path, origin_of};
 pub use object::DesiredObject;
 pub use owner::Owner;
 pub use project::Project;
 pub use render::to_yaml;
 pub use spec::LoadOptions;
-pub use variables::{environment_variables, set_environment_variables, variables_of};
+pub use variables::{
+    Variable, Variables, environment_sources, environment_variables, set_environment_sources,
+    set_environment_variables, texts, variables_of,
+};

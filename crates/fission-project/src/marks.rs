@@ -5,6 +5,8 @@ use std::time::SystemTime;
 use fission_types::{Error, ErrorKind, Manifest, Result};
 use serde_json::Value;
 
+use crate::Owner;
+
 /// Starts every key of the SDK's own.
 pub const PREFIX: &str = "fission-sdk/";
 
@@ -12,9 +14,9 @@ pub const PREFIX: &str = "fission-sdk/";
 pub const SPEC_NAME: &str = "fission-name";
 /// Annotation, shared with Fission's CLI: the uid of the spec project that owns the object.
 pub const SPEC_UID: &str = "fission-uid";
-/// Annotation: the single function that owns the object.
+/// Annotation: the owner of the object, unless that is a spec project.
 pub const OWNER: &str = "fission-sdk/owner";
-/// Annotation: the keys of the labels and annotations that were last applied.
+/// Annotation: the keys of the labels, annotations and owner references that were last applied.
 pub const APPLIED_KEYS: &str = "fission-sdk/applied-keys";
 /// Annotation of a Function or HTTPTrigger during a deploy: the values that it is to return to.
 pub const DIVERTED: &str = "fission-sdk/diverted";
@@ -41,11 +43,19 @@ pub const REPLACED_VERSION: &str = "fission-sdk/replaced-version";
 pub const HISTORY: &str = "fission-sdk/history";
 /// Annotation of a Function: the function that it was cloned from.
 pub const CLONED_FROM: &str = "fission-sdk/cloned-from";
+/// Annotation of a Function with a name such as `main`: where its code came from.
+pub const ORIGIN: &str = "fission-sdk/origin";
+/// Annotation of a Function: its entry point was named, and not inferred.
+pub const CHOSEN_ENTRY_POINT: &str = "fission-sdk/chosen-entry-point";
+/// Annotation of a Function or Environment: fingerprints of the Secrets and ConfigMaps that its pods have read.
+pub const INPUTS: &str = "fission-sdk/inputs";
 /// Annotation of a Function: when it is to be removed.
 pub const EXPIRES_AT: &str = "fission-sdk/expires-at";
 
 /// Annotation of an Environment with no owner's mark: the grace period that the SDK chose, and may lengthen.
 pub const CHOSEN_GRACE_PERIOD: &str = "fission-sdk/chosen-grace-period";
+/// Annotation of a function's own Environment: that function, unless the owner's mark names it.
+pub const ENVIRONMENT_OF: &str = "fission-sdk/environment-of";
 /// Annotation of a function's own Environment: the one that it is a copy of.
 pub const COPIED_FROM: &str = "fission-sdk/copied-from";
 /// Annotation of a function's own Environment: which of its variables are the function's.
@@ -82,9 +92,25 @@ pub fn revision_label(function: &str) -> String {
     }
 }
 
-/// Removes the labels and annotations that say which tool manages an object. That tool would take
-/// a copy of the object for its own.
+/// The function whose own Environment this is, if it is one's.
+pub fn environment_holder(environment: &Manifest) -> Option<&str> {
+    let owner = environment.annotation(OWNER);
+    (environment.annotation(ENVIRONMENT_OF)).or(owner.and_then(|it| it.strip_prefix("function/")))
+}
+
+/// Makes `environment` the own one of `function`.
+pub(crate) fn hold_environment(environment: &mut Manifest, function: &str, owner: &Owner) {
+    if *owner == Owner::function(function) {
+        owner.mark(environment);
+    } else {
+        environment.set_annotation(ENVIRONMENT_OF, function);
+    }
+}
+
+/// Removes the metadata that says which tool manages an object. That tool would take a copy of the
+/// object for its own.
 pub fn remove_management(object: &mut Manifest) {
+    object.remove("/metadata/ownerReferences");
     const MANAGEMENT: [&str; 8] = [
         PREFIX,
         SPEC_NAME,

@@ -9,6 +9,12 @@ const HASH_LENGTH: usize = 10;
 /// must fit a label, and start with a letter.
 const BUILDER_NAME_LENGTH: usize = 47;
 
+/// Names of files and folders that say what the code is to a project, and not which project that is.
+const GENERIC_NAMES: &str = "api app application backend bin bootstrap build bundle cmd code default \
+    deploy deployment dist entry entrypoint fn func function functions handler handlers index init \
+    lambda lambda-function lib main mod out output package pkg program release run script server \
+    service source sources src target";
+
 /// A DNS label made of `base` and a hash of `base` and `parts`.
 ///
 /// A long `base` is cut to fit, and the hash keeps such names apart. The same input gives the same
@@ -56,6 +62,27 @@ pub fn name_from_path(path: &Path) -> Result<String> {
         );
     }
     Ok(name)
+}
+
+/// Whether a function's name, such as `main`, could as well be that of other code.
+pub fn is_generic(name: &str) -> bool {
+    GENERIC_NAMES.split(' ').any(|generic| generic == name)
+}
+
+/// The end of `path`, back to the first name that says something, such as `orders/src`. It is the
+/// same in any checkout.
+pub fn origin_of(path: &Path) -> String {
+    let whole = path.canonicalize().or_else(|_| std::path::absolute(path));
+    let whole = whole.unwrap_or_default();
+    let mut names = Vec::new();
+    for name in whole.ancestors().map(name_from_path) {
+        let name = name.unwrap_or_default();
+        names.insert(0, name.clone());
+        if !is_generic(&name) {
+            break;
+        }
+    }
+    names.join("/")
 }
 
 /// The name of a function's own environment: the function's, unless Fission cannot work with that.

@@ -5,6 +5,8 @@ use fission_types::{Diagnostic, FissionKind, Kind, Manifest, ObjectId, Result};
 use fission_validate::SourceMap;
 use serde_json::{Value, json};
 
+use crate::HealthCheck;
+
 /// One object as it should be, with the code that goes into it.
 #[derive(Clone)]
 pub struct DesiredObject {
@@ -13,11 +15,12 @@ pub struct DesiredObject {
     deployment: Option<Contents>,
     edited_from: Option<Manifest>,
     origin: Option<SourceMap>,
+    pub(crate) health_check: Option<HealthCheck>,
 }
 
 impl DesiredObject {
-    /// An object to create, or to bring to this state. Its status, and whatever a server wrote in
-    /// its metadata, is dropped.
+    /// An object to create, or to bring to this state. Its labels, annotations and owner references
+    /// count, and the rest of its metadata and its status are left to the cluster.
     pub fn new(manifest: Manifest) -> Self {
         let mut kept = Manifest::of_kind(manifest.kind(), json!({"metadata": {}, "spec": {}}));
         for pointer in [
@@ -25,6 +28,7 @@ impl DesiredObject {
             "/metadata/namespace",
             "/metadata/labels",
             "/metadata/annotations",
+            "/metadata/ownerReferences",
             "/spec",
         ] {
             if let Some(value) = manifest.get(pointer) {
@@ -37,6 +41,7 @@ impl DesiredObject {
             deployment: None,
             edited_from: None,
             origin: None,
+            health_check: None,
         }
     }
 
@@ -71,6 +76,18 @@ impl DesiredObject {
             self.deployment = Some(code);
         }
         self
+    }
+
+    /// Has a Function's new code called before it gets traffic, and keeps the old if the call fails.
+    #[must_use]
+    pub fn with_health_check(mut self, check: HealthCheck) -> Self {
+        self.health_check = Some(check);
+        self
+    }
+
+    /// A Function's own health check.
+    pub fn health_check(&self) -> Option<&HealthCheck> {
+        self.health_check.as_ref()
     }
 
     /// Records where it was written, so that diagnostics name file and line.

@@ -23,11 +23,11 @@ impl Project {
     /// A project with no objects yet.
     pub fn new(owner: Owner) -> Self {
         Self {
+            home_namespace: owner.namespace().map(str::to_owned),
             owner,
             objects: Vec::new(),
             positions: BTreeMap::new(),
             diagnostics: Vec::new(),
-            home_namespace: None,
             vacated_namespaces: BTreeSet::new(),
             base: None,
         }
@@ -47,6 +47,13 @@ impl Project {
             self.objects.push(object);
         }
         self
+    }
+
+    /// Adds the objects of another project, and what was found while reading that.
+    #[must_use]
+    pub fn with_project(self, other: Self) -> Self {
+        self.with_objects(other.objects)
+            .with_diagnostics(other.diagnostics)
     }
 
     /// Adds what was found while reading it. An error among these stops a deploy, even an unchecked one.

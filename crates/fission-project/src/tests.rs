@@ -158,7 +158,10 @@ fn variables_go_where_the_executor_reads_them() {
             of_kind(&project, Kind::Function).unwrap(),
             of_kind(&project, Kind::Environment),
         );
-        assert_eq!(variables_of(function, environment)["PRICE"], "$$5");
+        assert_eq!(
+            crate::texts(variables_of(function, environment))["PRICE"],
+            "$$5"
+        );
         (function.clone(), environment.cloned())
     };
     let shared = || python().with_environment("shared");

@@ -1,59 +1,129 @@
 //! Per-function environment variables, which each executor takes in another place, or not at all.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use fission_types::{Error, ErrorKind, ExecutorType, Manifest, Release, Result, Runtime};
+use k8s_openapi::api::core::v1::{EnvVarSource, SecretKeySelector};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{FunctionDraft, Owner, marks};
+use crate::{FunctionDraft, environment_holder, marks};
 
 const USUAL_POOL_SIZE: i64 = 3;
 const ON_FUNCTION: &str = "/spec/env";
 const ON_CONTAINER: &str = "/spec/podspec/containers/0/env";
 const ON_ENVIRONMENT: &str = "/spec/runtime/container/env";
 
+/// Variables by name.
+pub type Variables = BTreeMap<String, Variable>;
+
+/// What a variable holds.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Variable {
+    /// Text, which reaches the process as it is written.
+    Text(String),
+    /// What Kubernetes reads when a pod starts, as from a Secret.
+    Source(Box<EnvVarSource>),
+}
+
+impl Variable {
+    pub(crate) fn secret(name: impl Into<String>, key: impl Into<String>) -> Self {
+        let selector = SecretKeySelector {
+            name: name.into(),
+            key: key.into(),
+            optional: None,
+        };
+        Self::Source(Box::new(EnvVarSource {
+            secret_key_ref: Some(selector),
+            ..EnvVarSource::default()
+        }))
+    }
+
+    fn entry(&self, name: &str) -> Value {
+        match self {
+            Self::Text(text) => json!({"name": name, "value": escaped(text)}),
+            Self::Source(source) => json!({"name": name, "valueFrom": source}),
+        }
+    }
+}
+
+/// The value stays out.
+impl fmt::Debug for Variable {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("Variable(..)")
+    }
+}
+
+/// Those of `variables` that hold text.
+pub fn texts(variables: Variables) -> BTreeMap<String, String> {
+    let text = |(name, variable)| match variable {
+        Variable::Text(text) => Some((name, text)),
+        Variable::Source(_) => None,
+    };
+    variables.into_iter().filter_map(text).collect()
+}
+
 /// The variables that are set for `function` alone, given its environment. Those of a shared
-/// environment, and those read from a Secret or ConfigMap, are left out.
-pub fn variables_of(
-    function: &Manifest,
-    environment: Option<&Manifest>,
-) -> BTreeMap<String, String> {
-    let mut variables = BTreeMap::new();
-    if let Some(environment) =
-        environment.filter(|environment| Owner::function(function.name()).owns(environment))
-    {
-        let own = own_names(environment);
-        variables.extend(
-            plain_entries(environment, ON_ENVIRONMENT).filter(|(name, _)| own.contains(name)),
-        );
-    }
+/// environment are left out.
+pub fn variables_of(function: &Manifest, environment: Option<&Manifest>) -> Variables {
+    let own = environment.filter(|found| environment_holder(found) == Some(function.name()));
+    let mut variables = own.map(own_variables).unwrap_or_default();
     if function.executor() == ExecutorType::Container {
-        variables.extend(plain_entries(function, ON_CONTAINER));
+        variables.extend(read(function, ON_CONTAINER));
     }
-    variables.extend(plain_entries(function, ON_FUNCTION));
+    variables.extend(read(function, ON_FUNCTION));
     variables
 }
 
 /// The variables that `environment` gives all its functions. Those read from a Secret or ConfigMap
 /// are left out.
 pub fn environment_variables(environment: &Manifest) -> BTreeMap<String, String> {
-    plain_entries(environment, ON_ENVIRONMENT).collect()
+    texts(read(environment, ON_ENVIRONMENT))
+}
+
+/// The variables that `environment` reads from elsewhere, such as a Secret, for all its functions.
+pub fn environment_sources(environment: &Manifest) -> BTreeMap<String, EnvVarSource> {
+    let source = |(name, variable)| match variable {
+        Variable::Source(source) => Some((name, *source)),
+        Variable::Text(_) => None,
+    };
+    (read(environment, ON_ENVIRONMENT)
+        .into_iter()
+        .filter_map(source))
+    .collect()
 }
 
 /// Replaces the [`environment_variables`] of `environment`. Each value reaches the process as it is
 /// written, `$(NAME)` included.
 pub fn set_environment_variables(environment: &mut Manifest, variables: &BTreeMap<String, String>) {
-    let previous = environment_variables(environment);
-    if previous != *variables {
-        replace_on_environment(environment, &previous, variables);
-    }
+    let variable = |(name, text)| (name, Variable::Text(text));
+    let [previous, next] = [environment_variables(environment), variables.clone()]
+        .map(|texts| texts.into_iter().map(variable).collect());
+    replace_on_environment(environment, &previous, &next);
 }
 
-fn replace_on_environment(
+/// Replaces the [`environment_sources`] of `environment`.
+pub fn set_environment_sources(
     environment: &mut Manifest,
-    previous: &BTreeMap<String, String>,
-    next: &BTreeMap<String, String>,
+    sources: &BTreeMap<String, EnvVarSource>,
 ) {
+    let variable = |(name, source)| (name, Variable::Source(Box::new(source)));
+    let [previous, next] = [environment_sources(environment), sources.clone()]
+        .map(|sources| sources.into_iter().map(variable).collect());
+    replace_on_environment(environment, &previous, &next);
+}
+
+/// Takes out of a function's own environment the variables that are that function's.
+pub(crate) fn remove_own_variables(environment: &mut Manifest) {
+    replace_on_environment(environment, &own_variables(environment), &Variables::new());
+}
+
+fn replace_on_environment(environment: &mut Manifest, previous: &Variables, next: &Variables) {
+    if previous == next {
+        return;
+    }
     if environment.text("/spec/runtime/container/name").is_none() {
         let name = environment.name().to_owned();
         // Where there is a pod spec, Fission demands that it lists the named container.
@@ -79,11 +149,7 @@ impl FunctionDraft {
     ///
     /// [`ErrorKind::InvalidInput`] for a name or value that cannot be a variable's, and
     /// [`ErrorKind::Unsupported`] if the runtime does not pass variables on.
-    pub fn set_variables(
-        &mut self,
-        variables: &BTreeMap<String, String>,
-        release: Release,
-    ) -> Result<()> {
+    pub fn set_variables(&mut self, variables: &Variables, release: Release) -> Result<()> {
         let previous = variables_of(&self.function, self.environment.as_ref());
         if previous == *variables {
             return Ok(());
@@ -110,11 +176,7 @@ impl FunctionDraft {
         Ok(())
     }
 
-    fn set_on_own_environment(
-        &mut self,
-        previous: &BTreeMap<String, String>,
-        variables: &BTreeMap<String, String>,
-    ) {
+    fn set_on_own_environment(&mut self, previous: &Variables, variables: &Variables) {
         if !self.owns_environment {
             self.copy_environment();
         }
@@ -145,7 +207,7 @@ impl FunctionDraft {
         }
     }
 
-    fn refuse_unusable(&self, variables: &BTreeMap<String, String>) -> Result<()> {
+    fn refuse_unusable(&self, variables: &Variables) -> Result<()> {
         for (name, value) in variables {
             let is_name = !name.starts_with(|first: char| first.is_ascii_digit())
                 && !name.is_empty()
@@ -161,7 +223,7 @@ impl FunctionDraft {
                     "use letters, digits, `_`, `-` and `.`, and do not start with a digit",
                 ));
             }
-            if value.contains('\0') {
+            if matches!(value, Variable::Text(text) if text.contains('\0')) {
                 return Err(Error::new(
                     ErrorKind::InvalidInput,
                     format!("the value of {name} holds a NUL character"),
@@ -191,13 +253,10 @@ impl FunctionDraft {
     }
 }
 
-fn own_names(environment: &Manifest) -> Vec<String> {
-    environment
-        .annotation(marks::VARIABLES)
-        .unwrap_or_default()
-        .split(',')
-        .map(str::to_owned)
-        .collect()
+fn own_variables(environment: &Manifest) -> Variables {
+    let names = environment.annotation(marks::VARIABLES).unwrap_or_default();
+    let mut all = read(environment, ON_ENVIRONMENT);
+    (names.split(',').filter_map(|name| all.remove_entry(name))).collect()
 }
 
 fn entries<'a>(object: &'a Manifest, pointer: &str) -> &'a [Value] {
@@ -207,29 +266,23 @@ fn entries<'a>(object: &'a Manifest, pointer: &str) -> &'a [Value] {
         .map_or(&[], Vec::as_slice)
 }
 
-fn plain_entries<'a>(
-    object: &'a Manifest,
-    pointer: &str,
-) -> impl Iterator<Item = (String, String)> + use<'a> {
+fn read(object: &Manifest, pointer: &str) -> Variables {
+    let variable = |entry: &Value| {
+        let text = entry["value"].as_str().unwrap_or_default();
+        let variable = match &entry["valueFrom"] {
+            Value::Null => Variable::Text(text.replace("$$", "$")),
+            source => Variable::Source(Deserialize::deserialize(source).ok()?),
+        };
+        Some((entry["name"].as_str()?.to_owned(), variable))
+    };
     entries(object, pointer)
         .iter()
-        .filter(|entry| entry["valueFrom"].is_null())
-        .filter_map(|entry| {
-            let value = entry["value"]
-                .as_str()
-                .unwrap_or_default()
-                .replace("$$", "$");
-            Some((entry["name"].as_str()?.to_owned(), value))
-        })
+        .filter_map(variable)
+        .collect()
 }
 
-fn replace_entries(
-    object: &mut Manifest,
-    pointer: &str,
-    previous: &BTreeMap<String, String>,
-    next: &BTreeMap<String, String>,
-) {
-    let held: BTreeMap<_, _> = plain_entries(object, pointer).collect();
+fn replace_entries(object: &mut Manifest, pointer: &str, previous: &Variables, next: &Variables) {
+    let held = read(object, pointer);
     let stands = |name: &str| {
         next.get(name)
             .is_some_and(|value| held.get(name) == Some(value))
@@ -244,7 +297,7 @@ fn replace_entries(
         .cloned()
         .collect();
     let added = next.iter().filter(|(name, _)| !stands(name));
-    list.extend(added.map(|(name, value)| json!({"name": name, "value": escaped(value)})));
+    list.extend(added.map(|(name, variable)| variable.entry(name)));
     if list.is_empty() {
         object.remove(pointer);
     } else {

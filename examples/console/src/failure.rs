@@ -4,7 +4,7 @@ use crate::say::say;
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use fission_sdk::validate::codes::ROUTE_CONFLICT;
+use fission_sdk::validate::codes::{ROUTE_CONFLICT, ROUTE_OVERLAP};
 use fission_sdk::{Diagnostic, Error, ErrorKind};
 use serde_json::{Value, json};
 
@@ -94,9 +94,8 @@ impl From<Error> for Failure {
             failure.message += &format!("\nhelp: {help}");
         }
         failure.log = error.log().map(str::to_owned);
-        // The router's own message names the trigger that holds the route.
-        let names_rival = error.kind() == ErrorKind::NotServing && has_taken_route(&error);
-        failure.is_for_operator = !is_about_own_objects || names_rival;
+        // The trigger that holds the route may be another namespace's.
+        failure.is_for_operator = !is_about_own_objects || has_taken_route(&error);
         failure
     }
 }
@@ -118,10 +117,9 @@ fn headline(error: &Error) -> String {
 }
 
 fn has_taken_route(error: &Error) -> bool {
-    error
-        .diagnostics()
-        .iter()
-        .any(|found| found.is_error() && found.code == ROUTE_CONFLICT)
+    error.diagnostics().iter().any(|found| {
+        found.is_error() && [ROUTE_CONFLICT, ROUTE_OVERLAP].contains(&found.code.as_str())
+    })
 }
 
 fn status_of(error: &Error) -> StatusCode {

@@ -17,6 +17,7 @@ mod signals;
 mod target;
 mod tenants;
 
+use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::process::ExitCode;
 
@@ -54,9 +55,11 @@ async fn run(options: Options) -> Result<()> {
     let (client, sandbox) = connect(&options, &tenants).await?;
     let release = client.server().await?.release();
     if release < Release::V1_23 && !tenants.all().is_empty() {
-        say!(
-            "warning: Fission {release} hands the router's token to every function, which lets a tenant's code call any route"
+        let message = format!(
+            "Fission {release} hands the router's token to every function, which would let a tenant's code call any route"
         );
+        return Err(Error::new(ErrorKind::Unsupported, message)
+            .with_help("upgrade to Fission v1.23 or later, or run the console without --tenants"));
     }
     let deploying = DeployOptions::default()
         .with_foreign_urls(options.allow_foreign_urls)
@@ -119,7 +122,9 @@ fn announce(mut address: SocketAddr, new_token: Option<&Credential>) {
         address.set_ip(Ipv4Addr::LOCALHOST.into());
     }
     let login = new_token.map(|token| format!("#token={}", token.expose()));
-    println!(
+    // The console serves even if nobody reads this.
+    let _ = writeln!(
+        std::io::stdout(),
         "Fission Console: http://{address}/{}",
         login.unwrap_or_default()
     );

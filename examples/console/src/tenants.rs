@@ -167,12 +167,22 @@ impl Tenants {
 
 /// The parser's own message quotes the file, tokens included.
 fn without_excerpt(error: serde_saphyr::Error) -> String {
+    use serde_saphyr::Error::{ExternalMessage, SerdeMissingField, SerdeUnknownField};
+
+    let cause = match error.without_snippet() {
+        SerdeMissingField { field, .. } => format!("the key `{field}` is missing"),
+        SerdeUnknownField { expected, .. } => {
+            format!(
+                "a key is not one of `{}`, in lower case",
+                expected.join("`, `")
+            )
+        }
+        // The scanner's messages, such as that on tabs, quote nothing.
+        ExternalMessage { msg, .. } => msg.clone(),
+        _ => "a value is repeated, or of the wrong type".to_owned(),
+    };
     match error.location() {
-        Some(location) => format!(
-            "it departs from the format at line {}, column {}",
-            location.line(),
-            location.column()
-        ),
-        None => "it departs from the format".to_owned(),
+        Some(place) => format!("line {}, column {}: {cause}", place.line(), place.column()),
+        None => cause,
     }
 }

@@ -64,7 +64,8 @@ async fn another_tools_function_is_shown_edited_rolled_back_and_deleted() {
     function.delete().await.unwrap();
     assert_eq!(
         Vec::from_iter(state(&cluster).await.into_keys().map(|id| id.kind)),
-        [Kind::Environment]
+        [Kind::Environment, Kind::Package],
+        "those are the project's"
     );
     assert_eq!(
         function.describe().await.unwrap_err().kind(),

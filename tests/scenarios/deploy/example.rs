@@ -178,9 +178,10 @@ async fn a_target_is_planned_deployed_edited_rolled_back_and_destroyed() {
     assert_eq!(state(&cluster).await.len(), 0);
 
     assert_eq!(deploy("one", "--prune").1["response"], Value::Null);
+    let reply = &deploy("two", "--invoke").1["response"];
     assert_eq!(
-        deploy("two", "--invoke").1["response"],
-        json!({"status": 200, "body": "two"})
+        (&reply["status"], &reply["body"]),
+        (&json!(200), &json!("two"))
     );
     assert_eq!(
         deploy("two", "--prune").0,

@@ -89,6 +89,39 @@ async fn todays_marks_are_those_of_the_first_release() {
     };
     for object in &frozen {
         let written = report.object(&cluster.id(object.kind(), object.name()));
-        assert_eq!(marks(written.unwrap()), marks(object), "{}", object.id());
+        let mut written = written.unwrap().clone();
+        // A revision has gained one key, which has a frozen sample of its own.
+        if let Some(history) = written.annotation("fission-sdk/history") {
+            let (first_format, _) = history.split_once(r#","settings":"#).unwrap();
+            written.set_annotation("fission-sdk/history", format!("{first_format}}}]"));
+        }
+        assert_eq!(marks(&written), marks(object), "{}", object.id());
+    }
+}
+
+#[tokio::test]
+async fn later_marks_are_written_as_frozen() {
+    let cluster = TestCluster::in_memory(chosen_release()).await;
+    let function = FunctionDeployment::new("main", Code::bytes("main.sh", "echo hi"))
+        .with_entry_point("")
+        .with_origin("/shop/orders/src/main.sh".as_ref())
+        .with_settings(|spec| spec.with_function_timeout(1))
+        .with_secret("tls")
+        .with_owner(Owner::project("shop"));
+    super::command_line::set_secret(&cluster, "tls", &[]).await;
+    let report = cluster.fission.deploy(function).await.unwrap().report;
+    let [function, environment] = [Kind::Function, Kind::Environment]
+        .map(|kind| report.object(&cluster.id(kind, "main")).unwrap());
+    for (object, key, value) in [
+        (function, "owner", "project/shop"),
+        (function, "origin", "orders/src/main"),
+        (function, "chosen-entry-point", "true"),
+        (function, "inputs", r#"v1:{"Secret/tls":"154e0027fe"}"#),
+        (environment, "environment-of", "main"),
+    ] {
+        assert_eq!(
+            object.annotation(&format!("fission-sdk/{key}")),
+            Some(value)
+        );
     }
 }

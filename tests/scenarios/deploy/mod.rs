@@ -2,17 +2,24 @@
 
 mod builds;
 mod cancelling;
+mod command_line;
+mod controller;
 mod editing;
 mod example;
 mod failures;
 mod faults;
 mod fixtures;
 mod formats;
+mod inputs;
+mod kept_settings;
 mod lone_objects;
+mod metadata;
 mod ownership;
 mod projects;
 mod proofs;
+mod removals;
 mod replacements;
+mod replies;
 mod rights;
 mod rollbacks;
 mod routes;

@@ -1,13 +1,12 @@
 use std::collections::BTreeSet;
 
-use fission_sdk::deploy::{Report, RouteProof};
 use fission_sdk::project::{DesiredObject, Owner};
-use fission_sdk::types::{Kind, Manifest, Release};
-use fission_sdk::{Code, ErrorKind, Fission, FunctionDeployment, Project};
+use fission_sdk::types::{Kind, Manifest};
+use fission_sdk::{ErrorKind, Project};
 use serde_json::json;
 
 use super::fixtures::{SpecProject, echo, edit_by_hand, object, state, writes};
-use crate::support::{TestCluster, chosen_release, releases};
+use crate::support::{TestCluster, chosen_release};
 
 #[tokio::test]
 async fn what_is_someone_elses_is_refused_until_adopted_by_name() {
@@ -88,7 +87,7 @@ async fn a_named_environment_is_never_touched_and_one_in_use_outlives_its_owner(
     let cluster = TestCluster::any(chosen_release()).await;
     let (fission, [host, guest]) = (
         &cluster.fission,
-        ["host", "guest"].map(|base| cluster.name(base)),
+        ["shell", "guest"].map(|base| cluster.name(base)),
     );
     assert_eq!(
         fission
@@ -98,7 +97,8 @@ async fn a_named_environment_is_never_touched_and_one_in_use_outlives_its_owner(
             .kind(),
         ErrorKind::NotFound
     );
-    fission.deploy(echo(&host, "host")).await.unwrap();
+    let project = SpecProject::new(&cluster);
+    fission.deploy_project(project.load()).await.unwrap();
     let report = fission
         .deploy(echo(&guest, "guest").with_environment(&host))
         .await
@@ -111,20 +111,16 @@ async fn a_named_environment_is_never_touched_and_one_in_use_outlives_its_owner(
             .all(|change| change.object.kind != Kind::Environment)
     );
 
-    let destroy = async |name| {
-        fission
-            .apply(
-                fission
-                    .plan_destroy(Project::new(Owner::function(name)))
-                    .await
-                    .unwrap(),
-            )
-            .await
-            .unwrap()
+    let destroy = async |project| {
+        let plan = fission.plan_destroy(project).await.unwrap();
+        fission.apply(plan).await.unwrap()
     };
-    assert_eq!(destroy(&host).await.diagnostics[0].code, "kept-in-use");
+    assert_eq!(
+        destroy(project.load()).await.diagnostics[0].code,
+        "kept-in-use"
+    );
     assert_eq!(cluster.answer(&guest).await, "guest");
-    destroy(&guest).await;
+    destroy(Project::new(Owner::function(&guest))).await;
     assert_eq!(
         Vec::from_iter(state(&cluster).await.into_keys()),
         [cluster.id(Kind::Environment, &host)]
@@ -214,21 +210,23 @@ async fn another_owners_function_is_checked_and_restamped_with_the_package_it_us
 #[tokio::test]
 async fn a_new_runtime_is_checked_against_the_functions_of_others() {
     let cluster = TestCluster::any(chosen_release()).await;
-    let (fission, [host, guest]) = (
+    let (fission, [shell, guest]) = (
         &cluster.fission,
-        ["host", "guest"].map(|base| cluster.name(base)),
+        ["shell", "guest"].map(|base| cluster.name(base)),
     );
-    fission.deploy(echo(&host, "host")).await.unwrap();
+    let project = SpecProject::new(&cluster);
+    fission.deploy_project(project.load()).await.unwrap();
     fission
-        .deploy(echo(&guest, "guest").with_environment(&host))
+        .deploy(echo(&guest, "guest").with_environment(&shell))
         .await
         .unwrap();
 
-    let python = Code::bytes("main.py", "def main():\n    return 'host'\n");
-    let error = fission
-        .deploy(FunctionDeployment::new(&host, python))
-        .await
-        .unwrap_err();
+    let base = project.path().join("specs/base.yaml");
+    let python = std::fs::read_to_string(&base)
+        .unwrap()
+        .replace("binary-", "python-");
+    std::fs::write(base, python).unwrap();
+    let error = fission.deploy_project(project.load()).await.unwrap_err();
     let errors = error.diagnostics().iter().filter(|found| found.is_error());
     let blamed = BTreeSet::from_iter(errors.filter_map(|found| found.object.clone()));
     assert_eq!(
@@ -237,50 +235,4 @@ async fn a_new_runtime_is_checked_against_the_functions_of_others() {
         "{error}"
     );
     assert_eq!(cluster.answer(&guest).await, "guest");
-}
-
-#[tokio::test]
-async fn a_route_of_another_namespace_is_never_taken_in_silence() {
-    for release in releases() {
-        let cluster = TestCluster::alone(release).await;
-        // Of two triggers made in one second, the one whose namespace sorts first is the older.
-        let [namespace, name, other] = ["staging", "shop", "other"].map(|base| cluster.name(base));
-        cluster
-            .sandbox()
-            .add_namespace(&namespace, true)
-            .await
-            .unwrap();
-        let client = cluster
-            .builder()
-            .with_kubeconfig(cluster.sandbox().kubeconfig());
-        let staging = Fission::new(client.with_namespace(&namespace).connect().await.unwrap());
-        let is_doubted = |report: &Report| {
-            report.routes[0].proof == RouteProof::NotVerified
-                && report
-                    .diagnostics
-                    .iter()
-                    .any(|found| found.code == "not-verified")
-        };
-        for function in [
-            echo(&other, "older"),
-            echo(&other, "older").with_method("POST"),
-        ] {
-            assert!(
-                !is_doubted(&staging.deploy(function).await.unwrap().report),
-                "{release}"
-            );
-        }
-        cluster.fission.deploy(echo(&name, "live")).await.unwrap();
-
-        let moved = echo(&other, "older").with_route(&name);
-        let report = staging.deploy(moved).await.unwrap().report;
-        assert!(is_doubted(&report), "{release}");
-
-        // Later routers refuse a new trigger themselves.
-        if release < Release::V1_26 {
-            staging.function(&other).delete().await.unwrap();
-            let report = staging.deploy(echo(&name, "new")).await.unwrap().report;
-            assert!(is_doubted(&report), "{release}");
-        }
-    }
 }

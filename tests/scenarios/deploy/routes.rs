@@ -1,4 +1,4 @@
-//! What else acts on a trigger: a canary, and the router's Ingress.
+//! What else bears on a route: other triggers, a canary, and the router's Ingress.
 
 use std::time::Duration;
 
@@ -8,8 +8,9 @@ use fission_sdk::sandbox::Fault;
 use fission_sdk::types::Release;
 use serde_json::{Value, json};
 
-use super::fixtures::{SpecProject, object};
-use crate::support::{TestCluster, chosen_release};
+use super::command_line::Terminal;
+use super::fixtures::{SpecProject, echo, object};
+use crate::support::{TestCluster, chosen_release, releases};
 
 fn trigger(name: &str, path: &str, reference: Value) -> Value {
     let spec =
@@ -124,4 +125,104 @@ async fn a_route_without_the_ingress_that_it_asks_for_fails_the_deploy() {
         .await
         .unwrap_err();
     assert!(error.to_string().contains("no Ingress"), "{error}");
+}
+
+#[tokio::test]
+async fn a_route_that_another_namespace_holds_is_refused() {
+    for release in releases() {
+        let terminal = Terminal::start(release).await;
+        let cluster = &terminal.cluster;
+        terminal
+            .write("mine.sh", "echo mine")
+            .succeed("mine.sh")
+            .await;
+        let theirs = cluster.fission.in_namespace("default");
+        theirs.deploy(echo("shop", "theirs")).await.unwrap();
+        for arguments in ["mine.sh --route /shop", "mine.sh --name shop"] {
+            assert!(terminal.refuse(arguments).await.contains("route-conflict"));
+        }
+        // This account cannot list their triggers, so the router is asked.
+        let account = cluster
+            .sandbox()
+            .namespace_account(cluster.namespace())
+            .await;
+        let client = cluster.builder().with_kubeconfig(account.unwrap());
+        let confined = fission_sdk::Fission::new(client.connect().await.unwrap());
+        let error = confined.deploy(echo("shop", "mine")).await.unwrap_err();
+        assert_eq!(error.diagnostics()[0].code, "route-conflict", "{release}");
+        assert_eq!(cluster.answer("shop").await, "theirs");
+    }
+}
+
+#[tokio::test]
+async fn a_route_that_would_get_no_calls_is_refused() {
+    let terminal = Terminal::start(chosen_release()).await;
+    terminal
+        .write("item.sh", "echo item")
+        .succeed("item.sh --route /items/{id}")
+        .await;
+    let refusal = terminal
+        .write("new.sh", "echo new")
+        .refuse("new.sh --route /items/new")
+        .await;
+    assert!(refusal.contains("route-overlap"), "{refusal}");
+}
+
+#[tokio::test]
+async fn a_path_and_a_template_that_are_deployed_together_both_answer() {
+    let cluster = TestCluster::any(chosen_release()).await;
+    let (project, [any, new]) = (
+        SpecProject::new(&cluster),
+        ["any", "new"].map(|it| cluster.name(it)),
+    );
+    let route = |name, end| {
+        trigger(
+            &format!("{name}-2"),
+            &format!("{any}/{end}"),
+            json!({"type": "name", "name": name}),
+        )
+    };
+    project.set_echo(&any, "any").set_echo(&new, "new");
+    project.write_specs("routes", &[route(&any, "{id}"), route(&new, "new")]);
+    let outcome = cluster.fission.deploy_project(project.load()).await;
+    assert_eq!(
+        outcome.is_ok(),
+        cluster.release >= Release::V1_26,
+        "{outcome:?}"
+    );
+    for (end, answer) in [("new", "new"), ("7", "any")]
+        .into_iter()
+        .filter(|_| outcome.is_ok())
+    {
+        assert_eq!(cluster.answer(&format!("{any}/{end}")).await, answer);
+    }
+}
+
+#[tokio::test]
+async fn a_route_moves_to_a_trigger_of_another_name() {
+    let terminal = Terminal::start(chosen_release()).await;
+    let (cluster, project) = (&terminal.cluster, SpecProject::new(&terminal.cluster));
+    for name in ["first", "second"] {
+        let route = trigger(
+            &format!("to-{name}"),
+            "shop",
+            json!({"type": "name", "name": name}),
+        );
+        project.set_echo(name, name).write_specs("route", &[route]);
+        terminal
+            .succeed(&project.path().display().to_string())
+            .await;
+        assert_eq!(cluster.answer("shop").await, name);
+    }
+    terminal
+        .write("cart.sh", "echo old")
+        .succeed("cart.sh")
+        .await;
+    let renamed = "cart.sh --name basket --route /cart";
+    let refusal = terminal.write("cart.sh", "echo new").refuse(renamed).await;
+    assert!(refusal.contains("adopt HTTPTrigger/cart"), "{refusal}");
+    terminal
+        .succeed(&format!("{renamed} --adopt HTTPTrigger/cart"))
+        .await;
+    assert_eq!(cluster.answer("cart").await, "new");
 }

@@ -180,7 +180,7 @@ async fn the_longest_name_deploys_and_updates() {
 async fn a_newdeploy_function_rolls_out_and_moves_to_another_environment() {
     for release in releases() {
         let cluster = TestCluster::any(release).await;
-        let (name, other) = (cluster.name("steady"), cluster.name("other"));
+        let (name, other) = (cluster.name("steady"), cluster.name("shell"));
         let function = |answer| steady(&name, answer);
         for answer in ["one", "two"] {
             let report = cluster
@@ -192,7 +192,8 @@ async fn a_newdeploy_function_rolls_out_and_moves_to_another_environment() {
             assert!(report.changes.iter().all(|change| !change.replaces));
             assert_eq!(cluster.answer(&name).await, answer, "{release}");
         }
-        cluster.fission.deploy(echo(&other, "other")).await.unwrap();
+        let shared = super::fixtures::SpecProject::new(&cluster).load();
+        cluster.fission.deploy_project(shared).await.unwrap();
         let moved = cluster
             .fission
             .deploy(function("three").with_environment(&other))

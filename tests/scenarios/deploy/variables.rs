@@ -1,12 +1,13 @@
 //! Variables reach the process on each release and executor.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use fission_sdk::FunctionDeployment;
 use fission_sdk::types::{ExecutorType, Kind};
+use fission_sdk::{Code, FunctionDeployment};
 
 use super::fixtures::{python, state};
-use crate::support::{TestCluster, releases};
+use crate::support::{TestCluster, chosen_release, releases};
 
 const GREETER: &str = "import os\n\ndef main():\n    return os.environ.get('GREETING', 'unset')\n";
 
@@ -105,5 +106,49 @@ async fn a_container_function_gets_its_variables() {
             ("two".into(), 0),
             "{release}"
         );
+    }
+}
+
+#[tokio::test]
+async fn variables_switch_with_the_code_and_not_before_its_build() {
+    for keeps_archive in [false, true] {
+        let cluster = TestCluster::in_memory(chosen_release()).await;
+        cluster.sandbox().register_runtime("teller", async |call| {
+            http::Response::new(call.variables()["GREETING"].clone())
+        });
+        let (started, may_end) = (
+            Arc::new(tokio::sync::Notify::new()),
+            Arc::new(std::sync::Barrier::new(2)),
+        );
+        let (start, end) = (Arc::clone(&started), Arc::clone(&may_end));
+        cluster.sandbox().register_builder("slow", move |build| {
+            start.notify_one();
+            end.wait();
+            std::fs::write(build.output(), "built").map_err(|error| error.to_string())?;
+            Ok(String::new())
+        });
+        let teller = |value| {
+            let function = FunctionDeployment::new("teller", Code::bytes("main", value));
+            function
+                .with_image("teller")
+                .with_route("/teller")
+                .with_variable("GREETING", value)
+        };
+        cluster.fission.deploy(teller("old")).await.unwrap();
+        let built = teller("new").with_builder("slow");
+        let built = built.with_environment_settings(|spec| spec.with_keep_archive(keeps_archive));
+        let meanwhile = async {
+            started.notified().await;
+            let environment = cluster.fission.function("teller").describe().await.unwrap();
+            let seen = (cluster.answer("teller").await, environment.variables);
+            tokio::task::spawn_blocking(move || may_end.wait())
+                .await
+                .unwrap();
+            seen
+        };
+        let (deployed, seen) = tokio::join!(cluster.fission.deploy(built), meanwhile);
+        deployed.unwrap();
+        assert_eq!(seen, ("old".into(), greeting("old")));
+        assert_eq!(cluster.answer("teller").await, "new");
     }
 }

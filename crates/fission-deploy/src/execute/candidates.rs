@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use fission_client::{Invocation, Response, RouterFailure};
+use fission_project::HealthCheck;
 use fission_types::{
     Diagnostic, Error, ErrorKind, ExecutorType, Manifest, ObjectId, Result, Runtime,
 };
@@ -17,7 +18,7 @@ use crate::fields::{environment_spec, function_spec};
 use crate::plan::{Proof, Rollout, Step};
 use crate::rollout::Expect;
 use crate::tasks::{Pace, locked, run_all};
-use crate::{Event, HealthCheck, codes};
+use crate::{Event, codes};
 
 /// The candidates that take calls while their functions' pods are replaced.
 pub(super) type Candidates = BTreeMap<ObjectId, Candidate>;
@@ -34,7 +35,7 @@ impl Run<'_> {
             let Some(step) = self.work.steps.get(id) else {
                 continue;
             };
-            let is_proof_only = !rollout.is_called && !rollout.cutover.diverts();
+            let is_proof_only = rollout.health_check.is_none() && !rollout.cutover.diverts();
             if rollout.has_candidate() && (loads.insert(load_of(&step.target)) || !is_proof_only) {
                 trials.push(self.try_out(step, rollout, packages));
             }
@@ -49,7 +50,7 @@ impl Run<'_> {
     fn report_proof(&self, id: &ObjectId, rollout: &Rollout) {
         match &rollout.proof {
             Proof::Load => locked(&self.report).proved_to_load.push(id.clone()),
-            _ if rollout.is_called => {}
+            _ if rollout.health_check.is_some() => {}
             Proof::Unneeded => {}
             Proof::LoadsNothing(runtime) => {
                 let message = format!(
@@ -62,7 +63,7 @@ impl Run<'_> {
                 self.warn_unverified(id, format!("its code is not proved to load: {why}"))
             }
         }
-        if rollout.is_called {
+        if rollout.health_check.is_some() {
             locked(&self.report).proved_by_call.push(id.clone());
         }
     }
@@ -109,13 +110,7 @@ impl Run<'_> {
                 .filter(|better| better.log().is_some())
                 .unwrap_or(error));
         }
-        if let Some(check) = self
-            .cluster
-            .options
-            .health_check
-            .as_ref()
-            .filter(|_| rollout.is_called)
-        {
+        if let Some(check) = &rollout.health_check {
             let is_container = target.executor() == ExecutorType::Container;
             let path = self.path_for(&id, check, runtime, is_container);
             self.check_health(&id, &candidate.function.id(), check, path)
@@ -144,16 +139,11 @@ impl Run<'_> {
             if object.kind() == id.kind {
                 expected.insert(0, Expect::started(&created, replicas));
             } else if let spec = environment_spec(object)
-                && let Some(size @ 1..) = spec.pool_size
+                && spec.pool_size > Some(0)
             {
-                let is_honoured = spec.version >= 3;
                 expected.push(Expect::started(
                     &created,
-                    if is_honoured {
-                        size.min(running.max(1))
-                    } else {
-                        1
-                    },
+                    spec.pool_size().min(running.max(1)),
                 ));
             }
         }
@@ -202,7 +192,7 @@ impl Run<'_> {
             function: id.clone(),
         });
         let error = match self.call(candidate, check, path).await {
-            Ok(reply) if reply.status().is_success() => return Ok(()),
+            Ok(reply) if check.accepts(reply.status().as_u16()) => return Ok(()),
             Ok(reply) => {
                 let message = format!(
                     "its new code answered the health check with {}",
@@ -233,6 +223,8 @@ impl Run<'_> {
                 .with_sub_path(path)
                 .with_method(&check.method)
                 .with_body(check.body.clone());
+            let headers = check.headers.iter();
+            let call = headers.fold(call, |call, (name, value)| call.with_header(name, value));
             let reply = self.cluster.client.router().invoke(call).await?;
             if reply.failure() != Some(RouterFailure::NoRoute) || !pace.pause().await {
                 return Ok(reply);

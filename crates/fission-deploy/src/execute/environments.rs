@@ -11,7 +11,7 @@ use super::Run;
 use super::builds::is_builder_outdated;
 use crate::diff::{Comparison, raise_generation};
 use crate::fields::{POOL_SIZE, changed_meanwhile, environment_spec};
-use crate::plan::{Step, Write};
+use crate::plan::{Step, Write, needs_replacing};
 use crate::rollout::Expect;
 
 impl Run<'_> {
@@ -34,6 +34,9 @@ impl Run<'_> {
             }
             (Some(early), _) if *early == step.target => {
                 return self.update_environment(step).await;
+            }
+            (Some(early), Some(live)) if needs_replacing(live, early, self.behaviour) => {
+                return self.write(step, early.clone()).await.map(drop);
             }
             (Some(early), _) => early,
             (None, Some(live)) if builds && is_builder_outdated(self.cluster, live).await? => live,
@@ -66,7 +69,12 @@ impl Run<'_> {
     }
 
     async fn update_environment(&self, step: &Step) -> Result<()> {
-        if step.write == Write::Update {
+        let (live, now) = (
+            self.snapshot.get(&step.id()),
+            self.journal.current(&step.id()),
+        );
+        let is_replaced = live.and_then(Manifest::uid) != now.as_ref().and_then(Manifest::uid);
+        if step.write == Write::Update || is_replaced {
             let restarts = self.work.pools.contains_key(&step.id());
             return self
                 .rewrite_environment(&self.enlarged(&step.target), step.comparison, restarts)

@@ -62,6 +62,7 @@ pub(crate) async fn execute(cluster: &Cluster, plan: &Plan, lock: &Lock) -> Resu
         journal: Journal::new(cluster, &plan.snapshot),
         follower: Follower::new(cluster),
         report: Mutex::new(Report {
+            target: plan.target.clone(),
             changes: plan.changes.clone(),
             diagnostics: plan.diagnostics().to_vec(),
             ..Report::default()
@@ -118,12 +119,12 @@ pub(crate) async fn refuse_changed(
 impl Run<'_> {
     async fn stages(&self) -> Result<()> {
         // Callers notice nothing of these.
+        self.refuse_held_routes().await?;
         self.check_running_pods().await?;
         self.write_all(Kind::FissionTenant).await?;
         self.prepare_environments().await?;
         let scratch = self.prepare_packages().await?;
         let (candidates, ()) = futures::try_join!(self.prove(&scratch), self.await_new_pools())?;
-        let contested = self.contested_routes().await?;
 
         self.divert(&candidates).await?;
         self.candidates.get_or_init(|| candidates);
@@ -134,12 +135,18 @@ impl Run<'_> {
         self.release_reserves().await?;
 
         for kind in Kind::all().iter().filter(|kind| **kind > Kind::Function) {
-            self.write_all(*kind).await?;
+            match kind {
+                Kind::HttpTrigger => self.write_routes().await?,
+                _ => self.write_all(*kind).await?,
+            }
         }
         // A trigger that goes may hold the route of one that comes.
         self.remove(|kind| kind > Kind::Function).await?;
         self.end_bridges().await?;
-        self.await_routes(&contested).await?;
+        self.await_routes().await?;
+        if let Some(check) = &self.cluster.options.final_check {
+            check().await?;
+        }
         self.confirm().await?;
         self.remove(|kind| kind <= Kind::Function).await
     }

@@ -1,11 +1,11 @@
 //! Waits until the router serves each route, without running a function.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use fission_client::{Invocation, RouteState};
 use fission_types::{
-    Diagnostic, Error, ErrorKind, FissionKind, HttpTrigger, Kind, ObjectId, Result, Route,
+    Diagnostic, Error, ErrorKind, FissionKind, HttpTrigger, Kind, Manifest, ObjectId, Result, Route,
 };
 use fission_validate::codes::ROUTE_CONFLICT;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
@@ -13,7 +13,7 @@ use tokio::time::sleep;
 
 use super::Run;
 use crate::fields::changed_meanwhile;
-use crate::plan::Write;
+use crate::plan::sample_paths;
 use crate::tasks::{Pace, locked};
 use crate::{RouteProof, RouteReport};
 
@@ -21,8 +21,6 @@ use crate::{RouteProof, RouteReport};
 const CONDITION_TIMEOUT: Duration = Duration::from_secs(3);
 /// Routes conflict for a moment when two triggers swap paths.
 const REFUSAL_TIMEOUT: Duration = Duration::from_secs(2);
-
-const CONTESTED: &str = "a trigger of another namespace already answers at its path, and if they share a method, one of the two gets no calls";
 
 enum Finding {
     Live(RouteProof),
@@ -33,47 +31,48 @@ enum Finding {
 }
 
 impl Run<'_> {
-    /// The triggers about to be written whose path the router knows from one that the plan could
-    /// not see. Even a router that refuses such a trigger lets an older one take the path over.
-    pub(super) async fn contested_routes(&self) -> Result<BTreeSet<ObjectId>> {
-        let mut looks: Vec<_> = self
-            .writing(Kind::HttpTrigger)
-            .filter(|step| !self.behaviour.refuses_route_conflicts || step.write == Write::Update)
-            .filter_map(|step| step.target.decode::<HttpTrigger>().ok())
-            .filter_map(|trigger| Some((sample_path(&trigger)?, trigger)))
-            .collect();
-        for live in self.snapshot.of_kind(Kind::HttpTrigger) {
-            if looks.is_empty() {
-                break;
-            }
-            if let Ok(route) = live
-                .decode::<HttpTrigger>()
-                .and_then(|live| Route::of(&live.spec))
-            {
-                looks.retain(|(path, _)| route.match_path(path).is_none());
-            }
-        }
-        let probes = looks
-            .iter()
-            .map(|(path, trigger)| self.contested(trigger, path));
-        let found = self.concurrently(probes.collect()).await?;
-        Ok(found.into_iter().flatten().collect())
+    /// Asks the router about the paths whose holders the plan could not see.
+    pub(super) async fn refuse_held_routes(&self) -> Result<()> {
+        let unseen = self.work.unseen_routes.iter();
+        let probes = unseen.map(|(trigger, path)| self.refuse_held(trigger, path));
+        self.concurrently(probes.collect()).await.map(drop)
     }
 
-    async fn contested(&self, trigger: &HttpTrigger, path: &str) -> Result<Option<ObjectId>> {
-        let is_known =
-            async || matches!(self.route_state(trigger, path).await, Ok(RouteState::Live));
-        // The router has a page of its own at the root.
-        if path == "/" || !is_known().await {
-            return Ok(None);
+    async fn refuse_held(&self, trigger: &Manifest, path: &str) -> Result<()> {
+        let trigger: HttpTrigger = trigger.decode()?;
+        // The router may not have noticed a deletion yet.
+        for wait in [Duration::ZERO, self.cluster.options.router_lag] {
+            sleep(wait).await;
+            if !matches!(self.route_state(&trigger, path).await, Ok(RouteState::Live)) {
+                return Ok(());
+            }
         }
-        // It may not have noticed a deletion yet.
-        sleep(self.cluster.options.router_lag).await;
-        Ok(is_known().await.then(|| trigger.id()))
+        let message = format!("a trigger of another namespace already answers at {path:?}");
+        let held = Diagnostic::error(ROUTE_CONFLICT, message).with_object(trigger.id());
+        let help = "choose another path, or let this account list HTTP triggers in all namespaces, so that their methods can be compared";
+        Error::refuse_errors(vec![held.with_help(help)]).map(drop)
+    }
+
+    /// Writes the HTTP triggers. Their age decides between two that match, and is kept to the second.
+    pub(super) async fn write_routes(&self) -> Result<()> {
+        let mut rounds = BTreeMap::<_, Vec<_>>::new();
+        for step in self.writing(Kind::HttpTrigger) {
+            let round = rounds.entry(self.work.route_order.get(&step.id()));
+            round
+                .or_default()
+                .push(self.write(step, step.target.clone()));
+        }
+        for (order, writes) in rounds {
+            if order.is_some() {
+                sleep(Duration::from_secs(1)).await;
+            }
+            self.concurrently(writes).await?;
+        }
+        Ok(())
     }
 
     /// Waits for each of the project's routes, and reports how it is known to be live.
-    pub(super) async fn await_routes(&self, contested: &BTreeSet<ObjectId>) -> Result<()> {
+    pub(super) async fn await_routes(&self) -> Result<()> {
         let kept = self
             .work
             .of_kind(Kind::HttpTrigger)
@@ -82,7 +81,6 @@ impl Run<'_> {
         for (trigger, proof) in self.await_admission(kept.map(|(id, _)| id)).await? {
             let id = trigger.id();
             let proof = match proof {
-                _ if contested.contains(&id) => Err(CONTESTED.to_owned()),
                 Ok(proof) => self.check_exposure(&trigger).await?.map_or(Ok(proof), Err),
                 Err(why) => Err(format!("its route is not known to be live: {why}")),
             };
@@ -181,7 +179,8 @@ impl Run<'_> {
     }
 
     async fn probe(&self, trigger: &HttpTrigger) -> Finding {
-        let Some(path) = sample_path(trigger) else {
+        let paths = Route::of(&trigger.spec).map(|route| sample_paths(&route));
+        let Some(path) = paths.unwrap_or_default().into_iter().next() else {
             return Finding::Unknown("no path was found that matches its template".into());
         };
         match self.route_state(trigger, &path).await {
@@ -197,28 +196,6 @@ impl Run<'_> {
         let probe = host.fold(Invocation::route(path), Invocation::with_host);
         self.cluster.client.router().probe_route(probe).await
     }
-}
-
-fn sample_path(trigger: &HttpTrigger) -> Option<String> {
-    let route = Route::of(&trigger.spec).ok()?;
-    let template = route.template().as_str();
-    let filled = |value| {
-        template
-            .split('/')
-            .map(|segment| {
-                if segment.contains('{') {
-                    value
-                } else {
-                    segment
-                }
-            })
-            .collect::<Vec<_>>()
-            .join("/")
-    };
-    ["0", "a"]
-        .into_iter()
-        .map(filled)
-        .find(|path| route.match_path(path).is_some())
 }
 
 /// A trigger of another namespace may hold the route, which the checks cannot see. It gets their code.

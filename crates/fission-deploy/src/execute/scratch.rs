@@ -159,8 +159,7 @@ fn give_pool(environment: &mut Manifest, function: &Manifest, rollout: &Rollout)
     let spec = environment_spec(environment);
     let size = match (rollout.cutover.detour, function.executor()) {
         (None, _) => 0,
-        (_, ExecutorType::Poolmgr) if spec.version < 3 => rollout.replicas.max(3),
-        (_, ExecutorType::Poolmgr) => rollout.replicas.max(spec.pool_size.unwrap_or_default()),
+        (_, ExecutorType::Poolmgr) => rollout.replicas.max(spec.pool_size()),
         _ => 1,
     };
     environment.remove(BUILDER);

@@ -1,4 +1,6 @@
-use fission_project::{DesiredObject, FunctionDraft, Owner, marks, variables_of};
+use fission_project::{
+    DesiredObject, FunctionDraft, environment_holder, is_generic, marks, variables_of,
+};
 use fission_types::{
     FunctionReference, HttpTrigger, HttpTriggerSpec, Manifest, Result, absolute_path,
 };
@@ -20,13 +22,10 @@ impl FunctionHandle {
     /// and as [`FunctionHandle::code`] and [`Fission::deploy`](crate::Fission::deploy).
     pub async fn clone_to(&self, name: &str, route: Option<&str>) -> Result<Deployed> {
         let loaded = self.load().await?;
-        let has_own_environment = loaded
-            .environment
-            .as_ref()
-            .is_some_and(|environment| Owner::function(&self.id.name).owns(environment));
+        let holder = loaded.environment.as_ref().and_then(environment_holder);
         let mut draft =
             FunctionDraft::new(copy_of(&loaded.function, name), loaded.environment.clone());
-        if has_own_environment {
+        if holder.is_some() {
             draft.copy_environment();
         }
         draft.set_variables(
@@ -64,6 +63,10 @@ fn copy_of(function: &Manifest, name: &str) -> Manifest {
     copy.remove(TOOL_NAME);
     copy.remove(KEYSPACE);
     copy.set_annotation(marks::CLONED_FROM, function.name());
+    // Its code came from no path, so none may claim its name.
+    if is_generic(name) {
+        copy.set_annotation(marks::ORIGIN, "-");
+    }
     copy
 }
 

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
 use fission_project::{Owner, Project};
-use fission_types::{Error, ErrorKind, Kind, Manifest, Result};
+use fission_types::{Kind, Manifest, Result};
 
 use super::FunctionHandle;
 use crate::diff::Comparison;
@@ -9,7 +9,8 @@ use crate::fields::{changed_meanwhile, functions_of};
 use crate::plan::Goal;
 use crate::{Report, history};
 
-const REFERRERS: [Kind; 5] = [
+/// The kinds that exist only to lead to functions.
+pub(crate) const CALLERS: [Kind; 5] = [
     Kind::HttpTrigger,
     Kind::TimeTrigger,
     Kind::MessageQueueTrigger,
@@ -18,42 +19,44 @@ const REFERRERS: [Kind; 5] = [
 ];
 
 impl FunctionHandle {
-    /// Deletes it with its triggers, and with each of its packages and its own environment unless
-    /// something else uses them.
+    /// Deletes it with its triggers, its revisions and its own environment. A package or environment
+    /// stays if something else uses it, and a package also if a project owns it.
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::NotFound`], [`ErrorKind::Conflict`] if it shares a weighted route, which would
-    /// stop serving the other function too, and the client's errors.
+    /// `NotFound`; `Conflict` if a trigger that leads to it has another
+    /// owner, or serves another function too; and the client's errors.
     pub async fn delete(&self) -> Result<Report> {
         self.delete_as_read(&self.load_in_turn().await?.function)
             .await
     }
 
     pub(crate) async fn delete_as_read(&self, function: &Manifest) -> Result<Report> {
-        let earlier = history::read(function)
-            .into_iter()
-            .map(|revision| self.id.sibling(Kind::Package, revision.package));
-        let mut removed: BTreeSet<_> = earlier
-            .chain(function.package_id())
-            .chain([self.id.clone()])
-            .collect();
-        for referrer in self.referrers(&REFERRERS).await? {
-            if functions_of(&referrer).len() > 1 {
-                return Err(Error::new(
-                    ErrorKind::Conflict,
-                    format!("it shares {} with another function", referrer.id()),
-                )
-                .with_object(self.id.clone())
-                .with_help("take it out of that trigger's weights first"));
+        let (owner, own) = (Owner::of(function), Owner::function(&self.id.name));
+        let is_its_own = |object: &Manifest| {
+            let marked = Owner::of(object);
+            marked == own || marked == owner
+        };
+        let mut removed = BTreeSet::from([self.id.clone()]);
+        let earlier = history::read(function).into_iter();
+        let packages = earlier.map(|revision| self.id.sibling(Kind::Package, revision.package));
+        let packages = Vec::from_iter(packages.chain(function.package_id()));
+        for (id, package) in self.cluster().read(&packages).await? {
+            if is_its_own(&package) && !matches!(Owner::of(&package), Owner::Specs { .. }) {
+                removed.insert(id);
             }
-            removed.insert(referrer.id());
         }
-        let project = Project::new(Owner::function(&self.id.name)).in_namespace(&self.id.namespace);
+        // The planner refuses, and names, each trigger that is left.
+        for trigger in self.referrers(&CALLERS).await? {
+            let may_go = is_its_own(&trigger) || Owner::of(&trigger) == Owner::Unmarked;
+            if may_go && functions_of(&trigger).len() == 1 {
+                removed.insert(trigger.id());
+            }
+        }
+        let project = Project::new(own).in_namespace(&self.id.namespace);
         let goal = Goal {
-            project,
-            prune: false,
             removed,
+            ..Goal::new(project, false)
         };
         let plan = self.cluster().plan(goal).await?;
         let comparison = Comparison::of(function, plan.snapshot.behaviour.release);

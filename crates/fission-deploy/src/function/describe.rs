@@ -3,7 +3,7 @@ use std::fmt;
 use std::time::SystemTime;
 
 use fission_package::{ArchiveRole, Contents, SourceFile};
-use fission_project::{Owner, marks, variables_of};
+use fission_project::{Owner, marks, texts, variables_of};
 use fission_types::{
     BuildStatus, Environment, Error, ErrorKind, ExecutorType, FissionKind, Function, HttpTrigger,
     Kind, KubernetesWatchTrigger, Manifest, MessageQueueTrigger, Package, Result, TimeTrigger,
@@ -40,7 +40,7 @@ pub struct FunctionInfo {
     pub queue_triggers: Vec<MessageQueueTrigger>,
     /// Its watch triggers.
     pub watch_triggers: Vec<KubernetesWatchTrigger>,
-    /// The variables that are set for it alone.
+    /// The variables that are set for it alone, without those that come from a Secret.
     pub variables: BTreeMap<String, String>,
     /// The code that it ran before, newest first.
     pub history: Vec<Revision>,
@@ -195,7 +195,7 @@ impl Loaded {
             time_triggers: decoded(triggers)?,
             queue_triggers: decoded(triggers)?,
             watch_triggers: decoded(triggers)?,
-            variables: variables_of(function, self.environment.as_ref()),
+            variables: texts(variables_of(function, self.environment.as_ref())),
             history: history::read(function),
             owner: Owner::of(function),
             cloned_from: function.annotation(marks::CLONED_FROM).map(str::to_owned),

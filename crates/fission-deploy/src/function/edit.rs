@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use fission_package::{ArchiveRole, Code, Contents, Shape};
-use fission_project::{FunctionDraft, Project, marks};
+use fission_project::{FunctionDraft, Project, Variable, marks, variables_of};
 use fission_types::{Error, ErrorKind, Result};
 
 use super::{FunctionHandle, Loaded};
@@ -37,6 +37,9 @@ impl FunctionHandle {
         );
         if let Some(entry_point) = entry_point {
             draft.function_mut().set(ENTRY_POINT, entry_point);
+            draft
+                .function_mut()
+                .set_annotation(marks::CHOSEN_ENTRY_POINT, "true");
         }
         self.commit(draft.into_project()?).await
     }
@@ -82,15 +85,23 @@ impl FunctionHandle {
         .await
     }
 
-    /// Replaces the variables that are set for it alone. See [`FunctionDraft::set_variables`].
+    /// Replaces the variables that are set for it alone. Those that come from a Secret stay.
     ///
     /// # Errors
     ///
-    /// As that, and as [`FunctionHandle::replace_code`].
+    /// [`ErrorKind::InvalidInput`] for a name or value that cannot be a variable's,
+    /// [`ErrorKind::Unsupported`] if the runtime passes no variables on, and as [`FunctionHandle::replace_code`].
     pub async fn set_variables(&self, variables: BTreeMap<String, String>) -> Result<Report> {
         let loaded = self.load_in_turn().await?;
         let mut draft = loaded.draft();
-        draft.set_variables(&variables, loaded.release)?;
+        let mut all = variables_of(&loaded.function, loaded.environment.as_ref());
+        all.retain(|_, variable| matches!(variable, Variable::Source(_)));
+        all.extend(
+            variables
+                .into_iter()
+                .map(|(name, text)| (name, Variable::Text(text))),
+        );
+        draft.set_variables(&all, loaded.release)?;
         // A package belongs to one environment, so the code moves too.
         if draft.environment_name()
             != loaded
@@ -118,6 +129,22 @@ impl FunctionHandle {
             None => draft.function_mut().remove_annotation(marks::EXPIRES_AT),
         }
         self.commit(draft.into_project()?).await
+    }
+
+    /// Replaces its pods, and loses no call. The new ones read its Secrets and ConfigMaps afresh,
+    /// but for those that a shared environment names.
+    ///
+    /// # Errors
+    ///
+    /// As [`FunctionHandle::replace_code`].
+    #[doc(alias = "rollout restart")]
+    pub async fn restart(&self) -> Result<Report> {
+        let project = self.load_in_turn().await?.draft().into_project()?;
+        let goal = Goal {
+            restarted: Some(self.id.clone()),
+            ..Goal::new(project, false)
+        };
+        self.cluster().deploy(goal).await
     }
 
     async fn edit_code(

@@ -6,13 +6,15 @@ mod describe;
 mod edit;
 mod list;
 mod rollback;
+mod update;
 
-use fission_client::{Invocation, Response};
+use fission_client::{Invocation, LogLine, LogOptions, PodSelector, Response};
 use fission_package::{ArchiveRole, Contents, Digest};
 use fission_project::{FunctionDraft, Owner};
 use fission_types::{
     Error, ErrorKind, HttpMethod, HttpTrigger, Kind, Manifest, ObjectId, Release, Result,
 };
+use futures::stream::BoxStream;
 
 use crate::Fission;
 use crate::cluster::Cluster;
@@ -23,6 +25,7 @@ use crate::fields::{
 };
 use crate::lock::Turn;
 
+pub(crate) use delete::CALLERS;
 pub use describe::{FunctionInfo, Readiness};
 
 /// One function on the cluster, whichever tool put it there. See [`Fission::function`].
@@ -109,6 +112,12 @@ impl FunctionHandle {
             .router()
             .invoke(self.invocation().await?)
             .await
+    }
+
+    /// The log lines of its pods. See [`Client::logs`](fission_client::Client::logs).
+    pub fn logs(&self, options: LogOptions) -> BoxStream<'static, Result<LogLine>> {
+        let pods = PodSelector::function(&self.id.namespace, &self.id.name);
+        self.cluster().client.logs(pods, options)
     }
 
     fn cluster(&self) -> &Cluster {
@@ -213,7 +222,11 @@ impl FunctionHandle {
 }
 
 /// The objects of `kinds` that are not being deleted. A kind that the account may not list has none.
-async fn visible(cluster: &Cluster, namespace: &str, kinds: &[Kind]) -> Result<Vec<Manifest>> {
+pub(crate) async fn visible(
+    cluster: &Cluster,
+    namespace: &str,
+    kinds: &[Kind],
+) -> Result<Vec<Manifest>> {
     let release = cluster.release().await?;
     let list = async |kind: Kind| match cluster.list(kind, namespace, None).await {
         Err(error) if error.kind() == ErrorKind::Forbidden => Ok(Vec::new()),

@@ -1,15 +1,19 @@
 //! Returning a function to code that it ran before.
 
-use fission_project::DesiredObject;
+use fission_project::{DesiredObject, marks};
 use fission_types::{Error, ErrorKind, Kind, Manifest, Result, Runtime};
+use serde_json::json;
 
 use super::{FunctionHandle, Loaded};
 use crate::Report;
-use crate::fields::{ENTRY_POINT, PACKAGE_NAME, environment_spec};
+use crate::fields::{
+    BUILDER, CONFIG_MAPS, ENTRY_POINT, IMAGE, PACKAGE_NAME, SECRETS, environment_spec, put,
+};
 use crate::history::{self, Revision};
 
 impl FunctionHandle {
-    /// Returns it to its previous code and entry point. Another rollback goes a step further back.
+    /// Returns it to its previous code, with the entry point, image, variables and mounts that
+    /// it last ran with. Another rollback goes a step further back.
     ///
     /// # Errors
     ///
@@ -32,7 +36,28 @@ impl FunctionHandle {
             };
             history::record(function, left, kept);
         }
-        if package.environment_id() == loaded.function.environment_id() {
+        if let Some(settings) = previous.settings {
+            put(function, SECRETS, settings.secrets);
+            put(function, CONFIG_MAPS, settings.configmaps);
+            draft.set_variables(&settings.variables, loaded.release)?;
+        }
+        if let Some(environment) = draft
+            .own_environment_mut()
+            .filter(|_| !previous.image.is_empty())
+        {
+            environment.set(IMAGE, previous.image);
+            // Another builder would build the earlier source again, for the later image.
+            if let Some((image, command)) = package
+                .annotation(marks::BUILT_WITH)
+                .and_then(|it| it.split_once(' '))
+            {
+                let mut builder = environment_spec(environment).builder.unwrap_or_default();
+                builder.command = Some(command.to_owned()).filter(|it| !it.is_empty());
+                environment.set(BUILDER, json!(builder.with_image(image)));
+            }
+        }
+        let built_for = package.environment_id();
+        if built_for.as_ref().map(|id| id.name.as_str()) == draft.environment_name() {
             let unchanged = DesiredObject::edit(package.clone(), package);
             return self
                 .commit(draft.into_project()?.with_object(unchanged))

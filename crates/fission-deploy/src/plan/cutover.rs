@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fission_project::Owner;
+use fission_project::{HealthCheck, Owner};
 use fission_types::{
-    Diagnostic, Error, ErrorKind, ExecutorType, FunctionsPerContainer, HttpTrigger, Kind, Manifest,
-    ObjectId, Result, Runtime,
+    Diagnostic, Error, ErrorKind, ExecutorType, FunctionsPerContainer, Kind, Manifest, ObjectId,
+    Result, Runtime,
 };
 
 use super::objects::triggers_under;
-use super::refusals::namesake;
 use super::steps::NoDetour;
 use super::{
     Cutover, Detour, Effect, Planner, Proof, Reason, Rebuild, Risk, Rollout, Write, effects,
@@ -17,7 +16,8 @@ use super::{
 use crate::cluster::Seen;
 use crate::codes;
 use crate::fields::{
-    LABELS, entries, environment_spec, function_reference, function_spec, functions_of, is_older,
+    LABELS, created, entries, environment_spec, function_reference, function_spec, functions_of,
+    is_refused, references,
 };
 use crate::rollout::{Group, Pod, State};
 use crate::snapshot::{Router, Running};
@@ -117,15 +117,23 @@ impl<'a> Planner<'a> {
             routes: self.movable_routes(running),
             versioned: self.versioned_functions(),
         };
+        let triggers = self
+            .work
+            .of_kind(Kind::HttpTrigger)
+            .map(|(id, _)| id.clone());
+        let triggers = triggers.chain(self.snapshot.of_kind(Kind::HttpTrigger).map(Manifest::id));
+        let routed = triggers
+            .filter_map(|id| self.future(&id))
+            .flat_map(references);
+        let routed = BTreeSet::from_iter(routed);
         let no_pods = Seen::Yes(Vec::new());
         for (id, mut rollout) in std::mem::take(&mut self.work.rollouts) {
             let pods = running.pods.get(&id.namespace).unwrap_or(&no_pods);
             let Some(step) = self.work.steps.get(&id) else {
                 continue;
             };
-            rollout.is_called = self.options.health_check.is_some()
-                && step.is_declared
-                && (rollout.effect == Effect::Reload || step.write == Write::Create);
+            let is_new = rollout.effect == Effect::Reload || step.write == Write::Create;
+            rollout.health_check = self.health_check_of(&id, &routed).filter(|_| is_new);
             rollout.proof = self.proof_for(&step.target, rollout.effect, pods);
             rollout.replicas = function_spec(&step.target).min_scale().max(1);
             if self.snapshot.get(&id).is_none()
@@ -135,6 +143,15 @@ impl<'a> Planner<'a> {
             }
         }
         Ok(())
+    }
+
+    /// A check that is meant for a whole project must not run a job that no route leads to.
+    fn health_check_of(&self, id: &ObjectId, routed: &BTreeSet<ObjectId>) -> Option<HealthCheck> {
+        let project = &self.goal.project;
+        let is_alone = matches!(project.owner(), Owner::Function { .. } | Owner::Unmarked);
+        let general =
+            (self.options.health_check.as_ref()).filter(|_| is_alone || routed.contains(id));
+        project.object(id)?.health_check().or(general).cloned()
     }
 
     fn proof_for(&self, function: &Manifest, effect: Effect, pods: &Seen<Vec<Pod>>) -> Proof {
@@ -252,7 +269,7 @@ impl<'a> Planner<'a> {
         match pods {
             [] => {
                 (sees_pods && is_doubtful)
-                    || environment.is_some_and(|found| is_older(function, found))
+                    || environment.is_some_and(|found| created(function) < created(found))
             }
             pods => pods.iter().any(|pod| !pod.has_labels(&selector)),
         }
@@ -381,16 +398,11 @@ impl<'a> Planner<'a> {
         let mut routes = BTreeMap::<_, Vec<_>>::new();
         for trigger in snapshot.of_kind(Kind::HttpTrigger) {
             let (id, reference) = (trigger.id(), function_reference(trigger));
-            let is_refused = trigger.decode::<HttpTrigger>().is_ok_and(|trigger| {
-                trigger
-                    .admission()
-                    .is_some_and(|found| found.status == "False")
-            });
             let mut pins = reference.alias.iter().chain(&reference.version);
-            let is_fixed = is_refused
+            let is_fixed = is_refused(trigger)
                 || pins.any(|name| !name.is_empty())
                 || under_canary.contains(&id)
-                || namesake(trigger, running).is_some();
+                || self.namesake(trigger, running).is_some();
             for name in functions_of(trigger).into_iter().filter(|_| !is_fixed) {
                 let function = id.sibling(Kind::Function, name);
                 routes.entry(function).or_default().push(trigger);

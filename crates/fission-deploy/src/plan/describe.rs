@@ -1,12 +1,15 @@
 //! The plan as people read it. It is derived from the work, and nothing reads it back.
 
+use std::borrow::Cow;
 use std::fmt;
 
-use fission_types::ObjectId;
+use fission_project::marks;
+use fission_types::{Manifest, ObjectId};
 
 use super::steps::NoDetour;
 use super::{Reason, Rebuild, Risk, Step, Work, Write};
 use crate::diff::{field_changes, file_changes};
+use crate::fields::{ANNOTATIONS, LABELS, OWNER_REFERENCES, entries};
 use crate::snapshot::{Snapshot, StoredCode};
 use crate::{Action, Change, FileChange};
 
@@ -18,9 +21,12 @@ pub(crate) fn changes(work: &Work, snapshot: &Snapshot) -> Vec<Change> {
             Write::Update | Write::Replace => Action::Update,
             Write::Delete(_) => Action::Delete,
         };
-        let fields = snapshot.get(id).filter(|_| step.writes()).map(|live| {
-            let [before, after] =
-                [live, &step.target].map(|object| step.comparison.normalised(object));
+        let fields = step.writes().then(|| {
+            let blank = || without_users_metadata(&step.target);
+            let live = snapshot
+                .get(id)
+                .map_or_else(|| Cow::Owned(blank()), Cow::Borrowed);
+            let [before, after] = [&*live, &step.target].map(|it| step.comparison.normalised(it));
             field_changes(&before, &after)
         });
         Change {
@@ -34,6 +40,20 @@ pub(crate) fn changes(work: &Work, snapshot: &Snapshot) -> Vec<Change> {
         }
     };
     work.steps.iter().map(change).collect()
+}
+
+/// What a new object is compared with, so that the plan shows the metadata that the caller gave it.
+fn without_users_metadata(object: &Manifest) -> Manifest {
+    let mut blank = object.clone();
+    blank.remove(OWNER_REFERENCES);
+    for map in [LABELS, ANNOTATIONS] {
+        let mut own = entries(object, map);
+        own.retain(|key, _| {
+            key.starts_with(marks::PREFIX) || [marks::SPEC_NAME, marks::SPEC_UID].contains(&&**key)
+        });
+        blank.set(map, own);
+    }
+    blank
 }
 
 /// A new revision lists only the files that differ from the one before.
@@ -69,6 +89,12 @@ impl fmt::Display for Reason {
             Self::NoDeployment => "it has no deployment to serve",
             Self::NewBuilder => "its environment has another builder",
             Self::Loads(loaded) => return write!(formatter, "its pods are replaced, to load {loaded}"),
+            Self::Input(input) => return write!(formatter, "its pods are replaced, to read the present value of {input}"),
+            Self::Restart => "its pods are replaced, as asked",
+            Self::Succeeded => "another trigger takes its route over",
+            Self::Rebuild(Rebuild::ContainerRestart) => {
+                "its Deployment is made again, since Fission has no other way to restart a container"
+            }
             Self::Interrupted => "an earlier deploy did not finish switching it",
             Self::Rebuild(Rebuild::Labels) => {
                 "its Deployment is made again, since Fission skips the update of one that has other labels or another environment"
@@ -118,7 +144,6 @@ impl fmt::Display for Risk {
             ),
             Self::Mixed => formatter
                 .write_str("a pod that starts during the update may get part of the change only"),
-            Self::StillUsedBy(user) => write!(formatter, "{user} still leads to it"),
         }
     }
 }

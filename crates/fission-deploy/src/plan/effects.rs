@@ -22,7 +22,7 @@ fn changes_labels(old: &Manifest, new: &Manifest) -> bool {
 }
 
 /// Whether the server refuses the update, or Fission cannot carry it out on the same object.
-pub(super) fn needs_replacing(old: &Manifest, new: &Manifest, behaviour: &Behaviour) -> bool {
+pub(crate) fn needs_replacing(old: &Manifest, new: &Manifest, behaviour: &Behaviour) -> bool {
     match new.kind() {
         Kind::Environment => {
             let version = |environment| spec::<EnvironmentSpec>(environment).version;

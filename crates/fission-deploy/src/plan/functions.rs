@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use fission_project::marks;
-use fission_types::{Kind, Manifest, ObjectId};
+use fission_types::{ExecutorType, Kind, Manifest, ObjectId};
 
-use super::{Effect, Planner, Reason, Rollout, Step, Write, effects};
+use super::{Effect, Planner, Reason, Rebuild, Rollout, Step, Write, effects};
 use crate::fields::{STAMP, functions_of, is_scratch, loaded_by, version_number};
 
 impl Planner<'_> {
@@ -43,12 +43,25 @@ impl Planner<'_> {
     /// A function that the project does not declare gets a step only if its pods are out of date.
     fn plan_function(&mut self, live: &Manifest, is_interrupted: bool) {
         let (id, behaviour) = (live.id(), &self.snapshot.behaviour);
+        if self.goal.restarted.as_ref() == Some(&id) {
+            self.step_for(live).write_because(Reason::Restart);
+        }
         let declared = self.work.steps.get(&id);
         let target = declared.map_or(live, |step| &step.target);
         let mut rollout = Rollout::default();
         if declared.is_some_and(Step::writes) {
             rollout.effect = effects::on_function(live, target, behaviour);
             rollout.rebuild = effects::rebuild(live, target, behaviour);
+        }
+        let mut reasons = declared.iter().flat_map(|step| &step.reasons);
+        if reasons.any(|reason| matches!(reason, Reason::Input(_) | Reason::Restart)) {
+            let stays = [live, target]
+                .iter()
+                .all(|it| it.executor() == ExecutorType::Container);
+            if stays && rollout.effect != Effect::Reload {
+                rollout.rebuild.get_or_insert(Rebuild::ContainerRestart);
+            }
+            rollout.effect = Effect::Reload;
         }
         let outdated = loaded_by(target)
             .map(|loaded| (self.effect_of(&loaded, live, declared.is_some()), loaded))

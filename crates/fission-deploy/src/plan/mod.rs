@@ -5,12 +5,14 @@ mod cutover;
 mod describe;
 mod effects;
 mod functions;
+mod inputs;
 mod objects;
 mod packages;
 mod refusals;
 mod removal;
 mod reserves;
 mod revisions;
+mod routes;
 mod steps;
 #[cfg(test)]
 mod tests;
@@ -21,10 +23,11 @@ use fission_project::Project;
 use fission_types::{Diagnostic, Kind, Manifest, ObjectId, Result};
 
 pub(crate) use self::describe::changes;
-pub(crate) use self::effects::{changes_container, changes_runtime};
+pub(crate) use self::effects::{changes_container, changes_runtime, needs_replacing};
 pub(crate) use self::objects::triggers_under;
 pub(crate) use self::packages::{built_with, has_another_builder};
 pub(crate) use self::refusals::pruned_blindly;
+pub(crate) use self::routes::sample_paths;
 pub(crate) use self::steps::{
     Cutover, Detour, Effect, NewCode, Proof, Reason, Rebuild, Removal, Risk, Rollout, Step, Write,
 };
@@ -38,6 +41,10 @@ pub(crate) struct Goal {
     pub(crate) prune: bool,
     /// Objects that the caller names for deletion, whoever owns them.
     pub(crate) removed: BTreeSet<ObjectId>,
+    /// A function that gets new pods even if nothing changes.
+    pub(crate) restarted: Option<ObjectId>,
+    /// The objects that the project was derived from, as they were then.
+    pub(crate) basis: Vec<(ObjectId, Option<Manifest>)>,
 }
 
 impl Goal {
@@ -46,6 +53,8 @@ impl Goal {
             project,
             prune,
             removed: BTreeSet::new(),
+            restarted: None,
+            basis: Vec::new(),
         }
     }
 }
@@ -65,6 +74,10 @@ pub(crate) struct Work {
     pub(crate) code: BTreeMap<ObjectId, NewCode>,
     /// The functions that get new pods.
     pub(crate) rollouts: BTreeMap<ObjectId, Rollout>,
+    /// New triggers that must be younger than some others, with the number of those.
+    pub(crate) route_order: BTreeMap<ObjectId, usize>,
+    /// Triggers whose path another namespace may hold, each with a path to ask the router about.
+    pub(crate) unseen_routes: Vec<(Manifest, String)>,
     /// The namespaces in which nothing may go into Fission's storage.
     pub(crate) pruned_blindly: BTreeSet<String>,
     pub(crate) diagnostics: Vec<Diagnostic>,
@@ -115,10 +128,12 @@ impl<'a> Planner<'a> {
             work: Work::default(),
         };
         planner.plan_objects()?;
+        planner.plan_inputs();
         planner.plan_packages()?;
         planner.plan_functions();
         planner.plan_histories();
-        planner.plan_removals();
+        planner.plan_removals()?;
+        planner.refuse_shared_environments()?;
         Ok(planner)
     }
 
@@ -131,12 +146,25 @@ impl<'a> Planner<'a> {
         self.work.pruned_blindly = running.pruned_blindly.clone();
         self.plan_cutovers(running)?;
         self.plan_reserves();
+        self.plan_routes(running);
         self.refuse_losses(running)?;
         Ok(self.work)
     }
 
     fn future(&self, id: &ObjectId) -> Option<&Manifest> {
         self.work.future(self.snapshot, id)
+    }
+
+    /// Whether a finding with this code stops the deploy.
+    fn heeds(&self, code: &str) -> bool {
+        let checker = self.options.checker(self.snapshot.behaviour.release);
+        self.options.check && !checker.allows(code)
+    }
+
+    fn refuse(&mut self, error: Diagnostic) {
+        if self.heeds(&error.code) {
+            self.work.diagnostics.push(error);
+        }
     }
 
     fn is_adopted(&self, id: &ObjectId) -> bool {

@@ -3,15 +3,14 @@
 use std::collections::BTreeSet;
 
 use fission_package::ArchiveRole;
-use fission_project::{DesiredObject, Owner, grace_period_for, marks};
+use fission_project::{DesiredObject, Owner, grace_period_for, marks, merge_metadata};
 use fission_types::{CanaryConfigSpec, Error, ErrorKind, Kind, Manifest, ObjectId, Result};
-use serde_json::{Value, json};
 
 use super::{Effect, Planner, Reason, Step, Write, effects};
 use crate::diff::{Comparison, ControllerField, field_changes, keep_unknown_fields};
 use crate::fields::{
-    ANNOTATIONS, ARCHIVES, DEPLOYMENT, GRACE_PERIOD, LABELS, archive_field, changed_meanwhile,
-    copy_field, entries, environment_spec, has_archive, spec,
+    ARCHIVES, DEPLOYMENT, GRACE_PERIOD, archive_field, changed_meanwhile, copy_field,
+    environment_spec, has_archive, spec,
 };
 
 impl Planner<'_> {
@@ -73,6 +72,14 @@ impl Planner<'_> {
     fn refuse_foreign(&self) -> Result<()> {
         let owner = self.goal.project.owner();
         let declared = self.goal.project.objects().iter();
+        let mut ids = declared.clone().map(DesiredObject::id);
+        if let Some(id) = ids.find(|id| owner.namespace().is_some_and(|own| own != id.namespace)) {
+            let message =
+                format!("Kubernetes would delete it, since {owner} is in another namespace");
+            return Err(Error::new(ErrorKind::InvalidInput, message)
+                .with_object(id)
+                .with_help("put it in its owner's namespace"));
+        }
         let foreign: Vec<_> = declared
             .filter(|desired| desired.edited_from().is_none())
             .filter_map(|desired| self.snapshot.get(&desired.id()))
@@ -92,35 +99,13 @@ impl Planner<'_> {
             .with_help(help))
     }
 
-    /// The desired spec, with our labels and annotations laid over those of others.
+    /// The desired spec, with our metadata laid over that of others.
     fn target_of(&self, desired: &DesiredObject, live: Option<&Manifest>) -> Manifest {
         let mut target = desired.manifest().clone();
         if desired.edited_from().is_some() {
             return target;
         }
-        let earlier: Value = live
-            .and_then(|live| serde_json::from_str(live.annotation(marks::APPLIED_KEYS)?).ok())
-            .unwrap_or_default();
-        let mut applied = json!({});
-        for (map, field) in [("labels", LABELS), ("annotations", ANNOTATIONS)] {
-            let mut ours = entries(&target, field);
-            let mut merged = live.map(|live| entries(live, field)).unwrap_or_default();
-            // The owner is marked below, and is not the caller's to list.
-            ours.retain(|key, _| {
-                ![marks::OWNER, marks::SPEC_NAME, marks::SPEC_UID].contains(&key.as_str())
-            });
-            let earlier_keys = earlier[map].as_array().map_or(&[][..], Vec::as_slice);
-            merged.retain(|key, _| !earlier_keys.iter().any(|earlier| earlier == key));
-            if !ours.is_empty() {
-                applied[map] = ours.keys().cloned().collect();
-            }
-            merged.extend(ours);
-            target.set(field, merged);
-        }
-        target.remove_annotation(marks::APPLIED_KEYS);
-        if applied != json!({}) {
-            target.set_annotation(marks::APPLIED_KEYS, applied.to_string());
-        }
+        merge_metadata(&mut target, live);
         self.goal.project.owner().mark(&mut target);
         target
     }

@@ -7,8 +7,8 @@ use fission_types::{Error, ErrorKind, Kind, Manifest, ObjectId, Result};
 use super::{NewCode, Planner, Reason, Risk, Step, Write, effects};
 use crate::diff::ControllerField;
 use crate::fields::{
-    ARCHIVES, BUILDER, archive_field, build_status, copy_field, environment_spec, has_archive,
-    is_built,
+    ARCHIVES, BUILDER, RUNTIME, archive_field, build_status, copy_field, environment_spec,
+    has_archive, is_built,
 };
 use crate::snapshot::StoredCode;
 
@@ -123,7 +123,14 @@ impl Planner<'_> {
         };
         let mut early = live.clone();
         if effects::ties_builds_to_pods(live, &step.target, behaviour) {
+            // The image and the variables change with the code, after the proof.
             early = step.target.clone();
+            copy_field(&mut early, live, RUNTIME);
+            for key in [marks::VARIABLES, marks::INPUTS] {
+                early.remove_annotation(key);
+                live.annotation(key)
+                    .inspect(|value| early.set_annotation(key, *value));
+            }
             step.risks = vec![Risk::Mixed];
         } else if effects::changes_builder(live, &step.target, behaviour) {
             copy_field(&mut early, &step.target, BUILDER);

@@ -1,8 +1,9 @@
-//! Writes that a fault of Fission's would turn into a loss.
+//! Writes that would lose something of another's, or leak something to them.
 
+use fission_project::environment_holder;
 use fission_types::{Error, ErrorKind, HttpTriggerSpec, Kind, Manifest, ObjectId, Result};
 
-use super::{Planner, Write};
+use super::{Effect, Planner, Write};
 use crate::fields::spec;
 use crate::snapshot::Running;
 
@@ -15,7 +16,7 @@ impl Planner<'_> {
             return Err(pruned_blindly(id));
         }
         for (id, step) in self.work.of_kind(Kind::HttpTrigger) {
-            let Some(other) = namesake(&step.target, running) else {
+            let Some(other) = self.namesake(&step.target, running) else {
                 continue;
             };
             // Deleting ours is the way out, unless that deletes theirs.
@@ -31,15 +32,48 @@ impl Planner<'_> {
         }
         Ok(())
     }
-}
 
-/// A trigger of the same name in another namespace, if one of the two has an Ingress or HTTPRoute.
-pub(super) fn namesake<'a>(trigger: &Manifest, running: &'a Running) -> Option<&'a Manifest> {
-    running.all_triggers.iter().find(|other| {
-        other.name() == trigger.name()
-            && other.namespace() != trigger.namespace()
-            && (is_exposed(other) || is_exposed(trigger))
-    })
+    /// A trigger of the same name in another namespace, if one of the two has an Ingress or HTTPRoute.
+    pub(super) fn namesake<'a>(
+        &self,
+        trigger: &Manifest,
+        running: &'a Running,
+    ) -> Option<&'a Manifest> {
+        running.all_triggers.iter().flatten().find(|other| {
+            self.snapshot.behaviour.shares_ingress_names
+                && other.name() == trigger.name()
+                && other.namespace() != trigger.namespace()
+                && (is_exposed(other) || is_exposed(trigger))
+        })
+    }
+
+    /// A function's own environment holds its variables and its image, which are not for others.
+    pub(super) fn refuse_shared_environments(&self) -> Result<()> {
+        let changed = self
+            .work
+            .pools
+            .iter()
+            .filter(|(_, effect)| **effect == Effect::Reload);
+        for id in changed.map(|(id, _)| id) {
+            let Some(holder) = self.future(id).and_then(environment_holder) else {
+                continue;
+            };
+            let functions = self.snapshot.of_kind(Kind::Function);
+            let guests = (functions.filter_map(|live| self.future(&live.id())))
+                .filter(|it| it.name() != holder && it.environment_id().as_ref() == Some(id));
+            let guests = Vec::from_iter(guests.map(|guest| format!("Function/{}", guest.name())));
+            if !guests.is_empty() {
+                let message = format!(
+                    "it is the own environment of {holder:?}, and its change would also reach {}",
+                    guests.join(", ")
+                );
+                return Err(Error::new(ErrorKind::Conflict, message)
+                    .with_object(id.clone())
+                    .with_help("deploy each of those again first, which gives it a copy of the environment"));
+            }
+        }
+        Ok(())
+    }
 }
 
 fn is_exposed(trigger: &Manifest) -> bool {

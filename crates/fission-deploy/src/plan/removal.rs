@@ -2,30 +2,77 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fission_project::{Owner, marks};
-use fission_types::{Diagnostic, FunctionVersionSpec, Kind, Manifest, ObjectId};
+use fission_project::{Owner, environment_holder, marks};
+use fission_types::{
+    Diagnostic, Error, ErrorKind, FunctionVersionSpec, Kind, Manifest, ObjectId, Result,
+};
 
-use super::{Planner, Removal, Risk, Step, Write};
+use super::{Planner, Reason, Removal, Step, Write};
 use crate::diversion::is_diverted;
 use crate::fields::{is_scratch, references, spec};
 use crate::{codes, history};
 
 impl Planner<'_> {
     /// Goes from the referring kinds down to the referred-to, so that each sees who will still use it.
-    pub(super) fn plan_removals(&mut self) {
-        let snapshot = self.snapshot;
+    pub(super) fn plan_removals(&mut self) -> Result<()> {
+        let (snapshot, succeeded) = (self.snapshot, self.succeeded_triggers());
         for kind in Kind::all().iter().rev() {
-            let doomed: Vec<_> = snapshot
+            let cause = |live: &Manifest| match succeeded.contains(&live.id()) {
+                true => Some(Removal::Asked),
+                false => self.cause_to_remove(live),
+            };
+            let doomed = snapshot
                 .of_kind(*kind)
-                .filter_map(|live| Some((live, self.cause_to_remove(live)?)))
-                .collect();
+                .filter_map(|live| Some((live, cause(live)?)));
+            let doomed = Vec::from_iter(doomed);
             if doomed.is_empty() {
                 continue;
             }
-            let users = self.future_users(doomed.iter().map(|(live, _)| live.id()).collect());
+            let mut users = self.future_users(doomed.iter().map(|(live, _)| live.id()).collect());
+            let mut needed = Vec::new();
             for (live, cause) in doomed {
-                self.remove(live, cause, users.get(&live.id()));
+                self.refuse_other_project(live, cause)?;
+                let (id, users) = (live.id(), users.remove(&live.id()).unwrap_or_default());
+                if users.is_empty() {
+                    let mut step =
+                        Step::new(Write::Delete(cause), live.clone(), &snapshot.behaviour);
+                    step.reasons
+                        .extend(succeeded.contains(&id).then_some(Reason::Succeeded));
+                    self.work.rollouts.remove(&id);
+                    self.work.steps.insert(id, step);
+                } else if cause == Removal::Asked && id.kind == Kind::Function {
+                    needed.push(format!("{id} is used by {}", listed(&users)));
+                } else if cause == Removal::Asked {
+                    self.keep(live, &users);
+                }
             }
+            if !needed.is_empty() {
+                let message = format!("nothing is deleted, because {}", needed.join("; "));
+                return Err(Error::new(ErrorKind::Conflict, message)
+                    .with_help("delete those first, or point them at another function"));
+            }
+        }
+        Ok(())
+    }
+
+    /// A copy of a project keeps the uid, and would take the original's objects for its own leftovers.
+    fn refuse_other_project(&self, live: &Manifest, cause: Removal) -> Result<()> {
+        match (self.goal.project.owner(), Owner::of(live)) {
+            (
+                Owner::Specs { name, uid, .. },
+                Owner::Specs {
+                    name: marked,
+                    uid: same,
+                    ..
+                },
+            ) if *uid == same && *name != marked && cause == Removal::Asked => {
+                let message =
+                    format!("it belongs to the project {marked:?}, whose uid {name:?} has too");
+                Err(Error::new(ErrorKind::NotOwned, message)
+                    .with_object(live.id())
+                    .with_help("give a copied project a new uid; after a change of name, prune under the old name"))
+            }
+            _ => Ok(()),
         }
     }
 
@@ -39,8 +86,12 @@ impl Planner<'_> {
         if self.goal.project.declares(&id) || id.kind == Kind::FunctionVersion {
             return None;
         }
-        let is_own_part = matches!(owner, Owner::Function { .. })
-            && matches!(id.kind, Kind::Package | Kind::Environment);
+        let is_own_part = match id.kind {
+            Kind::Package | Kind::Environment if matches!(owner, Owner::Function { .. }) => true,
+            Kind::Package => live.label(marks::REVISION_OF).is_some(),
+            Kind::Environment => environment_holder(live).is_some(),
+            _ => false,
+        };
         match owner.owns(live) {
             owned if is_scratch(live) => {
                 (owned || self.is_unmarked_scratch_of_ours(live)).then_some(Removal::Leftover)
@@ -65,11 +116,11 @@ impl Planner<'_> {
             })
     }
 
-    /// For each of `doomed` that something will still refer to, one of the referrers.
-    fn future_users(&self, doomed: BTreeSet<ObjectId>) -> BTreeMap<ObjectId, ObjectId> {
+    /// For each of `doomed`, what will still refer to it.
+    fn future_users(&self, doomed: BTreeSet<ObjectId>) -> BTreeMap<ObjectId, BTreeSet<ObjectId>> {
         let ids = self.snapshot.stored.keys().chain(self.work.steps.keys());
-        let mut users = BTreeMap::new();
-        for id in ids {
+        let mut users = BTreeMap::<_, BTreeSet<_>>::new();
+        for id in ids.filter(|id| !doomed.contains(id)) {
             let Some(user) = self.future(id) else {
                 continue;
             };
@@ -87,8 +138,9 @@ impl Planner<'_> {
                         .map(|found| id.sibling(Kind::Function, found.name)),
                 );
             }
-            let used = used.into_iter().filter(|used| doomed.contains(used));
-            users.extend(used.map(|used| (used, id.clone())));
+            for used in used.into_iter().filter(|used| doomed.contains(used)) {
+                users.entry(used).or_default().insert(id.clone());
+            }
         }
         users
     }
@@ -124,32 +176,25 @@ impl Planner<'_> {
                 user.annotation(marks::COPIED_FROM)
                     .map(|name| id.sibling(id.kind, name)),
             ),
+            // It acts through its trigger, and stays after it has finished.
+            Kind::CanaryConfig => Vec::new(),
             // A rollback moves an old revision to the environment of the day.
             Kind::Package if user.label(marks::REVISION_OF).is_some() => Vec::new(),
             _ => references(user),
         }
     }
 
-    fn remove(&mut self, live: &Manifest, cause: Removal, user: Option<&ObjectId>) {
-        let id = live.id();
-        let mut step = Step::new(Write::Delete(cause), live.clone(), &self.snapshot.behaviour);
-        match user {
-            Some(user) if id.kind == Kind::Function && cause == Removal::Asked => {
-                step.risks.push(Risk::StillUsedBy(user.clone()));
-            }
-            Some(user) => {
-                let is_own_history =
-                    self.goal.project.declares(user) && live.label(marks::REVISION_OF).is_some();
-                if cause == Removal::Asked && !is_own_history {
-                    let message = format!("it is not deleted, because {user} uses it");
-                    let kept = Diagnostic::warning(codes::KEPT_IN_USE, message);
-                    self.work.diagnostics.push(kept.with_object(id));
-                }
-                return;
-            }
-            None => {}
+    fn keep(&mut self, live: &Manifest, users: &BTreeSet<ObjectId>) {
+        let is_own_history = live.label(marks::REVISION_OF).is_some()
+            && users.iter().all(|user| self.goal.project.declares(user));
+        if !is_own_history {
+            let message = format!("it is not deleted, because it is used by {}", listed(users));
+            let kept = Diagnostic::warning(codes::KEPT_IN_USE, message);
+            self.work.diagnostics.push(kept.with_object(live.id()));
         }
-        self.work.rollouts.remove(&id);
-        self.work.steps.insert(id, step);
     }
+}
+
+fn listed(ids: &BTreeSet<ObjectId>) -> String {
+    Vec::from_iter(ids.iter().map(ObjectId::to_string)).join(", ")
 }

@@ -10,8 +10,6 @@ use crate::fields::environment_spec;
 
 /// A pool serves twice its size with no call waiting for more than one pod to start.
 const ROUNDS: i64 = 2;
-/// Below version 3 a pool has this many pods, whatever its spec says.
-const FIXED_POOL_SIZE: i64 = 3;
 
 impl Planner<'_> {
     pub(super) fn plan_reserves(&mut self) {
@@ -33,18 +31,13 @@ impl Planner<'_> {
             let Some(spec) = self.future(&environment).map(environment_spec) else {
                 continue;
             };
-            let is_fixed = spec.version < 3;
-            let size = if is_fixed {
-                FIXED_POOL_SIZE
-            } else {
-                spec.pool_size.unwrap_or_default()
-            };
+            let size = spec.pool_size();
             let needed = users.iter().map(|(_, pods)| pods).sum();
             if needed <= size.saturating_mul(ROUNDS) {
                 continue;
             }
             let grows = self.goal.project.declares(&environment)
-                && !is_fixed
+                && spec.version >= 3
                 && self.snapshot.behaviour.tracks_pool_pods;
             for (id, _) in users {
                 match self.work.steps.get_mut(&id) {

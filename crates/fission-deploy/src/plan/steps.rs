@@ -1,6 +1,7 @@
 //! The words that a plan is written in.
 
 use fission_package::{ArchiveRole, Contents};
+use fission_project::HealthCheck;
 use fission_types::{BuildStatus, Manifest, ObjectId, Runtime};
 
 use crate::behaviour::Behaviour;
@@ -81,6 +82,12 @@ pub(crate) enum Reason {
     NewBuilder,
     /// A function's pods must load this package or environment again.
     Loads(ObjectId),
+    /// Its pods have not read the present value of this Secret or ConfigMap.
+    Input(String),
+    /// The caller asks for new pods.
+    Restart,
+    /// A trigger of another name takes its route over.
+    Succeeded,
     /// An unfinished deploy left it diverted.
     Interrupted,
     Rebuild(Rebuild),
@@ -112,6 +119,8 @@ pub(crate) enum Rebuild {
     Labels,
     Port,
     ContainerResources,
+    /// A container has no package whose stamp could change.
+    ContainerRestart,
     /// Fission asks for an autoscaler with a minimum of 0, which Kubernetes refuses.
     ScaleToZero,
 }
@@ -131,8 +140,8 @@ pub(crate) struct Rollout {
     pub(crate) effect: Effect,
     pub(crate) rebuild: Option<Rebuild>,
     pub(crate) proof: Proof,
-    /// Whether the health check calls its new code first.
-    pub(crate) is_called: bool,
+    /// The call that its new code must answer first.
+    pub(crate) health_check: Option<HealthCheck>,
     pub(crate) cutover: Cutover,
     /// How many ready pods it has now.
     pub(crate) running: i64,
@@ -143,7 +152,7 @@ pub(crate) struct Rollout {
 impl Rollout {
     /// Whether a candidate is started: a scratch copy of the function with the new code.
     pub(crate) fn has_candidate(&self) -> bool {
-        self.proof == Proof::Load || self.is_called || self.cutover.diverts()
+        self.proof == Proof::Load || self.health_check.is_some() || self.cutover.diverts()
     }
 }
 
@@ -199,8 +208,6 @@ pub(crate) enum Risk {
     SmallPool { size: i64, needed: i64 },
     /// Old code may start on the new environment, or new code with the old entry point.
     Mixed,
-    /// This object leads to a function that is deleted.
-    StillUsedBy(ObjectId),
 }
 
 /// Why a function cannot take the detour.

@@ -325,7 +325,7 @@ fn a_plan_that_would_lose_something_is_refused() {
     let namesake =
         json!({"metadata": {"namespace": "production"}, "spec": {"createingress": true}});
     let namesake = merged(exposed.live[&Kind::HttpTrigger].clone(), &namesake);
-    exposed.running.all_triggers.push(manifest(&namesake));
+    exposed.running.all_triggers = Some(vec![manifest(&namesake)]);
     for (scene, kind, patch, expected) in [
         (stateful, Kind::Function, &label, ErrorKind::Unsupported),
         (versioned, Kind::Function, &label, ErrorKind::Unsupported),
@@ -389,4 +389,76 @@ fn a_pool_grows_for_a_function_with_many_pods() {
         assert_eq!(work.reserves.get(&id(Kind::Environment)), reserve);
         assert_eq!(work.steps[&id(Kind::Function)].risks, risks);
     }
+}
+
+/// `spec` is an HTTP trigger's, but for its function. The trigger has no owner.
+fn route(namespace: &str, name: &str, spec: &Value) -> Manifest {
+    let metadata =
+        json!({"namespace": namespace, "name": name, "creationTimestamp": "2020-01-01T00:00:00Z"});
+    let base = json!({"methods": ["GET"], "functionref": {"type": "name", "name": name}});
+    let object = json!({"metadata": metadata, "spec": merged(base, spec)});
+    Manifest::of_kind(Kind::HttpTrigger, object)
+}
+
+fn plan_routes(release: Release, held: Option<Manifest>, wanted: &[Manifest]) -> Work {
+    let running = Running {
+        all_triggers: Some(Vec::from_iter(held.clone())),
+        ..Running::default()
+    };
+    let mut snapshot = Snapshot::new(Behaviour::of(release));
+    snapshot.add(held.filter(|held| held.namespace() == "shop"));
+    let objects = wanted.iter().cloned().map(DesiredObject::new);
+    let goal = Goal::new(Project::new(owner()).with_objects(objects), false);
+    let options = DeployOptions::default();
+    let planner = Planner::compare(&goal, &snapshot, &options).unwrap();
+    planner.schedule(&running).unwrap()
+}
+
+#[test]
+fn a_new_route_takes_no_calls_of_another_and_gets_its_own() {
+    use Release::{V1_22, V1_27};
+
+    let (path, prefix) = (|it| json!({"relativeurl": it}), |it| json!({"prefix": it}));
+    let with = |spec, more| merged(spec, &more);
+    let (conflict, overlap) = (Some("route-conflict"), Some("route-overlap"));
+    #[rustfmt::skip]
+    let cases = [
+        (V1_27, "blog", path("/a"), path("/a"), conflict),
+        (V1_22, "blog", path("/a"), path("/a"), conflict),
+        (V1_27, "blog", path("/a/{x}"), path("/a/{y}"), conflict),
+        (V1_27, "blog", path("/a"), path("/ab"), None),
+        (V1_27, "blog", path("/a"), with(path("/a"), json!({"methods": ["POST"]})), None),
+        (V1_27, "blog", path("/a"), with(path("/a"), json!({"host": "shop.example"})), overlap),
+        (V1_27, "blog", with(path("/a"), json!({"host": "blog.example"})), path("/a"), None),
+        (V1_27, "shop", path("/items/{id}"), path("/items/new"), overlap),
+        (V1_27, "shop", path("/items/{id:[0-9]+}"), path("/items/new"), None),
+        (V1_27, "shop", path("/{rest:.*}"), path("/items/{id}"), overlap),
+        (V1_27, "shop", path("/items/new"), path("/items/{id}"), None),
+        (V1_22, "shop", path("/items/new"), path("/items/{id}"), overlap),
+        (V1_27, "blog", prefix("/blog"), path("/blog/post"), overlap),
+        (V1_27, "blog", prefix("/blog"), path("/blogs"), None),
+        (V1_27, "blog", path("/api/v1"), prefix("/api"), None),
+        (V1_27, "blog", prefix("/"), path("/a"), None),
+    ];
+    for (release, namespace, held, wanted, expected) in cases {
+        let (old, new) = (
+            route(namespace, "old", &held),
+            route("shop", "new", &wanted),
+        );
+        let work = plan_routes(release, Some(old), &[new]);
+        let found = work.diagnostics.first().map(|found| found.code.as_str());
+        assert_eq!(found, expected, "{release} {namespace} {held} {wanted}");
+    }
+}
+
+#[test]
+fn of_new_routes_the_wider_is_made_later() {
+    let paths = ["/{all:.*}", "/items/new", "/items/{id}"];
+    let wanted = paths.map(|it| route("shop", &it.len().to_string(), &json!({"relativeurl": it})));
+    let work = plan_routes(Release::V1_27, None, &wanted);
+    let order = wanted.map(|it| work.route_order.get(&it.id()).copied());
+    assert_eq!(
+        (order, work.diagnostics),
+        ([Some(2), None, Some(1)], vec![])
+    );
 }

@@ -1,6 +1,7 @@
 //! What a plan knows of the cluster. This file is plain data, and the others read it.
 
 mod code;
+mod inputs;
 mod read;
 mod running;
 
@@ -10,6 +11,7 @@ use fission_package::ArchiveRole;
 use fission_types::{Kind, Manifest, ObjectId};
 
 pub(crate) use self::code::{digest_mark, vouched_digest};
+pub(crate) use self::inputs::{Fingerprints, Input, InputKind, Usage, usages};
 pub(crate) use self::running::{Router, Running};
 use crate::FileChange;
 use crate::behaviour::Behaviour;
@@ -31,6 +33,8 @@ pub(crate) struct Snapshot {
     pub(crate) code: BTreeMap<(ObjectId, ArchiveRole), StoredCode>,
     /// For each revision that a function is to switch to, what its present package holds.
     pub(crate) replaced_code: BTreeMap<(ObjectId, ArchiveRole), StoredCode>,
+    /// The Secrets and ConfigMaps that the project reads, as far as the account may read them.
+    pub(crate) inputs: BTreeMap<Input, Fingerprints>,
 }
 
 /// An archive on the cluster, beside the code that the project has for it.
@@ -53,6 +57,7 @@ impl Snapshot {
             asked: BTreeSet::new(),
             code: BTreeMap::new(),
             replaced_code: BTreeMap::new(),
+            inputs: BTreeMap::new(),
         }
     }
 

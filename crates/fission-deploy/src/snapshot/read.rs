@@ -49,6 +49,7 @@ impl Snapshot {
             snapshot.read_own_packages(cluster, goal, &named).await?;
         }
         snapshot.read_code(cluster, &goal.project).await?;
+        snapshot.read_inputs(cluster, &goal.project).await?;
         Ok(snapshot)
     }
 
@@ -59,10 +60,16 @@ impl Snapshot {
         named: &BTreeSet<ObjectId>,
     ) -> Result<()> {
         let mut selectors = vec![format!("{}=true", marks::TRIAL)];
-        if let Owner::Function { name, .. } = goal.project.owner() {
-            let label = marks::revision_label(name);
-            selectors.push(format!("{}={label}", marks::REVISION_OF));
+        let mut functions = BTreeSet::from_iter(
+            (named.iter().filter(|id| id.kind == Kind::Function)).map(|id| id.name.as_str()),
+        );
+        match goal.project.owner() {
+            Owner::Unmarked => functions.clear(),
+            Owner::Function { name, .. } => drop(functions.insert(name)),
+            _ => {}
         }
+        let labels = functions.into_iter().map(marks::revision_label);
+        selectors.extend(labels.map(|label| format!("{}={label}", marks::REVISION_OF)));
         let mut lists = Vec::new();
         for namespace in goal.project.namespaces() {
             for selector in &selectors {
@@ -94,6 +101,8 @@ impl Snapshot {
 fn lists_for(goal: &Goal, named: &BTreeSet<ObjectId>) -> BTreeMap<(Kind, String), Need> {
     let has_weights =
         (goal.project.objects().iter()).any(|object| object.manifest().get(WEIGHTS).is_some());
+    // Whatever leads to a function that goes must be known.
+    let may_remove = goal.prune || goal.removed.iter().any(|id| id.kind == Kind::Function);
     let mut lists = BTreeMap::new();
     for namespace in goal.project.namespaces() {
         for kind in Kind::all() {
@@ -101,7 +110,7 @@ fn lists_for(goal: &Goal, named: &BTreeSet<ObjectId>) -> BTreeMap<(Kind, String)
                 Kind::Environment | Kind::Package | Kind::Function => Need::Required,
                 Kind::HttpTrigger | Kind::FunctionVersion | Kind::FunctionAlias => Need::Optional,
                 Kind::CanaryConfig if has_weights => Need::Optional,
-                _ if goal.prune && !NEVER_PRUNED.contains(kind) => Need::Optional,
+                _ if may_remove && !NEVER_PRUNED.contains(kind) => Need::Optional,
                 _ => continue,
             };
             lists.insert((*kind, namespace.to_owned()), need);

@@ -6,8 +6,9 @@ use fission_client::{Component, ListOptions, ResourceApiExt, Scope};
 use fission_types::{Kind, Manifest, Result};
 use futures::future::try_join_all;
 
-use crate::behaviour::Behaviour;
 use crate::cluster::{Cluster, Seen, seen};
+use crate::diversion::undiverted;
+use crate::fields::is_terminating;
 use crate::rollout::{Pod, read_pods, read_services};
 
 #[derive(Default)]
@@ -20,8 +21,8 @@ pub(crate) struct Running {
     pub(crate) router: Option<Router>,
     /// The project's namespaces in which Fission's pruner deletes archives that are in use.
     pub(crate) pruned_blindly: BTreeSet<String>,
-    /// The HTTP triggers of all namespaces, where their names matter and the account may list them.
-    pub(crate) all_triggers: Vec<Manifest>,
+    /// The HTTP triggers of all namespaces that Fission serves, if the account may list them.
+    pub(crate) all_triggers: Option<Vec<Manifest>>,
 }
 
 /// The chart's settings that decide which pod a call reaches.
@@ -36,11 +37,7 @@ pub(crate) struct Router {
 }
 
 impl Running {
-    pub(crate) async fn read(
-        cluster: &Cluster,
-        behaviour: &Behaviour,
-        namespaces: BTreeSet<&str>,
-    ) -> Result<Self> {
+    pub(crate) async fn read(cluster: &Cluster, namespaces: BTreeSet<&str>) -> Result<Self> {
         let pods = namespaces
             .iter()
             .map(|namespace| read_pods(cluster, namespace));
@@ -52,7 +49,7 @@ impl Running {
             try_join_all(services),
             Component::read(&cluster.client, "router"),
             Component::read(&cluster.client, "storagesvc"),
-            all_triggers(cluster, behaviour),
+            all_triggers(cluster),
         )?;
         let names = || namespaces.iter().map(|namespace| (*namespace).to_owned());
         let is_blind_to = |namespace: &String| {
@@ -94,11 +91,20 @@ fn prunes_blindly(storage: &Component, namespace: &str) -> bool {
         && !searched.any(|name| name.trim() == namespace)
 }
 
-async fn all_triggers(cluster: &Cluster, behaviour: &Behaviour) -> Result<Vec<Manifest>> {
-    if !behaviour.shares_ingress_names || cluster.client.kube().is_none() {
-        return Ok(Vec::new());
+async fn all_triggers(cluster: &Cluster) -> Result<Option<Vec<Manifest>>> {
+    if cluster.client.kube().is_none() {
+        return Ok(Some(Vec::new()));
     }
     let api = cluster.api();
     let listing = api.list_all(Kind::HttpTrigger, Scope::Cluster, ListOptions::default());
-    Ok(seen(listing.await)?.ok().unwrap_or_default())
+    let Seen::Yes(all) = seen(listing.await)? else {
+        return Ok(None);
+    };
+    let mut served = Vec::new();
+    for trigger in all.into_iter().filter(|trigger| !is_terminating(trigger)) {
+        if cluster.client.serves_namespace(trigger.namespace()).await? != Some(false) {
+            served.push(undiverted(trigger));
+        }
+    }
+    Ok(Some(served))
 }

@@ -4,8 +4,8 @@ import { badge, card } from "./display.js";
 import { element, fill } from "./dom.js";
 
 /** @param {Reply} reply */
-function drawReply({ status, latency_ms: latency, response_raw: body, headers, truncated }) {
-  const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value}`);
+function drawReply({ status, latency_ms: latency, response_raw: body, header_list: headers, truncated }) {
+  const lines = headers.map(([name, value]) => `${name}: ${value}`);
   return [
     element(
       "div",

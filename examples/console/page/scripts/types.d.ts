@@ -79,7 +79,7 @@ interface Reply {
   status: number;
   latency_ms: number;
   response_raw: string;
-  headers: Record<string, string>;
+  header_list: [string, string][];
   truncated: boolean;
 }
 

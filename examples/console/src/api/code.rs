@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::fields::required_code;
 use super::functions::{tagged, updated};
-use super::inputs::{Named, Parameters, Submission, Upload};
+use super::inputs::{Bare, Named, Parameters, Submission, Upload};
 use super::{Answer, blocking};
 use crate::callers::Caller;
 use crate::failure::{Failure, Outcome};
@@ -107,6 +107,11 @@ pub(super) async fn replace(
 ) -> Outcome<Response> {
     let edit: Edit = fields.read()?;
     let report = if let Some(upload) = upload {
+        if edit.code.is_some() || edit.file.is_some() {
+            return Err(Failure::bad_request(
+                "an upload replaces all the code, so it takes no `code` or `file`: send one file's text as `code`",
+            ));
+        }
         let code = uploaded(&named.caller, upload).await?;
         named
             .editable()
@@ -181,7 +186,7 @@ pub(super) fn verdict(diagnostics: &[Diagnostic]) -> Json<Value> {
     Json(json!({"ok": !diagnostics.iter().any(Diagnostic::is_error), "diagnostics": diagnostics}))
 }
 
-pub(super) async fn roll_back(named: Named) -> Outcome<Response> {
+pub(super) async fn roll_back(named: Named, _: Bare) -> Outcome<Response> {
     let report = named
         .editable()
         .await?

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::fields::NewName;
-use super::inputs::{Named, Submission};
+use super::inputs::{Bare, Named, Submission};
 use super::summaries::{self, language_of, summary};
 use super::{Answer, Created, all, objects};
 use crate::callers::Caller;
@@ -81,7 +81,7 @@ fn spec_of(request: &NewEnvironment) -> Outcome<EnvironmentSpec> {
     Ok(spec)
 }
 
-pub(super) async fn delete(named: Named) -> Answer {
+pub(super) async fn delete(named: Named, bare: Bare) -> Answer {
     let functions = all::<Function>(&named.caller).await?;
     if let Some(user) = functions
         .iter()
@@ -92,5 +92,5 @@ pub(super) async fn delete(named: Named) -> Answer {
             format!("the function {} uses this environment", user.id().name),
         ));
     }
-    objects::delete::<Environment>(named).await
+    objects::delete::<Environment>(named, bare).await
 }

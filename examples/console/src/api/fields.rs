@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 use fission_sdk::types::{GoDuration, is_dns_label};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_aux::serde_introspection::serde_introspect;
 use serde_json::{Map, Value};
 
 use crate::failure::{Failure, Outcome};
@@ -57,11 +58,44 @@ impl Fields {
         self.0.iter()
     }
 
+    pub(super) fn remove(&mut self, name: &str) {
+        self.0.remove(name);
+    }
+
+    /// Adds the fields of the query to those of the body.
+    pub(super) fn add(&mut self, more: Self) -> Outcome<()> {
+        for (name, value) in more.0 {
+            if self.0.insert(name.clone(), value).is_some() {
+                return Err(Failure::bad_request(format!("`{name}` is given twice")));
+            }
+        }
+        Ok(())
+    }
+
+    /// A field that `T` lacks is refused, since the request would do something else than it says.
     pub(super) fn read<T: DeserializeOwned>(&self) -> Outcome<T> {
+        self.read_beside::<T, NoFields>()
+    }
+
+    /// The same, where `Rest` takes the other fields.
+    pub(super) fn read_beside<T: DeserializeOwned, Rest: DeserializeOwned>(&self) -> Outcome<T> {
+        let known = [serde_introspect::<T>(), serde_introspect::<Rest>()].concat();
+        if let Some(unknown) = self.0.keys().find(|name| !known.contains(&name.as_str())) {
+            let takes = match known.as_slice() {
+                [] => "no fields".to_owned(),
+                names => format!("`{}`", names.join("`, `")),
+            };
+            return Err(Failure::bad_request(format!(
+                "there is no field `{unknown}`: this request takes {takes}"
+            )));
+        }
         serde_path_to_error::deserialize(&self.0)
             .map_err(|error| Failure::bad_request(error.to_string()))
     }
 }
+
+#[derive(Deserialize)]
+pub(super) struct NoFields {}
 
 /// Null and empty text mean "left out", except that a file of code can be empty.
 fn is_given(name: &str, value: &Value) -> bool {

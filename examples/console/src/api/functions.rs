@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::fields::{Lifetime, NewName, end_of};
-use super::inputs::{Named, Submission};
+use super::inputs::{Bare, Named, Submission};
 use super::summaries::{function_summary, merged};
 use super::{Answer, Created, code};
 use crate::callers::Caller;
@@ -60,7 +60,7 @@ pub(super) async fn show(named: Named) -> Outcome<Response> {
     Ok(tagged(&info, merged(detail(&info), source)))
 }
 
-pub(super) async fn delete(named: Named) -> Answer {
+pub(super) async fn delete(named: Named, _: Bare) -> Answer {
     let report = named
         .conditional(&named.function().describe().await?)
         .delete()
@@ -79,11 +79,16 @@ struct NewClone {
 pub(super) async fn clone(named: Named, Submission { fields, .. }: Submission) -> Created {
     let request: NewClone = fields.read()?;
     let name = request.new_name.0.as_str();
-    let route = named
-        .caller
-        .route(request.route.as_deref().unwrap_or(name))?;
     named.caller.admit_function_name(name)?;
-    let copy = named.editable().await?.clone_to(name, Some(&route)).await?;
+    let info = named.admitted().await?;
+    // The copy has the original's variables, so it is no more public than that.
+    let default = Some(name).filter(|_| !info.http_triggers.is_empty());
+    let route = request.route.as_deref().or(default);
+    let route = route.map(|route| named.caller.route(route)).transpose()?;
+    let copy = named
+        .conditional(&info)
+        .clone_to(name, route.as_deref())
+        .await?;
     Ok((
         StatusCode::CREATED,
         Json(detail(&copy.function.describe_after(&copy.report).await?)),

@@ -9,12 +9,12 @@ use fission_sdk::deploy::{FunctionHandle, FunctionInfo};
 use fission_sdk::types::is_dns_subdomain;
 use serde_json::{Map, Value};
 
-use super::fields::Fields;
+use super::fields::{Fields, NoFields};
 use crate::callers::Caller;
 use crate::failure::{Failure, Outcome};
 
-/// What a client might expect to take effect, and the console never passes on. Other unknown
-/// fields are ignored.
+/// What a client might expect to take effect, and the console never passes on. A tenant that
+/// sends one gets 403, and not the 400 of any unknown field.
 const REFUSED_FIELDS: [&str; 13] = [
     "podspec",
     "container",
@@ -80,7 +80,8 @@ impl<S: Send + Sync> FromRequest<S> for Submission {
 
     async fn from_request(request: Request, _: &S) -> Outcome<Self> {
         let caller = caller_of(request.extensions())?;
-        let submission = match Encoding::of(request.headers()) {
+        let query = query_fields(request.uri())?;
+        let mut submission = match Encoding::of(request.headers()) {
             Encoding::Json => Self::from_json(
                 &Bytes::from_request(request, &())
                     .await
@@ -95,12 +96,11 @@ impl<S: Send + Sync> FromRequest<S> for Submission {
                 .await?
             }
             Encoding::Zip => {
-                let fields = query_fields(request.uri())?;
                 let bytes = Bytes::from_request(request, &())
                     .await
                     .map_err(unreadable)?;
                 Self {
-                    fields,
+                    fields: Fields::default(),
                     upload: Some(Upload {
                         file_name: "code.zip".to_owned(),
                         bytes,
@@ -108,7 +108,9 @@ impl<S: Send + Sync> FromRequest<S> for Submission {
                 }
             }
         };
+        submission.fields.add(query)?;
         refuse_foreign_fields(&caller, &submission.fields)?;
+        submission.fields.remove("namespace");
         Ok(submission)
     }
 }
@@ -173,6 +175,18 @@ fn refuse_foreign_fields(caller: &Caller, fields: &Fields) -> Outcome<()> {
         }
     }
     Ok(())
+}
+
+/// A request that takes no fields.
+pub(super) struct Bare;
+
+impl<S: Send + Sync> FromRequest<S> for Bare {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, state: &S) -> Outcome<Self> {
+        let Submission { fields, .. } = Submission::from_request(request, state).await?;
+        fields.read().map(|NoFields {}| Self)
+    }
 }
 
 /// The query's parameters.

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use axum::Json;
 use axum::http::StatusCode;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use fission_sdk::client::{Invocation, Router};
 use fission_sdk::deploy::FunctionInfo;
 use fission_sdk::types::{HttpMethod, HttpTrigger, Route, RouteMatch, absolute_path};
@@ -231,12 +232,14 @@ async fn exchange(router: Router, call: Invocation, limit: usize) -> fission_sdk
         ));
     }
     let mut headers = BTreeMap::<String, String>::new();
+    let mut header_list = Vec::new();
     for (name, value) in response.headers() {
+        let value = String::from_utf8_lossy(value.as_bytes()).into_owned();
         let joined = headers
             .entry(name.to_string())
-            .and_modify(|earlier| earlier.push_str(", "))
-            .or_default();
-        joined.push_str(&String::from_utf8_lossy(value.as_bytes()));
+            .and_modify(|earlier| earlier.push_str(", "));
+        joined.or_default().push_str(&value);
+        header_list.push((name.to_string(), value));
     }
     let (mut pieces, mut body) = (response.into_body(), Vec::new());
     while body.len() <= limit
@@ -250,7 +253,9 @@ async fn exchange(router: Router, call: Invocation, limit: usize) -> fission_sdk
         "status": status,
         "latency_ms": start.elapsed().as_millis(),
         "response_raw": String::from_utf8_lossy(&body),
+        "response_base64": BASE64_STANDARD.encode(&body),
         "headers": headers,
+        "header_list": header_list,
         "truncated": truncated,
     }))
 }

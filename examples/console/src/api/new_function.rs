@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::http::StatusCode;
 use axum::{Extension, Json};
 use fission_sdk::deploy::Deployed;
-use fission_sdk::types::{Environment, ExecutorType, MountReference, Runtime};
+use fission_sdk::types::{Environment, ExecutorType, Runtime};
 use fission_sdk::{Code, FunctionDeployment};
 use serde::Deserialize;
 use serde_json::json;
@@ -52,13 +52,18 @@ pub(super) async fn create(
     Extension(caller): Extension<Caller>,
     Submission { fields, upload }: Submission,
 ) -> Created {
-    let request: NewFunction = fields.read()?;
+    let request = fields.read_beside::<NewFunction, NewCode>()?;
     let name = request.name.0.as_str();
     caller.admit_function_name(name)?;
     let route = caller.route(request.route.as_deref().unwrap_or(name))?;
-    let mut function = with_code(&caller, name, fields.read()?, upload)
-        .await?
-        .with_route(route);
+    let mut function = with_code(
+        &caller,
+        name,
+        fields.read_beside::<_, NewFunction>()?,
+        upload,
+    )
+    .await?
+    .with_route(route);
     for method in &request.methods {
         function = function.with_method(method.as_str());
     }
@@ -105,7 +110,13 @@ pub(super) async fn check(
     Extension(caller): Extension<Caller>,
     Submission { fields, upload }: Submission,
 ) -> Answer {
-    let function = with_code(&caller, "function", fields.read()?, upload).await?;
+    let function = with_code(
+        &caller,
+        "function",
+        fields.read_beside::<_, NewFunction>()?,
+        upload,
+    )
+    .await?;
     Ok(verdict(&caller.fission.check(function).await?))
 }
 
@@ -121,6 +132,9 @@ async fn with_code(
         None => request.language.as_deref().map(str::parse).transpose()?,
     };
     let code = match upload {
+        Some(_) if request.code.is_some() => {
+            return Err(Failure::bad_request("give `code` or an upload, not both"));
+        }
         Some(upload) => uploaded(caller, upload).await?,
         None if environment.is_none() && runtime.is_none() => {
             return Err(Failure::bad_request(
@@ -184,15 +198,12 @@ fn with_settings(
     for secret in &request.secrets {
         caller.admit_secret(secret)?;
     }
-    let mounts = |names: &[String]| {
-        names
-            .iter()
-            .map(|name| MountReference::new(caller.namespace(), name))
-            .collect()
-    };
+    function = request
+        .secrets
+        .iter()
+        .fold(function, FunctionDeployment::with_secret);
+    function = (request.configmaps.iter()).fold(function, FunctionDeployment::with_config_map);
     Ok(function.with_settings(|mut settings| {
-        settings.secrets = mounts(&request.secrets);
-        settings.config_maps = mounts(&request.configmaps);
         settings.function_timeout = request.timeout.map(i64::from).or(settings.function_timeout);
         settings
     }))

@@ -8,7 +8,7 @@ use fission_sdk::project::{DesiredObject, Owner};
 use fission_sdk::types::{FissionKind, ObjectId};
 use serde_json::{Value, json};
 
-use super::inputs::Named;
+use super::inputs::{Bare, Named};
 use super::summaries::merged;
 use super::{Answer, Created};
 use crate::callers::Caller;
@@ -42,7 +42,7 @@ pub(super) async fn create<K: FissionKind>(
     ))
 }
 
-pub(super) async fn delete<K: FissionKind>(Named { caller, name, .. }: Named) -> Answer {
+pub(super) async fn delete<K: FissionKind>(Named { caller, name, .. }: Named, _: Bare) -> Answer {
     let id = ObjectId::new(K::KIND, caller.namespace(), &name);
     if !caller
         .fission

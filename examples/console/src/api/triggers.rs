@@ -79,7 +79,7 @@ async fn create<K: Trigger>(
     Extension(caller): Extension<Caller>,
     Submission { fields, .. }: Submission,
 ) -> Created {
-    let request: NewTrigger = fields.read()?;
+    let request = fields.read_beside::<NewTrigger, K::Request>()?;
     let function = existing_name(&request.function)?;
     let name = match request.name {
         Some(NewName(name)) => name,
@@ -88,7 +88,7 @@ async fn create<K: Trigger>(
     let trigger = K::from_request(
         &name,
         FunctionReference::named(function),
-        fields.read()?,
+        fields.read_beside::<K::Request, NewTrigger>()?,
         &caller,
     )?;
     caller.admit_function(&caller.fission.function(function).describe().await?.function)?;
