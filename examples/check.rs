@@ -7,15 +7,15 @@
 mod common;
 
 use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use common::code_flags::CodeFlags;
+use common::say::say;
 use common::{diagnostics, outcome};
 use fission_sdk::project::{Destination, name_from_path};
 use fission_sdk::types::{Release, Severity};
-use fission_sdk::validate::{Checker, ReadLimits};
+use fission_sdk::validate::Checker;
 use fission_sdk::{Code, Diagnostic, Error, ErrorKind, FunctionDeployment, Project, Result};
 use serde_json::json;
 
@@ -23,7 +23,7 @@ use serde_json::json;
 #[derive(Debug, clap::Parser)]
 #[command(name = "check")]
 struct Arguments {
-    /// A project, a spec directory, a YAML or JSON manifest file, or a file or folder of code
+    /// A project, a spec directory, a file or folder of manifests (`-` for standard input), or a file or folder of code
     path: PathBuf,
     /// The release to check against: v1.22.0 to v1.27.0, or main
     #[arg(long, value_name = "RELEASE", default_value_t = Release::default())]
@@ -34,74 +34,123 @@ struct Arguments {
     /// Print one JSON value on standard output
     #[arg(long)]
     json: bool,
+    /// Print each finding on standard output as an annotation for GitHub Actions
+    #[arg(long, conflicts_with = "json")]
+    github: bool,
+    /// Show the notes, which are otherwise only counted
+    #[arg(long)]
+    notes: bool,
     #[command(flatten)]
     code: CodeFlags,
 }
 
+#[derive(Clone, Copy)]
 enum Subject {
-    Project,
+    Folder,
     ManifestFile,
+    StandardInput,
     Code,
 }
 
 fn main() -> ExitCode {
-    outcome::exit(run(outcome::parse()))
+    outcome::exit(run(&outcome::parse()))
 }
 
-fn run(arguments: Arguments) -> ExitCode {
+fn run(arguments: &Arguments) -> ExitCode {
     let (path, json) = (&arguments.path, arguments.json);
     let checker = arguments
         .allow
         .iter()
         .fold(Checker::new(arguments.fission), Checker::allow);
-    let found = match classify(path) {
+    let subject = classify(path);
+    let found = match subject {
         Subject::Code => check_code(&checker, path, &arguments.code),
         _ if arguments.code.any() => {
             return outcome::wrong_usage(
-                "the flags for code do not apply to a project or a manifest file",
+                "the flags for code do not apply to a project or to manifests",
                 json,
             );
         }
-        Subject::Project => Project::load(path).map(|project| project.check(&checker)),
-        Subject::ManifestFile => check_manifest_file(&checker, path),
+        Subject::Folder => Project::check_folder(path, &checker),
+        Subject::ManifestFile => check_file(&checker, path),
+        Subject::StandardInput => Project::check_manifests("<stdin>", std::io::stdin(), &checker),
     };
-    match found.and_then(Error::refuse_errors) {
-        Ok(found) => {
-            report(&found, &arguments);
-            ExitCode::SUCCESS
-        }
-        Err(error) => outcome::failure_beside(&error, json.then(|| json!({"diagnostics": []}))),
+    let outcome = found.and_then(Error::refuse_errors);
+    let found = outcome
+        .as_deref()
+        .unwrap_or_else(|error| error.diagnostics());
+    let is_note = |found: &&Diagnostic| found.severity == Severity::Note;
+    diagnostics::print(
+        found
+            .iter()
+            .filter(|found| arguments.notes && is_note(found)),
+    );
+    if arguments.github {
+        let shown = found
+            .iter()
+            .filter(|found| arguments.notes || !is_note(found));
+        shown.for_each(|found| {
+            outcome::print(diagnostics::annotation(found, folder_of(path, subject)))
+        });
     }
+    if let Err(error) = &outcome {
+        let status = outcome::failure_beside(error, json.then(|| json!({"diagnostics": []})));
+        if found.iter().any(|found| !found.is_error()) {
+            say!("Besides the errors{}.", tally(found, arguments));
+        } else if found.is_empty() && arguments.github {
+            let mut failure = Diagnostic::error(error.kind().as_str(), error.message());
+            failure.help = error.help().map(str::to_owned);
+            outcome::print(diagnostics::annotation(&failure, None));
+        }
+        return status;
+    }
+    diagnostics::print(found.iter().filter(|found| !is_note(found)));
+    if json {
+        outcome::print_json(&json!({"diagnostics": found}));
+    } else {
+        outcome::print(format!(
+            "No errors for Fission {}{}.\n",
+            arguments.fission,
+            tally(found, arguments)
+        ));
+    }
+    ExitCode::SUCCESS
 }
 
 fn classify(path: &Path) -> Subject {
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    if !path.is_dir() && matches!(extension.to_str(), Some("yaml" | "yml" | "json" | "jsonl")) {
+    if path == "-" {
+        Subject::StandardInput
+    } else if !path.is_dir()
+        && matches!(extension.to_str(), Some("yaml" | "yml" | "json" | "jsonl"))
+    {
         Subject::ManifestFile
     } else if Project::detect(path) {
-        Subject::Project
+        Subject::Folder
     } else {
         Subject::Code
     }
 }
 
-fn check_manifest_file(checker: &Checker, path: &Path) -> Result<Vec<Diagnostic>> {
-    // One byte past the limit is enough for the checker to refuse the file.
-    let most_bytes = ReadLimits::default().max_file_bytes as u64 + 1;
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(most_bytes).read_to_end(&mut bytes))
-        .map_err(|error| {
-            Error::new(
-                ErrorKind::InvalidInput,
-                format!("cannot read {}", path.display()),
-            )
-            .with_source(error)
-        })?;
-    Ok(checker.check_manifest_file(
-        &path.file_name().unwrap_or_default().to_string_lossy(),
-        &bytes,
-    ))
+/// The folder from which diagnostics name their files.
+fn folder_of(path: &Path, subject: Subject) -> Option<&Path> {
+    match subject {
+        Subject::StandardInput => None,
+        _ if path.is_dir() => Some(path),
+        _ => path.parent(),
+    }
+}
+
+fn check_file(checker: &Checker, path: &Path) -> Result<Vec<Diagnostic>> {
+    let file = File::open(path).map_err(|error| {
+        Error::new(
+            ErrorKind::InvalidInput,
+            format!("cannot read {}", path.display()),
+        )
+        .with_source(error)
+    })?;
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    Project::check_manifests(&name, file, checker)
 }
 
 fn check_code(checker: &Checker, path: &Path, flags: &CodeFlags) -> Result<Vec<Diagnostic>> {
@@ -112,14 +161,11 @@ fn check_code(checker: &Checker, path: &Path, flags: &CodeFlags) -> Result<Vec<D
     Ok(function.to_project(&destination)?.check(checker))
 }
 
-fn report(found: &[Diagnostic], arguments: &Arguments) {
-    diagnostics::print(found);
-    if arguments.json {
-        return outcome::print_json(&json!({"diagnostics": found}));
-    }
+/// How many warnings and notes there are, each after a comma.
+fn tally(found: &[Diagnostic], arguments: &Arguments) -> String {
     let count = |severity| match found
         .iter()
-        .filter(|diagnostic| diagnostic.severity == severity)
+        .filter(|found| found.severity == severity)
         .count()
     {
         0 => String::new(),
@@ -127,8 +173,10 @@ fn report(found: &[Diagnostic], arguments: &Arguments) {
         many => format!(", {many} {severity}s"),
     };
     let (warnings, notes) = (count(Severity::Warning), count(Severity::Note));
-    outcome::print(format!(
-        "No errors for Fission {}{warnings}{notes}.\n",
-        arguments.fission
-    ));
+    let hint = if notes.is_empty() || arguments.notes {
+        ""
+    } else {
+        " (see --notes)"
+    };
+    format!("{warnings}{notes}{hint}")
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fission_package::{ArchiveRole, Code, Contents};
 use fission_types::{Diagnostic, Environment, ExecutorType, Function, Kind, Package};
-use fission_validate::{Checker, CodeTarget, Surroundings};
+use fission_validate::{Checker, CodeTarget, Surroundings, codes};
 
 use crate::{DesiredObject, Project, choose_grace_periods};
 
@@ -13,6 +13,14 @@ impl Project {
     /// references and code. Objects without a namespace are judged as if in the one namespace that
     /// the others name, or else in `default`.
     pub fn check(&self, checker: &Checker) -> Vec<Diagnostic> {
+        self.check_among(checker, Surroundings::offline())
+    }
+
+    pub(crate) fn check_among(
+        &self,
+        checker: &Checker,
+        surroundings: Surroundings,
+    ) -> Vec<Diagnostic> {
         let named = self.namespaces();
         let namespace = named
             .first()
@@ -21,7 +29,8 @@ impl Project {
         let placed =
             choose_grace_periods(self.clone().with_default_namespace(namespace), [].iter());
         let mut found = self.diagnostics().to_vec();
-        found.extend(placed.check_resources(checker, Surroundings::offline()));
+        found.extend(self.assumed_namespace(namespace));
+        found.extend(placed.check_resources(checker, surroundings));
         // A few faults, such as a jar that would be unpacked, show at both levels.
         let fault = |diagnostic: &Diagnostic| (diagnostic.object.clone(), diagnostic.code.clone());
         let known: BTreeSet<_> = found
@@ -39,6 +48,26 @@ impl Project {
         found
     }
 
+    /// Objects of which only some name a namespace come apart when they are deployed to another.
+    fn assumed_namespace(&self, namespace: &str) -> Option<Diagnostic> {
+        let is_unplaced = |object: &&DesiredObject| {
+            object.manifest().kind().is_namespaced() && object.manifest().namespace().is_empty()
+        };
+        let is_named = |object: &DesiredObject| object.manifest().namespace() == namespace;
+        let is_mixed = namespace != "default" && self.objects().iter().any(is_named);
+        let first = self
+            .objects()
+            .iter()
+            .find(is_unplaced)
+            .filter(|_| is_mixed)?;
+        let message = format!(
+            "this names no namespace, so it is deployed apart from the objects in {namespace:?} unless that is the target's namespace too"
+        );
+        let warning = Diagnostic::warning(codes::NAMESPACE_ASSUMED, message)
+            .with_help("set `metadata.namespace` on every object, or on none");
+        Some(first.locate(warning.with_field("metadata").with_object(first.id())))
+    }
+
     /// Checks its resources, and their references among themselves and to `surroundings`.
     pub fn check_resources(
         &self,
@@ -46,8 +75,12 @@ impl Project {
         mut surroundings: Surroundings,
     ) -> Vec<Diagnostic> {
         for object in self.objects() {
-            if let Some(code) = object.code(ArchiveRole::Source) {
-                surroundings = surroundings.with_source(object.id(), code.clone());
+            if let Some(code) = object
+                .code(ArchiveRole::Source)
+                .cloned()
+                .or_else(|| inlined_source(object))
+            {
+                surroundings = surroundings.with_source(object.id(), code);
             }
             if let Some(code) = object.code(ArchiveRole::Deployment) {
                 surroundings = surroundings.with_deployment(object.id(), code.clone());
@@ -126,6 +159,14 @@ impl Project {
             .map(|diagnostic| object.locate(diagnostic.with_object(id.clone())))
             .collect()
     }
+}
+
+fn inlined_source(object: &DesiredObject) -> Option<Contents> {
+    object.manifest().get("/spec/source/literal")?;
+    let package: Package = object.manifest().decode().ok()?;
+    Code::bytes("code", package.spec.source()?.literal()?)
+        .scan()
+        .ok()
 }
 
 fn code_and_target(

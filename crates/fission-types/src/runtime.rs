@@ -156,6 +156,12 @@ impl Runtime {
         }
     }
 
+    /// Whether its server hands a request with this method to the function.
+    pub fn takes_method(self, method: &str) -> bool {
+        !matches!(self, Self::Python | Self::PythonFastApi)
+            || !matches!(method, "PATCH" | "CONNECT" | "TRACE")
+    }
+
     /// Whether a function sees the variables of its pod. Shell functions do not.
     pub fn passes_variables(self) -> bool {
         self != Self::Binary

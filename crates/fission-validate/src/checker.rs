@@ -64,6 +64,12 @@ impl Checker {
         self.release
     }
 
+    /// The limits within which it reads manifests.
+    #[must_use]
+    pub fn read_limits(&self) -> &ReadLimits {
+        &self.read_limits
+    }
+
     /// Whether `code` was passed to [`allow`](Self::allow).
     #[must_use]
     pub fn allows(&self, code: &str) -> bool {

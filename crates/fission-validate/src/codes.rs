@@ -33,7 +33,7 @@ codes! {
     MANIFEST_SYNTAX = "manifest-syntax", "correct the YAML or JSON";
     NOT_A_MANIFEST = "not-a-manifest", "a manifest has the keys `apiVersion`, `kind`, `metadata` and `spec`";
     REPEATED_KEY = "repeated-key", "remove one of them";
-    UNQUOTED_TEXT = "unquoted-text", "put the value in quotes";
+
     FOREIGN_KIND = "foreign-kind", "`kubectl apply --dry-run=server` checks other Kubernetes objects";
 
     UNKNOWN_KIND = "unknown-kind", "use one of Fission's kinds";
@@ -58,6 +58,10 @@ codes! {
     REQUEST_ABOVE_LIMIT = "request-above-limit", "lower the request or raise the limit";
     INVALID_IMAGE = "invalid-image", "write a name such as `ghcr.io/fission/python-env`, with an optional tag or digest";
     RUNTIME_CONTAINER_NAME = "runtime-container-name", "name the container after the environment, or give it a `command`";
+    POD_CONFLICT = "pod-conflict", "remove or rename one of them";
+    MISSING_VOLUME = "missing-volume", "declare the volume in `podspec.volumes`, or correct the name";
+    IMAGE_MISMATCH = "image-mismatch", "use a pair such as `ghcr.io/fission/go-env` and `ghcr.io/fission/go-builder`";
+    QUANTITY_UNIT = "quantity-unit", "write memory as `128Mi`, and CPU as `500m` or `2`";
     SHORT_GRACE_PERIOD = "short-grace-period", "set the Environment's `terminationGracePeriod` to the longest `functionTimeout` or more";
     EMPTY_PACKAGE = "empty-package", "give it a `deployment` archive, or a `source` archive to build";
     INVALID_ARCHIVE = "invalid-archive", "give the archive one of `literal`, `url` and `oci`";
@@ -94,6 +98,9 @@ codes! {
     JAR_NEEDS_KEEPARCHIVE = "jar-needs-keeparchive", "set `keeparchive: true` on the Environment";
     BUILD_SCRIPT_MISSING = "build-script-missing", "add the script to the source archive, or correct the command";
     BUILD_SCRIPT_NOT_EXECUTABLE = "build-script-not-executable", "run `chmod +x` on it, or use a command such as `sh build.sh`";
+    BUILD_SCRIPT_INVALID = "build-script-invalid";
+    SCALING_WITHOUT_REQUEST = "scaling-without-request", "set `resources.requests` on the Function or its Environment";
+    METHOD_UNSUPPORTED = "method-unsupported", "use another method, such as POST or PUT";
     ROUTE_CONFLICT = "route-conflict", "change the path, host or methods of one of them";
     ROUTE_OVERLAP = "route-overlap", "make the paths distinct, for example with a pattern such as `{id:[0-9]+}`";
 

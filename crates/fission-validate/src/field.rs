@@ -3,6 +3,8 @@
 use fission_types::{Diagnostic, GoDuration};
 use serde_json::{Map, Value};
 
+use crate::secrets::{HIDDEN, is_secret, without_credentials};
+
 const QUOTED_CHARS: usize = 120;
 
 /// A value and its path. Like Go's decoder, the accessors give a zero value for what is absent.
@@ -113,6 +115,7 @@ impl<'a> Field<'a> {
         match self.value {
             Value::Array(_) => "a list".into(),
             Value::Object(_) => "a map".into(),
+            _ if is_secret(&self.path) => HIDDEN.into(),
             Value::String(text) => quote(text),
             other => other.to_string(),
         }
@@ -147,6 +150,7 @@ pub(crate) fn child_path(parent: &str, key: &str) -> String {
 
 /// The user's text in quotes, shortened, with control characters escaped.
 pub(crate) fn quote(text: &str) -> String {
+    let text = without_credentials(text);
     let shown: String = text.chars().take(QUOTED_CHARS).collect();
     let ellipsis = if shown.len() < text.len() { "..." } else { "" };
     format!("{}{ellipsis}", Value::String(shown))
@@ -171,4 +175,35 @@ pub(crate) fn suggestion<'k>(
         .filter(|(score, _)| *score >= CLOSE_ENOUGH);
     let (_, closest) = scored.max_by(|left, right| left.0.total_cmp(&right.0))?;
     Some(format!("did you mean `{closest}`?"))
+}
+
+/// The candidate that `written` differs from by a letter or two, whatever the case.
+pub(crate) fn near_miss<'a>(
+    written: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let written = written.to_lowercase();
+    let allowed = written.len().div_ceil(4).min(3);
+    let distance = |candidate: &str| strsim::osa_distance(&written, &candidate.to_lowercase());
+    candidates
+        .into_iter()
+        .filter(|candidate| {
+            candidate.len().abs_diff(written.len()) <= allowed && candidate.len() < 256
+        })
+        .map(|candidate| (distance(candidate), candidate))
+        .filter(|(distance, _)| *distance <= allowed)
+        .min()
+        .map(|(_, candidate)| candidate)
+}
+
+/// The first few names, quoted.
+pub(crate) fn listing(names: &[impl AsRef<str>]) -> String {
+    const SHOWN: usize = 5;
+    let quoted: Vec<_> = names
+        .iter()
+        .take(SHOWN)
+        .map(|name| format!("`{}`", name.as_ref()))
+        .collect();
+    let more = if names.len() > SHOWN { ", ..." } else { "" };
+    format!("{}{more}", quoted.join(", "))
 }

@@ -14,6 +14,7 @@ mod report;
 mod route_path;
 mod rules;
 mod schema;
+mod secrets;
 mod syntax;
 #[cfg(test)]
 mod testing;

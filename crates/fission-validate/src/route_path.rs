@@ -179,7 +179,7 @@ fn patterns(path: &str) -> impl Iterator<Item = Option<Hir>> {
     written.map(|(_, pattern)| regex_syntax::parse(&RouteTemplate::translate_pattern(pattern)).ok())
 }
 
-fn split_outside_braces(path: &str) -> Vec<&str> {
+pub(crate) fn split_outside_braces(path: &str) -> Vec<&str> {
     let mut depth = 0_usize;
     let is_separator = |letter| {
         match letter {

@@ -14,6 +14,7 @@ pub(super) const OBJECT_DUPLICATE: &str = "duplicate-object";
 pub(super) const PATTERN_INVALID: &str = "pattern-invalid";
 pub(super) const PATTERN_UNMATCHED: &str = "pattern-unmatched";
 pub(super) const SPEC_INVALID: &str = "spec-invalid";
+pub(super) const SPEC_SKIPPED: &str = "spec-skipped";
 pub(super) const SPEC_UNREADABLE: &str = "spec-unreadable";
 pub(super) const SPECIGNORE_DIFFERS: &str = "specignore-differs";
 

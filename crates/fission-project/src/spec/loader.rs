@@ -1,20 +1,25 @@
 //! Sorts the documents of a spec directory, and joins packages to their archives.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use fission_package::{ArchiveRole, Contents};
-use fission_types::{Diagnostic, Error, ErrorKind, Kind, Manifest, ObjectId, Result};
-use fission_validate::{Document, ManifestFile, SourceMap};
+use fission_package::{ArchiveRole, Contents, Shape};
+use fission_types::{
+    Diagnostic, Error, ErrorKind, ExecutorType, Kind, Manifest, ObjectId, Result, Severity,
+};
+use fission_validate::codes::{FOREIGN_KIND, NOT_A_MANIFEST, UNKNOWN_KIND};
+use fission_validate::{Document, SourceMap};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::archive::ArchiveSpec;
-use super::directory::{self, SpecDirectory, SpecFile};
+use super::directory::{SpecDirectory, SpecFile};
 use super::{ARCHIVE_KIND, CONFIG_FILE, CONFIG_KIND, LoadOptions, codes};
 use crate::{DesiredObject, Owner, Project};
 
 const ARCHIVE_SCHEME: &str = "archive://";
+/// What `fission env create` gives.
+const USUAL_POOL_SIZE: i64 = 3;
 
 /// Every release of the CLI reads these, whatever their `apiVersion` says.
 const CLASSIC_KINDS: [Kind; 7] = [
@@ -29,7 +34,10 @@ const CLASSIC_KINDS: [Kind; 7] = [
 /// Released CLIs skip these, so a project may hold another tool's kind of the same name.
 const NEWER_KINDS: [Kind; 3] = [Kind::CanaryConfig, Kind::FunctionAlias, Kind::Workflow];
 
-#[derive(Deserialize, Default)]
+/// A document with one of these is an object, or a part of one.
+const OBJECT_KEYS: [&str; 6] = ["kind", "metadata", "spec", "items", "include", "uid"];
+
+#[derive(Deserialize, Default, PartialEq)]
 #[serde(default)]
 struct DeploymentConfig {
     name: String,
@@ -47,6 +55,7 @@ struct Loader<'a> {
 }
 
 pub(super) fn load(directory: &SpecDirectory, options: &LoadOptions) -> Result<Project> {
+    directory.refuse_chart()?;
     let mut diagnostics = Vec::new();
     let files = directory.files(&mut diagnostics);
     let mut loader = Loader {
@@ -64,28 +73,14 @@ pub(super) fn load(directory: &SpecDirectory, options: &LoadOptions) -> Result<P
 
 impl Loader<'_> {
     fn read_file(&mut self, file: &SpecFile) {
-        let limits = &self.options.read_limits;
-        // One byte over the limit is enough to be refused.
-        let bytes = match directory::read_start(
-            &file.path,
-            (limits.max_file_bytes as u64).saturating_add(1),
-        ) {
-            Ok(bytes) => bytes,
-            Err(cause) => {
-                return self
-                    .diagnostics
-                    .push(directory::unreadable(&file.name, &cause));
-            }
-        };
-        let (documents, problems) =
-            ManifestFile::read_with_limits(&file.name, &bytes, limits).into_parts();
+        let (documents, problems) = file.read(&self.options.read_limits);
         self.diagnostics.extend(problems);
         for document in documents {
             match (document.kind_name(), applied_kind(&document)) {
                 (_, Some(kind)) => self.add_object(document, kind),
-                (Some(CONFIG_KIND), _) => self.add_config(document),
+                (Some(CONFIG_KIND), _) if !is_openshift(&document) => self.add_config(document),
                 (Some(ARCHIVE_KIND), _) => self.add_archive(document),
-                (name, None) => self.report(document.source_map(), "kind", skipped(name)),
+                _ => self.report(document.source_map(), "kind", not_applied(&document)),
             }
         }
     }
@@ -111,26 +106,29 @@ impl Loader<'_> {
     }
 
     fn add_config(&mut self, document: Document) {
-        let Some((config, origin)) =
+        // The CLI marks objects with a bare number as it prints, and those must still be found.
+        let printed = Some(&document.value()["uid"])
+            .filter(|uid| uid.is_number() || uid.is_boolean())
+            .map(Value::to_string);
+        let Some((mut config, origin)) =
             self.decode::<DeploymentConfig>(document, &["name", "uid"], &[])
         else {
             return;
         };
-        if let Some((_, earlier)) = self
-            .config
-            .as_ref()
-            .filter(|(earlier, _)| earlier.uid != config.uid)
-        {
-            let message = format!("this uid replaces a different one at {}", place(earlier));
-            let help =
-                "the uid decides which objects may be changed or pruned: keep one DeploymentConfig";
-            self.report(
-                &origin,
-                "uid",
-                Diagnostic::warning(codes::CONFIG_DUPLICATE, message).with_help(help),
-            );
+        config.uid = printed.unwrap_or(config.uid);
+        match &self.config {
+            Some((first, _)) if *first == config => {}
+            Some((_, first)) => {
+                let message = format!(
+                    "another DeploymentConfig, at {}, names a different project",
+                    place(first)
+                );
+                let error = Diagnostic::error(codes::CONFIG_DUPLICATE, message)
+                    .with_help("keep one, and move the other project out of this folder or list it in .specignore");
+                self.report(&origin, "uid", error);
+            }
+            None => self.config = Some((config, origin)),
         }
-        self.config = Some((config, origin));
     }
 
     fn add_archive(&mut self, document: Document) {
@@ -221,6 +219,7 @@ impl Loader<'_> {
         }
         let owner = self.owner(has_errors);
         let scanned = self.scan_archives();
+        self.choose_pool_sizes();
         let objects = std::mem::take(&mut self.objects);
         let objects: Vec<_> = objects
             .into_iter()
@@ -236,11 +235,7 @@ impl Loader<'_> {
     }
 
     fn owner(&mut self, has_errors: bool) -> Owner {
-        let warning = Diagnostic::warning(
-            codes::CONFIG_MISSING,
-            "the project has no uid, so what it deploys is not marked as its own and cannot be updated or pruned",
-        )
-        .with_help("add a DeploymentConfig with a `name` and a random `uid`, as `fission spec init` does");
+        let warning = missing_uid();
         match self.config.take() {
             Some((config, _)) if !config.uid.is_empty() => {
                 return Owner::specs(config.name, config.uid);
@@ -255,17 +250,43 @@ impl Loader<'_> {
         Owner::Unmarked
     }
 
+    /// From version 3, Fission takes no `poolsize` for a pool of none, from which no call gets a pod.
+    /// That suits only an environment whose functions all have pods of their own.
+    fn choose_pool_sizes(&mut self) {
+        let mut needs_pool = BTreeMap::<_, bool>::new();
+        for (function, _) in &self.objects {
+            if let (Kind::Function, Some(environment)) =
+                (function.kind(), function.environment_id())
+            {
+                *needs_pool.entry(environment.name).or_default() |=
+                    function.executor() == ExecutorType::Poolmgr;
+            }
+        }
+        for (object, _) in &mut self.objects {
+            if object.kind() == Kind::Environment
+                && object.get("/spec/version") == Some(&json!(3))
+                && object.get("/spec/poolsize").is_none()
+                && needs_pool.get(object.name()) != Some(&false)
+            {
+                object.set("/spec/poolsize", USUAL_POOL_SIZE);
+            }
+        }
+    }
+
     /// The contents of each archive that is in order, scanned once however many packages use it.
     fn scan_archives(&mut self) -> BTreeMap<String, Contents> {
-        let used: BTreeSet<_> = self
+        // Whether each archive that is used is source.
+        let references = self
             .objects
             .iter()
-            .flat_map(|(manifest, _)| archive_references(manifest))
-            .map(|(.., name)| name)
+            .flat_map(|(manifest, _)| archive_references(manifest));
+        let used: BTreeMap<_, _> = references
+            .map(|(role, _, name)| (name, role == ArchiveRole::Source))
             .collect();
         let mut scanned = BTreeMap::new();
         for (name, (archive, origin)) in &self.archives {
-            if !used.contains(name.as_str()) {
+            let reported = self.diagnostics.len();
+            if !used.contains_key(name.as_str()) {
                 let error = Diagnostic::error(
                     codes::ARCHIVE_UNUSED,
                     format!("no package uses archive `{name}`"),
@@ -278,6 +299,11 @@ impl Loader<'_> {
             } else if let Some(contents) =
                 archive.scan(self.directory, origin, self.options, &mut self.diagnostics)
             {
+                if used[name.as_str()] && is_unbuildable(&contents) {
+                    let said = self.diagnostics.iter_mut().skip(reported);
+                    said.filter(|found| found.code == codes::PATTERN_UNMATCHED)
+                        .for_each(|cause| cause.severity = Severity::Error);
+                }
                 scanned.insert(name.clone(), contents);
             }
         }
@@ -315,39 +341,60 @@ impl Loader<'_> {
     }
 }
 
-fn applied_kind(document: &Document) -> Option<Kind> {
-    let kind = Kind::from_exact(document.kind_name()?)?;
-    let group = document.value()["apiVersion"]
-        .as_str()
-        .and_then(|version| version.split_once('/'));
-    let is_foreign = group.is_some_and(|(group, _)| group != "fission.io");
-    (CLASSIC_KINDS.contains(&kind) || (NEWER_KINDS.contains(&kind) && !is_foreign)).then_some(kind)
+pub(super) fn missing_uid() -> Diagnostic {
+    let message = "the project has no uid, so what it deploys is not marked as its own and cannot be updated or pruned";
+    Diagnostic::warning(codes::CONFIG_MISSING, message).with_help(
+        "add a DeploymentConfig with a `name` and a random `uid`, as `fission spec init` does",
+    )
 }
 
-fn skipped(kind: Option<&str>) -> Diagnostic {
-    let Some(kind) = kind else {
-        return Diagnostic::warning(
-            codes::KIND_SKIPPED,
-            "this document has no `kind`, and is skipped",
-        )
-        .with_help("add the kind, or list the file in .specignore");
+fn applied_kind(document: &Document) -> Option<Kind> {
+    let kind = Kind::from_exact(document.kind_name()?)?;
+    let is_newer = NEWER_KINDS.contains(&kind) && !document.is_foreign();
+    (CLASSIC_KINDS.contains(&kind) || is_newer).then_some(kind)
+}
+
+/// OpenShift has a DeploymentConfig of its own.
+fn is_openshift(document: &Document) -> bool {
+    document.is_foreign() && document.value().get("spec").is_some()
+}
+
+/// What to say of a document that is not applied. One that was meant to be is an error, since a
+/// prune would delete its object.
+pub(super) fn not_applied(document: &Document) -> Diagnostic {
+    let Some(kind) = document.kind_name() else {
+        let keys = document
+            .value()
+            .as_object()
+            .into_iter()
+            .flat_map(|fields| fields.keys());
+        let is_object = keys
+            .map(|key| key.to_lowercase())
+            .any(|key| OBJECT_KEYS.contains(&key.as_str()));
+        let (severity, code) = match is_object {
+            true => (Severity::Error, NOT_A_MANIFEST),
+            false => (Severity::Warning, codes::SPEC_SKIPPED),
+        };
+        return Diagnostic::new(severity, code, "this document has no `kind`")
+            .with_help("add the kind, remove a stray `---`, or list the file in .specignore");
     };
+    let message = format!("this {kind} is not part of a spec project, and is skipped");
+    if document.is_foreign() {
+        return Diagnostic::note(FOREIGN_KIND, message).with_help("apply it with kubectl");
+    }
+    if Kind::from_exact(kind).is_some() {
+        return Diagnostic::warning(codes::KIND_SKIPPED, message)
+            .with_help("apply it with kubectl, and list its file in .specignore");
+    }
     let applied = CLASSIC_KINDS
         .iter()
         .chain(&NEWER_KINDS)
         .map(|kind| kind.as_str());
-    let help = match applied
-        .chain([CONFIG_KIND, ARCHIVE_KIND])
-        .find(|name| *name != kind && name.eq_ignore_ascii_case(kind))
-    {
+    let help = match document.kind_meant(applied.chain([CONFIG_KIND, ARCHIVE_KIND])) {
         Some(name) => format!("did you mean `{name}`?"),
-        None => "apply it with kubectl, and list its file in .specignore".to_owned(),
+        None => "correct the kind, or give another tool's object its `apiVersion`".to_owned(),
     };
-    Diagnostic::warning(
-        codes::KIND_SKIPPED,
-        format!("this {kind} is not part of a spec project, and is skipped"),
-    )
-    .with_help(help)
+    Diagnostic::error(UNKNOWN_KIND, format!("Fission has no kind `{kind}`")).with_help(help)
 }
 
 /// The role, key and archive name of each `archive://` URL of a Package.
@@ -370,6 +417,16 @@ fn archive_references(
                     .strip_prefix(ARCHIVE_SCHEME)?,
             ))
         })
+}
+
+/// Only the compilers' builders take one file that is not zipped.
+fn is_unbuildable(source: &Contents) -> bool {
+    let is_compiled = |path: &str| [".go", ".rs", ".cs"].iter().any(|end| path.ends_with(end));
+    source.shape() == Shape::File
+        && !source
+            .entries()
+            .iter()
+            .any(|entry| is_compiled(entry.path()))
 }
 
 fn declared_twice(code: &str, what: &str, first: &SourceMap) -> Diagnostic {

@@ -6,6 +6,7 @@ mod codes;
 mod directory;
 mod glob;
 mod loader;
+mod manifests;
 mod specignore;
 #[cfg(test)]
 mod tests;
@@ -13,7 +14,7 @@ mod tests;
 use std::path::{Path, PathBuf};
 
 use fission_package::Limits;
-use fission_types::Result;
+use fission_types::{Diagnostic, Result};
 use fission_validate::ReadLimits;
 
 pub(crate) use self::base::Base;
@@ -105,6 +106,14 @@ impl Project {
     /// As [`Project::load`].
     pub fn load_with(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
         loader::load(&SpecDirectory::open(path.as_ref())?, options)
+    }
+
+    /// Why some objects may be missing from it: a file or a document that could hold them was not
+    /// read. Nothing may be pruned then.
+    pub fn skipped_input(&self) -> Option<&Diagnostic> {
+        let mut found = self.diagnostics().iter();
+        self.unread_part()
+            .or_else(|| found.find(|found| found.code == codes::SPEC_SKIPPED))
     }
 
     /// Whether `path` is for [`Project::load`] rather than a function's code. A folder whose `specs/`

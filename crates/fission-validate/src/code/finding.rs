@@ -7,6 +7,7 @@ use fission_types::{Diagnostic, Severity};
 use super::image::Provenance;
 use super::problem::Problem;
 use super::source::Source;
+use crate::field::listing;
 
 /// The images on which a finding is sure to be a failure. On any other it is a warning.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -165,29 +166,6 @@ impl Finding {
     }
 }
 
-/// The candidate that `wanted` is most like, if it is near enough to be a slip.
-pub(super) fn nearest<'a>(
-    wanted: &str,
-    candidates: impl IntoIterator<Item = &'a str>,
-) -> Option<&'a str> {
-    let wanted = wanted.to_lowercase();
-    let allowed = wanted.len().div_ceil(4).min(3);
-    candidates
-        .into_iter()
-        .filter(|candidate| {
-            candidate.len().abs_diff(wanted.len()) <= allowed && candidate.len() < 256
-        })
-        .map(|candidate| {
-            (
-                strsim::osa_distance(&wanted, &candidate.to_lowercase()),
-                candidate,
-            )
-        })
-        .filter(|(distance, _)| *distance <= allowed)
-        .min()
-        .map(|(_, candidate)| candidate)
-}
-
 /// Advice that names the entry points which would work.
 pub(super) fn entry_point_advice(working: &[String], otherwise: &str) -> String {
     match working {
@@ -195,16 +173,4 @@ pub(super) fn entry_point_advice(working: &[String], otherwise: &str) -> String 
         [only] => format!("set the entry point to `{only}`"),
         several => format!("set the entry point to one of {}", listing(several)),
     }
-}
-
-/// The first few names, quoted.
-pub(super) fn listing(names: &[impl AsRef<str>]) -> String {
-    const SHOWN: usize = 5;
-    let quoted: Vec<_> = names
-        .iter()
-        .take(SHOWN)
-        .map(|name| format!("`{}`", name.as_ref()))
-        .collect();
-    let more = if names.len() > SHOWN { ", ..." } else { "" };
-    format!("{}{more}", quoted.join(", "))
 }

@@ -6,13 +6,13 @@ use std::collections::HashMap;
 use fission_package::Contents;
 use fission_types::{Error, ErrorKind, Result, Runtime};
 
-use super::finding::listing;
 use super::inspection::Inspection;
 use super::language::{LANGUAGES, Language, best_version};
 use super::limits::CodeLimits;
 use super::source::is_listed;
 use super::target::CodeTarget;
 use super::{paths, python};
+use crate::field::listing;
 
 /// Names of files and functions that mark a handler, the strongest first.
 const USUAL_NAMES: [&str; 7] = [

@@ -7,12 +7,13 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use fission_package::{Contents, Shape};
 use fission_types::{Diagnostic, Severity};
 
-use super::finding::{Finding, nearest};
+use super::finding::Finding;
 use super::image::Provenance;
 use super::limits::CodeLimits;
 use super::paths;
 use super::source::Source;
 use super::target::CodeTarget;
+use crate::field::near_miss;
 
 /// A parser that has lost its way reports many errors for one mistake.
 const MOST_SYNTAX_ERRORS_PER_FILE: usize = 10;
@@ -96,7 +97,7 @@ impl<'a> Inspection<'a> {
         wanted: &str,
         names: impl IntoIterator<Item = &'n str>,
     ) -> Option<&'n str> {
-        (!self.is_flooded()).then(|| nearest(wanted, names))?
+        (!self.is_flooded()).then(|| near_miss(wanted, names))?
     }
 
     /// The file that `path` was probably meant to be: misspelt, or in another folder.
@@ -109,7 +110,7 @@ impl<'a> Inspection<'a> {
                 .filter(|candidate| !candidate.contains("node_modules/"))
         };
         let is_namesake = |candidate: &&str| paths::file_name(candidate) == paths::file_name(path);
-        let found = nearest(path, own_files()).or_else(|| {
+        let found = near_miss(path, own_files()).or_else(|| {
             own_files()
                 .filter(is_namesake)
                 .min_by_key(|found| found.len())

@@ -2,11 +2,12 @@
 
 use fission_types::Runtime;
 
-use super::finding::{Certain, Finding, entry_point_advice, nearest};
+use super::finding::{Certain, Finding, entry_point_advice};
 use super::inspection::Inspection;
 use super::language::{Language, Loading, no_entry_points};
 use super::paths;
 use super::problem::Problem;
+use crate::field::near_miss;
 
 pub(super) const LANGUAGE: Language = Language {
     runtimes: &[Runtime::Jvm, Runtime::JvmJersey],
@@ -80,7 +81,7 @@ fn missing_class(inspection: &Inspection<'_>, class: &str) -> Finding {
         .find(|found| paths::file_name(found) == paths::file_name(&wanted));
     let working = Vec::from_iter(
         namesake
-            .or_else(|| nearest(&wanted, classes.iter().copied()))
+            .or_else(|| near_miss(&wanted, classes.iter().copied()))
             .map(|found| found.replace('/', ".")),
     );
     let help = if classes.is_empty() {

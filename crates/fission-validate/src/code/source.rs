@@ -5,6 +5,8 @@ use std::sync::OnceLock;
 
 use encoding_rs::{Encoding, UTF_8};
 
+use crate::secrets::without_credentials;
+
 /// Minified code has lines that no terminal should be shown.
 const LONGEST_EXCERPT: usize = 400;
 
@@ -70,7 +72,7 @@ impl Source {
         Position {
             line,
             column: shown(offset).chars().count() + 1,
-            excerpt: shown(end)
+            excerpt: without_credentials(&shown(end.min(start + 16 * LONGEST_EXCERPT)))
                 .trim_end_matches(['\r', '\n'])
                 .chars()
                 .take(LONGEST_EXCERPT)

@@ -3,6 +3,8 @@ use serde_json::Value;
 
 use super::SourceMap;
 use super::normalize::Normalizer;
+use crate::field::near_miss;
+use crate::rules::is_foreign;
 use crate::schema::Shape;
 
 /// One object of a [`ManifestFile`](crate::ManifestFile).
@@ -40,6 +42,20 @@ impl Document {
         kind.as_str()
     }
 
+    /// Whether it is an object of another API than Fission's, and no slip for one of Fission's kinds.
+    #[must_use]
+    pub fn is_foreign(&self) -> bool {
+        let api_version = self.value["apiVersion"].as_str().unwrap_or_default();
+        self.kind_name()
+            .is_some_and(|kind| is_foreign(api_version, kind))
+    }
+
+    /// The one of `kinds` that its own kind is a slip for.
+    #[must_use]
+    pub fn kind_meant<'k>(&self, kinds: impl IntoIterator<Item = &'k str>) -> Option<&'k str> {
+        near_miss(self.kind_name()?, kinds)
+    }
+
     /// Takes the object and its source map.
     #[must_use]
     pub fn into_parts(self) -> (Value, SourceMap) {
@@ -48,9 +64,9 @@ impl Document {
 
     /// Rewrites the object as Fission's CLI would read it, given that it is a `kind`.
     ///
-    /// Keys match in any case, bare numbers and booleans become strings where one is wanted, and nulls are dropped.
+    /// Keys match in any case, a bare number or boolean keeps its text as typed where text is wanted, and nulls are dropped.
     /// A required key that is absent gets Go's zero value, and `apiVersion` is set. Each unknown key is dropped with
-    /// a warning. A value of the wrong type stays, for [`Checker::check_objects`](crate::Checker::check_objects).
+    /// a warning, or an error for a near miss of a known one. A value of the wrong type stays, for [`Checker::check_objects`](crate::Checker::check_objects).
     ///
     /// ```
     /// use fission_types::Kind;
@@ -58,18 +74,18 @@ impl Document {
     ///
     /// let yaml = b"metadata: {name: 2024}\nspec: {PoolSize: 1, keeparchiv: true}";
     /// let (mut documents, _) = ManifestFile::read("env.yaml", yaml).into_parts();
-    /// let warnings = documents[0].normalize(Kind::Environment);
+    /// let found = documents[0].normalize(Kind::Environment);
     /// assert_eq!(documents[0].value()["metadata"]["name"], "2024");
     /// assert_eq!(documents[0].value()["spec"]["poolsize"], 1);
-    /// assert_eq!(warnings[0].help.as_deref(), Some("did you mean `keeparchive`?"));
+    /// assert_eq!(found[0].help.as_deref(), Some("did you mean `keeparchive`?"));
     /// ```
     pub fn normalize(&mut self, kind: Kind) -> Vec<Diagnostic> {
-        let warnings = Normalizer::run(&mut self.value, Shape::of_kind(kind), &self.source_map);
+        let found = Normalizer::run(&mut self.value, Shape::of_kind(kind), &self.source_map);
         if let Value::Object(entries) = &mut self.value {
             entries.insert("apiVersion".into(), API_VERSION.into());
             entries.insert("kind".into(), kind.as_str().into());
         }
-        warnings
+        found
     }
 
     /// Like [`normalize`](Self::normalize), for a document that is not a Kubernetes object.

@@ -69,7 +69,7 @@ impl ManifestFile {
         &self.documents
     }
 
-    /// An error for each document that could not be read, and a warning for each repeated key.
+    /// An error for each document that could not be read, and a finding for each key whose value a repeat hides.
     #[must_use]
     pub fn diagnostics(&self) -> &[Diagnostic] {
         &self.diagnostics
@@ -93,7 +93,7 @@ impl ManifestFile {
                 break;
             }
         }
-        self.diagnostics.extend(builder.into_warnings());
+        self.diagnostics.extend(builder.into_repeats());
     }
 
     fn add(&mut self, text: &Arc<SourceText>, node: Node) {

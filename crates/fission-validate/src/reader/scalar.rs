@@ -5,9 +5,9 @@ use serde_json::{Number, Value};
 /// The largest float below which every whole number is exact.
 const EXACT_FLOATS: f64 = 9_007_199_254_740_992.0;
 
-/// The JSON value of unquoted text, or `None` for infinity and NaN, which JSON lacks.
-pub(super) fn resolve(text: &str) -> Option<Value> {
-    Some(match text {
+/// The JSON value of unquoted text. Infinity and NaN, which JSON lacks, stay text.
+pub(super) fn resolve(text: &str) -> Value {
+    match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
         "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => {
             true.into()
@@ -15,10 +15,8 @@ pub(super) fn resolve(text: &str) -> Option<Value> {
         "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => {
             false.into()
         }
-        ".nan" | ".NaN" | ".NAN" => return None,
-        _ if matches!(unsigned(text), ".inf" | ".Inf" | ".INF") => return None,
         _ => number(text).map_or_else(|| text.into(), Value::Number),
-    })
+    }
 }
 
 fn number(text: &str) -> Option<Number> {

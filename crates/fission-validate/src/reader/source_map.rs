@@ -5,6 +5,8 @@ use std::sync::Arc;
 use fission_types::Diagnostic;
 
 use super::text::SourceText;
+use crate::codes;
+use crate::secrets::is_secret;
 
 /// A place in a file. Both numbers start at 1, and columns count characters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,10 +111,19 @@ impl SourceMap {
     }
 
     /// Adds the file, line, column and source excerpt that belong to the diagnostic's field.
+    ///
+    /// The excerpt shows no value but that field's, and not that if it may be secret.
     #[must_use]
     pub fn locate(&self, diagnostic: Diagnostic) -> Diagnostic {
-        let position = self.position(diagnostic.field.as_deref().unwrap_or_default());
-        self.text.point_at(diagnostic, position)
+        let field = diagnostic.field.as_deref().unwrap_or_default();
+        let (place, rest) = self.nearest(field);
+        // The line of a list's item, or of the document, is that of whichever key comes first.
+        let is_own_line = !field.is_empty() && (place.children.is_empty() || !field.ends_with(']'));
+        let is_public = rest.is_empty()
+            && is_own_line
+            && !is_secret(field)
+            && diagnostic.code != codes::UNKNOWN_FIELD;
+        self.text.quote_at(diagnostic, place.position, is_public)
     }
 
     /// How a number or boolean was written, if that differs from how it prints.

@@ -50,7 +50,7 @@ fn plain_values_mean_what_they_do_in_go() {
         "0x"
     ]);
     assert_eq!(read["a"], expected);
-    assert_eq!(yaml("on: 1\n2: 3"), json!({"true": 1, "2": 3}));
+    assert_eq!(yaml("on: 1\n2: 3"), json!({"on": 1, "2": 3}));
 }
 
 #[test]
@@ -216,17 +216,14 @@ spec:
     let warnings = documents[0].normalize(Kind::Function);
     let expected = json!({
         "apiVersion": "fission.io/v1", "kind": "Function",
-        "metadata": {"name": "7", "labels": {"release": "1.1", "blank": ""}},
+        "metadata": {"name": "7", "labels": {"release": "1.10", "blank": ""}},
         "spec": {
             "concurrency": 5, "InvokeStrategy": {}, "environment": {"name": "python", "namespace": ""},
             "package": {"packageref": {"resourceversion": "12"}}, "resources": {"limits": {"cpu": "0.5"}},
         },
     });
     assert_eq!(documents[0].value(), &expected);
-    assert_eq!(
-        problems(&warnings),
-        ["a.yaml:2:30 unquoted-text", "a.yaml:4:3 unknown-field"]
-    );
+    assert_eq!(problems(&warnings), ["a.yaml:4:3 unknown-field"]);
 }
 
 #[test]

@@ -8,6 +8,7 @@ use serde::de::IgnoredAny;
 
 use super::Position;
 use crate::codes;
+use crate::secrets::{HIDDEN, key_of, without_credentials};
 
 /// Inlined archives make lines of hundreds of kilobytes, which nobody wants quoted.
 const EXCERPT_CHARS: usize = 200;
@@ -71,28 +72,50 @@ impl SourceText {
         sections
     }
 
-    /// Adds the file, the position and that line's text.
+    /// Adds the file, the position and that line's key. Its value could be anything, and is hidden.
     pub(super) fn point_at(&self, diagnostic: Diagnostic, position: Position) -> Diagnostic {
-        let located = diagnostic
-            .with_file(self.name.as_str())
-            .with_line(position.line)
-            .with_column(position.column);
-        match self.excerpt(position) {
-            Some(excerpt) => located.with_excerpt(excerpt),
-            None => located,
-        }
+        self.quote_at(diagnostic, position, false)
     }
 
-    fn excerpt(&self, position: Position) -> Option<String> {
-        let start = *self.line_starts.get(position.line.checked_sub(1)?)?;
-        let mut line = self.text[start..]
-            .chars()
-            .take_while(|&letter| letter != '\n');
-        let mut excerpt: String = line.by_ref().take(EXCERPT_CHARS).collect();
-        if excerpt.chars().count() == EXCERPT_CHARS && line.next().is_some() {
-            excerpt.push_str("...");
+    /// The same, with the value if that `is_public` and the line holds no other.
+    pub(super) fn quote_at(
+        &self,
+        mut diagnostic: Diagnostic,
+        position: Position,
+        is_public: bool,
+    ) -> Diagnostic {
+        diagnostic.excerpt = self.excerpt(position, is_public);
+        diagnostic
+            .with_file(self.name.as_str())
+            .with_line(position.line)
+            .with_column(position.column)
+    }
+
+    /// The start of a line.
+    pub(super) fn line(&self, number: usize) -> String {
+        let start = self.line_starts.get(number.wrapping_sub(1));
+        let rest = start.map_or("", |&start| &self.text[start..]).chars();
+        rest.take_while(|&letter| letter != '\n')
+            .take(EXCERPT_CHARS + 1)
+            .collect()
+    }
+
+    fn excerpt(&self, position: Position, is_public: bool) -> Option<String> {
+        let line = self.line(position.line);
+        let key = key_of(&line).unwrap_or_default();
+        let value = line[key.len()..].trim_start_matches([' ', '-']);
+        let is_alone = !key.contains(['{', '['])
+            && !(value.starts_with(['{', '[', '&', '!']) && value.contains(':'));
+        let is_at_key = position.column <= key.chars().count();
+        let is_whole = line.chars().count() <= EXCERPT_CHARS;
+        let holds_one_value = is_alone && (key.is_empty() || is_at_key) && !value.contains("\":");
+        if is_public && is_whole && holds_one_value && !line.is_empty() {
+            Some(without_credentials(&line).into_owned())
+        } else if value.is_empty() {
+            is_at_key.then_some(line)
+        } else {
+            is_at_key.then(|| format!("{key} {HIDDEN}"))
         }
-        (position.column <= EXCERPT_CHARS && !excerpt.is_empty()).then_some(excerpt)
     }
 
     fn position_of(&self, offset: usize) -> Position {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use fission_types::Diagnostic;
+use fission_types::{Diagnostic, Severity};
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{Event, Marker, Options, Parser, ScalarStyle, StrInput, Tag};
 
@@ -108,7 +108,8 @@ pub(super) struct TreeBuilder<'a> {
     anchors: HashMap<usize, (Node, Weight)>,
     values: usize,
     copied_bytes: usize,
-    warnings: Vec<Diagnostic>,
+    starts_item: bool,
+    repeats: Vec<Diagnostic>,
 }
 
 impl<'a> TreeBuilder<'a> {
@@ -121,7 +122,8 @@ impl<'a> TreeBuilder<'a> {
             anchors: HashMap::new(),
             values: 0,
             copied_bytes: 0,
-            warnings: Vec::new(),
+            starts_item: false,
+            repeats: Vec::new(),
         }
     }
 
@@ -136,7 +138,7 @@ impl<'a> TreeBuilder<'a> {
         loop {
             match self.next_event()? {
                 (Event::StreamEnd, _) => return Ok(roots),
-                (event, position) if event.is_node() => roots.push(self.node(event, position, 0)?),
+                (event, position) if event.is_node() => roots.push(self.item(event, position, 0)?),
                 _ => {}
             }
         }
@@ -146,8 +148,8 @@ impl<'a> TreeBuilder<'a> {
         self.values > self.limits.max_values || self.copied_bytes > self.limits.max_alias_bytes
     }
 
-    pub(super) fn into_warnings(self) -> Vec<Diagnostic> {
-        self.warnings
+    pub(super) fn into_repeats(self) -> Vec<Diagnostic> {
+        self.repeats
     }
 
     fn next_event(&mut self) -> Built<(Event<'a>, Position)> {
@@ -165,7 +167,14 @@ impl<'a> TreeBuilder<'a> {
             .advanced(marker.line().saturating_sub(1), marker.col())
     }
 
+    /// A document or an item of a list, in which a repeated key shows that two have run together.
+    fn item(&mut self, event: Event<'a>, position: Position, depth: usize) -> Built<Node> {
+        self.starts_item = true;
+        self.node(event, position, depth)
+    }
+
     fn node(&mut self, event: Event<'a>, position: Position, depth: usize) -> Built<Node> {
+        let is_item = std::mem::take(&mut self.starts_item);
         self.spend(
             Weight {
                 values: 1,
@@ -180,7 +189,7 @@ impl<'a> TreeBuilder<'a> {
                 self.scalar(&text, style, tag.as_deref(), position)?
             }
             Event::SequenceStart(..) => self.sequence(position, depth)?,
-            Event::MappingStart(..) => self.mapping(position, depth)?,
+            Event::MappingStart(..) => self.mapping(position, depth, is_item)?,
             Event::Alias(anchor) => self.alias(anchor, position, depth)?,
             _ => return Err(self.syntax_error("a value is missing", position)),
         };
@@ -202,12 +211,15 @@ impl<'a> TreeBuilder<'a> {
         let value = match (tag.map(Tag::suffix), style) {
             (Some("binary"), _) => decode_binary(text),
             (Some("int" | "float" | "bool" | "null"), _) | (None, ScalarStyle::Plain) => {
-                scalar::resolve(text)
+                Some(scalar::resolve(text))
             }
+            // An unquoted `!word` is a tag, and its text would be lost.
+            (Some(name), ScalarStyle::Plain) if name != "str" && matches!(text, "" | "~") => None,
             _ => Some(text.into()),
         };
-        let value = value
-            .ok_or_else(|| self.syntax_error("this value has no JSON form; quote it", position))?;
+        let value = value.ok_or_else(|| {
+            self.syntax_error("a value that starts with `!` needs quotes", position)
+        })?;
         let mut node = Node::new(value, position);
         if (node.value.is_number() || node.value.is_boolean())
             && node.value.to_string().as_str() != text
@@ -228,13 +240,13 @@ impl<'a> TreeBuilder<'a> {
                     place,
                 });
             }
-            let item = self.node(event, item_position, depth + 1)?;
+            let item = self.item(event, item_position, depth + 1)?;
             place.children.insert(items.len().to_string(), item.place);
             items.push(item.value);
         }
     }
 
-    fn mapping(&mut self, position: Position, depth: usize) -> Built<Node> {
+    fn mapping(&mut self, position: Position, depth: usize, is_item: bool) -> Built<Node> {
         let mut mapping = Node::new(Map::new().into(), position);
         let mut written_keys = HashSet::new();
         loop {
@@ -251,21 +263,21 @@ impl<'a> TreeBuilder<'a> {
                 self.merge(&mut mapping, child)?;
                 continue;
             }
-            if !written_keys.insert(key.clone()) {
-                self.warn_of_repeat(&key, key_position);
+            if !written_keys.insert(key.clone()) && mapping.value[&key] != child.value {
+                self.report_repeat(&key, key_position, is_item.then_some(depth));
             }
             mapping.insert(key, child);
         }
     }
 
     fn key(&mut self, event: Event<'a>, position: Position, depth: usize) -> Built<String> {
-        match self.node(event, position, depth + 1)?.value {
+        let Node { value, place } = self.node(event, position, depth + 1)?;
+        match value {
             Value::String(text) => Ok(text),
-            value @ (Value::Number(_) | Value::Bool(_)) => Ok(value.to_string()),
-            _ => Err(self.syntax_error(
-                "a key must be plain text; is this an unrendered template?",
-                position,
-            )),
+            Value::Number(_) | Value::Bool(_) => Ok(place
+                .written
+                .map_or_else(|| value.to_string(), String::from)),
+            _ => Err(self.syntax_error("a key must be plain text", position)),
         }
     }
 
@@ -335,19 +347,34 @@ impl<'a> TreeBuilder<'a> {
             .into())
     }
 
-    fn warn_of_repeat(&mut self, key: &str, position: Position) {
-        let warning = Diagnostic::warning(
-            codes::REPEATED_KEY,
-            format!("`{key}` is repeated; the last value counts"),
-        )
-        .with_help("remove one of them, or put `---` between two objects");
-        self.warnings.push(self.text.point_at(warning, position));
+    fn report_repeat(&mut self, key: &str, position: Position, item_depth: Option<usize>) {
+        let (severity, help) = match item_depth {
+            Some(0) => (
+                Severity::Error,
+                "put `---` between two objects, or remove one of the keys",
+            ),
+            Some(_) => (
+                Severity::Error,
+                "start each item of the list with `-`, or remove one of the keys",
+            ),
+            None => (Severity::Warning, "remove one of them"),
+        };
+        let message = format!("`{key}` is repeated, which hides its earlier value");
+        let problem = Diagnostic::new(severity, codes::REPEATED_KEY, message).with_help(help);
+        self.repeats.push(self.text.point_at(problem, position));
     }
 
     fn syntax_error(&self, reason: &str, position: Position) -> Box<Diagnostic> {
-        let error = Diagnostic::error(codes::MANIFEST_SYNTAX, format!("not valid YAML or JSON: {reason}"))
-            .with_help("look here and just above for wrong indentation, a tab, an open quote or a merge conflict");
-        self.text.point_at(error, position).into()
+        let help = if self.text.line(position.line).contains("{{") {
+            "this looks like a template: render it first, as with `helm template`"
+        } else {
+            "look here and just above for wrong indentation, a tab, an open quote or a merge conflict"
+        };
+        let error = Diagnostic::error(
+            codes::MANIFEST_SYNTAX,
+            format!("not valid YAML or JSON: {reason}"),
+        );
+        self.text.point_at(error.with_help(help), position).into()
     }
 }
 

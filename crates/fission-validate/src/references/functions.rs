@@ -1,6 +1,6 @@
-use fission_types::{Kind, Release, Severity};
+use fission_types::{Kind, Release};
 
-use super::{Subject, packages, target, triggers};
+use super::{Subject, packages, spec_of, target, triggers};
 use crate::codes;
 use crate::field::{Field, quote};
 use crate::rules::{executor, grace_period};
@@ -13,6 +13,7 @@ pub(super) fn check(function: &mut Subject<'_>) {
         check_code(function, &spec);
     }
     check_secrets_and_config_maps(function, &spec);
+    check_scaling(function, &spec);
     for outcome in ["onSuccess", "onFailure"] {
         triggers::follow_function(function, &spec.at("invocation").at(outcome).at("function"));
     }
@@ -53,10 +54,18 @@ fn check_pool(function: &mut Subject<'_>, spec: &Field<'_>, environment: &Field<
         environment.at("version").number() == 3 && environment.at("poolsize").number() == 0;
     if executor(spec) == "poolmgr" && has_no_pool && !shares_pods(environment) {
         let message = "the poolmgr executor takes pods from the environment's pool, and `poolsize` there is 0";
-        function.warn(
-            spec.at("environment.name")
-                .problem(codes::EMPTY_POOL, message),
-        );
+        let package = function.world.find(&target(
+            &function.id,
+            Kind::Package,
+            &spec.at("package.packageref"),
+        ));
+        // Code in an image gets a pool of its own.
+        if !package.is_some_and(|package| spec_of(package).at("deployment.oci").is_present()) {
+            function.error(
+                spec.at("environment.name")
+                    .problem(codes::EMPTY_POOL, message),
+            );
+        }
     }
     let timeout = spec.at("functionTimeout");
     let seconds = if timeout.number() > 0 {
@@ -70,7 +79,12 @@ fn check_pool(function: &mut Subject<'_>, spec: &Field<'_>, environment: &Field<
         let message = format!(
             "a call may take {seconds} seconds, but the environment gives a replaced pod only {grace} to finish"
         );
-        function.warn(timeout.problem(codes::SHORT_GRACE_PERIOD, message));
+        let name = function.id.name.clone();
+        function.warn_once(
+            spec.at("environment.name").text(),
+            &name,
+            timeout.problem(codes::SHORT_GRACE_PERIOD, message),
+        );
     }
 }
 
@@ -128,19 +142,61 @@ fn check_secrets_and_config_maps(function: &mut Subject<'_>, spec: &Field<'_>) {
             .chain(sources)
             .filter(|used| !used.at("optional").is_set());
         for name in needed.map(|used| used.at("name")).filter(Field::is_set) {
-            let (severity, state) =
-                match known.get(&(function.id.namespace.clone(), name.text().to_owned())) {
-                    Some(true) => continue,
-                    Some(false) => (Severity::Error, "does not exist"),
-                    None => (
-                        Severity::Warning,
-                        "must be on the cluster; that was not checked",
-                    ),
-                };
-            function.report(
-                severity,
-                name.problem(code, format!("the {kind} {} {state}", name.quoted())),
+            let problem =
+                |state| name.problem(code, format!("the {kind} {} {state}", name.quoted()));
+            match known.get(&(function.id.namespace.clone(), name.text().to_owned())) {
+                Some(true) => {}
+                Some(false) => function.error(problem("does not exist")),
+                None => function.warn_once(
+                    kind,
+                    name.text(),
+                    problem("must be on the cluster; that was not checked"),
+                ),
+            }
+        }
+    }
+}
+
+/// The autoscaler measures use as a share of the request, for which a limit stands in.
+fn check_scaling(function: &mut Subject<'_>, spec: &Field<'_>) {
+    let strategy = spec.at("InvokeStrategy.ExecutionStrategy");
+    if executor(spec) == "poolmgr"
+        || strategy.at("MaxScale").number() <= strategy.at("MinScale").number().max(1)
+    {
+        return;
+    }
+    let mut holders: Vec<_> = spec
+        .at("podspec.containers")
+        .items()
+        .chain([spec.clone()])
+        .collect();
+    if executor(spec) != "container" {
+        let id = target(&function.id, Kind::Environment, &spec.at("environment"));
+        let Some(environment) = function.world.find(&id).map(spec_of) else {
+            return;
+        };
+        holders.extend(environment.at("runtime.podspec.containers").items());
+        holders.extend([environment.at("runtime.container"), environment]);
+    }
+    let metrics = strategy
+        .at("hpaMetrics")
+        .items()
+        .flat_map(|metric| [metric.at("resource"), metric.at("containerResource")]);
+    let shares = metrics.filter(|metric| metric.at("target.type").text() == "Utilization");
+    let target =
+        Some(("cpu", strategy.at("TargetCPUPercent"))).filter(|(_, percent)| percent.is_set());
+    for (name, field) in shares
+        .map(|metric| (metric.at("name").text(), metric))
+        .chain(target)
+    {
+        let mut amounts = holders.iter().flat_map(|holder| {
+            ["requests", "limits"].map(|key| holder.at("resources").at(key).at(name))
+        });
+        if !amounts.any(|amount| amount.is_set() && amount.text() != "0") {
+            let message = format!(
+                "the function never scales, because it has no {name} request to measure its use against"
             );
+            function.warn(field.problem(codes::SCALING_WITHOUT_REQUEST, message));
         }
     }
 }
@@ -154,6 +210,6 @@ pub(super) fn check_snapshot(version: &mut Subject<'_>) {
         &snapshot.at("environment"),
     ));
     if let Some(environment) = environment {
-        check_sharing(version, &snapshot, &super::spec_of(environment));
+        check_sharing(version, &snapshot, &spec_of(environment));
     }
 }

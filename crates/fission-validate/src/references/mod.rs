@@ -1,5 +1,6 @@
 //! Whether a set of objects fits together, and fits what is on the cluster.
 
+mod build_script;
 mod functions;
 mod packages;
 mod routes;
@@ -8,13 +9,13 @@ mod surroundings;
 mod tests;
 mod triggers;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use fission_types::{Diagnostic, Kind, Manifest, ObjectId, Release, Severity};
 
 pub use self::surroundings::Surroundings;
 use crate::codes;
-use crate::field::{Field, quote, suggestion};
+use crate::field::{Field, listing, quote, suggestion};
 
 /// Comparing a missing name with every declared one is quadratic, so large projects go without.
 const MOST_NAMES_TO_COMPARE: usize = 200;
@@ -27,6 +28,10 @@ pub(crate) fn check(
     let mut world = World {
         release,
         declared: BTreeMap::new(),
+        homes: objects
+            .iter()
+            .map(|object| ((object.kind(), object.name()), object.namespace()))
+            .collect(),
         surroundings,
     };
     let mut found = Vec::new();
@@ -40,12 +45,14 @@ pub(crate) fn check(
             );
         }
     }
+    let mut repeated = Repeated::new();
     for object in objects {
         let mut subject = Subject {
             world: &world,
             id: object.id(),
             spec: spec_of(object),
             found: &mut found,
+            repeated: &mut repeated,
         };
         match object.kind() {
             Kind::Package => packages::check(&mut subject),
@@ -53,15 +60,28 @@ pub(crate) fn check(
             _ => triggers::check(&mut subject),
         }
     }
+    found.extend(repeated.into_values().map(summary));
     found.extend(packages::unused(&world));
     found.extend(routes::check(&world));
     found
+}
+
+/// Warnings with one cause, by their code and that cause: the first of them, and the names that they are about.
+type Repeated = BTreeMap<(String, String), (Diagnostic, BTreeSet<String>)>;
+
+fn summary((mut first, names): (Diagnostic, BTreeSet<String>)) -> Diagnostic {
+    if names.len() > 1 {
+        first.message += &format!(" (said once for {})", listing(&Vec::from_iter(names)));
+    }
+    first
 }
 
 /// The cluster as it will be once the set is applied.
 struct World<'a> {
     release: Release,
     declared: BTreeMap<ObjectId, &'a Manifest>,
+    /// A namespace in which each kind and name is declared.
+    homes: BTreeMap<(Kind, &'a str), &'a str>,
     surroundings: &'a Surroundings,
 }
 
@@ -86,6 +106,12 @@ impl<'a> World<'a> {
     }
 
     fn similar_name(&self, id: &ObjectId) -> Option<String> {
+        if let Some(home) = self.homes.get(&(id.kind, id.name.as_str())) {
+            return Some(format!(
+                "it is declared in the namespace {}: keep both objects in one",
+                quote(home)
+            ));
+        }
         let from_first = self
             .declared
             .range(id.sibling(id.kind, "")..)
@@ -106,6 +132,7 @@ struct Subject<'a> {
     id: ObjectId,
     spec: Field<'a>,
     found: &'a mut Vec<Diagnostic>,
+    repeated: &'a mut Repeated,
 }
 
 impl<'a> Subject<'a> {
@@ -120,6 +147,17 @@ impl<'a> Subject<'a> {
 
     fn warn(&mut self, diagnostic: Diagnostic) {
         self.report(Severity::Warning, diagnostic);
+    }
+
+    /// Warns about `name`, once for the project however many objects have the same `cause`.
+    fn warn_once(&mut self, cause: &str, name: &str, mut diagnostic: Diagnostic) {
+        diagnostic.severity = Severity::Warning;
+        let entry = self
+            .repeated
+            .entry((diagnostic.code.clone(), cause.to_owned()));
+        let (_, names) =
+            entry.or_insert((diagnostic.with_object(self.id.clone()), BTreeSet::new()));
+        names.insert(name.to_owned());
     }
 
     /// The spec of the object of this namespace that `name` names.
@@ -153,14 +191,11 @@ impl<'a> Subject<'a> {
                 format!("the {} {}{place} {state}", target.kind, quote(&target.name)),
             );
             problem.help = self.world.similar_name(target);
-            self.report(
-                if is_sure || must_be_declared {
-                    Severity::Error
-                } else {
-                    Severity::Warning
-                },
-                problem,
-            );
+            if is_sure || must_be_declared {
+                self.error(problem);
+            } else {
+                self.warn_once(target.kind.as_str(), &target.name, problem);
+            }
         }
         found
     }

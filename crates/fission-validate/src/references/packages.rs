@@ -1,13 +1,12 @@
 use std::collections::HashSet;
 
-use fission_package::{Contents, Shape};
+use fission_package::Shape;
 use fission_types::{Diagnostic, Kind, ObjectId, Runtime};
 
-use super::{Subject, World, spec_of, target};
+use super::{Subject, World, build_script, spec_of, target};
 use crate::codes;
-use crate::field::{Field, quote, suggestion};
+use crate::field::{Field, quote};
 use crate::rules::{empty_package, has_content};
-use crate::syntax::resolve_relative;
 
 pub(super) fn check(package: &mut Subject<'_>) {
     let (spec, surroundings) = (package.spec.clone(), package.world.surroundings);
@@ -36,54 +35,13 @@ pub(super) fn check(package: &mut Subject<'_>) {
         let command = [spec.at("buildcmd"), environment.at("builder.command")]
             .into_iter()
             .find(Field::is_set);
-        check_build_script(
+        let command = command.map_or("", |command| command.text());
+        build_script::check(
             package,
-            command.map_or("", |command| command.text()),
+            command,
+            environment.at("builder.image").text(),
             source,
         );
-    }
-}
-
-/// The builder runs the command in the source's folder. Only a relative path with a slash is looked up there.
-fn check_build_script(package: &mut Subject<'_>, command: &str, source: &Contents) {
-    let field = package.spec.at("buildcmd");
-    let program = command.split_whitespace().next().unwrap_or_default();
-    let Some(path) = resolve_relative(program)
-        .map(|parts| parts.join("/"))
-        .filter(|_| !program.starts_with('/'))
-    else {
-        return;
-    };
-    match (source.entry(&path), program.contains('/')) {
-        (Some(script), true) if !script.is_executable() => {
-            let message = format!("the build script {} lacks its execute bit", quote(&path));
-            package.error(field.problem(codes::BUILD_SCRIPT_NOT_EXECUTABLE, message));
-        }
-        (None, true) => {
-            let paths = || source.entries().iter().map(|entry| entry.path());
-            let nested = paths().find(|other| other.ends_with(&format!("/{path}")));
-            let mut problem = field.problem(
-                codes::BUILD_SCRIPT_MISSING,
-                format!("the source archive has no {}", quote(&path)),
-            );
-            problem.help = nested
-                .map(|other| format!("did you mean `./{other}`?"))
-                .or_else(|| suggestion(&path, paths()));
-            package.error(problem);
-        }
-        // `build` is the standard builders' own program.
-        (Some(_), false) if path != "build" => {
-            let message = format!(
-                "{} is looked for in the builder's PATH, not in the source archive",
-                quote(program)
-            );
-            package.warn(
-                field
-                    .problem(codes::BUILD_SCRIPT_MISSING, message)
-                    .with_help(format!("write `./{program}`")),
-            );
-        }
-        _ => {}
     }
 }
 
@@ -113,7 +71,7 @@ pub(super) fn check_jar(
     }
 }
 
-/// A set without any function is a library of packages, and draws no warning.
+/// A set without any function is a library of packages, and draws no note.
 pub(super) fn unused(world: &World<'_>) -> Vec<Diagnostic> {
     if !world.declared.keys().any(|id| id.kind == Kind::Function) {
         return Vec::new();
@@ -124,8 +82,8 @@ pub(super) fn unused(world: &World<'_>) -> Vec<Diagnostic> {
     let used: HashSet<_> = references
         .map(|(id, reference)| target(id, Kind::Package, &reference))
         .collect();
-    let warning = |id: &ObjectId| {
-        Diagnostic::warning(
+    let note = |id: &ObjectId| {
+        Diagnostic::note(
             codes::UNUSED_PACKAGE,
             format!("no function uses the Package {}", quote(&id.name)),
         )
@@ -136,6 +94,6 @@ pub(super) fn unused(world: &World<'_>) -> Vec<Diagnostic> {
         .declared
         .keys()
         .filter(|id| id.kind == Kind::Package && !used.contains(id))
-        .map(warning)
+        .map(note)
         .collect()
 }

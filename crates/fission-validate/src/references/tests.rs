@@ -6,6 +6,8 @@ use super::*;
 use crate::testing::object;
 use crate::{Checker, routes_overlap};
 
+const COPY: &str = "#!/bin/sh\ncp -r $SRC_PKG $DEPLOY_PKG\n";
+
 fn manifest(kind: Kind, patch: &str) -> Manifest {
     Manifest::of_kind(kind, object(kind, patch))
 }
@@ -134,7 +136,7 @@ fn objects_that_do_not_fit_together() {
         ),
         (
             &[(Kind::Package, "metadata: {name: spare}")],
-            "warning unused-package spare metadata.name",
+            "note unused-package spare metadata.name",
         ),
         (
             &[(Kind::Package, "spec: {deployment: null}")],
@@ -149,7 +151,7 @@ fn objects_that_do_not_fit_together() {
         ),
         (
             &[(Kind::Environment, "spec: {poolsize: 0}")],
-            "warning empty-pool hello spec.environment.name",
+            "error empty-pool hello spec.environment.name",
         ),
         (
             &[(Kind::Function, "spec: {functionTimeout: 900}")],
@@ -187,7 +189,7 @@ fn objects_that_do_not_fit_together() {
 
 #[test]
 fn build_scripts() {
-    let source: Contents = Code::files([("build.sh", "true"), ("make.sh", "true")])
+    let source: Contents = Code::files([("build.sh", COPY), ("make.sh", COPY)])
         .with_executable("make.sh")
         .scan()
         .unwrap();
@@ -374,4 +376,151 @@ fn overlap_of_paths() {
             "{first} {second}"
         );
     }
+}
+
+#[test]
+fn build_scripts_that_cannot_start_or_make_nothing() {
+    let (bash, pip) = (
+        COPY.replace("/sh", "/bash"),
+        format!("{COPY}pip3 install -r \"$SRC_PKG/requirements.txt\""),
+    );
+    let utf_16: Vec<_> = format!("\u{feff}{COPY}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    let cases: [(Vec<u8>, _, _, _); 13] = [
+        (
+            COPY.replace('\n', "\r\n").into(),
+            "./build.sh",
+            "python",
+            "error CRLF",
+        ),
+        (
+            COPY.replace('\n', "\r\n").into(),
+            "sh build.sh",
+            "python",
+            "warning CRLF",
+        ),
+        (
+            format!("\u{feff}{COPY}").into(),
+            "./build.sh",
+            "python",
+            "error mark",
+        ),
+        (utf_16, "sh build.sh", "python", "error UTF-16"),
+        (COPY[10..].into(), "./build.sh", "python", "error #!"),
+        (COPY[10..].into(), "sh ./build.sh", "python", ""),
+        (bash.clone().into(), "./build.sh", "node", "error bash"),
+        (COPY.into(), "bash build.sh", "ruby", "error bash"),
+        (bash.into(), "./build.sh", "python", ""),
+        (
+            "#!/bin/sh\n# DEPLOY_PKG\nmkdir out".into(),
+            "./build.sh",
+            "python",
+            "warning DEPLOY_PKG",
+        ),
+        (
+            "#!/bin/sh\nmkdir out\nbuild".into(),
+            "./build.sh",
+            "python",
+            "",
+        ),
+        (
+            pip.into(),
+            "./build.sh",
+            "python",
+            "warning requirements.txt",
+        ),
+        (COPY.into(), "sh other.sh", "python", "error other.sh"),
+    ];
+    for (script, command, language, expected) in cases {
+        let source = Code::files([("build.sh", script)])
+            .with_executable("build.sh")
+            .scan()
+            .unwrap();
+        let images = format!(
+            "spec: {{runtime: {{image: own}}, builder: {{image: ghcr.io/fission/{language}-builder}}}}"
+        );
+        let package = format!("spec: {{deployment: null, buildcmd: {command}}}");
+        let objects = project(&[(Kind::Environment, &images), (Kind::Package, &package)]);
+        let found = Checker::default().check_objects(
+            &objects,
+            &Surroundings::offline().with_source(package_id(), source),
+        );
+        match (&found[..], expected.split_once(' ')) {
+            ([], None) => {}
+            ([only], Some((severity, text)))
+                if only.severity.to_string() == severity && only.message.contains(text) => {}
+            _ => panic!("{command} on {language}: expected {expected:?}, found {found:?}"),
+        }
+    }
+}
+
+#[test]
+fn autoscaling_needs_a_request() {
+    let function = |scale: &str| {
+        format!(
+            "spec: {{InvokeStrategy: {{StrategyType: execution, ExecutionStrategy: {{ExecutorType: newdeploy, {scale}}}}}}}"
+        )
+    };
+    let by_cpu = function("MaxScale: 4, TargetCPUPercent: 50");
+    let by_memory = function(
+        "MaxScale: 4, hpaMetrics: [{type: Resource, resource: {name: memory, target: {type: Utilization}}}]",
+    );
+    let limit = (
+        Kind::Environment,
+        "spec: {resources: {limits: {cpu: 500m}}}",
+    );
+    assert!(
+        offline(&[(Kind::Function, &by_cpu)])[0].starts_with("warning scaling-without-request")
+    );
+    assert!(
+        offline(&[(Kind::Function, &by_memory), limit])[0]
+            .starts_with("warning scaling-without-request")
+    );
+    assert_eq!(offline(&[(Kind::Function, &by_cpu), limit]), [""; 0]);
+    assert_eq!(
+        offline(&[(
+            Kind::Function,
+            &function("MaxScale: 1, TargetCPUPercent: 50")
+        )]),
+        [""; 0]
+    );
+}
+
+#[test]
+fn python_takes_no_patch() {
+    let route = (Kind::HttpTrigger, "spec: {methods: [GET, PATCH]}");
+    assert_eq!(
+        offline(&[route]),
+        ["warning method-unsupported route spec.methods[1]"]
+    );
+    assert_eq!(
+        offline(&[
+            route,
+            (Kind::Environment, "spec: {runtime: {image: node-env}}")
+        ]),
+        [""; 0]
+    );
+}
+
+#[test]
+fn warnings_with_one_cause_are_said_once() {
+    let function = |name: &str| {
+        format!(
+            "{{metadata: {{name: {name}}}, spec: {{functionTimeout: 900, secrets: [{{name: {name}, namespace: default}}]}}}}"
+        )
+    };
+    let objects = project(&[
+        (Kind::Function, &function("a")),
+        (Kind::Function, &function("b")),
+    ]);
+    let found = Checker::default().check_objects(&objects, &Surroundings::offline());
+    assert_eq!(found.len(), 2);
+    assert!(
+        found
+            .iter()
+            .all(|found| found.message.ends_with("`a`, `b`)")),
+        "{found:?}"
+    );
 }

@@ -1,8 +1,8 @@
 //! Everything that points at a function: triggers, canaries, aliases and workflows.
 
-use fission_types::{Kind, Severity};
+use fission_types::{Diagnostic, Kind, Runtime, Severity};
 
-use super::{Subject, functions};
+use super::{Subject, functions, spec_of};
 use crate::codes;
 use crate::field::{Field, quote};
 
@@ -30,8 +30,31 @@ pub(super) fn check(subject: &mut Subject<'_>) {
             }
         }
         Kind::WorkflowRun => drop(subject.follow_name(Kind::Workflow, &spec.at("workflowRef"))),
-        _ => follow_function(subject, &spec.at("functionref")),
+        _ => {
+            follow_function(subject, &spec.at("functionref"));
+            if let Some(problem) = unsupported_method(subject, &spec) {
+                subject.warn(problem);
+            }
+        }
     }
+}
+
+fn unsupported_method(trigger: &Subject<'_>, spec: &Field<'_>) -> Option<Diagnostic> {
+    let (world, id) = (
+        trigger.world,
+        trigger
+            .id
+            .sibling(Kind::Function, spec.at("functionref.name").text()),
+    );
+    let environment = world.find(&world.find(&id)?.environment_id()?)?;
+    let runtime = Runtime::from_image(spec_of(environment).at("runtime.image").text())?;
+    let mut methods = spec.at("methods").items().chain([spec.at("method")]);
+    let method = methods.find(|method| !runtime.takes_method(method.text()))?;
+    let message = format!(
+        "Fission's {runtime} runtime answers every {} with 405",
+        method.text()
+    );
+    Some(method.problem(codes::METHOD_UNSUPPORTED, message))
 }
 
 /// Every weighted function must exist, even at weight 0, or the router drops the route.

@@ -1,11 +1,13 @@
-use fission_types::Release;
+use fission_types::{EnvironmentSpec, ImageReference, Release, Runtime};
+use serde::Deserialize as _;
 
-use super::{package, pod};
+use super::{package, pod, pod_merge};
 use crate::codes;
 use crate::field::{Field, quote};
 use crate::report::{Report, Verdict};
 
-const FIXED_POOL_SIZE: i64 = 3;
+/// Leaves room, in a Service's 63 characters, for `-` and a resource version of eight digits.
+const LONGEST_BUILDER_NAME: usize = 54;
 const GRACE_PERIOD_ON_MAIN: i64 = 90;
 
 pub(super) fn check(report: &mut Report<'_>, spec: &Field<'_>) {
@@ -39,6 +41,15 @@ pub(crate) fn grace_period(release: Release, spec: &Field<'_>) -> i64 {
 
 fn check_runtime(report: &mut Report<'_>, runtime: &Field<'_>) {
     let image = runtime.at("image");
+    if !report.name.is_empty() {
+        pod_merge::check(report, runtime, report.name, Verdict::Broken);
+    }
+    if Runtime::from_builder_image(image.text()).is_some() {
+        report.doubt(image.must(
+            codes::IMAGE_MISMATCH,
+            "be a runtime's image, not a builder's",
+        ));
+    }
     let mut may_be_overridden = runtime.at("container.image").is_set();
     for container in runtime.at("podspec.containers").items() {
         let (name, own_image) = (container.at("name"), container.at("image"));
@@ -80,16 +91,74 @@ fn check_builder(report: &mut Report<'_>, spec: &Field<'_>) {
     // Packages that are already built, or have a command of their own, work all the same.
     pod::check_image(report, Verdict::Doubtful, &image);
     package::check_build_command(report, Verdict::Doubtful, &spec.at("builder.command"));
+    pod_merge::check(report, &spec.at("builder"), "builder", Verdict::Doubtful);
+    if let Some(requirement) = mismatch(spec.at("runtime.image").text(), image.text()) {
+        report.doubt(image.must(codes::IMAGE_MISMATCH, requirement));
+    }
+    if report.name.len() > LONGEST_BUILDER_NAME
+        || report
+            .name
+            .starts_with(|first: char| first.is_ascii_digit())
+    {
+        let message = "the builder's Service gets this Environment's name and its resource version, and must start with a letter and fit in 63 characters";
+        let help = format!(
+            "use a name that starts with a letter and has at most {LONGEST_BUILDER_NAME} characters"
+        );
+        report.doubt(
+            spec.at("builder")
+                .problem(codes::INVALID_NAME, message)
+                .with_help(help),
+        );
+    }
+}
+
+/// What the builder image must be and is not, as far as the two names show.
+fn mismatch(runtime_image: &str, builder_image: &str) -> Option<&'static str> {
+    if Runtime::from_image(builder_image).is_some()
+        && !ImageReference::new(builder_image).name().contains("build")
+    {
+        return Some("be a builder's image, not a runtime's");
+    }
+    let (runtime, builder) = (
+        Runtime::from_image(runtime_image)?,
+        Runtime::from_builder_image(builder_image)?,
+    );
+    let version = |image| {
+        let name = ImageReference::new(image).name();
+        name.split('-')
+            .find(|part| part.starts_with(|first: char| first.is_ascii_digit()))
+    };
+    match (version(runtime_image), version(builder_image)) {
+        // These start whatever program a builder makes.
+        _ if matches!(runtime, Runtime::Binary | Runtime::Rust) => None,
+        _ if runtime.source_extension() != builder.source_extension() => {
+            Some("be the builder of the runtime's language")
+        }
+        (Some(ours), Some(theirs)) if ours != theirs => {
+            Some("be the builder of the runtime's language version")
+        }
+        // A plugin loads only into the very Go that built it.
+        (ours, theirs)
+            if runtime == Runtime::Go
+                && (ours != theirs || tag(runtime_image) != tag(builder_image)) =>
+        {
+            Some("be the builder of the runtime's Go version, with the same suffix and tag")
+        }
+        _ => None,
+    }
+}
+
+fn tag(image: &str) -> &str {
+    ImageReference::new(image).tag().unwrap_or("latest")
 }
 
 fn check_pool(report: &mut Report<'_>, spec: &Field<'_>) {
     let size = spec.at("poolsize");
-    if matches!(spec.at("version").number(), 1 | 2)
-        && size.number() > 0
-        && size.number() != FIXED_POOL_SIZE
+    if let Ok(actual) = EnvironmentSpec::deserialize(spec.value).map(|spec| spec.pool_size())
+        && ![0, actual].contains(&size.number())
     {
         let message =
-            format!("below version 3 the pool has {FIXED_POOL_SIZE} pods whatever `poolsize` says");
+            format!("below version 3 the pool has {actual} pods whatever `poolsize` says");
         report.doubt(
             size.problem(codes::IGNORED_FIELD, message)
                 .with_help("use version 3"),

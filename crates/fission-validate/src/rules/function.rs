@@ -150,7 +150,17 @@ fn check_code_is_named(report: &mut Report<'_>, spec: &Field<'_>, executor: &str
         report.broken(problem.with_help("name the function's Environment and Package"));
     }
     let pod = spec.at("podspec");
-    if pod.entries().any(|(_, value)| value.is_set()) {
+    let mut variables = pod
+        .at("containers")
+        .items()
+        .flat_map(|container| [container.at("env"), container.at("envFrom")]);
+    if let Some(variables) = variables.find(Field::is_set) {
+        let message = format!(
+            "these variables never arrive, because the {executor} executor ignores a Function's `podspec`"
+        );
+        let problem = variables.problem(codes::IGNORED_FIELD, message);
+        report.broken(problem.with_help("move them to the Environment's `runtime.container.env`"));
+    } else if pod.entries().any(|(_, value)| value.is_set()) {
         let problem = pod.problem(
             codes::IGNORED_FIELD,
             format!("the {executor} executor ignores a Function's `podspec`"),
@@ -197,4 +207,5 @@ fn check_container(report: &mut Report<'_>, pod: &Field<'_>) {
         report.broken(ports.problem(codes::CONTAINER_FUNCTION, message));
     }
     pod::check_image(report, Verdict::Broken, &container.at("image"));
+    pod::check_resources(report, Verdict::Broken, &container.at("resources"));
 }

@@ -2,10 +2,10 @@ use fission_types::{Release, RouteTemplate, is_dns_subdomain};
 
 use super::{function_reference, metadata};
 use crate::codes;
-use crate::field::Field;
+use crate::field::{Field, quote};
 use crate::report::{Report, Verdict};
-use crate::route_path::{has_capture_group, literals};
-use crate::syntax::{is_host_name, is_origin, is_posix_regex};
+use crate::route_path::{has_capture_group, literals, split_outside_braces};
+use crate::syntax::{is_host_name, is_origin, is_posix_regex, pattern};
 
 pub(super) const METHODS: [&str; 9] = [
     "GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "CONNECT", "OPTIONS", "TRACE",
@@ -31,6 +31,7 @@ pub(super) fn check(report: &mut Report<'_>, spec: &Field<'_>) {
         );
     }
     check_ingress(report, &spec.at("ingressconfig"));
+    check_ingress_path(report, spec);
     check_cors(report, &spec.at("corsConfig"));
     check_route_config(report, &spec.at("routeConfig"));
     report.require_one_of(Verdict::Refused, &spec.at("invocationMode"), &["", "async"]);
@@ -122,6 +123,16 @@ fn check_template(report: &mut Report<'_>, field: &Field<'_>, unmatchable: Verdi
             unmatchable,
             problem.with_help("write `(?:a|b)` for `(a|b)`"),
         );
+    } else if let Some((written, ours)) = foreign_syntax(field.text()) {
+        let message = format!(
+            "{} is another router's syntax, and does not match here as it does there",
+            quote(written)
+        );
+        report.doubt(
+            field
+                .problem(codes::INVALID_ROUTE, message)
+                .with_help(format!("write `{ours}`")),
+        );
     } else if literals(field.text()).any(|literal| literal.contains(['?', '#'])) {
         let problem = field.must(
             codes::INVALID_ROUTE,
@@ -133,6 +144,47 @@ fn check_template(report: &mut Report<'_>, field: &Field<'_>, unmatchable: Verdi
     } else if literals(field.text()).any(|literal| literal.contains("//")) {
         let problem = field.must(codes::INVALID_ROUTE, "have no empty segment");
         report.doubt(problem.with_help("write `/` for `//`"));
+    }
+}
+
+/// A segment as Express, Flask, Next.js, API Gateway or a glob writes it, and Fission's way to write it.
+fn foreign_syntax(path: &str) -> Option<(&str, String)> {
+    let variable = pattern!(r"^(?::|\$\{?|<(?:\w+:)?|\[)(\w+)[?>\]}]?(?:\(.*\))?$")?;
+    let rest = pattern!(
+        r"^(?:\*+\w*|\(?\.[*+]\)?|<path:\w+>|:\w+[*+]|\[+\.{3}\w+\]+|\{(?:\*+\w+|\w+(?:\+|\.{3}|:path))\})$"
+    )?;
+    split_outside_braces(path).into_iter().find_map(|segment| {
+        if rest.is_match(segment) {
+            return Some((segment, "{rest:.*}".to_owned()));
+        }
+        let name = variable.captures(segment)?.get(1)?.as_str();
+        // OData has segments such as `$metadata`.
+        (segment.strip_prefix('$') != Some(name)).then(|| (segment, format!("{{{name}}}")))
+    })
+}
+
+/// Fission copies the route into the Ingress, where braces are plain text.
+fn check_ingress_path(report: &mut Report<'_>, spec: &Field<'_>) {
+    if !spec.at("createingress").is_set() && spec.at("routeConfig.provider").text() != "ingress" {
+        return;
+    }
+    let own =
+        Some(spec.at("ingressconfig.path")).filter(|_| spec.at("ingressconfig.host").is_set());
+    let mut paths = [spec.at("routeConfig.path")]
+        .into_iter()
+        .chain(own)
+        .chain([spec.at("prefix"), spec.at("relativeurl")]);
+    let has_variable = |path: &Field<'_>| {
+        pattern!(r"\{[A-Za-z_]").is_some_and(|variable| variable.is_match(path.text()))
+    };
+    if let Some(path) = paths.find(Field::is_set).filter(has_variable) {
+        let problem = path.problem(
+            codes::INVALID_INGRESS,
+            "the Ingress gets this path with its braces, and answers 404",
+        );
+        report.doubt(problem.with_help(
+            "set `ingressconfig.host`, and `ingressconfig.path` to the part before the variable",
+        ));
     }
 }
 

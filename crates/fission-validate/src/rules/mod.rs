@@ -10,6 +10,7 @@ mod http_trigger;
 mod metadata;
 mod package;
 mod pod;
+mod pod_merge;
 mod queue_trigger;
 #[cfg(test)]
 mod tests;
@@ -25,7 +26,7 @@ pub(crate) use self::environment::grace_period;
 pub(crate) use self::function::executor;
 pub(crate) use self::package::{empty_package, has_content};
 use crate::codes;
-use crate::field::{Field, quote, suggestion};
+use crate::field::{Field, near_miss, quote, suggestion};
 use crate::report::{Report, Setting};
 use crate::schema;
 
@@ -98,10 +99,7 @@ fn identify(document: &Field<'_>) -> Result<Kind, Box<Diagnostic>> {
             .into());
     }
     let kind = Kind::from_exact(kind_field.text());
-    let group = api_version.text().split_once('/').map(|(group, _)| group);
-    let is_another_group = group.is_some_and(|group| suggestion(group, ["fission.io"]).is_none());
-    let is_core = api_version.text() == "v1" && kind.is_none();
-    if is_another_group || is_core {
+    if is_foreign(api_version.text(), kind_field.text()) {
         let message = format!(
             "not checked: {} of {} is not a Fission object",
             kind_field.quoted(),
@@ -119,6 +117,16 @@ fn identify(document: &Field<'_>) -> Result<Kind, Box<Diagnostic>> {
             .into());
     }
     Ok(kind)
+}
+
+pub(crate) fn is_foreign(api_version: &str, kind: &str) -> bool {
+    match api_version.split_once('/') {
+        Some((group, _)) => near_miss(group, ["fission.io", "fission"]).is_none(),
+        None => {
+            api_version == "v1"
+                && near_miss(kind, Kind::all().iter().map(|kind| kind.as_str())).is_none()
+        }
+    }
 }
 
 fn unknown_kind(field: &Field<'_>) -> Diagnostic {

@@ -16,6 +16,10 @@ const CAPABILITIES_BANNED_IN_V1_24: [&str; 6] = [
     "DAC_OVERRIDE",
 ];
 
+/// Fission's CLI takes mebibytes and millicores, where a manifest takes bytes and cores.
+const SMALLEST_MEMORY: f64 = 1_000_000.0;
+const MOST_CORES: f64 = 40.0;
+
 pub(super) fn check_safety(report: &mut Report<'_>, pod: &Field<'_>) {
     for key in [
         "hostNetwork",
@@ -70,6 +74,23 @@ pub(super) fn check_resources(report: &mut Report<'_>, verdict: Verdict, resourc
     const ROUNDING: f64 = 1.0 + 1e-12;
     let amount =
         |value: &serde_json::Value| value.as_f64().or_else(|| parse_quantity(value.as_str()?));
+    for (name, field) in resources
+        .at("requests")
+        .entries()
+        .chain(resources.at("limits").entries())
+    {
+        let meaning = match (name, amount(field.value).unwrap_or_default()) {
+            ("memory" | "ephemeral-storage", bytes) if bytes > 0.0 && bytes < SMALLEST_MEMORY => {
+                format!("{bytes} bytes")
+            }
+            ("cpu", cores) if cores >= MOST_CORES => format!("{cores} whole cores"),
+            _ => continue,
+        };
+        report.doubt(field.problem(
+            codes::QUANTITY_UNIT,
+            format!("`{name}` of {} means {meaning}", field.quoted()),
+        ));
+    }
     for (name, request) in resources.at("requests").entries() {
         if let (Some(requested), Some(limit)) = (
             amount(request.value),

@@ -70,7 +70,7 @@ fn check_object(
                 let advice = if members.0.contains_key(key) {
                     "remove it".into()
                 } else {
-                    members.advice(key)
+                    members.advice(key, |name| object.at(name).is_present())
                 };
                 report.refuse_whole(problem.with_help(advice));
             }

@@ -13,7 +13,7 @@ use fission_types::{Kind, Release};
 use serde_json::{Map, Value, json};
 
 pub(crate) use self::check::check;
-use crate::field::suggestion;
+use crate::field::{near_miss, suggestion};
 
 #[derive(Debug)]
 pub(crate) enum Shape {
@@ -97,17 +97,34 @@ impl Members {
         found.map(|(name, member)| (name.as_str(), member))
     }
 
-    /// What to do about a key that is not one of these.
-    pub(crate) fn advice(&self, unknown: &str) -> String {
+    /// The key that `unknown` is a slip for: a letter or two off, or drawn out, as `hostname` is for `host`.
+    pub(crate) fn near_miss(&self, unknown: &str) -> Option<&str> {
         let names = || self.0.keys().map(String::as_str);
-        let holds_it = |(_, member): &(&String, &Member)| matches!(&member.shape, Shape::Object(inner) if inner.find_in_any_case(unknown).is_some());
-        let deeper = || {
-            self.0
-                .iter()
-                .find(holds_it)
-                .map(|(parent, _)| format!("did you mean to put it under `{parent}`?"))
+        let word = unknown.to_lowercase().replace(['_', '-'], "");
+        let is_drawn_out = |name: &&str| {
+            let added = word.strip_prefix(&name.to_lowercase());
+            added.is_some_and(|added| added.len() <= name.len())
         };
-        suggestion(unknown, names())
+        near_miss(&word, names()).or_else(|| names().rfind(is_drawn_out))
+    }
+
+    /// What to do about a key that is not one of these, given which of them the object has.
+    pub(crate) fn advice(&self, unknown: &str, is_present: impl Fn(&str) -> bool) -> String {
+        let holds_it = |member: &Member| matches!(&member.shape, Shape::Object(inner) if inner.find_in_any_case(unknown).is_some());
+        let mut parents: Vec<_> = self
+            .0
+            .iter()
+            .filter(|(_, member)| holds_it(member))
+            .map(|(name, _)| name.as_str())
+            .collect();
+        if parents.iter().any(|name| is_present(name)) {
+            parents.retain(|name| is_present(name));
+        }
+        let deeper = || {
+            (!parents.is_empty())
+                .then(|| format!("did you mean to put it under `{}`?", parents.join("` or `")))
+        };
+        suggestion(unknown, self.0.keys().map(String::as_str))
             .or_else(deeper)
             .unwrap_or_else(|| "remove it, or check its indentation".into())
     }

@@ -1,15 +1,10 @@
 //! The small grammars that Kubernetes and Go apply to single values.
 
-mod posix_regex;
 #[cfg(test)]
 mod tests;
 
-use std::sync::LazyLock;
-
 use fission_types::is_dns_subdomain;
 use regex::Regex;
-
-pub(crate) use self::posix_regex::is_posix_regex;
 
 const LABEL_LENGTH: usize = 63;
 const TOPIC_LENGTH: usize = 249;
@@ -17,10 +12,12 @@ const TOPIC_LENGTH: usize = 249;
 /// Compiles a pattern once. Tests exercise each one, so `None` is never seen.
 macro_rules! pattern {
     ($pattern:expr) => {{
-        static COMPILED: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new($pattern).ok());
+        static COMPILED: std::sync::LazyLock<Option<regex::Regex>> =
+            std::sync::LazyLock::new(|| regex::Regex::new($pattern).ok());
         COMPILED.as_ref()
     }};
 }
+pub(crate) use pattern;
 
 fn is_match(pattern: Option<&Regex>, text: &str) -> bool {
     pattern.is_some_and(|pattern| pattern.is_match(text))
@@ -129,6 +126,38 @@ pub(crate) fn is_json_path(text: &str) -> bool {
         r")*[$@]?$",
     ));
     is_match(form, text)
+}
+
+/// Whether Go's `regexp.CompilePOSIX` may take `text`. It has none of Perl's classes and flags.
+pub(crate) fn is_posix_regex(text: &str) -> bool {
+    use regex_syntax::ast::{ClassAsciiKind, ErrorKind, parse::Parser};
+    let plain = text.replace(r"\\", "/").replace(r"\(", "/").replace(r"\[", "/");
+    let is_perl = is_match(pattern!(r"\\[bBdDsSwWpPAzQ]|\(\?"), &plain);
+    // Of the other faults, many are no faults to Go, such as a brace that starts no count.
+    let is_malformed = Parser::new().parse(text).is_err_and(|error| {
+        matches!(
+            error.kind(),
+            ErrorKind::GroupUnclosed
+                | ErrorKind::GroupUnopened
+                | ErrorKind::ClassUnclosed
+                | ErrorKind::ClassRangeInvalid
+                | ErrorKind::EscapeUnexpectedEof
+                | ErrorKind::RepetitionCountInvalid
+        ) || (*error.kind() == ErrorKind::RepetitionMissing && !text.contains('{'))
+    });
+    // Go refuses back references, counts above 1,000, a `-` after a range, and class names that it does not know.
+    let is_refused = is_match(
+        pattern!(
+            r"\\[1-9](?:[^0-7]|$)|[{,](?:[1-9]\d{4,}|[2-9]\d{3}|1\d\d[1-9])\}|\[[^\]]*\w-\w-[^\]]"
+        ),
+        &plain,
+    );
+    let is_unknown = |rest: &str| {
+        rest.split_once(":]").is_some_and(|(name, _)| {
+            ClassAsciiKind::from_name(name.trim_start_matches('^')).is_none()
+        })
+    };
+    !is_perl && !is_malformed && !is_refused && !plain.split("[[:").skip(1).any(is_unknown)
 }
 
 /// The parts of a relative path once `.` and `..` are resolved, or `None` if it leaves its root.

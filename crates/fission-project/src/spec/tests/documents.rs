@@ -43,15 +43,17 @@ fn yaml_is_read_as_the_cli_reads_it() {
 
 #[test]
 fn canaries_are_applied_and_foreign_kinds_skipped() {
-    let yaml = "kind: CanaryConfig\nmetadata: {name: canary}\n---\nkind: ConfigMap\n---\nkind: httptrigger\n---\n\
+    let yaml = "kind: CanaryConfig\nmetadata: {name: canary}\n---\nkind: ConfigMap\napiVersion: v1\n---\n\
                 replicas: 2\n---\nkind: Workflow\napiVersion: argoproj.io/v1alpha1\n---\nkind: FissionTenant\n";
     let project = load(&project(&[("specs/mixed.yaml", yaml)]));
     assert_eq!(names(&project), ["canary"]);
-    assert_eq!(
-        findings(&project),
-        [4, 6, 8, 10, 13].map(|line| format!("warning kind-skipped specs/mixed.yaml:{line}"))
-    );
-    assert_mentions(&project, "did you mean `HTTPTrigger`?");
+    let expected = [
+        "note foreign-kind specs/mixed.yaml:4",
+        "warning spec-skipped specs/mixed.yaml:7",
+        "note foreign-kind specs/mixed.yaml:9",
+        "warning kind-skipped specs/mixed.yaml:12",
+    ];
+    assert_eq!(findings(&project), expected);
 }
 
 #[test]
@@ -92,17 +94,7 @@ fn one_run_reports_every_problem_with_file_and_line() {
 }
 
 #[test]
-fn the_last_uid_wins_and_none_owns_nothing() {
-    let second = load(&project(&[(
-        "specs/z.yaml",
-        "kind: DeploymentConfig\nname: 1\nuid: other",
-    )]));
-    assert_eq!(second.owner(), &Owner::specs("1", "other"));
-    assert_eq!(
-        findings(&second),
-        ["warning deployment-config-duplicate specs/z.yaml:3"]
-    );
-
+fn a_project_without_a_uid_owns_nothing() {
     for config in ["", "kind: DeploymentConfig\nname: shop\nuid: ''"] {
         let project = load(&folder(&[
             ("env.yaml", &environment("python")),
@@ -203,7 +195,6 @@ fn links_and_special_files_neither_hang_nor_vanish() {
     let expected = [
         "error spec-unreadable specs/b.yaml:0",
         "error spec-unreadable specs/c.yaml:0",
-        "warning spec-unreadable specs/loop:0",
     ];
     assert_eq!(findings(&project), expected);
 }
@@ -211,7 +202,7 @@ fn links_and_special_files_neither_hang_nor_vanish() {
 #[test]
 fn specs_are_told_from_code() {
     let function = "apiVersion: fission.io/v1\nkind: \"Function\" # mine\n";
-    let cases: [(&[(&str, &str)], bool); 9] = [
+    let cases: [(&[(&str, &str)], bool); 12] = [
         (
             &[
                 ("main.py", ""),
@@ -225,6 +216,20 @@ fn specs_are_told_from_code() {
         ),
         (&[("notes.txt", ""), ("all.yml", CONFIG)], true),
         (&[("README", ""), ("function.yaml", function)], true),
+        (
+            &[
+                ("LICENSE", "MIT"),
+                ("Makefile", "all:"),
+                ("deploy.sh", ""),
+                ("base/function.yaml", function),
+            ],
+            true,
+        ),
+        (
+            &[("handler", "#!/bin/sh"), ("function.yaml", function)],
+            false,
+        ),
+        (&[("src/main.go", ""), ("function.yaml", function)], false),
         (&[("main.py", ""), ("function.yaml", function)], false),
         (&[("app.rb", ""), ("specs/app_spec.rb", "")], false),
         (

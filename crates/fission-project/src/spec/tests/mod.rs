@@ -1,7 +1,10 @@
 mod archives;
 mod documents;
+mod manifests;
+mod meaning;
 mod patterns;
 mod properties;
+mod skipped;
 
 use std::fs;
 

@@ -5,11 +5,12 @@ use super::imports::Imports;
 use super::outline::{Outline, Value};
 use super::program::{Finder, Location, Lookup, Program};
 use super::{Server, entry_points, split_entry_point};
-use crate::code::finding::{Certain, Finding, entry_point_advice, listing, nearest};
+use crate::code::finding::{Certain, Finding, entry_point_advice};
 use crate::code::infer::{Candidate, handler_files};
 use crate::code::inspection::Inspection;
 use crate::code::problem::Problem;
 use crate::code::source::is_listed;
+use crate::field::{listing, near_miss};
 
 pub(super) fn check(inspection: &Inspection<'_>, server: Server) {
     let finder = Finder::new(inspection, server);
@@ -148,7 +149,7 @@ fn missing_attribute(program: &Program<'_>, module: &Outline, attribute: &str) -
         .filter(|(_, binding)| matches!(binding.value, Value::Function(_)))
         .collect();
     functions.sort_by_key(|(_, binding)| binding.offset);
-    if let Some(similar) = nearest(attribute, functions.iter().map(|(name, _)| name.as_str())) {
+    if let Some(similar) = near_miss(attribute, functions.iter().map(|(name, _)| name.as_str())) {
         functions.retain(|(name, _)| *name == similar);
     }
     let help = match inspection.entry_point() {

@@ -5,12 +5,13 @@ use std::collections::HashSet;
 use super::method::Method;
 use super::outline::{self, Action, Outline, Step};
 use crate::code::crawl::{Parser, crawl};
-use crate::code::finding::{Certain, Finding, entry_point_advice, nearest};
+use crate::code::finding::{Certain, Finding, entry_point_advice};
 use crate::code::inspection::Inspection;
 use crate::code::nesting::Comments;
 use crate::code::paths;
 use crate::code::problem::Problem;
 use crate::code::source::{Source, is_listed};
+use crate::field::near_miss;
 
 /// What can be required with nothing shipped: the standard library, its bundled gems and the server's.
 const LIBRARIES: &str = include_str!("libraries.txt");
@@ -257,7 +258,7 @@ impl Program<'_> {
             .filter(|(_, method)| method.is_callable)
             .collect();
         let last_part = name.rsplit(['.', ':', '#']).next().unwrap_or_default();
-        if let Some(similar) = nearest(
+        if let Some(similar) = near_miss(
             last_part,
             callable.iter().map(|(_, method)| method.name.as_str()),
         ) {

@@ -27,10 +27,10 @@ fn pod_safety() {
         r#"
         ..EEEEE unsafe-pod spec.builder.podspec.hostIPC <- spec: {builder: {podspec: {containers: [], hostIPC: true}}}
         ..EEEEE unsafe-pod spec.runtime.podspec.serviceAccount <- spec: {runtime: {podspec: {containers: [], serviceAccount: a}}}
-        ..EEEEE unsafe-pod spec.runtime.podspec.initContainers[0].securityContext.privileged <- spec: {runtime: {podspec: {containers: [], initContainers: [{name: a, securityContext: {privileged: true}}]}}}
+        ..EEEEE unsafe-pod spec.runtime.podspec.initContainers[0].securityContext.privileged <- spec: {runtime: {podspec: {containers: [], initContainers: [{name: a, image: i, securityContext: {privileged: true}}]}}}
         ok <- spec: {runtime: {podspec: {containers: [], hostPID: false, ephemeralContainers: [{name: a, securityContext: {privileged: true}}]}}}
-        ..EEEEE unsafe-pod spec.runtime.container.securityContext.capabilities.add[0] <- spec: {runtime: {container: {name: a, securityContext: {capabilities: {add: [SYS_ADMIN]}}}}}
-        ...EEEE unsafe-pod spec.runtime.container.securityContext.capabilities.add[0] <- spec: {runtime: {container: {name: a, securityContext: {capabilities: {add: [CHOWN]}}}}}
+        ..EEEEE unsafe-pod spec.runtime.container.securityContext.capabilities.add[0] <- spec: {runtime: {container: {name: python, securityContext: {capabilities: {add: [SYS_ADMIN]}}}}}
+        ...EEEE unsafe-pod spec.runtime.container.securityContext.capabilities.add[0] <- spec: {runtime: {container: {name: python, securityContext: {capabilities: {add: [CHOWN]}}}}}
     "#,
     );
 }
@@ -136,4 +136,45 @@ fn function_variables_and_mounts() {
     "#;
     let strategy = "InvokeStrategy: {StrategyType: execution, ExecutionStrategy: {ExecutorType: newdeploy, MaxScale: 1}}";
     assert_cases(Kind::Function, &table.replace("STRATEGY", strategy));
+}
+
+#[test]
+fn pods_that_fission_cannot_merge() {
+    assert_cases(
+        Kind::Environment,
+        r#"
+        WWWWWWW runtime-container-name spec.runtime.container.name <- spec: {runtime: {container: {name: main}}}
+        WWWWWWW runtime-container-name spec.runtime.container.name <- spec: {runtime: {container: {name: python}, podspec: {containers: []}}}
+        WWWWWWW runtime-container-name spec.builder.container.name <- spec: {builder: {image: b, container: {name: python}}}
+        ok <- spec: {runtime: {container: {name: main}, podspec: {containers: [{name: main}, {name: fetcher}]}}}
+        WWWWWWW pod-conflict spec.runtime.podspec.containers[0].env[0].name <- spec: {runtime: {container: {name: python, env: [{name: A}]}, podspec: {containers: [{name: python, env: [{name: A}]}]}}}
+        WWWWWWW pod-conflict spec.runtime.container.ports[1].name <- spec: {runtime: {container: {name: python, ports: [{containerPort: 1}, {containerPort: 2}]}}}
+        WWWWWWW pod-conflict spec.runtime.podspec.containers[0].volumeMounts[0].name <- spec: {runtime: {podspec: {containers: [{name: python, volumeMounts: [{name: userfunc, mountPath: /a}]}]}}}
+        WWWWWWW pod-conflict spec.runtime.podspec.volumes[0].name <- spec: {runtime: {podspec: {containers: [], volumes: [{name: configmaps}]}}}
+        WWWWWWW missing-volume spec.runtime.container.volumeMounts[0].name <- spec: {runtime: {container: {name: python, volumeMounts: [{name: data, mountPath: /a}]}}}
+        ok <- spec: {runtime: {podspec: {containers: [{name: side, image: i, volumeMounts: [{name: secrets, mountPath: /a}, {name: data, mountPath: /b}]}], volumes: [{name: data}]}}}
+        WWWWWWW invalid-image spec.runtime.podspec.containers[0].image <- spec: {runtime: {podspec: {containers: [{name: runtime}]}}}
+    "#,
+    );
+}
+
+#[test]
+fn images_that_do_not_match_and_amounts_in_the_wrong_unit() {
+    assert_cases(
+        Kind::Environment,
+        r#"
+        WWWWWWW image-mismatch spec.builder.image <- spec: {builder: {image: ghcr.io/fission/python-env}}
+        WWWWWWW image-mismatch spec.builder.image <- spec: {builder: {image: ghcr.io/fission/node-builder}}
+        WWWWWWW image-mismatch spec.runtime.image <- spec: {runtime: {image: ghcr.io/fission/python-builder}}
+        WWWWWWW image-mismatch spec.builder.image <- spec: {runtime: {image: go-env-1.16}, builder: {image: go-builder-1.17}}
+        WWWWWWW image-mismatch spec.builder.image <- spec: {runtime: {image: "go-env:1.31"}, builder: {image: go-builder}}
+        ok <- spec: {runtime: {image: node-env-22}, builder: {image: node-builder}}
+        ok <- spec: {runtime: {image: binary-env}, builder: {image: go-builder}}
+        WWWWWWW invalid-name spec.builder <- {metadata: {name: 3d}, spec: {builder: {image: b}}}
+        WWWWWWW quantity-unit spec.resources.limits.memory <- spec: {resources: {limits: {memory: 128}}}
+        WWWWWWW quantity-unit spec.resources.requests.memory <- spec: {resources: {requests: {memory: 512m}}}
+        WWWWWWW quantity-unit spec.runtime.container.resources.limits.cpu <- spec: {runtime: {container: {name: python, resources: {limits: {cpu: 500}}}}}
+        ok <- spec: {resources: {limits: {cpu: 8, memory: 128M}, requests: {cpu: "0", memory: "0"}}}
+    "#,
+    );
 }

@@ -25,7 +25,7 @@ fn keys_and_types() {
         EEEEEEE wrong-type spec.runtime <- spec: {runtime: [a]}
         EEEEEEE wrong-type spec.resources.limits.cpu <- spec: {resources: {limits: {cpu: 0.5}}}
         EEEEEEE wrong-type spec.resources.limits.memory <- spec: {resources: {limits: {memory: 1GB}}}
-        ok <- spec: {resources: {limits: {cpu: "0.5", memory: 1024}}, builder: {image: null}}
+        ok <- spec: {resources: {limits: {cpu: "0.5", memory: 134217728}}, builder: {image: null}}
         EE..... field-unavailable status <- status: {}
         EE..... field-unavailable status <- status: {observedGeneration: dropped}
         --EEEEE unknown-field status.ready <- status: {ready: true}

@@ -108,3 +108,20 @@ fn canaries() {
     "#,
     );
 }
+
+#[test]
+fn routes_in_another_routers_syntax() {
+    assert_cases(
+        Kind::HttpTrigger,
+        r#"
+        WWWWWWW invalid-route spec.relativeurl <- spec: {relativeurl: "/users/:name"}
+        WWWWWWW invalid-route spec.relativeurl <- spec: {relativeurl: "/users/<int:id>/a"}
+        WWWWWWW invalid-route spec.relativeurl <- spec: {relativeurl: "/users/[id]"}
+        WWWWWWW invalid-route spec.relativeurl <- spec: {relativeurl: "/files/*"}
+        WWWWWWW invalid-route spec.relativeurl <- spec: {relativeurl: "/files/{proxy+}"}
+        ok <- spec: {relativeurl: "/v1/$metadata/jobs:run/{rest:.*}"}
+        WWWWWWW invalid-ingress spec.relativeurl <- spec: {relativeurl: "/a/{id}", createingress: true}
+        ok <- spec: {relativeurl: "/a/{id}", createingress: true, ingressconfig: {host: "*", path: /a}}
+    "#,
+    );
+}

@@ -1,0 +1,143 @@
+//! Checks plain manifests, such as Helm and Kustomize write, alike from a file, a folder or a pipe.
+
+use std::collections::BTreeSet;
+use std::io::Read;
+use std::path::Path;
+
+use fission_types::{Diagnostic, Error, ErrorKind, Kind, Manifest, Result, Severity};
+use fission_validate::codes::{MISSING_FUNCTION, MISSING_PACKAGE, NOT_A_MANIFEST};
+use fission_validate::{Checker, Document, ManifestFile, Surroundings};
+
+use super::directory::SpecDirectory;
+use super::{CONFIG_FILE, loader};
+use crate::{DesiredObject, Owner, Project};
+
+impl Project {
+    /// Checks a folder that [`Project::detect`] accepts: a spec project as [`Project::check`] does,
+    /// and plain manifests as [`Project::check_manifests`] does.
+    ///
+    /// # Errors
+    ///
+    /// As [`Project::load`].
+    pub fn check_folder(path: impl AsRef<Path>, checker: &Checker) -> Result<Vec<Diagnostic>> {
+        let directory = SpecDirectory::open(path.as_ref())?;
+        directory.refuse_chart()?;
+        if directory.is_for_cli() {
+            return Ok(Self::load(path)?.check(checker));
+        }
+        let (mut documents, mut found) = (Vec::new(), Vec::new());
+        for file in directory.files(&mut found) {
+            let (read, problems) = file.read(checker.read_limits());
+            found.extend(problems);
+            for document in read {
+                // A folder may hold other tools' settings too.
+                match document.kind_name() {
+                    Some(_) => documents.push(document),
+                    None => {
+                        found.push(document.source_map().locate(loader::not_applied(&document)))
+                    }
+                }
+            }
+        }
+        // Unlike a file, a folder can be deployed.
+        if documents
+            .iter()
+            .filter_map(manifest_of)
+            .any(|object| Owner::of(&object) == Owner::Unmarked)
+        {
+            found.push(loader::missing_uid().with_file(CONFIG_FILE));
+        }
+        Ok(check_documents(&documents, found, checker))
+    }
+
+    /// Checks the YAML or JSON manifests in `input`, which diagnostics call `file_name`.
+    ///
+    /// A lone object is judged by admission. Several are also judged as a project, with their references
+    /// and inlined code, except that an undeclared Package or Function is a warning: it may be on the cluster.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Io`] if `input` cannot be read.
+    pub fn check_manifests(
+        file_name: &str,
+        input: impl Read,
+        checker: &Checker,
+    ) -> Result<Vec<Diagnostic>> {
+        let (limits, mut bytes) = (checker.read_limits(), Vec::new());
+        // One byte over the limit is enough to be refused.
+        let mut start = input.take((limits.max_file_bytes as u64).saturating_add(1));
+        start.read_to_end(&mut bytes).map_err(|cause| {
+            Error::new(ErrorKind::Io, format!("cannot read {file_name}")).with_source(cause)
+        })?;
+        let (documents, mut found) =
+            ManifestFile::read_with_limits(file_name, &bytes, limits).into_parts();
+        if documents.is_empty() && found.is_empty() {
+            found.push(
+                Diagnostic::error(NOT_A_MANIFEST, "there is no manifest in it")
+                    .with_file(file_name),
+            );
+        }
+        Ok(check_documents(&documents, found, checker))
+    }
+}
+
+fn check_documents(
+    documents: &[Document],
+    mut found: Vec<Diagnostic>,
+    checker: &Checker,
+) -> Vec<Diagnostic> {
+    let (mut objects, mut surroundings) = (Vec::new(), Surroundings::offline());
+    for document in documents {
+        let (value, origin) = (document.value(), document.source_map());
+        found.extend(
+            checker
+                .check_manifest(value)
+                .into_iter()
+                .map(|problem| origin.locate(problem)),
+        );
+        objects.extend(
+            manifest_of(document)
+                .map(|object| DesiredObject::new(object).with_origin(origin.clone())),
+        );
+        let text = |key| value["metadata"][key].as_str();
+        let (namespace, name) = (
+            text("namespace").unwrap_or("default"),
+            text("name").unwrap_or_default(),
+        );
+        surroundings = match document.kind_name() {
+            Some("Secret") => surroundings.with_secret(namespace, name, true),
+            Some("ConfigMap") => surroundings.with_config_map(namespace, name, true),
+            _ => surroundings,
+        };
+    }
+    if objects.len() > 1 {
+        let project = Project::new(Owner::Unmarked).with_objects(objects);
+        for mut problem in project.check_among(checker, surroundings) {
+            if [MISSING_PACKAGE, MISSING_FUNCTION].contains(&problem.code.as_str()) {
+                problem.severity = Severity::Warning;
+            }
+            found.push(problem);
+        }
+    }
+    // What both views see is said once, with the graver severity.
+    found
+        .sort_by_cached_key(|found| (found.file.clone(), found.line, found.column, found.severity));
+    let mut seen = BTreeSet::new();
+    found.retain(|found| {
+        !checker.allows(&found.code)
+            && seen.insert((
+                found.location(),
+                found.field.clone(),
+                found.code.clone(),
+                found.message.clone(),
+            ))
+    });
+    found
+}
+
+/// The document as one of Fission's objects, unless the server is left to name it.
+fn manifest_of(document: &Document) -> Option<Manifest> {
+    let kind = Kind::from_exact(document.kind_name()?).filter(|_| !document.is_foreign())?;
+    Some(Manifest::of_kind(kind, document.value().clone()))
+        .filter(|object| !object.name().is_empty())
+}
