@@ -28,7 +28,7 @@ async fn main() -> ExitCode {
     let result = run(outcome::parse()).await;
     result.map_or_else(
         |error| outcome::failure(&error, false),
-        |()| ExitCode::SUCCESS,
+        |()| outcome::exit(ExitCode::SUCCESS),
     )
 }
 
@@ -38,29 +38,29 @@ async fn run(Arguments { name, target }: Arguments) -> Result<()> {
 
     let spec = EnvironmentSpec::new("ghcr.io/fission/binary-env").with_pool_size(0);
     let created = environments.create(&Environment::new(&name, spec)).await?;
-    println!("created {}", created.id());
+    outcome::print(format!("created {}\n", created.id()));
 
     // After a conflict this reads and edits again. Fields that the SDK does not know are kept.
     let shorten =
         |environment: &mut Environment| environment.spec.termination_grace_period = Some(30);
     environments.edit(&name, shorten).await?;
     let grace_period = environments.get(&name).await?.spec.termination_grace_period;
-    println!(
-        "its grace period is now {} s",
+    outcome::print(format!(
+        "its grace period is now {} s\n",
         grace_period.unwrap_or_default()
-    );
+    ));
 
     for environment in environments.list(ListOptions::default()).await? {
-        println!(
-            "listed {} with {}",
+        outcome::print(format!(
+            "listed {} with {}\n",
             environment.id(),
             environment.spec.runtime.image
-        );
+        ));
     }
 
     environments
         .delete_and_wait(&name, Duration::from_secs(60))
         .await?;
-    println!("deleted {}", created.id());
+    outcome::print(format!("deleted {}\n", created.id()));
     Ok(())
 }

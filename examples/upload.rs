@@ -28,7 +28,7 @@ async fn main() -> ExitCode {
     let result = run(outcome::parse()).await;
     result.map_or_else(
         |error| outcome::failure(&error, false),
-        |()| ExitCode::SUCCESS,
+        |()| outcome::exit(ExitCode::SUCCESS),
     )
 }
 
@@ -47,20 +47,24 @@ async fn run(Arguments { path, target }: Arguments) -> Result<()> {
     let options = UploadOptions::default()
         .with_progress(move |sent, total| progress.bytes("uploading", sent, total));
     let stored = storage.upload(&archive, options).await?;
-    println!("uploaded {} bytes to {}", archive.size(), stored.url);
+    outcome::print(format!(
+        "uploaded {} bytes to {}\n",
+        archive.size(),
+        stored.url
+    ));
 
     // This is what a Package's source or deployment would hold. Without one, Fission prunes the upload.
     let reference = stored.to_package_archive();
     let copy = client
         .fetch_archive(&reference, DownloadOptions::default())
         .await?;
-    println!(
-        "downloaded {} bytes with the SHA-256 {}",
+    outcome::print(format!(
+        "downloaded {} bytes with the SHA-256 {}\n",
         copy.size(),
         copy.sha256()
-    );
+    ));
 
     storage.delete(&stored.id).await?;
-    println!("deleted it");
+    outcome::print("deleted it\n");
     Ok(())
 }

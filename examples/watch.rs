@@ -28,7 +28,7 @@ async fn main() -> ExitCode {
     let result = run(outcome::parse()).await;
     result.map_or_else(
         |error| outcome::failure(&error, false),
-        |()| ExitCode::SUCCESS,
+        |()| outcome::exit(ExitCode::SUCCESS),
     )
 }
 
@@ -38,7 +38,9 @@ async fn run(arguments: Arguments) -> Result<()> {
 
     // The stream outlives lost connections and restarts of the API server.
     let mut events = packages.watch(WatchOptions::default());
-    while let Some(event) = events.try_next().await? {
+    while outcome::is_output_open()
+        && let Some(event) = events.try_next().await?
+    {
         match event {
             WatchEvent::Applied(package) => {
                 let status = package

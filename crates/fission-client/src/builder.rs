@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use fission_types::{Credential, Error, ErrorKind, Release, Result, is_dns_label};
 
-use crate::cluster::{self, Cluster};
+use crate::cluster::{self, Cluster, Connection};
 use crate::service::root_certificates;
-use crate::settings::{self, Settings};
-use crate::{Client, Retries};
+use crate::settings::{self, ADDRESSES, CREDENTIALS, KUBE_SERVER, Settings};
+use crate::{Client, Retries, ambient};
 
 /// Configures a [`Client`]. A kubeconfig is enough; whatever else is set spares a look-up, and the
 /// permission that it needs.
@@ -30,11 +30,14 @@ use crate::{Client, Retries};
 /// ```
 #[derive(Clone, Default)]
 #[must_use]
+#[doc(alias("Config", "KubeConfigOptions"))]
 pub struct ClientBuilder {
     kubeconfig: Option<PathBuf>,
     context: Option<String>,
     kube_client: Option<kube::Client>,
     variables: BTreeMap<String, String>,
+    /// The variables that this process was started with, which may be meant for another cluster.
+    ambient: BTreeMap<String, String>,
     settings: Settings,
 }
 
@@ -77,27 +80,27 @@ impl ClientBuilder {
         mut self,
         variables: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
     ) -> Self {
-        for (name, value) in variables {
-            if settings::is_relevant(name.as_ref()) {
-                self.variables
-                    .insert(name.as_ref().into(), value.as_ref().into());
-            }
-        }
+        self.variables.extend(settings::relevant(variables));
         self
     }
 
-    /// Takes the Fission CLI's variables from this process's environment.
-    pub fn with_process_env(self) -> Self {
-        self.with_env(std::env::vars_os().filter_map(|(name, value)| {
+    /// Takes the Fission CLI's variables from this process's environment, where no map has them.
+    ///
+    /// Its URLs are used with a kubeconfig or context that you name only if they are shown to be
+    /// that cluster's. Finding that out may take a few requests when connecting.
+    pub fn with_process_env(mut self) -> Self {
+        let variables = std::env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
-        }))
+        });
+        self.ambient = settings::relevant(variables).collect();
+        self.ambient.retain(|_, value| !value.is_empty());
+        self
     }
 
     settings! {
         /// The namespace of the objects (`FISSION_DEFAULT_NAMESPACE`); the context's by default.
         with_namespace(namespace: impl Into<String>);
-        /// Where Fission is installed (`FISSION_NAMESPACE`). By default the client looks for it,
-        /// and assumes `fission` if it may not.
+        /// Where Fission is installed (`FISSION_NAMESPACE`). By default the client looks for it.
         with_install_namespace(install_namespace: impl Into<String>);
         /// The server's release, in place of detecting it.
         with_release(release: Release);
@@ -154,9 +157,7 @@ impl ClientBuilder {
     /// [`ErrorKind::InvalidInput`] for a bad namespace or variable, or if the kubeconfig or
     /// context that was named cannot be read.
     pub fn default_namespace(&self) -> Result<String> {
-        let mut settings = self.settings.clone();
-        settings.fill_from(&self.variables)?;
-        check(&settings)?;
+        let settings = self.settings_with(&self.ambient)?;
         let (own, is_in_cluster) = match (&settings.namespace, &self.kube_client) {
             (Some(namespace), _) => return Ok(namespace.clone()),
             (None, Some(client)) => (client.default_namespace().to_owned(), false),
@@ -165,36 +166,61 @@ impl ClientBuilder {
         Ok(settings.namespace(&own, is_in_cluster))
     }
 
-    /// Reads the configuration and makes the client. It sends no request: the first call that
-    /// needs the cluster reports if that is unreachable, or has no Fission.
+    /// Reads the configuration and makes the client. A credential plugin runs now. The first call
+    /// that needs the cluster reports if that is unreachable, or has no Fission.
     ///
     /// # Errors
     ///
     /// [`ErrorKind::InvalidInput`] for a missing or bad kubeconfig, context, URL, namespace or
     /// variable; [`ErrorKind::Unauthorized`] if a credential plugin fails.
     #[tracing::instrument(skip_all)]
-    pub async fn connect(self) -> Result<Client> {
-        let mut settings = self.settings;
-        settings.fill_from(&self.variables)?;
-        check(&settings)?;
-        let connection = match self.kube_client {
+    pub async fn connect(mut self) -> Result<Client> {
+        let mut settings = self.settings_with(&self.ambient)?;
+        let connection = match self.kube_client.take() {
             Some(client) => client.into(),
-            None => cluster::load(self.kubeconfig, self.context, &settings).await?,
+            None => {
+                Connection::load(self.kubeconfig.clone(), self.context.clone(), &settings).await?
+            }
         };
+        if self.may_mix_clusters()? && !ambient::is_own(&connection, &settings, &self.ambient).await
+        {
+            for name in ADDRESSES.iter().chain(&CREDENTIALS) {
+                self.ambient.remove(*name);
+            }
+            settings = self.settings_with(&self.ambient)?;
+            settings.has_foreign_addresses = true;
+        }
         Client::of_cluster(Cluster::new(connection, settings))
     }
-}
 
-fn check(settings: &Settings) -> Result<()> {
-    let mut namespaces = [&settings.namespace, &settings.install_namespace]
-        .into_iter()
-        .flatten();
-    if let Some(namespace) = namespaces.find(|namespace| !is_dns_label(namespace)) {
-        let message = format!("{namespace:?} is not a valid namespace");
-        return Err(Error::new(ErrorKind::InvalidInput, message)
-            .with_help("use at most 63 lower-case letters, digits and '-'"));
+    /// Whether an address would come from the environment, and the cluster perhaps from elsewhere.
+    fn may_mix_clusters(&self) -> Result<bool> {
+        let addresses = |variables| {
+            let found: Settings = self.settings_with(variables)?;
+            Ok::<_, Error>([
+                found.router_url,
+                found.internal_router_url,
+                found.storage_url,
+            ])
+        };
+        let is_named = self.kubeconfig.is_some() || self.context.is_some();
+        Ok((is_named || self.ambient.contains_key(KUBE_SERVER))
+            && addresses(&self.ambient)? != addresses(&BTreeMap::new())?)
     }
-    root_certificates(settings).map(drop)
+
+    fn settings_with(&self, ambient: &BTreeMap<String, String>) -> Result<Settings> {
+        let mut variables = ambient.clone();
+        variables.extend(self.variables.clone());
+        let settings = self.settings.clone().filled_from(&variables)?;
+        let mut namespaces = settings.namespace.iter().chain(&settings.install_namespace);
+        if let Some(namespace) = namespaces.find(|namespace| !is_dns_label(namespace)) {
+            let message = format!("{namespace:?} is not a valid namespace");
+            return Err(Error::new(ErrorKind::InvalidInput, message)
+                .with_help("use at most 63 lower-case letters, digits and '-'"));
+        }
+        root_certificates(&settings)?;
+        Ok(settings)
+    }
 }
 
 /// Leaves out the variables and the URLs, which may hold secrets.

@@ -13,8 +13,8 @@ use crate::service::{STORAGE, Service};
 use crate::settings::Settings;
 use crate::storage::{self, StorageService};
 use crate::{
-    ClientBuilder, DownloadOptions, InvokeApi, ResourceApi, Resources, Router, ServerInfo,
-    StorageApi, Target,
+    ClientBuilder, DownloadOptions, Invocation, InvokeApi, ResourceApi, Resources, Router,
+    ServerInfo, StorageApi, Target,
 };
 
 /// One Fission cluster, seen from one namespace. Clones share connections, tokens and look-ups.
@@ -40,6 +40,7 @@ impl Client {
     /// # Errors
     ///
     /// As [`ClientBuilder::connect`].
+    #[doc(alias("try_default", "infer"))]
     pub async fn connect() -> Result<Self> {
         Self::builder().with_process_env().connect().await
     }
@@ -102,12 +103,14 @@ impl Client {
     }
 
     /// The namespace that typed resources and calls by name use.
+    #[doc(alias = "default_namespace")]
     pub fn namespace(&self) -> &str {
         &self.namespace
     }
 
     /// A clone that works in another namespace.
     #[must_use]
+    #[doc(alias = "namespaced")]
     pub fn in_namespace(&self, namespace: impl Into<String>) -> Self {
         Self {
             namespace: namespace.into().into(),
@@ -151,6 +154,16 @@ impl Client {
         }
     }
 
+    /// Whether the public router asks for a token. It counts as asking if a gateway hides the answer.
+    ///
+    /// # Errors
+    ///
+    /// As [`Router::invoke`].
+    pub async fn router_needs_login(&self) -> Result<bool> {
+        let probe = Invocation::route("/_version").with_header("authorization", "none");
+        Ok(!self.router().invoke(probe).await?.status().is_success())
+    }
+
     /// What [`router`](Self::router) calls functions through.
     pub fn invoke_api(&self) -> Arc<dyn InvokeApi> {
         Arc::clone(&self.invoker)
@@ -183,6 +196,18 @@ impl Client {
     }
 
     /// The Kubernetes client underneath, unless this one was made [from parts](Self::from_parts).
+    /// It shares the credentials and their renewal, but has none of this client's deadlines or retries.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let sandbox = fission_sandbox::Sandbox::start().await?;
+    /// # let client = fission_client::Client::builder().with_kubeconfig(sandbox.kubeconfig()).connect().await?;
+    /// let functions = kube::Api::<fission_types::Function>::all(client.kube().expect("it is connected"));
+    /// let ours = functions.list(&kube::api::ListParams::default().labels("team=shop")).await?;
+    /// assert!(ours.items.is_empty());
+    /// # Ok(()) }
+    /// ```
+    #[doc(alias = "into_client")]
     pub fn kube(&self) -> Option<kube::Client> {
         Some(self.cluster()?.api.client.clone())
     }

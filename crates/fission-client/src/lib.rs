@@ -1,12 +1,31 @@
 //! A client for one Fission cluster: resources, storage, router and logs.
 //!
-//! Use it as `fission_sdk::client`, whose page has the overview. What that module leaves out
-//! serves the SDK's other crates, and may change in any release.
+//! Ask what the cluster runs, and create an environment there. This runs on a sandbox; for your own
+//! cluster, start from [`Client::connect`].
+//!
+//! ```
+//! use fission_client::Client;
+//! use fission_types::{Environment, EnvironmentSpec};
+//!
+//! # #[tokio::main] async fn main() -> fission_types::Result<()> {
+//! let sandbox = fission_sandbox::Sandbox::start().await?;
+//! let client = Client::builder().with_kubeconfig(sandbox.kubeconfig()).connect().await?;
+//! println!("{} runs Fission {}", client.target(), client.server().await?.release());
+//!
+//! let python = Environment::new("python", EnvironmentSpec::new("ghcr.io/fission/python-env"));
+//! client.resources().create(&python).await?;
+//! # Ok(()) }
+//! ```
+//!
+//! [`Resources`] reads and writes objects, [`Router`] calls functions, [`StorageApi`] moves archives,
+//! and [`Client::kube`] leads to the rest of Kubernetes. Use them as `fission_sdk::client`. What
+//! that module leaves out serves the SDK's other crates, and may change in any release.
 //!
 //! # Features
 //!
 //! `k8s-latest` (default) selects the newest Kubernetes version of `k8s-openapi`.
 
+mod ambient;
 mod body;
 mod builder;
 mod cached;

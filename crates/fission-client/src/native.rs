@@ -1,6 +1,5 @@
 //! Kubernetes' own objects that a deploy needs: Leases, Services, pods and the chart's Deployments.
 
-use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -12,13 +11,16 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::Client;
-use crate::cluster::{Cluster, Collection, unless};
+use crate::cluster::{Cluster, Collection, encode, unless};
 use crate::inspect::function_namespace;
 
 /// The objects of one of Kubernetes' own kinds in one namespace, with the client's deadlines,
 /// retries and errors.
 ///
-/// On a client with no cluster behind it, every method fails as [`ErrorKind::Unsupported`].
+/// # Errors
+///
+/// Those of [`ResourceApi`](crate::ResourceApi). On a client with no cluster behind it, every method fails as [`ErrorKind::Unsupported`].
+#[derive(Debug)]
 pub struct NativeApi<K> {
     client: Client,
     place: Place,
@@ -36,6 +38,7 @@ pub enum Place {
     Install,
 }
 
+#[expect(clippy::missing_errors_doc, reason = "the type lists them")]
 impl<K> NativeApi<K>
 where
     K: Resource + Metadata<Ty = ObjectMeta> + Serialize + DeserializeOwned + Send + Sync + 'static,
@@ -50,64 +53,53 @@ where
     }
 
     /// Reads an object, or `None` if there is none.
-    ///
-    /// # Errors
-    ///
-    /// Those of [`ResourceApi`](crate::ResourceApi).
     pub async fn get(&self, name: &str) -> Result<Option<K>> {
         let (cluster, collection) = self.collection().await?;
         cluster.api.get(&collection, name).await
     }
 
     /// Reads the objects that a label selector chooses.
-    ///
-    /// # Errors
-    ///
-    /// Those of [`ResourceApi`](crate::ResourceApi).
     pub async fn list(&self, selector: &str) -> Result<Vec<K>> {
         let (cluster, collection) = self.collection().await?;
         cluster.api.list(&collection, selector).await
     }
 
-    /// Replaces the object if it has a `resourceVersion`, and creates it otherwise.
-    ///
-    /// # Errors
-    ///
+    /// Replaces the object if it has a `resourceVersion`, and creates it otherwise. It fails as
     /// `AlreadyExists`, `Conflict` or `NotFound` if someone else was first, which may be this very
-    /// write with its reply lost; and those of [`ResourceApi`](crate::ResourceApi).
+    /// write with its reply lost.
     pub async fn write(&self, object: &K) -> Result<K> {
         let (cluster, collection) = self.collection().await?;
         let (metadata, params) = (object.metadata(), PostParams::default());
         let call = match (&metadata.resource_version, &metadata.name) {
-            (Some(_), Some(name)) => collection.replace(name, &params, object)?,
+            (Some(_), Some(name)) => collection
+                .permission("update")
+                .call(|url| url.replace(name, &params, encode(object)?))?,
             _ => collection.create(&params, object)?,
         };
         cluster.api.json(&call).await
     }
 
     /// Applies a JSON merge patch, unless the object is gone.
-    ///
-    /// # Errors
-    ///
-    /// Those of [`ResourceApi`](crate::ResourceApi).
     pub async fn patch(&self, name: &str, patch: &serde_json::Value) -> Result<()> {
         let (cluster, collection) = self.collection().await?;
-        let call = collection.patch(name, &PatchParams::default(), &Patch::Merge(patch))?;
+        let (params, patch) = (PatchParams::default(), Patch::Merge(patch));
+        let call = collection
+            .permission("patch")
+            .call(|url| url.patch(name, &params, &patch))?;
         unless(ErrorKind::NotFound, cluster.api.send(&call).await.result).map(drop)
     }
 
-    /// Deletes an object, unless it is gone. With a `version`, only if it is still at that one.
-    ///
-    /// # Errors
-    ///
-    /// `Conflict` for another version, and those of [`ResourceApi`](crate::ResourceApi).
+    /// Deletes an object, unless it is gone. With a `version`, only if it is still at that one,
+    /// and otherwise it is a `Conflict`.
     pub async fn delete(&self, name: &str, version: Option<&str>) -> Result<()> {
         let (cluster, collection) = self.collection().await?;
         let params = DeleteParams::default().preconditions(Preconditions {
             resource_version: version.map(str::to_owned),
             uid: None,
         });
-        let call = collection.delete(name, &params)?;
+        let call = collection
+            .permission("delete")
+            .call(|url| url.delete(name, &params))?;
         unless(ErrorKind::NotFound, cluster.api.send(&call).await.result).map(drop)
     }
 
@@ -121,16 +113,8 @@ where
         let namespace = match &self.place {
             Place::Namespace(namespace) => namespace.clone(),
             Place::PodsOf(namespace) => function_namespace(cluster, namespace).await?,
-            Place::Install => cluster.install_namespace().await?.to_string(),
+            Place::Install => cluster.install_namespace().await?,
         };
         Ok((cluster, Collection::namespaced::<K>(&namespace)))
-    }
-}
-
-impl<K> fmt::Debug for NativeApi<K> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (formatter.debug_struct("NativeApi"))
-            .field("place", &self.place)
-            .finish_non_exhaustive()
     }
 }

@@ -7,6 +7,8 @@ use fission_types::{Error, ErrorKind, Result, setters};
 use http::HeaderMap;
 use tokio::time::Instant;
 
+use crate::text::{cause, root_cause};
+
 /// When the client repeats a request that failed for a transient reason.
 ///
 /// The pause doubles after each attempt, and a server's `Retry-After` lengthens it. No retry
@@ -181,6 +183,22 @@ fn retry_hint(error: &Error) -> Option<&RetryHint> {
 
 pub(crate) fn unreachable(message: String) -> Error {
     Error::new(ErrorKind::Unavailable, message).with_source(RetryHint::Unsent)
+}
+
+/// Describes a request to `peer` that got no reply. `help` is for one that found no connection.
+pub(crate) fn no_reply(peer: &str, error: &(dyn std::error::Error + 'static), help: &str) -> Error {
+    // Renewing credentials, opening a forward and reading a body fail with errors of our own.
+    if let Some(own) = cause::<Error>(error) {
+        return own.clone();
+    }
+    let reason = root_cause(error);
+    match cause(error).is_some_and(hyper_util::client::legacy::Error::is_connect) {
+        true => unreachable(format!("cannot reach {peer}: {reason}")).with_help(help),
+        false => Error::new(
+            ErrorKind::Unavailable,
+            format!("the connection to {peer} was lost: {reason}"),
+        ),
+    }
 }
 
 pub(crate) fn is_unsent(error: &Error) -> bool {

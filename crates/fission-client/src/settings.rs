@@ -7,6 +7,7 @@ use fission_types::{Credential, Error, ErrorKind, GoDuration, Release, Result};
 
 use crate::policy::Retries;
 
+pub(crate) const KUBE_SERVER: &str = "FISSION_KUBE_SERVER";
 pub(crate) const INSTALL_NAMESPACE: &str = "FISSION_NAMESPACE";
 pub(crate) const ROUTER_URL: &str = "FISSION_ROUTER_URL";
 pub(crate) const INTERNAL_ROUTER_URL: &str = "FISSION_ROUTER_INTERNAL_URL";
@@ -19,6 +20,10 @@ pub(crate) const SIGNING_SECRET: &str = "FISSION_INTERNAL_AUTH_SECRET";
 pub(crate) const SIGNING_SECRET_NAME: &str = "FISSION_INTERNAL_AUTH_SECRET_NAME";
 pub(crate) const REQUEST_TIMEOUT: &str = "FISSION_HTTP_TIMEOUT";
 pub(crate) const INVOKE_TIMEOUT: &str = "FISSION_INVOKE_TIMEOUT";
+
+/// What leads to one cluster's services, and what opens them.
+pub(crate) const ADDRESSES: [&str; 3] = [ROUTER_URL, INTERNAL_ROUTER_URL, STORAGE_URL];
+pub(crate) const CREDENTIALS: [&str; 5] = [USERNAME, PASSWORD, TOKEN, LOGIN_PATH, SIGNING_SECRET];
 
 const DEFAULT_MAX_REPLY_BYTES: u64 = 256 * 1024 * 1024;
 
@@ -44,11 +49,13 @@ pub(crate) struct Settings {
     pub(crate) invoke_timeout: Option<Duration>,
     pub(crate) max_reply_bytes: Option<u64>,
     pub(crate) retry: Retries,
+    /// Whether the environment holds addresses that were not shown to be this cluster's.
+    pub(crate) has_foreign_addresses: bool,
 }
 
 impl Settings {
     /// Fills what builder calls left unset. An empty variable counts as unset.
-    pub(crate) fn fill_from(&mut self, variables: &BTreeMap<String, String>) -> Result<()> {
+    pub(crate) fn filled_from(mut self, variables: &BTreeMap<String, String>) -> Result<Self> {
         let read = |name: &str| variables.get(name).filter(|text| !text.is_empty()).cloned();
         for (setting, name) in [
             (&mut self.namespace, "FISSION_DEFAULT_NAMESPACE"),
@@ -79,7 +86,7 @@ impl Settings {
                 *setting = Some(parse_timeout(name, &text)?);
             }
         }
-        Ok(())
+        Ok(self)
     }
 
     /// The namespace to work in, given that of the context or the pod.
@@ -105,9 +112,16 @@ impl Settings {
     }
 }
 
-/// Whether a variable is one that [`Settings::fill_from`] may read.
-pub(crate) fn is_relevant(name: &str) -> bool {
-    name.starts_with("FISSION_") || ["POD_NAMESPACE", "FUNCTION_NAMESPACE"].contains(&name)
+/// The variables that [`Settings::filled_from`] may read.
+pub(crate) fn relevant(
+    variables: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
+) -> impl Iterator<Item = (String, String)> {
+    let is_relevant = |name: &str| {
+        name.starts_with("FISSION_") || ["POD_NAMESPACE", "FUNCTION_NAMESPACE"].contains(&name)
+    };
+    (variables.into_iter())
+        .filter(move |(name, _)| is_relevant(name.as_ref()))
+        .map(|(name, value)| (name.as_ref().into(), value.as_ref().into()))
 }
 
 fn parse_timeout(name: &str, text: &str) -> Result<Duration> {
@@ -124,10 +138,9 @@ fn parse_timeout(name: &str, text: &str) -> Result<Duration> {
 mod tests {
     use super::*;
 
-    fn filled(mut settings: Settings, pairs: &[(&str, &str)]) -> Result<Settings> {
+    fn filled(settings: Settings, pairs: &[(&str, &str)]) -> Result<Settings> {
         let owned = |(name, value): &(&str, &str)| ((*name).to_owned(), (*value).to_owned());
-        settings.fill_from(&pairs.iter().map(owned).collect())?;
-        Ok(settings)
+        settings.filled_from(&pairs.iter().map(owned).collect())
     }
 
     #[test]

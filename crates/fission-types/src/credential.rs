@@ -11,21 +11,9 @@ impl Credential {
     }
 }
 
-impl From<String> for Credential {
-    fn from(secret: String) -> Self {
-        Self(secret)
-    }
-}
-
-impl From<&String> for Credential {
-    fn from(secret: &String) -> Self {
-        Self(secret.clone())
-    }
-}
-
-impl From<&str> for Credential {
-    fn from(secret: &str) -> Self {
-        Self(secret.to_owned())
+impl<Text: Into<String>> From<Text> for Credential {
+    fn from(secret: Text) -> Self {
+        Self(secret.into())
     }
 }
 

@@ -120,12 +120,34 @@ impl fmt::Display for Diagnostic {
             .into_iter()
             .flatten()
         {
-            write!(formatter, "{place}: ")?;
+            write!(formatter, "{}: ", Escaped(place))?;
         }
-        formatter.write_str(&self.message)?;
+        // A message may end in the lines of a log.
+        let lines = self
+            .message
+            .split(QUOTE)
+            .map(|line| Escaped(line).to_string());
+        formatter.write_str(&Vec::from_iter(lines).join(QUOTE))?;
         match &self.help {
-            Some(help) => write!(formatter, " (help: {help})"),
+            Some(help) => write!(formatter, " (help: {})", Escaped(help)),
             None => Ok(()),
         }
+    }
+}
+
+/// What stands before each line of a log.
+pub(crate) const QUOTE: &str = "\n  | ";
+
+/// Text from users or servers, which must neither start a line nor steer a terminal.
+pub(crate) struct Escaped<'a>(pub(crate) &'a str);
+
+impl fmt::Display for Escaped<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0
+            .chars()
+            .try_for_each(|sign| match sign.is_control() && sign != '\t' {
+                true => sign.escape_default().fmt(formatter),
+                false => sign.fmt(formatter),
+            })
     }
 }

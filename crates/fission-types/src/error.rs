@@ -1,6 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::diagnostic::{Escaped, QUOTE};
 use crate::{Diagnostic, ObjectId};
 
 /// The result of any operation of the SDK.
@@ -78,6 +79,14 @@ impl fmt::Display for ErrorKind {
 /// The one error of the SDK: a kind to match on, the object, what happened and how to fix it.
 ///
 /// `Display` gives all of that, on further lines where needed. It leaves out the `source`.
+///
+/// ```
+/// use fission_types::{Error, ErrorKind};
+///
+/// let error = Error::new(ErrorKind::Conflict, "someone else changed it").with_help("read it again");
+/// assert!(error.is_retryable());
+/// assert_eq!(error.to_string(), "someone else changed it\nhelp: read it again");
+/// ```
 #[derive(Clone, Debug)]
 pub struct Error(Box<Details>);
 
@@ -237,9 +246,9 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(object) = self.object() {
-            write!(formatter, "{object}: ")?;
+            write!(formatter, "{}: ", Escaped(&object.to_string()))?;
         }
-        formatter.write_str(self.message())?;
+        write!(formatter, "{}", Escaped(self.message()))?;
         for diagnostic in self
             .diagnostics()
             .iter()
@@ -248,13 +257,13 @@ impl fmt::Display for Error {
             write!(formatter, "\n  {diagnostic}")?;
         }
         for line in self.log().unwrap_or_default().lines() {
-            write!(formatter, "\n  | {line}")?;
+            write!(formatter, "{QUOTE}{}", Escaped(line))?;
         }
         for failure in self.unrestored() {
             write!(formatter, "\nnot restored: {failure}")?;
         }
         match self.help() {
-            Some(help) => write!(formatter, "\nhelp: {help}"),
+            Some(help) => write!(formatter, "\nhelp: {}", Escaped(help)),
             None => Ok(()),
         }
     }

@@ -18,6 +18,7 @@ mod sealed {
 }
 
 /// Implemented by each of Fission's custom resources, and by nothing else.
+#[doc(alias = "Resource")]
 pub trait FissionKind:
     kube::Resource<DynamicType = ()>
     + Clone
@@ -194,6 +195,7 @@ impl FromStr for Kind {
 }
 
 /// Names one object. Ids sort by kind, then namespace, then name.
+#[doc(alias = "ObjectRef")]
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ObjectId {

@@ -58,25 +58,7 @@ pub use duration::GoDuration;
 pub use error::{Error, ErrorKind, Result};
 pub use image::ImageReference;
 pub use kind::{API_VERSION, FissionKind, Kind, ObjectId};
-pub use kinds::{
-    AliasTarget, ArchiveType, BuildStatus, CanaryConfig, CanaryConfigSpec, CanaryConfigStatus,
-    CanaryPhase, Checksum, ChecksumAlgorithm, ConditionStatus, CorsConfig, Environment,
-    EnvironmentBuilder, EnvironmentReference, EnvironmentRuntime, EnvironmentSpec,
-    ExecutionStrategy, ExecutorType, FailureType, FissionTenant, FissionTenantSpec, Function,
-    FunctionAlias, FunctionAliasSpec, FunctionAliasStatus, FunctionPackage, FunctionReference,
-    FunctionReferenceType, FunctionSpec, FunctionStatus, FunctionVersion, FunctionVersionSpec,
-    FunctionsPerContainer, GatewayConfig, GatewayReference, HttpMethod, HttpTrigger,
-    HttpTriggerSpec, IngressConfig, InvocationConfig, InvocationDestination, InvocationMode,
-    InvokeStrategy, KubernetesWatchTrigger, KubernetesWatchTriggerSpec, LITERAL_LIMIT, Literal,
-    MessageQueueTrigger, MessageQueueTriggerSpec, MessageQueueType, MountReference, OciArchive,
-    Package, PackageArchive, PackageReference, PackageSpec, PackageStatus, ProvisionedConcurrency,
-    ProvisionedWindow, QueueConsumer, RetryPolicy, RouteConfig, RouteProvider, StateConfig,
-    StickyConfig, StickySource, StrategyType, StreamingConfig, StreamingProtocol, TimeTrigger,
-    TimeTriggerSpec, ToolConfig, TopicReference, VersioningConfig, VersioningMode, Workflow,
-    WorkflowBranch, WorkflowBranchState, WorkflowCatch, WorkflowChoice, WorkflowComparison,
-    WorkflowRetention, WorkflowRun, WorkflowRunEvent, WorkflowRunPhase, WorkflowRunSpec,
-    WorkflowRunStatus, WorkflowSpec, WorkflowState, WorkflowStateType,
-};
+pub use kinds::*;
 pub use manifest::Manifest;
 pub use names::{is_dns_label, is_dns_subdomain};
 pub use pointer::{remove_pointer, set_pointer};

@@ -8,7 +8,19 @@ use crate::{
 
 /// Any Fission object as JSON. Unlike the typed forms, it keeps every key at every depth.
 ///
-/// Fields are addressed by JSON pointer, such as `/spec/package/functionName`.
+/// Fields are addressed by JSON pointer, such as `/spec/package/functionName`. It converts to and
+/// from kube's [`DynamicObject`], for server-side apply and the rest of `kube::Api`.
+///
+/// ```
+/// use fission_types::{Kind, Manifest};
+/// use kube::core::DynamicObject;
+///
+/// let mut manifest = Manifest::of_kind(Kind::Environment, serde_json::json!({"metadata": {"name": "python"}}));
+/// manifest.set("/spec/poolsize", 1);
+/// assert_eq!(DynamicObject::try_from(manifest)?.data["spec"]["poolsize"], 1);
+/// # Ok::<(), fission_types::Error>(())
+/// ```
+#[doc(alias = "DynamicObject")]
 #[derive(Clone, Debug, PartialEq)]
 pub struct Manifest {
     kind: Kind,
@@ -96,6 +108,7 @@ impl Manifest {
     }
 
     /// Its name, or empty.
+    #[doc(alias = "name_any")]
     pub fn name(&self) -> &str {
         self.metadata_text("name").unwrap_or_default()
     }

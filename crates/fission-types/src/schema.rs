@@ -4,62 +4,36 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
 };
 
+use crate::Kind::{Function, HttpTrigger, Package};
+use crate::Release::{Main, V1_24, V1_25, V1_26};
 use crate::{Kind, Release};
 
 /// Fields newer than their kind, as the end of a dotted path.
 const ADDED: &[(Option<Kind>, &str, Release)] = &[
-    (None, "status.conditions", Release::V1_24),
-    (None, "functionref.alias", Release::Main),
-    (None, "functionref.version", Release::Main),
-    (None, "podspec.schedulingGroup", Release::V1_25),
-    (Some(Kind::Package), "spec.source.oci", Release::V1_26),
-    (Some(Kind::Package), "spec.deployment.oci", Release::V1_26),
-    (Some(Kind::Package), "status.contentHash", Release::Main),
-    (Some(Kind::Function), "spec.streaming", Release::V1_26),
-    (Some(Kind::Function), "spec.tool", Release::V1_26),
-    (Some(Kind::Function), "spec.tool.alias", Release::Main),
-    (Some(Kind::Function), "spec.env", Release::Main),
-    (Some(Kind::Function), "spec.envFrom", Release::Main),
-    (
-        Some(Kind::Function),
-        "spec.secrets.mountPath",
-        Release::Main,
-    ),
-    (
-        Some(Kind::Function),
-        "spec.configmaps.mountPath",
-        Release::Main,
-    ),
-    (Some(Kind::Function), "spec.versioning", Release::Main),
-    (Some(Kind::Function), "spec.state", Release::Main),
-    (Some(Kind::Function), "spec.invocation", Release::Main),
-    (
-        Some(Kind::Function),
-        "spec.provisionedConcurrency",
-        Release::Main,
-    ),
-    (
-        Some(Kind::Function),
-        "status.provisionedReady",
-        Release::Main,
-    ),
-    (
-        Some(Kind::Function),
-        "status.provisionedTarget",
-        Release::Main,
-    ),
-    (
-        Some(Kind::Function),
-        "status.provisionedSpecTarget",
-        Release::Main,
-    ),
-    (Some(Kind::HttpTrigger), "spec.corsConfig", Release::V1_24),
-    (Some(Kind::HttpTrigger), "spec.routeConfig", Release::V1_26),
-    (
-        Some(Kind::HttpTrigger),
-        "spec.invocationMode",
-        Release::Main,
-    ),
+    (None, "status.conditions", V1_24),
+    (None, "functionref.alias", Main),
+    (None, "functionref.version", Main),
+    (None, "podspec.schedulingGroup", V1_25),
+    (Some(Package), "spec.source.oci", V1_26),
+    (Some(Package), "spec.deployment.oci", V1_26),
+    (Some(Package), "status.contentHash", Main),
+    (Some(Function), "spec.streaming", V1_26),
+    (Some(Function), "spec.tool", V1_26),
+    (Some(Function), "spec.tool.alias", Main),
+    (Some(Function), "spec.env", Main),
+    (Some(Function), "spec.envFrom", Main),
+    (Some(Function), "spec.secrets.mountPath", Main),
+    (Some(Function), "spec.configmaps.mountPath", Main),
+    (Some(Function), "spec.versioning", Main),
+    (Some(Function), "spec.state", Main),
+    (Some(Function), "spec.invocation", Main),
+    (Some(Function), "spec.provisionedConcurrency", Main),
+    (Some(Function), "status.provisionedReady", Main),
+    (Some(Function), "status.provisionedTarget", Main),
+    (Some(Function), "status.provisionedSpecTarget", Main),
+    (Some(HttpTrigger), "spec.corsConfig", V1_24),
+    (Some(HttpTrigger), "spec.routeConfig", V1_26),
+    (Some(HttpTrigger), "spec.invocationMode", Main),
 ];
 
 impl Kind {

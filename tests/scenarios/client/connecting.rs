@@ -452,3 +452,128 @@ async fn a_proxy_that_cannot_be_used_is_reported_without_its_password() {
     let outcome = ask_as(json!({}), Some(proxy)).await;
     assert_error(outcome, ErrorKind::InvalidInput, &["proxy", "gopher"]);
 }
+
+#[tokio::test]
+async fn under_cluster_tenancy_system_and_opted_out_namespaces_are_not_served() {
+    let scene = Scene::of(Release::V1_27).await;
+    let mode = json!({"name": "FISSION_TENANCY_MODE", "value": "cluster"});
+    let patch =
+        json!([{"op": "add", "path": "/spec/template/spec/containers/0/env/-", "value": mode}]);
+    send_raw(
+        &scene.sandbox,
+        "PATCH",
+        "/apis/apps/v1/namespaces/fission/deployments/executor",
+        &patch,
+    )
+    .await;
+    for name in ["shop", "quiet"] {
+        scene.sandbox.add_namespace(name, false).await.unwrap();
+    }
+    let label = json!({"metadata": {"labels": {"fission.io/enabled": "false"}}});
+    send_raw(&scene.sandbox, "PATCH", "/api/v1/namespaces/quiet", &label).await;
+    for (name, expected) in [
+        ("shop", true),
+        ("quiet", false),
+        ("kube-system", false),
+        ("fission", false),
+    ] {
+        assert_eq!(
+            scene.client.serves_namespace(name).await.unwrap(),
+            Some(expected),
+            "{name}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn the_login_reads_the_secret_that_the_router_was_given() {
+    let scene = Scene::of(Release::Main).await.with_echo().await;
+    let secrets = "/api/v1/namespaces/fission/secrets";
+    let data = |password: String| json!({"password": BASE64_STANDARD.encode(password)});
+    let own = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "own"}, "data": data(scene.sandbox.password())});
+    send_raw(&scene.sandbox, "POST", secrets, &own).await;
+    send_raw(
+        &scene.sandbox,
+        "PATCH",
+        &format!("{secrets}/router"),
+        &json!({"data": data("stale".into())}),
+    )
+    .await;
+    let variable = json!({"name": "AUTH_PASSWORD", "valueFrom": {"secretKeyRef": {"name": "own", "key": "password"}}});
+    let patch =
+        json!([{"op": "add", "path": "/spec/template/spec/containers/0/env/-", "value": variable}]);
+    send_raw(
+        &scene.sandbox,
+        "PATCH",
+        "/apis/apps/v1/namespaces/fission/deployments/router",
+        &patch,
+    )
+    .await;
+
+    let client = scene.discovering().connect().await.unwrap();
+    assert_eq!(
+        text_of(&client, Invocation::route("/echo")).await,
+        "GET / 0"
+    );
+}
+
+#[tokio::test]
+async fn nothing_is_uploaded_for_a_guessed_install_namespace() {
+    let scene = Scene::start().await;
+    let account = scene.sandbox.namespace_account("default").await.unwrap();
+    let mut variables = scene.sandbox.env();
+    variables.remove("FISSION_NAMESPACE");
+    let client = scene
+        .discovering()
+        .with_kubeconfig(account)
+        .with_env(variables);
+    let storage = client.connect().await.unwrap().storage();
+    let outcome = storage.upload(&noise(10), UploadOptions::default()).await;
+    assert_error(outcome, ErrorKind::InvalidInput, &["set FISSION_NAMESPACE"]);
+    assert_eq!(scene.requests_to(Service::Storage), 0);
+}
+
+#[tokio::test]
+async fn a_port_forward_that_the_pod_refuses_says_so() {
+    let scene = Scene::start().await;
+    let ports = json!({"spec": {"ports": [{"port": 80, "targetPort": 9}]}});
+    send_raw(
+        &scene.sandbox,
+        "PATCH",
+        "/api/v1/namespaces/fission/services/storagesvc",
+        &ports,
+    )
+    .await;
+    let client = scene.discovering().connect().await.unwrap();
+    assert_error(
+        client.storage().list().await,
+        ErrorKind::Unavailable,
+        &["port 9: connection refused"],
+    );
+}
+
+#[tokio::test]
+async fn the_target_and_the_namespace_are_known_without_the_cluster() {
+    let server = serve(axum::Router::new()).await;
+    let config = json!({
+        "current-context": "staging",
+        "contexts": [{"name": "staging", "context": {"cluster": "only", "namespace": "shop"}}],
+        "clusters": [{"name": "only", "cluster": {"server": server.replace("//", "//me:hunter2@")}}],
+    });
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, config.to_string()).unwrap();
+    let plain = Client::builder().with_kubeconfig(file.path());
+    let exported = plain
+        .clone()
+        .with_env([("FISSION_DEFAULT_NAMESPACE", "team")]);
+    for (builder, expected) in [
+        (plain, "shop"),
+        (exported.clone(), "team"),
+        (exported.with_namespace("own"), "own"),
+    ] {
+        assert_eq!(builder.default_namespace().unwrap(), expected);
+        let client = builder.connect().await.unwrap();
+        assert_eq!(client.namespace(), expected);
+        assert_eq!(client.target().to_string(), format!("staging ({server})"));
+    }
+}

@@ -58,7 +58,7 @@ async fn error_page(status: u16) -> String {
 }
 
 /// Ends TLS before `backend` with a certificate from a private CA. Returns the URL and the CA.
-async fn with_private_ca(backend: &str) -> (String, String) {
+pub(super) async fn with_private_ca(backend: &str) -> (String, String) {
     let mut authority = rcgen::CertificateParams::default();
     authority.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
     authority
@@ -332,4 +332,43 @@ async fn an_error_page_in_place_of_a_service_is_not_healthy() {
     let report = client.connect().await.unwrap().health().await.unwrap();
     let statuses = [report.router_error, report.storage_error].map(|error| error?.status());
     assert_eq!(statuses, [Some(502), Some(404)]);
+}
+
+#[tokio::test]
+async fn a_redirect_is_an_answer_with_its_exact_bytes_and_each_header() {
+    let headers = [
+        ("location", "/next"),
+        ("set-cookie", "a=1"),
+        ("set-cookie", "b=2"),
+    ];
+    let reply = async move || {
+        (
+            StatusCode::FOUND,
+            axum::response::AppendHeaders(headers),
+            &b"\xff\x00"[..],
+        )
+    };
+    let router = serve(axum::Router::new().route("/old", axum::routing::get(reply))).await;
+    let scene = Scene::start().await;
+    let client = scene
+        .discovering()
+        .with_router_url(router)
+        .connect()
+        .await
+        .unwrap();
+    let reply = client
+        .router()
+        .invoke(Invocation::route("/old"))
+        .await
+        .unwrap();
+    let reply = reply.error_for_status().unwrap();
+    assert_eq!(
+        (reply.status().as_u16(), &reply.body()[..]),
+        (302, &b"\xff\x00"[..])
+    );
+    assert_eq!(reply.headers()["location"], "/next");
+    assert_eq!(
+        Vec::from_iter(reply.headers().get_all("set-cookie")),
+        ["a=1", "b=2"]
+    );
 }

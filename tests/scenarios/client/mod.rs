@@ -1,5 +1,6 @@
 //! The client against the sandbox, and against small servers that play an ingress.
 
+mod ambient;
 mod api_faults;
 mod clock;
 mod connecting;
@@ -7,6 +8,8 @@ mod examples;
 mod ingress;
 mod inspecting;
 mod invoking;
+#[cfg(unix)]
+mod kubeconfigs;
 mod real_server;
 mod resources;
 mod router_faults;

@@ -214,17 +214,17 @@ async fn ninety_stuck_callers_do_not_hold_up_another() {
 async fn dropping_a_client_leaves_no_task() {
     let scene = Scene::start().await.with_echo().await;
     let metrics = tokio::runtime::Handle::current().metrics();
-    // The scene's own client has one task and, having sent nothing, no connection.
-    eventually(async || metrics.num_alive_tasks() == 1).await;
+    // The scene's own client has two tasks and, having sent nothing, no connection.
+    eventually(async || metrics.num_alive_tasks() == 2).await;
     let client = scene.discovering().connect().await.unwrap();
     text_of(&client, echo()).await;
     tokio::select! {
     _ = text_of(&client, echo().with_header("x-hang", "1")) => panic!("a stuck call ended"),
     () = eventually(async || scene.runs() == 2) => {}
     }
-    assert!(metrics.num_alive_tasks() > 1);
+    assert!(metrics.num_alive_tasks() > 2);
     drop(client);
-    eventually(async || metrics.num_alive_tasks() == 1).await;
+    eventually(async || metrics.num_alive_tasks() == 2).await;
 }
 
 #[tokio::test]
@@ -294,5 +294,15 @@ async fn a_call_that_the_router_does_not_queue_is_not_the_functions_failure() {
         scene.sandbox.inject(refusal.on_path("/echo"));
         let outcome = scene.client.router().enqueue(echo()).await;
         assert_error(outcome, kind, &["did not queue", "no room"]);
+    }
+}
+
+#[tokio::test]
+async fn whether_the_router_asks_for_a_login_is_found_without_one() {
+    for has_login in [true, false] {
+        let builder = fission_sdk::sandbox::Sandbox::builder().with_router_login(has_login);
+        let scene = Scene::with(builder).await;
+        assert_eq!(scene.client.router_needs_login().await.unwrap(), has_login);
+        assert_eq!(scene.logins(), 0);
     }
 }

@@ -227,3 +227,30 @@ async fn slow_refusals_are_repeated_only_within_the_timeout() {
     );
     assert_eq!(attempts.load(Ordering::SeqCst), 3);
 }
+
+#[tokio::test]
+async fn a_failing_backend_is_neither_a_lost_nor_a_corrupt_archive() {
+    let scene = Scene::start().await;
+    let (storage, archive) = (scene.client.storage(), noise(10));
+    let stored = storage
+        .upload(&archive, UploadOptions::default())
+        .await
+        .unwrap();
+    let failing = |method, status| Fault::status(status).on(Service::Storage).on_method(method);
+    scene.sandbox.inject(failing("GET", 400).times(2));
+    assert_eq!(
+        storage
+            .download(&stored.id, Default::default())
+            .await
+            .unwrap(),
+        archive
+    );
+
+    scene.sandbox.inject(failing("HEAD", 404).always());
+    scene.sandbox.inject(failing("GET", 400).always());
+    let error = storage.exists(&stored.id).await.unwrap_err();
+    assert!(
+        error.is_retryable() && error.message().contains("backend"),
+        "{error}"
+    );
+}

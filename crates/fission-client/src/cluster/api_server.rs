@@ -10,16 +10,16 @@ use kube::api::ListParams;
 use kube::core::ListMeta;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::timeout_at;
 
-use super::config::{Connection, Target, credential_failure};
-use super::{Call, Collection, refusal};
+use super::credentials::{Credentials, credential_failure};
+use super::{Call, Collection, Connection, Target, refusal};
 use crate::Page;
 use crate::body::{self, Chunks, blocking};
-use crate::policy::{Contact, Retries, Retry, after, unreachable, with_retry_after};
+use crate::policy::{Contact, Retries, Retry, after, no_reply, with_retry_after};
 use crate::resources::all_pages;
+use crate::service::Deadline;
 use crate::settings::{REQUEST_TIMEOUT, Settings};
-use crate::text::{causes, root_cause};
 
 const PEER: &str = "the Kubernetes API";
 const PAGE_SIZE: u32 = 500;
@@ -33,6 +33,7 @@ pub(crate) struct ApiServer {
     pub(crate) timeout: Duration,
     pub(crate) retries: Retries,
     pub(crate) target: Target,
+    credentials: Option<Credentials>,
     max_reply_bytes: u64,
     contact: Contact,
 }
@@ -63,6 +64,7 @@ impl ApiServer {
         Self {
             client: connection.client,
             target: connection.target,
+            credentials: connection.credentials,
             timeout: settings.request_timeout(),
             retries: settings.retry.clone(),
             max_reply_bytes: settings.max_reply_bytes(),
@@ -112,48 +114,75 @@ impl ApiServer {
     }
 
     pub(crate) async fn send(&self, call: &Call) -> Outcome {
-        let deadline = after(self.timeout);
         let mut retry = Retry::new(&self.retries, &self.contact);
         if !call.is_repeatable {
             retry = retry.with_max_reruns(0);
         }
+        let deadline = Deadline::new(self.timeout, REQUEST_TIMEOUT);
         let attempt = || async {
-            let (head, mut body) = self.open(call, deadline, self.timeout).await?.into_parts();
+            let (head, mut body) = self.open(call, &deadline, self.timeout).await?.into_parts();
             Ok(Reply {
                 headers: head.headers,
                 body: body::collect(&mut body, self.max_reply_bytes).await?,
             })
         };
         Outcome {
-            result: retry.run(|| deadline, attempt).await,
+            result: retry.run(|| deadline.moment(), attempt).await,
             is_in_doubt: retry.is_in_doubt(),
         }
     }
 
-    /// Opens a reply that goes on arriving, such as a watch or a log.
-    pub(crate) async fn stream(
-        &self,
-        call: &Call,
-        deadline: impl Fn() -> Instant,
-        idle_timeout: Duration,
-    ) -> Result<Chunks> {
-        let attempt = || self.open(call, after(self.timeout), idle_timeout);
+    /// Opens a reply that goes on arriving, such as a watch or a log. Each attempt has the whole timeout.
+    pub(crate) async fn stream(&self, call: &Call, idle_timeout: Duration) -> Result<Chunks> {
+        let attempt = || async {
+            let deadline = Deadline::new(self.timeout, REQUEST_TIMEOUT);
+            self.open(call, &deadline, idle_timeout).await
+        };
         let mut retry = Retry::new(&self.retries, &self.contact);
-        Ok(retry.run(deadline, attempt).await?.into_body())
+        Ok(retry
+            .run(|| after(self.timeout), attempt)
+            .await?
+            .into_body())
+    }
+
+    /// Runs `exchange` until `deadline`, and once more if it is refused for credentials that can be
+    /// renewed. The time that a renewal takes does not count, since a person may be logging in.
+    pub(crate) async fn exchange<T, F: Future<Output = kube::Result<T>>>(
+        &self,
+        deadline: &Deadline,
+        is_refusal: impl Fn(&kube::Result<T>) -> bool,
+        exchange: impl Fn() -> F,
+    ) -> Result<kube::Result<T>> {
+        let renewable = self
+            .credentials
+            .as_ref()
+            .filter(|found| found.is_renewable());
+        let mut may_repeat = renewable.is_some();
+        loop {
+            if let Some(credentials) = renewable {
+                deadline.excluding(credentials.session()).await?;
+            }
+            let outcome = timeout_at(deadline.moment(), exchange()).await;
+            let outcome = outcome.map_err(|_| self.timed_out())?;
+            if !is_refusal(&outcome) || !std::mem::take(&mut may_repeat) {
+                return Ok(outcome);
+            }
+        }
     }
 
     /// Sends a request once. Any status but a success is an error.
     async fn open(
         &self,
         call: &Call,
-        deadline: Instant,
+        deadline: &Deadline,
         idle_timeout: Duration,
     ) -> Result<Response<Chunks>> {
-        let request = call.request.clone().map(kube::client::Body::from);
-        let response = timeout_at(deadline, self.client.send(request))
-            .await
-            .map_err(|_| self.timed_out())?
-            .map_err(|error| self.transport_error(&error))?;
+        let send = || self.client.send(call.request.clone().map(Into::into));
+        let is_refusal = |outcome: &kube::Result<Response<_>>| {
+            outcome.as_ref().is_ok_and(|reply| reply.status() == 401)
+        };
+        let response = self.exchange(deadline, is_refusal, send).await?;
+        let response = response.map_err(|error| self.transport_error(&error))?;
         self.contact.record_answer();
         let (method, target) = (call.request.method(), call.request.uri());
         tracing::debug!(%method, %target, status = response.status().as_u16());
@@ -175,27 +204,15 @@ impl ApiServer {
         }
     }
 
-    pub(crate) fn timed_out(&self) -> Error {
+    fn timed_out(&self) -> Error {
         let message = format!("{} did not answer within {:?}", self.name(), self.timeout);
         Error::new(ErrorKind::Timeout, message)
             .with_help(format!("check the cluster, or raise {REQUEST_TIMEOUT}"))
     }
 
     pub(crate) fn transport_error(&self, error: &kube::Error) -> Error {
-        if let Some(failure) = credential_failure(error) {
-            return failure;
-        }
-        let (name, cause) = (self.name(), root_cause(error));
-        let never_connected = causes(error)
-            .filter_map(|cause| cause.downcast_ref::<hyper_util::client::legacy::Error>())
-            .any(hyper_util::client::legacy::Error::is_connect);
-        if never_connected {
-            unreachable(format!("cannot reach {name}: {cause}"))
-                .with_help("check that the cluster is up, and the kubeconfig's context")
-        } else {
-            let message = format!("the connection to {name} was lost: {cause}");
-            Error::new(ErrorKind::Unavailable, message)
-        }
+        let help = "check that the cluster is up, and the kubeconfig's context";
+        credential_failure(error).unwrap_or_else(|| no_reply(&self.name(), error, help))
     }
 }
 

@@ -6,11 +6,10 @@ use bytes::Bytes;
 use fission_types::{Error, ErrorKind, Kind, Result};
 use k8s_openapi::api::authorization::v1::ResourceAttributes;
 use kube::Resource;
-use kube::api::{DeleteParams, GetParams, ListParams, LogParams, Patch, PatchParams, PostParams};
+use kube::api::{GetParams, ListParams, PostParams};
 use kube::core::request::Error as RequestError;
 use kube::core::{ApiResource, DynamicObject, GroupVersionKind, Request};
 use serde::Serialize;
-use serde_json::Value;
 
 pub(super) const FISSION_GROUP: &str = "fission.io";
 
@@ -27,25 +26,26 @@ impl Collection {
     /// One of Kubernetes' own kinds, cluster-wide.
     pub(crate) fn all<K: k8s_openapi::Resource>() -> Self {
         let kind = GroupVersionKind::gvk(K::GROUP, K::VERSION, K::KIND);
-        Self::new(&kind, K::URL_PATH_SEGMENT, None)
+        Self::new(
+            ApiResource::from_gvk_with_plural(&kind, K::URL_PATH_SEGMENT),
+            None,
+        )
     }
 
     pub(crate) fn namespaced<K: k8s_openapi::Resource>(namespace: &str) -> Self {
-        Self {
-            namespace: Some(namespace.to_owned()),
-            ..Self::all::<K>()
-        }
+        Self::new(Self::all::<K>().resource, Some(namespace))
     }
 
     pub(crate) fn fission(kind: Kind, namespace: Option<&str>) -> Self {
-        let namespace = namespace.filter(|_| kind.is_namespaced());
-        let versioned = GroupVersionKind::gvk(FISSION_GROUP, "v1", kind.as_str());
-        Self::new(&versioned, kind.plural(), namespace)
+        Self::new(
+            kind.api_resource(),
+            namespace.filter(|_| kind.is_namespaced()),
+        )
     }
 
-    fn new(kind: &GroupVersionKind, plural: &str, namespace: Option<&str>) -> Self {
+    fn new(resource: ApiResource, namespace: Option<&str>) -> Self {
         Self {
-            resource: ApiResource::from_gvk_with_plural(kind, plural),
+            resource,
             namespace: namespace.map(str::to_owned),
             is_metadata_only: false,
             alternative: None,
@@ -85,49 +85,9 @@ impl Collection {
             })
     }
 
-    pub(crate) fn logs(&self, pod: &str, params: &LogParams) -> Result<Call> {
-        let permission = self.permission("get").on("log");
-        permission.call(|url| url.logs(pod, params))
-    }
-
     pub(crate) fn create(&self, params: &PostParams, object: &impl Serialize) -> Result<Call> {
         self.permission("create")
             .call(|url| url.create(params, encode(object)?))
-    }
-
-    pub(crate) fn replace(
-        &self,
-        name: &str,
-        params: &PostParams,
-        object: &impl Serialize,
-    ) -> Result<Call> {
-        self.permission("update")
-            .call(|url| url.replace(name, params, encode(object)?))
-    }
-
-    pub(crate) fn replace_status(
-        &self,
-        name: &str,
-        params: &PostParams,
-        object: &Value,
-    ) -> Result<Call> {
-        let permission = self.permission("update").on("status");
-        permission.call(|url| url.replace_subresource("status", name, params, encode(object)?))
-    }
-
-    pub(crate) fn patch(
-        &self,
-        name: &str,
-        params: &PatchParams,
-        patch: &Patch<&Value>,
-    ) -> Result<Call> {
-        self.permission("patch")
-            .call(|url| url.patch(name, params, patch))
-    }
-
-    pub(crate) fn delete(&self, name: &str, params: &DeleteParams) -> Result<Call> {
-        self.permission("delete")
-            .call(|url| url.delete(name, params))
     }
 
     /// kube checks an object's name, but not a namespace. The server decodes before it routes, so
@@ -148,7 +108,7 @@ impl Collection {
     }
 }
 
-fn encode(object: &impl Serialize) -> Result<Vec<u8>, RequestError> {
+pub(crate) fn encode(object: &impl Serialize) -> Result<Vec<u8>, RequestError> {
     serde_json::to_vec(object).map_err(RequestError::SerializeBody)
 }
 
@@ -176,17 +136,13 @@ impl Permission {
     }
 
     pub(crate) fn attributes(&self) -> ResourceAttributes {
-        let Collection {
-            resource,
-            namespace,
-            ..
-        } = self.collection.clone();
+        let ApiResource { group, plural, .. } = self.collection.resource.clone();
         ResourceAttributes {
             verb: Some(self.verb.to_owned()),
-            group: Some(resource.group),
-            resource: Some(resource.plural),
+            group: Some(group),
+            resource: Some(plural),
             subresource: self.subresource.map(str::to_owned),
-            namespace,
+            namespace: self.collection.namespace.clone(),
             ..ResourceAttributes::default()
         }
     }

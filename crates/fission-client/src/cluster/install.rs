@@ -1,13 +1,13 @@
 //! Finding what Fission's Helm chart installed: its namespace, Services, Secrets and settings.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use fission_types::{Credential, Error, ErrorKind, Result};
 use k8s_openapi::api::apps::v1::{Deployment, DeploymentSpec};
-use k8s_openapi::api::core::v1::{ConfigMap, Secret, Service};
+use k8s_openapi::api::core::v1::{ConfigMap, EnvVar, Secret, Service};
 use serde_json::Value;
 
 use super::{Cluster, Collection, SigningSecret, unless};
@@ -19,18 +19,15 @@ const USUAL_SIGNING_SECRET: &str = "fission-internal-auth";
 const USUAL_USERNAME: &str = "admin";
 
 /// One of the chart's Deployments. Its environment variables hold the chart's settings.
-pub struct Component(BTreeMap<String, String>);
+pub struct Component(Vec<EnvVar>);
 
 impl Component {
     fn of(deployment: Deployment) -> Self {
         // The spec is optional in the types of some Kubernetes versions, and required in others.
         let spec: Option<DeploymentSpec> = deployment.spec.into();
         let pod = spec.and_then(|spec| spec.template.spec);
-        let variables = (pod.unwrap_or_default().containers.into_iter())
-            .flat_map(|container| container.env.unwrap_or_default())
-            .filter_map(|variable| Some((variable.name, variable.value?)))
-            .filter(|(_, value)| !value.is_empty());
-        Self(variables.collect())
+        let containers = pod.unwrap_or_default().containers.into_iter();
+        Self(containers.flat_map(|found| found.env).flatten().collect())
     }
 
     /// The settings of the Deployment `name`, or `None` if this account cannot see them.
@@ -47,31 +44,44 @@ impl Component {
 
     /// The value of a variable, unless it is absent or blank.
     pub fn variable(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(String::as_str)
+        let value = self.entry(name)?.value.as_deref();
+        value.filter(|value| !value.is_empty())
+    }
+
+    /// The Secret that a variable is taken from.
+    fn secret_of(&self, name: &str) -> Option<String> {
+        let source = self.entry(name)?.value_from.as_ref()?;
+        Some(source.secret_key_ref.as_ref()?.name.clone())
+    }
+
+    fn entry(&self, name: &str) -> Option<&EnvVar> {
+        self.0.iter().rfind(|variable| variable.name == name)
     }
 }
 
 /// The values stay out, since a variable may hold a credential.
 impl std::fmt::Debug for Component {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.debug_set().entries(self.0.keys()).finish()
+        formatter.debug_struct("Component").finish_non_exhaustive()
     }
 }
 
 impl Cluster {
-    /// Where Fission is installed.
-    pub(crate) async fn install_namespace(&self) -> Result<Arc<String>> {
-        let load = || async {
-            let configured = self.settings.install_namespace.clone();
-            match configured {
-                Some(namespace) => Ok(namespace),
-                None => self.find_install_namespace().await,
-            }
-        };
-        self.install_namespace.get(load).await
+    /// Where Fission is installed, or else where it usually is.
+    pub(crate) async fn install_namespace(&self) -> Result<String> {
+        let found = self.known_install_namespace().await?;
+        Ok(found.unwrap_or_else(|| USUAL_NAMESPACE.to_owned()))
     }
 
-    async fn find_install_namespace(&self) -> Result<String> {
+    pub(crate) async fn known_install_namespace(&self) -> Result<Option<String>> {
+        if let Some(namespace) = &self.settings.install_namespace {
+            return Ok(Some(namespace.clone()));
+        }
+        let found = self.install_namespace.get(|| self.find_install_namespace());
+        Ok(Option::clone(&*found.await?))
+    }
+
+    async fn find_install_namespace(&self) -> Result<Option<String>> {
         let everywhere = Collection::all::<Service>();
         let listing = self.api.list(&everywhere, "application=fission-storage");
         let services: Option<Vec<Service>> = unless(ErrorKind::Forbidden, listing.await)?;
@@ -84,7 +94,7 @@ impl Cluster {
             return Err(Error::new(ErrorKind::InvalidInput, message)
                 .with_help(format!("choose one with {INSTALL_NAMESPACE}")));
         }
-        Ok(found.first().unwrap_or(&USUAL_NAMESPACE).to_string())
+        Ok(found.first().map(ToString::to_string))
     }
 
     async fn installed<K: k8s_openapi::Resource>(&self) -> Result<Collection> {
@@ -99,12 +109,7 @@ impl Cluster {
 
     /// The executor's settings, or `None` if this account cannot see them.
     pub(crate) async fn executor(&self) -> Result<Arc<Option<Component>>> {
-        self.executor.get(|| self.read_executor()).await
-    }
-
-    /// Like [`Self::executor`], for an answer that must not be stale.
-    pub(crate) async fn read_executor(&self) -> Result<Option<Component>> {
-        self.read_component("executor").await
+        self.executor.get(|| self.read_component("executor")).await
     }
 
     pub(crate) async fn read_component(&self, name: &str) -> Result<Option<Component>> {
@@ -161,9 +166,16 @@ impl Cluster {
         }
         let settings = format!("{USERNAME} and {PASSWORD}");
         let secrets = self.installed::<Secret>().await?.avoided_by(&settings);
-        let secret = self.api.get(&secrets, "router").await?.unwrap_or_default();
+        let router = self.read_component("router").await?;
+        let name = router.and_then(|router| router.secret_of("AUTH_PASSWORD"));
+        let name = name.as_deref().unwrap_or("router");
+        let secret = self.api.get(&secrets, name).await;
+        let secret = secret
+            .map_err(|error| self.explain_unused_addresses(error))?
+            .unwrap_or_default();
         let Some(password) = secret_value(&secret, "password") else {
-            let message = "the router asks for a login, but no Secret `router` holds a password";
+            let message =
+                format!("the router asks for a login, but no Secret `{name}` holds a password");
             return Err(Error::new(ErrorKind::Unauthorized, message)
                 .with_help(format!("set {settings}, or {INSTALL_NAMESPACE}")));
         };

@@ -2,22 +2,29 @@
 
 mod api_server;
 mod call;
-mod config;
+mod connection;
+mod credentials;
 mod install;
+mod kubeconfig;
+mod plugin;
+mod proxy;
 mod refusal;
 mod server;
+#[cfg(test)]
+mod tests;
 
-use fission_types::Credential;
+use fission_types::{Credential, Error};
 
 pub(crate) use self::api_server::{ApiServer, List, unless};
-pub(crate) use self::call::{Call, Collection, Permission};
-pub use self::config::Target;
-pub(crate) use self::config::{Connection, load, own_namespace};
+pub(crate) use self::call::{Call, Collection, Permission, encode};
+pub(crate) use self::connection::Connection;
+pub use self::connection::Target;
 pub use self::install::Component;
+pub(crate) use self::kubeconfig::own_namespace;
 pub(crate) use self::refusal::is_history_lost;
 pub use self::server::ServerInfo;
 use crate::cached::Cached;
-use crate::settings::Settings;
+use crate::settings::{KUBE_SERVER, Settings};
 
 /// What all parts of a client share. Each fact is looked up when it is first needed.
 pub(crate) struct Cluster {
@@ -27,7 +34,7 @@ pub(crate) struct Cluster {
     pub(crate) namespace: String,
     pub(crate) is_in_cluster: bool,
     pub(crate) signing_secret: Cached<SigningSecret>,
-    install_namespace: Cached<String>,
+    install_namespace: Cached<Option<String>>,
     executor: Cached<Option<Component>>,
     discovery: Cached<ServerInfo>,
     server: Cached<ServerInfo>,
@@ -39,7 +46,7 @@ pub(crate) enum SigningSecret {
     /// The install has none, so it checks no signature.
     Absent,
     /// It cannot be read. Requests go unsigned, and this explains a refusal.
-    Hidden(fission_types::Error),
+    Hidden(Error),
 }
 
 impl Cluster {
@@ -55,6 +62,17 @@ impl Cluster {
             executor: Cached::default(),
             discovery: Cached::default(),
             server: Cached::default(),
+        }
+    }
+
+    /// Adds the remedy to a failure that the environment's addresses might have avoided.
+    pub(crate) fn explain_unused_addresses(&self, error: Error) -> Error {
+        match &self.api.target.server {
+            Some(server) if self.settings.has_foreign_addresses => error.with_help(format!(
+                "the exported FISSION_*_URL and their credentials were not used, as they may be \
+                 another cluster's; if they are this one's, set {KUBE_SERVER}={server}"
+            )),
+            _ => error,
         }
     }
 }

@@ -103,18 +103,18 @@ impl Client {
         let release = self.server().await?.release();
         let storage = self.storage();
         let (served, missing_permissions, probe, lookup) = tokio::join!(
-            self.served(),
+            self.served(self.namespace()),
             self.missing_permissions(release),
             self.try_router(),
             // Any server can answer 404 for one id; only the storage service gives a list.
             storage.list(),
         );
-        let served = served?;
+        let (is_namespace_served, served) = served?;
         Ok(HealthReport {
             release,
             namespace: self.namespace().to_owned(),
-            is_namespace_served: served.includes(self.namespace()),
-            served_namespaces: served.namespaces.into_iter().collect(),
+            is_namespace_served,
+            served_namespaces: served.into_iter().collect(),
             missing_permissions: missing_permissions?,
             router_error: probe.err(),
             storage_error: lookup

@@ -27,6 +27,7 @@ const MAX_SILENCE: Duration = Duration::from_secs(300);
 /// Which lines of a log to read.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
+#[doc(alias = "LogParams")]
 pub struct LogOptions {
     /// Start with this many of each container's last lines, in place of all.
     ///
@@ -69,6 +70,21 @@ impl Client {
     ///
     /// An error is the stream's last item. It is `Forbidden` without the rights to list pods and
     /// to get `pods/log`, and `NotFound` if none of the pods has the chosen container.
+    ///
+    /// ```
+    /// use fission_client::{LogOptions, PodSelector};
+    /// use futures::TryStreamExt;
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let sandbox = fission_sandbox::Sandbox::start().await?;
+    /// # let client = fission_client::Client::builder().with_kubeconfig(sandbox.kubeconfig()).connect().await?;
+    /// let mut lines = client.logs(PodSelector::function("default", "hello"), LogOptions::default().with_tail(10));
+    /// while let Some(line) = lines.try_next().await? {
+    ///     println!("{}: {}", line.pod, line.text);
+    /// }
+    /// # Ok(()) }
+    /// ```
+    #[doc(alias = "log_stream")]
     pub fn logs(
         &self,
         selector: PodSelector,
@@ -229,7 +245,10 @@ impl Reader {
             timestamps: true,
             ..LogParams::default()
         };
-        let call = Collection::namespaced::<Pod>(&source.namespace).logs(&source.pod, &params)?;
+        let permission = Collection::namespaced::<Pod>(&source.namespace).permission("get");
+        let call = permission
+            .on("log")
+            .call(|url| url.logs(&source.pod, &params))?;
         let idle_timeout = if self.options.follow {
             MAX_SILENCE
         } else {
@@ -285,10 +304,7 @@ fn read(
     idle_timeout: Duration,
     mut position: Option<Position>,
 ) -> BoxStream<'static, Item> {
-    let opening = async move {
-        let deadline = after(cluster.api.timeout);
-        cluster.api.stream(&call, || deadline, idle_timeout).await
-    };
+    let opening = async move { cluster.api.stream(&call, idle_timeout).await };
     let lines = stream::once(opening).map_ok(body::lines).try_flatten();
     let lines = lines
         .map_ok(|line| split(&line))

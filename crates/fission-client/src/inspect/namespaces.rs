@@ -3,28 +3,15 @@
 use std::collections::BTreeSet;
 
 use fission_types::{ErrorKind, Kind, Result};
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
 use kube::core::PartialObjectMeta;
 use tracing::instrument;
 
-use crate::cluster::{Collection, unless};
+use crate::cluster::{Cluster, Collection, Component, unless};
 use crate::{Client, ListOptions, ResourceApiExt, Scope};
 
-/// The namespaces that Fission is known to serve.
-pub(super) struct Served {
-    pub(super) namespaces: BTreeSet<String>,
-    /// Whether any other is served: known not to be, likely to be, or unknown.
-    others: Option<bool>,
-}
-
-impl Served {
-    pub(super) fn includes(&self, namespace: &str) -> Option<bool> {
-        self.namespaces
-            .contains(namespace)
-            .then_some(true)
-            .or(self.others)
-    }
-}
+/// Where cluster tenancy makes no tenant, besides the install's own namespace.
+const SYSTEM_NAMESPACES: [&str; 3] = ["kube-system", "kube-public", "kube-node-lease"];
 
 impl Client {
     /// Whether Fission's controllers watch a namespace. Elsewhere, objects are accepted and then
@@ -35,7 +22,7 @@ impl Client {
     /// `Unavailable`, `Timeout` or `Unauthorized`.
     #[instrument(skip(self))]
     pub async fn serves_namespace(&self, namespace: &str) -> Result<Option<bool>> {
-        Ok(self.served().await?.includes(namespace))
+        Ok(self.served(namespace).await?.0)
     }
 
     /// The names of a namespace's Secrets, or `None` if this account may not list them. Only
@@ -71,48 +58,62 @@ impl Client {
         Ok(items.map(|items| items.into_iter().filter_map(name).collect()))
     }
 
-    pub(super) async fn served(&self) -> Result<Served> {
-        let mut served = Served {
-            namespaces: BTreeSet::new(),
-            others: None,
-        };
-        let Some(cluster) = self.cluster() else {
-            return Ok(served);
-        };
-        let Some(executor) = cluster.read_executor().await? else {
-            return Ok(served);
+    /// Whether `namespace` is served, and the namespaces that are known to be.
+    pub(super) async fn served(&self, namespace: &str) -> Result<(Option<bool>, BTreeSet<String>)> {
+        let Some((cluster, executor)) =
+            self.cluster().zip(Component::read(self, "executor").await?)
+        else {
+            return Ok(Default::default());
         };
         let listed = executor
             .variable("FISSION_RESOURCE_NAMESPACES")
             .unwrap_or_default();
         let default = executor.variable("FISSION_DEFAULT_NAMESPACE");
         let names = listed.split(',').map(str::trim).chain(default);
-        served.namespaces = names
+        let mut known: BTreeSet<_> = names
             .filter(|name| !name.is_empty())
             .map(str::to_owned)
             .collect();
-        if served.namespaces.is_empty() {
-            served.namespaces.insert("default".to_owned());
+        if known.is_empty() {
+            known.insert("default".to_owned());
         }
-        served.others = match executor.variable("FISSION_TENANCY_MODE") {
-            None | Some("static") => Some(false),
-            Some("cluster") => Some(true),
-            Some(_) => self.tenant_namespaces().await?.map(|tenants| {
-                served.namespaces.extend(tenants);
-                false
-            }),
+        let mode = executor
+            .variable("FISSION_TENANCY_MODE")
+            .unwrap_or("static");
+        let tenants = match mode {
+            "static" => Some(Vec::new()),
+            _ => {
+                let listing = (self.resources).list_all(
+                    Kind::FissionTenant,
+                    Scope::Cluster,
+                    ListOptions::default(),
+                );
+                unless(ErrorKind::Forbidden, listing.await)?
+            }
         };
-        Ok(served)
+        let onboarded = tenants.iter().flatten();
+        known.extend(
+            onboarded.filter_map(|tenant| Some(tenant.text("/spec/namespace")?.to_owned())),
+        );
+        let is_served = match mode {
+            _ if known.contains(namespace) => Some(true),
+            "cluster" => Some(becomes_tenant(cluster, namespace).await?),
+            _ => tenants.map(|_| false),
+        };
+        Ok((is_served, known))
     }
+}
 
-    async fn tenant_namespaces(&self) -> Result<Option<Vec<String>>> {
-        let listing =
-            (self.resources).list_all(Kind::FissionTenant, Scope::Cluster, ListOptions::default());
-        Ok(unless(ErrorKind::Forbidden, listing.await)?.map(|tenants| {
-            let names = tenants
-                .iter()
-                .filter_map(|tenant| tenant.text("/spec/namespace"));
-            names.map(str::to_owned).collect()
-        }))
+/// Cluster tenancy takes on every namespace but the system's, Fission's own, and those that opt out.
+async fn becomes_tenant(cluster: &Cluster, name: &str) -> Result<bool> {
+    if SYSTEM_NAMESPACES.contains(&name) || name == cluster.install_namespace().await? {
+        return Ok(false);
     }
+    let reading = cluster
+        .api
+        .get::<Namespace>(&Collection::all::<Namespace>(), name)
+        .await;
+    let labels = unless(ErrorKind::Forbidden, reading)?.and_then(|found| found?.metadata.labels);
+    let choice = labels.and_then(|mut labels| labels.remove("fission.io/enabled"));
+    Ok(choice.as_deref() != Some("false"))
 }

@@ -16,13 +16,9 @@ use crate::policy::{Retries, after};
 const MAX_LIST_RESTARTS: u32 = 3;
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
-/// Conveniences that every [`ResourceApi`] has.
+/// Conveniences that every [`ResourceApi`] has. They fail as it does.
 pub trait ResourceApiExt: ResourceApi {
     /// Reads every page of a list, starting over if a continue token expires.
-    ///
-    /// # Errors
-    ///
-    /// As [`ResourceApi::list`].
     fn list_all(
         &self,
         kind: Kind,
@@ -54,10 +50,6 @@ pub trait ResourceApiExt: ResourceApi {
     }
 
     /// Like [`edit`](Self::edit), but writes the status alone.
-    ///
-    /// # Errors
-    ///
-    /// As [`edit`](Self::edit).
     fn edit_status(
         &self,
         id: &ObjectId,

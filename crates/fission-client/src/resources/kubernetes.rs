@@ -18,7 +18,7 @@ use super::{
     DeleteOptions, ListOptions, Page, Patch, ResourceApi, Scope, WatchEvent, WatchOptions,
     WriteOptions,
 };
-use crate::cluster::{Call, Cluster, Collection};
+use crate::cluster::{Call, Cluster, Collection, encode};
 
 const FIELD_MANAGER: &str = "fission-sdk";
 
@@ -31,8 +31,7 @@ pub(crate) struct KubernetesResources {
 impl ResourceApi for KubernetesResources {
     #[instrument(skip_all, fields(object = %id))]
     async fn get(&self, id: &ObjectId) -> Result<Option<Manifest>> {
-        let object = self.cluster.api.get(&collection_of(id), &id.name).await;
-        let object = object.map_err(|error| error.with_object(id.clone()))?;
+        let object = about(id, self.cluster.api.get(&collection_of(id), &id.name)).await?;
         Ok(object.map(|object| Manifest::of_kind(id.kind, object)))
     }
 
@@ -73,14 +72,12 @@ impl ResourceApi for KubernetesResources {
 
     #[instrument(skip_all, fields(object = %manifest.id()))]
     async fn replace(&self, manifest: &Manifest, options: WriteOptions) -> Result<Manifest> {
-        let outcome = self.put(manifest, Part::Object, &options).await;
-        outcome.map_err(|error| error.with_object(manifest.id()))
+        about(&manifest.id(), self.put(manifest, Part::Object, &options)).await
     }
 
     #[instrument(skip_all, fields(object = %manifest.id()))]
     async fn replace_status(&self, manifest: &Manifest, options: WriteOptions) -> Result<Manifest> {
-        let outcome = self.put_status(manifest, &options).await;
-        outcome.map_err(|error| error.with_object(manifest.id()))
+        about(&manifest.id(), self.put_status(manifest, &options)).await
     }
 
     #[instrument(skip_all, fields(object = %id))]
@@ -95,7 +92,9 @@ impl ResourceApi for KubernetesResources {
     #[instrument(skip_all, fields(object = %id))]
     async fn delete(&self, id: &ObjectId, options: DeleteOptions) -> Result<bool> {
         let deleting = async {
-            let call = collection_of(id).delete(&id.name, &delete_params(&options))?;
+            let call = collection_of(id)
+                .permission("delete")
+                .call(|url| url.delete(&id.name, &delete_params(&options)))?;
             let outcome = self.cluster.api.send(&call).await;
             match outcome.result {
                 Ok(_) => Ok(true),
@@ -209,10 +208,13 @@ fn post_params(options: &WriteOptions) -> PostParams {
 }
 
 pub(super) fn put_call(manifest: &Manifest, part: Part, options: &WriteOptions) -> Result<Call> {
-    let (objects, params) = (collection_of(&manifest.id()), post_params(options));
+    let (name, params) = (manifest.name(), post_params(options));
+    let update = collection_of(&manifest.id()).permission("update");
     let call = match part {
-        Part::Object => objects.replace(manifest.name(), &params, manifest.as_json()),
-        Part::Status => objects.replace_status(manifest.name(), &params, manifest.as_json()),
+        Part::Object => update.call(|url| url.replace(name, &params, encode(manifest)?)),
+        Part::Status => update
+            .on("status")
+            .call(|url| url.replace_subresource("status", name, &params, encode(manifest)?)),
     };
     call?.strict()
 }
@@ -236,7 +238,8 @@ pub(super) fn patch_call(id: &ObjectId, patch: &Patch, options: &WriteOptions) -
             kube::api::Patch::Json(serde_json::from_value(list.clone()).map_err(invalid)?)
         }
     };
-    let mut call = collection_of(id).patch(&id.name, &params, &body)?;
+    let permission = collection_of(id).permission("patch");
+    let mut call = permission.call(|url| url.patch(&id.name, &params, &body))?;
     // An operation such as appending to a list would act twice.
     call.is_repeatable = !matches!(patch, Patch::Json(_));
     Ok(call)

@@ -9,6 +9,7 @@ use tokio::time::Instant;
 
 use super::ext::Part;
 use super::kubernetes::{KubernetesResources, collection_of, patch_call, put_call};
+use super::merge::merge;
 use super::{DeleteOptions, Patch, ResourceApi, WriteOptions};
 use crate::cluster::{Call, unless};
 
@@ -96,16 +97,21 @@ impl KubernetesResources {
         let is_older = (server_time.zip(creation_time(&live)))
             .and_then(|(now, created)| now.duration_since(created).ok())
             .is_some_and(|age| age > started.elapsed() + CLOCK_MARGIN);
-        let is_kept = |pointer: &&str| {
-            let part = |manifest: &Manifest| manifest.get(pointer).cloned().unwrap_or_default();
-            *pointer == "/status" || holds(&part(&live), &part(sent))
-        };
-        let is_ours = !is_older && CONTENT.iter().all(is_kept);
-        Ok(if is_ours {
-            Verdict::Applied(live)
-        } else {
-            Verdict::NotApplied
-        })
+        if is_older {
+            return Ok(Verdict::NotApplied);
+        }
+        let mut again = live.clone();
+        for part in CONTENT
+            .into_iter()
+            .filter(|part| !["/status", FINALIZERS].contains(part))
+        {
+            if let Some(ours) = sent.get(part) {
+                let stored = again.remove(part).unwrap_or_default();
+                again.set(part, merge(stored, &Value::Null, ours));
+            }
+        }
+        self.judge_by(&put_call(&again, Part::Object, &dry_run())?, live)
+            .await
     }
 
     async fn judge_replace(&self, sent: &Manifest, part: Part) -> Result<Verdict> {
@@ -146,13 +152,16 @@ impl KubernetesResources {
         if let Some(version) = again.pointer_mut("/metadata/resourceVersion") {
             *version = live.resource_version().into();
         }
-        let rehearsal = patch_call(id, &Patch::Merge(again), &dry_run())?;
-        Ok(
-            match self.differences(&rehearsal, &live).await?.is_empty() {
-                true => Verdict::Applied(live),
-                false => Verdict::NotApplied,
-            },
-        )
+        self.judge_by(&patch_call(id, &Patch::Merge(again), &dry_run())?, live)
+            .await
+    }
+
+    /// A write has taken effect if making it again would change nothing.
+    async fn judge_by(&self, rehearsal: &Call, live: Manifest) -> Result<Verdict> {
+        Ok(match self.differences(rehearsal, &live).await?[..] {
+            [] => Verdict::Applied(live),
+            _ => Verdict::NotApplied,
+        })
     }
 
     /// The parts that the write would still change. A dry run brings the server's defaults and
@@ -179,39 +188,4 @@ fn outcome_unknown(failure: Error) -> Error {
 fn creation_time(manifest: &Manifest) -> Option<SystemTime> {
     let text = manifest.text("/metadata/creationTimestamp")?;
     Some(text.parse::<Timestamp>().ok()?.into())
-}
-
-/// Whether `stored` has all that `sent` says. Servers add defaults, and webhooks drop zero values.
-fn holds(stored: &Value, sent: &Value) -> bool {
-    match (stored, sent) {
-        (_, Value::Null) => true,
-        (_, Value::Object(fields)) => fields.iter().all(|(key, sent)| holds(&stored[key], sent)),
-        (_, Value::Array(items)) => {
-            (items.iter().enumerate()).all(|(index, sent)| holds(&stored[index], sent))
-        }
-        (Value::Null, zero) => *zero == "" || *zero == 0 || *zero == false,
-        _ => stored == sent,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn defaults_and_dropped_zeros_do_not_hide_our_object() {
-        let sent =
-            json!({"cron": "@daily", "host": "", "pool": 0, "ports": [{"port": 80}], "x": null});
-        let stored =
-            json!({"cron": "@daily", "method": "POST", "ports": [{"port": 80, "protocol": "TCP"}]});
-        assert!(holds(&stored, &sent));
-        assert!(!holds(&stored, &json!({"cron": "@hourly"})));
-        assert!(!holds(&stored, &json!({"pool": 1})));
-        assert!(!holds(
-            &stored,
-            &json!({"ports": [{"port": 80}, {"port": 81}]})
-        ));
-    }
 }

@@ -22,27 +22,16 @@ impl Scope {
     }
 }
 
-impl From<&str> for Scope {
-    fn from(namespace: &str) -> Self {
-        Self::Namespace(namespace.to_owned())
-    }
-}
-
-impl From<&String> for Scope {
-    fn from(namespace: &String) -> Self {
-        Self::Namespace(namespace.clone())
-    }
-}
-
-impl From<String> for Scope {
-    fn from(namespace: String) -> Self {
-        Self::Namespace(namespace)
+impl<Name: Into<String>> From<Name> for Scope {
+    fn from(namespace: Name) -> Self {
+        Self::Namespace(namespace.into())
     }
 }
 
 /// Which objects a list returns.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
+#[doc(alias = "ListParams")]
 pub struct ListOptions {
     /// A label selector, such as `app=shop,tier!=test`.
     pub label_selector: Option<String>,
@@ -69,6 +58,7 @@ impl ListOptions {
 /// One page of a list.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
+#[doc(alias = "ObjectList")]
 pub struct Page<T> {
     /// The objects.
     pub items: Vec<T>,
@@ -97,6 +87,7 @@ impl<T> Page<T> {
 /// How an object is written.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
+#[doc(alias("PostParams", "PatchParams"))]
 pub struct WriteOptions {
     /// Whether the server only checks the write and returns what it would store.
     pub dry_run: bool,
@@ -114,6 +105,7 @@ impl WriteOptions {
 /// The conditions of a delete.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
+#[doc(alias = "DeleteParams")]
 pub struct DeleteOptions {
     /// Delete only the object with this uid, and not a later one of the same name.
     pub uid: Option<String>,
@@ -147,6 +139,7 @@ pub enum Patch {
 /// Which objects a watch follows.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
+#[doc(alias = "WatchParams")]
 pub struct WatchOptions {
     /// A label selector.
     pub label_selector: Option<String>,

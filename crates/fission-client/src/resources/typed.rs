@@ -24,14 +24,23 @@ use crate::body::blocking;
 /// Updates and edits keep the fields that our types do not know, at any depth: only the
 /// difference between the object as read and as edited is applied to what the server holds.
 ///
-/// ```no_run
-/// # async fn example(client: fission_client::Client) -> fission_types::Result<()> {
-/// use fission_types::Function;
+/// ```
+/// use fission_types::{Environment, EnvironmentSpec};
 ///
-/// let functions = client.resources::<Function>();
-/// functions.edit("hello", |function| function.spec.concurrency = Some(50)).await?;
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let sandbox = fission_sandbox::Sandbox::start().await?;
+/// # let client = fission_client::Client::builder().with_kubeconfig(sandbox.kubeconfig()).connect().await?;
+/// let environments = client.resources::<Environment>();
+/// environments.create(&Environment::new("python", EnvironmentSpec::new("ghcr.io/fission/python-env"))).await?;
+/// let edited = environments.edit("python", |python| python.spec.pool_size = Some(1)).await?;
+/// assert_eq!(edited.spec.pool_size(), 1);
 /// # Ok(()) }
 /// ```
+///
+/// # Errors
+///
+/// Each method may fail as [`ResourceApi`] does, besides the errors that it names.
+#[doc(alias = "Api")]
 #[derive(Clone)]
 pub struct Resources<K> {
     api: Arc<dyn ResourceApi>,
@@ -40,6 +49,10 @@ pub struct Resources<K> {
     kind: PhantomData<fn() -> K>,
 }
 
+#[expect(
+    clippy::missing_errors_doc,
+    reason = "the type lists those that all share"
+)]
 impl<K: FissionKind> Resources<K> {
     pub(crate) fn new(api: Arc<dyn ResourceApi>, namespace: impl Into<String>) -> Self {
         Self {
@@ -73,27 +86,20 @@ impl<K: FissionKind> Resources<K> {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::NotFound`], or those of [`ResourceApi`].
+    /// [`ErrorKind::NotFound`].
     pub async fn get(&self, name: &str) -> Result<K> {
         let object = self.get_optional(name).await?;
         object.ok_or_else(|| not_found(&self.id(name)))
     }
 
     /// Reads an object that may not exist.
-    ///
-    /// # Errors
-    ///
-    /// Those of [`ResourceApi`].
+    #[doc(alias = "get_opt")]
     pub async fn get_optional(&self, name: &str) -> Result<Option<K>> {
         let manifest = self.api.get(&self.id(name)).await?;
         manifest.as_ref().map(Manifest::decode).transpose()
     }
 
     /// Reads all matching objects, page by page.
-    ///
-    /// # Errors
-    ///
-    /// Those of [`ResourceApi`].
     pub async fn list(&self, options: ListOptions) -> Result<Vec<K>> {
         let options = options.with_metadata_only(false);
         let manifests = self.api.list_all(K::KIND, self.scope(), options);
@@ -104,7 +110,7 @@ impl<K: FissionKind> Resources<K> {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::Conflict`] if the continue token has expired, or those of [`ResourceApi`].
+    /// [`ErrorKind::Conflict`] if the continue token has expired.
     pub async fn list_page(&self, options: ListOptions) -> Result<Page<K>> {
         let options = options.with_metadata_only(false);
         let page = self.api.list(K::KIND, self.scope(), options).await?;
@@ -120,7 +126,7 @@ impl<K: FissionKind> Resources<K> {
     /// # Errors
     ///
     /// [`ErrorKind::AlreadyExists`]; [`ErrorKind::InvalidInput`] if the server refuses it, or it
-    /// names another namespace; or those of [`ResourceApi`].
+    /// names another namespace.
     pub async fn create(&self, object: &K) -> Result<K> {
         let manifest = self.encode(object)?;
         self.api
@@ -135,6 +141,7 @@ impl<K: FissionKind> Resources<K> {
     ///
     /// [`ErrorKind::Conflict`] if it has changed on the server since, and otherwise as
     /// [`create`](Self::create).
+    #[doc(alias = "replace")]
     pub async fn update(&self, object: &K) -> Result<K> {
         self.write_back(object, Part::Object).await
     }
@@ -145,16 +152,14 @@ impl<K: FissionKind> Resources<K> {
     ///
     /// [`ErrorKind::Unsupported`] if the release has no status for this kind, or as
     /// [`update`](Self::update).
+    #[doc(alias = "replace_status")]
     pub async fn update_status(&self, object: &K) -> Result<K> {
         self.write_back(object, Part::Status).await
     }
 
     /// Reads an object, lets `change` edit it, and writes it back unless nothing changed. After a
     /// conflict it starts again, so `change` may run several times.
-    ///
-    /// # Errors
-    ///
-    /// As [`ResourceApiExt::edit`].
+    #[doc(alias = "entry")]
     pub async fn edit(&self, name: &str, change: impl FnMut(&mut K) + Send) -> Result<K> {
         let (id, options) = (self.id(name), self.write.clone());
         self.api
@@ -164,10 +169,7 @@ impl<K: FissionKind> Resources<K> {
     }
 
     /// Like [`edit`](Self::edit), but writes the status alone.
-    ///
-    /// # Errors
-    ///
-    /// As [`ResourceApiExt::edit`].
+    #[doc(alias = "patch_status")]
     pub async fn edit_status(&self, name: &str, change: impl FnMut(&mut K) + Send) -> Result<K> {
         let (id, options) = (self.id(name), self.write.clone());
         self.api
@@ -180,17 +182,13 @@ impl<K: FissionKind> Resources<K> {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::NotFound`], [`ErrorKind::InvalidInput`], or those of [`ResourceApi`].
+    /// [`ErrorKind::NotFound`], [`ErrorKind::InvalidInput`].
     pub async fn patch(&self, name: &str, patch: Patch) -> Result<K> {
         let (id, options) = (self.id(name), self.write.clone());
         self.api.patch(&id, patch, options).await?.decode()
     }
 
     /// Deletes an object, and returns whether there was one. Finalizers may keep it for a while.
-    ///
-    /// # Errors
-    ///
-    /// Those of [`ResourceApi`].
     pub async fn delete(&self, name: &str) -> Result<bool> {
         self.api.delete(&self.id(name), self.delete_options()).await
     }
@@ -199,7 +197,8 @@ impl<K: FissionKind> Resources<K> {
     ///
     /// # Errors
     ///
-    /// As [`ResourceApiExt::delete_and_wait`].
+    /// [`ErrorKind::Timeout`], naming the finalizers that remain.
+    #[doc(alias = "delete_and_finalize")]
     pub async fn delete_and_wait(&self, name: &str, timeout: Duration) -> Result<bool> {
         let (id, options) = (self.id(name), self.delete_options());
         self.api.delete_and_wait(&id, options, timeout).await
@@ -207,6 +206,7 @@ impl<K: FissionKind> Resources<K> {
 
     /// Follows objects, as [`ResourceApi::watch`] does. An object that cannot be decoded is an
     /// error item, after which the stream goes on.
+    #[doc(alias = "watcher")]
     pub fn watch(&self, options: WatchOptions) -> BoxStream<'static, Result<WatchEvent<K>>> {
         let events = self.api.watch(K::KIND, self.scope(), options);
         let decode = |event: Result<WatchEvent<Manifest>>| match event? {
@@ -221,7 +221,8 @@ impl<K: FissionKind> Resources<K> {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::Timeout`], or those of [`ResourceApi`].
+    /// [`ErrorKind::Timeout`].
+    #[doc(alias = "await_condition")]
     pub async fn wait_until(
         &self,
         name: &str,
@@ -242,7 +243,7 @@ impl<K: FissionKind> Resources<K> {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::Timeout`] with the condition's last reason, or those of [`ResourceApi`].
+    /// [`ErrorKind::Timeout`] with the condition's last reason.
     pub async fn wait_for_condition(
         &self,
         name: &str,

@@ -2,13 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::task::{Context, Poll};
 use std::time::Duration;
 
 use fission_types::{Error, ErrorKind, Kind, Manifest, ObjectId, Result};
-use futures::future::{self, BoxFuture};
+use futures::future;
 use futures::stream::{self, BoxStream};
-use futures::{FutureExt, StreamExt, TryStreamExt};
+use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt};
 use kube::core::DynamicObject;
 use kube::runtime::watcher::{self, Event, watcher};
 use serde::de::IgnoredAny;
@@ -20,7 +19,7 @@ use super::{Scope, WatchEvent, WatchOptions};
 use crate::body::Chunks;
 use crate::cluster::{Cluster, Collection, List, is_history_lost};
 use crate::policy::{Backoff, after};
-use crate::text::{causes, root_cause};
+use crate::text::{cause, root_cause};
 
 /// A connection that lasted this long worked, whether or not it brought an event.
 const HEALTHY_AFTER: Duration = Duration::from_secs(1);
@@ -149,7 +148,7 @@ impl Watch {
 }
 
 fn explain(error: &watcher::Error) -> Error {
-    if let Some(own) = causes(error).find_map(|cause| cause.downcast_ref::<Error>()) {
+    if let Some(own) = cause::<Error>(error) {
         return own.clone();
     }
     let (kind, reason) = match error {
@@ -178,7 +177,12 @@ struct Transport {
 
 impl Transport {
     fn api(&self) -> kube::Api<DynamicObject> {
-        let (client, resource) = (kube::Client::new(self.clone(), ""), &self.objects.resource);
+        let transport = self.clone();
+        let service = tower::service_fn(move |request: http::Request<_>| {
+            let sending = transport.clone().send(request.map(|_| Vec::new()));
+            sending.map_ok(http::Response::new).boxed()
+        });
+        let (client, resource) = (kube::Client::new(service, ""), &self.objects.resource);
         match &self.objects.namespace {
             Some(namespace) => kube::Api::namespaced_with(client, namespace, resource),
             None => kube::Api::all_with(client, resource),
@@ -196,8 +200,8 @@ impl Transport {
             return Ok(reply.body.into());
         }
         let call = self.objects.permission("watch").call(|_| Ok(request))?;
-        // Only the number of attempts bounds the retries, and the watcher notices a silence itself.
-        let events = api.stream(&call, || after(api.timeout), Duration::MAX);
+        // The watcher notices a silence itself.
+        let events = api.stream(&call, Duration::MAX);
         Ok(reqwest::Body::wrap_stream(failing_if_brief(events.await?)))
     }
 }
@@ -210,19 +214,4 @@ fn failing_if_brief(events: Chunks) -> Chunks {
     (events.chain(stream::iter([Err(ended)])))
         .filter(move |piece| future::ready(piece.is_ok() || opened.elapsed() < HEALTHY_AFTER))
         .boxed()
-}
-
-impl tower_service::Service<http::Request<kube::client::Body>> for Transport {
-    type Response = http::Response<reqwest::Body>;
-    type Error = Error;
-    type Future = BoxFuture<'static, Result<Self::Response>>;
-
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<()>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, request: http::Request<kube::client::Body>) -> Self::Future {
-        let sending = self.clone().send(request.map(|_| Vec::new()));
-        sending.map(|body| body.map(http::Response::new)).boxed()
-    }
 }

@@ -50,12 +50,15 @@ pub enum RouteState {
 /// It logs in when the router asks for that, once for any number of callers, and signs calls by
 /// name where the release needs it. It follows no redirect.
 ///
-/// ```no_run
-/// # async fn example(client: fission_client::Client) -> fission_types::Result<()> {
-/// use fission_client::Invocation;
+/// ```
+/// use fission_client::{Invocation, RouterFailure};
 ///
-/// let reply = client.router().invoke(Invocation::route("/hello")).await?;
-/// println!("{}", reply.error_for_status()?.text());
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let sandbox = fission_sandbox::Sandbox::start().await?;
+/// # let client = fission_client::Client::builder().with_kubeconfig(sandbox.kubeconfig()).connect().await?;
+/// let reply = client.router().invoke(Invocation::route("/not-deployed")).await?;
+/// assert_eq!(reply.failure(), Some(RouterFailure::NoRoute));
+/// assert!(reply.error_for_status().is_err());
 /// # Ok(()) }
 /// ```
 #[derive(Clone)]

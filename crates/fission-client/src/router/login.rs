@@ -250,7 +250,7 @@ fn wrong_password() -> Error {
     Error::new(ErrorKind::Unauthorized, "the router refused the username or password")
         .with_status(401)
         .with_help(format!(
-            "{USERNAME} and {PASSWORD}, if set, must match the Secret `router`, which a Helm upgrade may renew"
+            "{USERNAME} and {PASSWORD}, if set, must match the router's Secret, which a Helm upgrade may renew"
         ))
 }
 

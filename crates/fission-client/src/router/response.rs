@@ -33,7 +33,7 @@ impl<Body> Response<Body> {
         self.status
     }
 
-    /// The headers.
+    /// The headers. One that was sent several times, such as `Set-Cookie`, has each of its values.
     pub fn headers(&self) -> &HeaderMap {
         &self.headers
     }
@@ -48,7 +48,7 @@ impl<Body> Response<Body> {
         self.headers.get(REQUEST_ID_HEADER)?.to_str().ok()
     }
 
-    /// The body.
+    /// The body, byte for byte.
     pub fn body(&self) -> &Body {
         &self.body
     }
@@ -112,7 +112,7 @@ impl Response {
         })
     }
 
-    /// Passes a 2xx reply through.
+    /// Passes through a reply whose status is below 400. A redirect is an answer too.
     ///
     /// # Errors
     ///
@@ -121,7 +121,7 @@ impl Response {
     pub fn error_for_status(self) -> Result<Self> {
         let status = self.status;
         let error = match self.failure {
-            _ if status.is_success() => return Ok(self),
+            _ if status.as_u16() < 400 => return Ok(self),
             Some(failure) => router_error(failure, status),
             None => {
                 let message = format!("the function answered {status}: {}", excerpt(&self.body));

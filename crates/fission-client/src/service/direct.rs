@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use fission_types::{Error, ErrorKind, Result};
 use url::Url;
 
+use super::Component;
 use crate::body::blocking;
 use crate::settings::Settings;
 use crate::text::root_cause;
@@ -16,17 +17,32 @@ pub(crate) fn is_loopback(host: &str) -> bool {
     host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback())
 }
 
-/// Checks the URL that `setting` holds. The message leaves it out, as it may hold a password.
-pub(crate) fn parse_base_url(setting: &str, text: &str) -> Result<Url> {
+/// Checks the URL of a service. The message leaves it out, as it may hold a password.
+pub(super) fn parse_base_url(
+    component: &Component,
+    text: &str,
+    is_in_cluster: bool,
+) -> Result<Url> {
+    let setting = component.setting;
     let invalid = |problem: &str| {
         Error::new(ErrorKind::InvalidInput, format!("{setting} {problem}"))
             .with_help("write it as http://HOST:PORT or https://HOST, with an optional path")
     };
-    let text = text.trim();
-    // The Fission CLI takes a bare `host:port` too.
-    let scheme = if text.contains("://") { "" } else { "http://" };
-    let url = Url::parse(&format!("{scheme}{text}"))
-        .map_err(|error| invalid(&format!("is not a URL: {error}")))?;
+    let parse = |scheme: &str| {
+        let url = Url::parse(&format!("{scheme}{}", text.trim()));
+        url.map_err(|error| invalid(&format!("is not a URL: {error}")))
+    };
+    // The Fission CLI takes a bare `host:port` too. Passwords go there, so it is HTTPS unless near.
+    let is_near = |host: &str| match Vec::from_iter(host.split_terminator('.'))[..] {
+        [.., "svc"] | [.., "svc", "cluster", "local"] => true,
+        [service] | [service, _] if is_in_cluster && service == component.service => true,
+        _ => is_loopback(host),
+    };
+    let url = match text.contains("://") {
+        true => parse("")?,
+        false if parse("http://")?.host_str().is_some_and(is_near) => parse("http://")?,
+        false => parse("https://")?,
+    };
     if !matches!(url.scheme(), "http" | "https") {
         return Err(invalid("is neither http nor https"));
     }
@@ -77,42 +93,4 @@ pub(crate) async fn http_client(
         Error::new(ErrorKind::Io, message)
     };
     blocking(move || builder.build().map_err(unusable)).await
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_bare_host_is_taken_as_http() {
-        let url = parse_base_url("URL", " localhost:8888 ").unwrap();
-        assert_eq!(url.as_str(), "http://localhost:8888/");
-    }
-
-    #[test]
-    fn a_bad_url_is_refused_without_being_quoted() {
-        for text in [
-            "ftp://hunter2",
-            "http://me:hunter2@host",
-            "http://host?hunter2",
-            "http://:hunter2",
-        ] {
-            let error = parse_base_url("URL", text).unwrap_err();
-            assert!(!format!("{error} {error:?}").contains("hunter2"), "{text}");
-        }
-    }
-
-    #[test]
-    fn loopback_is_recognised_in_each_spelling() {
-        assert!(
-            ["localhost", "127.0.0.1", "127.8.0.1", "[::1]"]
-                .into_iter()
-                .all(is_loopback)
-        );
-        assert!(
-            !["localhost.example", "10.0.0.1"]
-                .into_iter()
-                .any(is_loopback)
-        );
-    }
 }

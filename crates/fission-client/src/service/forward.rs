@@ -9,21 +9,22 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use fission_types::{Error, ErrorKind, Result};
-use futures::future::BoxFuture;
-use hyper::rt::{Read, ReadBufCursor, Write};
+use futures::future::{BoxFuture, Fuse, OptionFuture};
+use futures::{FutureExt, TryFutureExt};
 use hyper_util::client::legacy::connect::{Connected, Connection};
 use hyper_util::rt::TokioIo;
 use k8s_openapi::api::core::v1::{Pod, ServiceSpec};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::ResourceExt;
-use tokio::io::DuplexStream;
+use tokio::io::{AsyncRead, AsyncWrite, DuplexStream, ReadBuf};
 
-use super::Component;
+use super::{Component, Deadline};
 use crate::cached::Cached;
 use crate::cluster::{Cluster, Collection, unless};
 use crate::inspect::is_ready;
 use crate::policy::{is_unsent, unreachable};
-use crate::settings::INSTALL_NAMESPACE;
+use crate::settings::{INSTALL_NAMESPACE, REQUEST_TIMEOUT};
+use crate::text::excerpt;
 
 #[derive(Clone)]
 pub(crate) struct Forwarder {
@@ -65,7 +66,7 @@ impl Forwarder {
 
     async fn find_target(&self) -> Result<Target> {
         let component = self.component;
-        let namespace = self.cluster.install_namespace().await?.to_string();
+        let namespace = self.cluster.install_namespace().await?;
         // An account that may not read the Service gets the chart's labels and port.
         let service = self.cluster.service(component.service).await;
         let service = match unless(ErrorKind::Forbidden, service)? {
@@ -96,7 +97,12 @@ impl Forwarder {
     }
 
     fn pods(&self, namespace: &str) -> Collection {
-        Collection::namespaced::<Pod>(namespace).avoided_by(self.component.setting)
+        let Component { name, setting, .. } = self.component;
+        let alternative = match self.cluster.is_in_cluster {
+            true => format!("a NetworkPolicy that lets this pod reach {name}"),
+            false => (*setting).to_owned(),
+        };
+        Collection::namespaced::<Pod>(namespace).avoided_by(&alternative)
     }
 
     fn missing_service(&self, namespace: &str) -> Error {
@@ -112,8 +118,12 @@ impl Forwarder {
         let api = &self.cluster.api;
         let pods = kube::Api::<Pod>::namespaced(api.client.clone(), &target.namespace);
         let ports = [target.port];
-        let opening = tokio::time::timeout(api.timeout, pods.portforward(&target.pod, &ports));
-        let opened = opening.await.map_err(|_| api.timed_out())?;
+        let is_refusal =
+            |outcome: &_| matches!(outcome, Err(kube::Error::Api(status)) if status.code == 401);
+        let (deadline, open) = (Deadline::new(api.timeout, REQUEST_TIMEOUT), || {
+            pods.portforward(&target.pod, &ports)
+        });
+        let opened = api.exchange(&deadline, is_refusal, open).await?;
         let mut forward = opened.map_err(|error| self.open_error(target, &error))?;
         tracing::debug!(
             pod = target.pod,
@@ -122,8 +132,17 @@ impl Forwarder {
         );
         let stream = forward.take_stream(target.port);
         let stream = stream.ok_or_else(|| self.unreachable(target, "it has no such port"))?;
+        let (report, pod) = (
+            OptionFuture::from(forward.take_error(target.port)),
+            target.pod.clone(),
+        );
+        let failure = async move {
+            let cause = excerpt(report.await??.as_bytes());
+            Some(format!("the port-forward to pod {pod} failed: {cause}"))
+        };
         Ok(Tunnel {
-            stream: TokioIo::new(stream),
+            stream,
+            failure: failure.boxed().fuse(),
             forward,
         })
     }
@@ -180,23 +199,25 @@ fn target_port(service: &ServiceSpec, pod: &Pod) -> Option<u16> {
     number.try_into().ok()
 }
 
-impl tower_service::Service<http::Uri> for Forwarder {
-    type Response = Tunnel;
+impl tower::Service<http::Uri> for Forwarder {
+    type Response = TokioIo<Tunnel>;
     type Error = Error;
-    type Future = BoxFuture<'static, Result<Tunnel>>;
+    type Future = BoxFuture<'static, Result<Self::Response>>;
 
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<()>> {
         Poll::Ready(Ok(()))
     }
 
     fn call(&mut self, _: http::Uri) -> Self::Future {
-        Box::pin(self.clone().connect())
+        self.clone().connect().map_ok(TokioIo::new).boxed()
     }
 }
 
 /// One forwarded connection. Dropping it ends the forward's task and socket.
 pub(crate) struct Tunnel {
-    stream: TokioIo<DuplexStream>,
+    stream: DuplexStream,
+    /// What the kubelet reports, such as that the pod refused the connection.
+    failure: Fuse<BoxFuture<'static, Option<String>>>,
     forward: kube::api::Portforwarder,
 }
 
@@ -212,17 +233,25 @@ impl Connection for Tunnel {
     }
 }
 
-impl Read for Tunnel {
+impl AsyncRead for Tunnel {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
-        buffer: ReadBufCursor<'_>,
+        buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_read(context, buffer)
+        let filled = buffer.filled().len();
+        let read = Pin::new(&mut self.stream).poll_read(context, buffer);
+        // What the pod did send comes first.
+        if buffer.filled().len() == filled
+            && let Poll::Ready(Some(failure)) = self.failure.poll_unpin(context)
+        {
+            return Poll::Ready(Err(io::Error::other(failure)));
+        }
+        read
     }
 }
 
-impl Write for Tunnel {
+impl AsyncWrite for Tunnel {
     fn poll_write(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,

@@ -4,25 +4,32 @@ mod direct;
 mod forward;
 mod request;
 mod signing;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use fission_types::{Error, ErrorKind, Result};
 use http::StatusCode;
 use hyper_util::client::legacy;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
+use tokio::net::TcpStream;
 use url::Url;
 
-pub(crate) use self::direct::{http_client, is_loopback, parse_base_url, root_certificates};
+use self::direct::parse_base_url;
+pub(crate) use self::direct::{http_client, is_loopback, root_certificates};
 use self::forward::Forwarder;
 pub(crate) use self::request::{Deadline, Payload, Reply, Request};
 pub(crate) use self::signing::{Signer, sha256_hex};
 use crate::body;
 use crate::cached::Cached;
 use crate::cluster::{Cluster, unless};
-use crate::policy::{Contact, Retry, unreachable, with_retry_after};
+use crate::policy::{Contact, Retry, no_reply, with_retry_after};
 use crate::settings::{self, REQUEST_TIMEOUT};
-use crate::text::{causes, excerpt, root_cause};
+use crate::text::{excerpt, root_cause};
+
+const MAX_DIAL_IN_CLUSTER: Duration = Duration::from_secs(3);
 
 /// One of the services that Fission's chart installs.
 pub(crate) struct Component {
@@ -91,7 +98,7 @@ impl Service {
             component,
             cluster: Arc::clone(cluster),
             url: url
-                .map(|url| parse_base_url(component.setting, url))
+                .map(|url| parse_base_url(component, url, cluster.is_in_cluster))
                 .transpose()?,
             route: Cached::default(),
             contact: Contact::default(),
@@ -120,8 +127,16 @@ impl Service {
         let outcome = self.exchange(&route, request, deadline).await;
         if let (Err(_), Transport::Forward(_, forwarder)) = (&outcome, &route.transport) {
             forwarder.forget_pod();
+            // The Service may only have been down, and not behind a network policy.
+            if self.cluster.is_in_cluster {
+                self.route.clear();
+            }
         }
-        let reply = Reply::new(outcome?, self.component.name, deadline);
+        let reply = Reply::new(
+            outcome.map_err(|error| self.cluster.explain_unused_addresses(error))?,
+            self.component.name,
+            deadline,
+        );
         self.contact.record_answer();
         Ok(reply)
     }
@@ -135,29 +150,48 @@ impl Service {
         let request = request.into_http(&route.base, deadline)?;
         match &route.transport {
             Transport::Direct(client) => {
-                let request = request.try_into().map_err(invalid_target)?;
-                let response = client.execute(request).await;
-                let failed =
-                    |error: reqwest::Error| self.transport_error(&error, error.is_connect());
-                Ok(response.map_err(failed)?.into())
+                let sending = client.execute(request.try_into().map_err(invalid_target)?);
+                let response = sending
+                    .await
+                    .map_err(|error| self.transport_error(&error))?;
+                Ok(response.into())
             }
             Transport::Forward(client, _) => {
-                let response = Box::pin(client.request(request)).await;
-                let failed =
-                    |error: legacy::Error| self.transport_error(&error, error.is_connect());
-                Ok(response.map_err(failed)?.map(reqwest::Body::wrap))
+                let sending = Box::pin(client.request(request));
+                let response = sending
+                    .await
+                    .map_err(|error| self.transport_error(&error))?;
+                Ok(response.map(reqwest::Body::wrap))
             }
         }
     }
 
     async fn find_route(&self) -> Result<Route> {
-        let cluster = &self.cluster;
-        let (url, is_in_cluster) = match &self.url {
-            Some(url) => (url.clone(), false),
-            None if cluster.is_in_cluster => (self.cluster_url().await?, true),
-            None => return Ok(self.forwarded_route()),
-        };
-        let client = http_client(&url, &cluster.settings, is_in_cluster).await?;
+        match &self.url {
+            Some(url) => self.direct_route(url, false).await,
+            None if self.cluster.is_in_cluster => {
+                self.inner_route(&self.cluster_url().await?).await
+            }
+            None => Ok(self.forwarded_route()),
+        }
+    }
+
+    /// The chart's network policies drop what other pods send. A port-forward passes them.
+    async fn inner_route(&self, url: &Url) -> Result<Route> {
+        let address = (url.host_str().unwrap_or_default(), url.port().unwrap_or(80));
+        let timeout = self
+            .cluster
+            .settings
+            .connect_timeout()
+            .min(MAX_DIAL_IN_CLUSTER);
+        match tokio::time::timeout(timeout, TcpStream::connect(address)).await {
+            Ok(Ok(_)) => self.direct_route(url, true).await,
+            _ => Ok(self.forwarded_route()),
+        }
+    }
+
+    async fn direct_route(&self, url: &Url, is_in_cluster: bool) -> Result<Route> {
+        let client = http_client(url, &self.cluster.settings, is_in_cluster).await?;
         Ok(Route {
             base: url.as_str().trim_end_matches('/').to_owned(),
             transport: Transport::Direct(client),
@@ -168,7 +202,6 @@ impl Service {
         let Component {
             service: name,
             service_port,
-            setting,
             ..
         } = self.component;
         let namespace = self.cluster.install_namespace().await?;
@@ -176,7 +209,11 @@ impl Service {
         let ports = service.and_then(|service| service.spec?.ports);
         let first = ports.iter().flatten().next();
         let port = first.map_or(i32::from(*service_port), |entry| entry.port);
-        parse_base_url(setting, &format!("http://{name}.{namespace}:{port}"))
+        parse_base_url(
+            self.component,
+            &format!("http://{name}.{namespace}:{port}"),
+            true,
+        )
     }
 
     fn forwarded_route(&self) -> Route {
@@ -190,20 +227,20 @@ impl Service {
         }
     }
 
-    fn transport_error(
-        &self,
-        error: &(dyn std::error::Error + 'static),
-        never_connected: bool,
-    ) -> Error {
-        // Opening a forward and reading a body fail with errors of our own.
-        if let Some(own) = causes(error).find_map(|cause| cause.downcast_ref::<Error>()) {
-            return own.clone();
-        }
+    fn transport_error(&self, error: &(dyn std::error::Error + 'static)) -> Error {
         let peer = match &self.url {
             Some(url) => format!("{} at {url}", self.component.name),
             None => self.component.name.to_owned(),
         };
-        transport_error(&peer, error, never_connected, self.component.setting)
+        let help = match root_cause(error).contains("certificate") {
+            true => "trust a private CA with ClientBuilder::with_root_certificate or SSL_CERT_FILE"
+                .into(),
+            false => format!(
+                "check {}, and whether it should start with http:// or https://",
+                self.component.setting
+            ),
+        };
+        no_reply(&peer, error, &help)
     }
 
     /// Explains a reply that the service itself would not send, or sends only when it fails.
@@ -237,27 +274,6 @@ impl Service {
         };
         with_retry_after(error.with_status(status.as_u16()), &reply.headers)
     }
-}
-
-/// Describes a request to `peer` that got no reply. `setting` is what chose the address.
-pub(crate) fn transport_error(
-    peer: &str,
-    error: &(dyn std::error::Error + 'static),
-    never_connected: bool,
-    setting: &str,
-) -> Error {
-    let cause = root_cause(error);
-    if !never_connected {
-        let message = format!("the connection to {peer} was lost: {cause}");
-        return Error::new(ErrorKind::Unavailable, message);
-    }
-    let help = match cause.contains("certificate") {
-        true => {
-            "trust a private CA with ClientBuilder::with_root_certificate or SSL_CERT_FILE".into()
-        }
-        false => format!("check {setting}"),
-    };
-    unreachable(format!("cannot reach {peer}: {cause}")).with_help(help)
 }
 
 fn invalid_target(error: impl std::error::Error + Send + Sync + 'static) -> Error {

@@ -133,6 +133,14 @@ impl Deadline {
         self.extend(Instant::now());
     }
 
+    /// Runs `work`, and moves the deadline back by the time that it took.
+    pub(crate) async fn excluding<T>(&self, work: impl Future<Output = T>) -> T {
+        let started = Instant::now();
+        let outcome = work.await;
+        *self.moment.lock().unwrap_or_else(PoisonError::into_inner) += started.elapsed();
+        outcome
+    }
+
     /// Moves the deadline back each time that a piece is taken from `pieces`.
     pub(crate) fn extended_by(&self, pieces: Chunks) -> Chunks {
         let (deadline, started) = (self.clone(), Instant::now());

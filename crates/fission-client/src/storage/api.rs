@@ -17,6 +17,17 @@ pub(super) const ARCHIVE_PATH: &str = "/v1/archive";
 /// Transfers stream, and time out only when they stall. Fission's pruner may remove an upload
 /// that no Package names after a minute, so write the Package at once.
 ///
+/// ```
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let sandbox = fission_sandbox::Sandbox::start().await?;
+/// # let client = fission_client::Client::builder().with_kubeconfig(sandbox.kubeconfig()).connect().await?;
+/// let archive = fission_package::Archive::from_bytes("echo hi");
+/// let stored = client.storage().upload(&archive, Default::default()).await?;
+/// let deployment = stored.to_package_archive();
+/// assert_eq!(client.fetch_archive(&deployment, Default::default()).await?, archive);
+/// # Ok(()) }
+/// ```
+///
 /// # Errors
 ///
 /// Besides those that each method names: `Unauthorized` for a refused signature, `Forbidden` when

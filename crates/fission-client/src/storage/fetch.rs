@@ -7,7 +7,8 @@ use url::Url;
 
 use super::{DownloadOptions, StorageApi, StoredArchive};
 use crate::body::{self, blocking};
-use crate::service::{Deadline, Reply, http_client, transport_error};
+use crate::policy::no_reply;
+use crate::service::{Deadline, Reply, http_client};
 use crate::settings::{REQUEST_TIMEOUT, Settings};
 
 const MAX_REDIRECTS: usize = 10;
@@ -111,10 +112,8 @@ fn host(url: &Url) -> &str {
 async fn get(settings: &Settings, url: &Url) -> Result<Reply> {
     let client = http_client(url, settings, false).await?;
     let deadline = Deadline::new(settings.request_timeout(), REQUEST_TIMEOUT);
-    let failed = |error: reqwest::Error| {
-        let error = error.without_url();
-        transport_error(host(url), &error, error.is_connect(), "the Package's URL")
-    };
+    let help = "check the Package's URL, and that its host's certificate is trusted";
+    let failed = |error: reqwest::Error| no_reply(host(url), &error.without_url(), help);
     let sending = async { client.get(url.clone()).send().await.map_err(failed) };
     let response = deadline.bound(FOREIGN_HOST, sending).await?;
     Ok(Reply::new(response.into(), FOREIGN_HOST, &deadline))

@@ -12,8 +12,10 @@ use super::fetch::receive;
 use super::multipart::Multipart;
 use super::{DownloadOptions, StorageApi, StoredArchive, UploadOptions};
 use crate::body;
+use crate::cluster::unless;
 use crate::policy::{Retry, is_unsent};
 use crate::service::{Reply, Request, Service, Signer, sha256_hex};
+use crate::settings::INSTALL_NAMESPACE;
 use crate::text::{append_query, excerpt};
 
 /// The most that a service which checks signatures takes, unless it was configured otherwise.
@@ -91,19 +93,16 @@ impl StorageApi for StorageService {
                 _ => Err(self.0.unexpected(reply).await),
             }
         };
-        let id = self
-            .run(&operation, stored)
-            .await
-            .map_err(|error| match error.kind() {
-                // A server that refuses a body may close the connection before its 413 is read.
-                ErrorKind::Unavailable if archive.size() >= USUAL_UPLOAD_LIMIT => {
-                    error.with_help(SIZE_HINT)
-                }
-                _ => error,
-            })?;
-        let id = id
-            .filter(|id| !id.is_empty())
-            .ok_or_else(|| self.malformed_reply())?;
+        let explain = |error: Error| match error.kind() {
+            // A server that refuses a body may close the connection before its 413 is read.
+            ErrorKind::Unavailable if archive.size() >= USUAL_UPLOAD_LIMIT => {
+                error.with_help(SIZE_HINT)
+            }
+            _ => error,
+        };
+        let id = self.run(&operation, stored).await.map_err(explain)?;
+        let id = id.filter(|id| !id.is_empty());
+        let id = id.ok_or_else(|| self.malformed_reply())?;
         Ok(StoredArchive::new(&namespace, id, archive.sha256()))
     }
 
@@ -113,7 +112,7 @@ impl StorageApi for StorageService {
             match reply.status {
                 StatusCode::OK => receive(reply, &options).await,
                 StatusCode::NOT_FOUND => Err(missing(id)),
-                _ => Err(self.0.unexpected(reply).await),
+                _ => Err(self.unreadable(reply).await),
             }
         };
         self.run(&Operation::on(Method::GET, id)?, received).await
@@ -125,10 +124,12 @@ impl StorageApi for StorageService {
             match reply.status {
                 StatusCode::OK => Ok(true),
                 StatusCode::NOT_FOUND => Ok(false),
-                _ => Err(self.0.unexpected(reply).await),
+                _ => Err(self.unreadable(reply).await),
             }
         };
-        self.run(&Operation::on(Method::HEAD, id)?, found).await
+        // A failing backend gives 404 to HEAD too. A download tells the two apart.
+        Ok(self.run(&Operation::on(Method::HEAD, id)?, found).await?
+            || self.run(&Operation::on(Method::GET, id)?, found).await?)
     }
 
     #[instrument(skip_all, fields(%id))]
@@ -217,6 +218,15 @@ impl StorageService {
         }
     }
 
+    /// The service answers 400 when its backend, such as S3, fails.
+    async fn unreadable(&self, reply: Reply) -> Error {
+        if reply.status != StatusCode::BAD_REQUEST {
+            return self.0.unexpected(reply).await;
+        }
+        let message = "the storage service cannot read the archive from its backend";
+        Error::new(ErrorKind::Unavailable, message).with_help("see the log of the storagesvc pod")
+    }
+
     async fn json(&self, mut reply: Reply) -> Result<Value> {
         let limit = self.0.cluster.settings.max_reply_bytes();
         let body = body::collect(&mut reply.body, limit).await?;
@@ -236,17 +246,28 @@ impl StorageService {
         .with_help(format!("check {}", self.0.component.setting))
     }
 
-    /// A configured cluster address, `storagesvc.NAMESPACE`, tells it with no request.
+    /// The namespace for a Package's URL. Pods could not fetch from a wrong one, so it is no guess.
     async fn install_namespace(&self) -> Result<String> {
         let cluster = &self.0.cluster;
-        let host = self.0.url.as_ref().and_then(|url| url.host_str());
-        let labels: Vec<&str> = host.unwrap_or_default().split('.').collect();
-        match (&cluster.settings.install_namespace, labels.as_slice()) {
-            (None, ["storagesvc", namespace] | ["storagesvc", namespace, "svc", ..]) => {
-                Ok((*namespace).to_owned())
-            }
-            _ => Ok(cluster.install_namespace().await?.to_string()),
+        // Without a URL, the upload itself goes to that namespace.
+        let Some(host) = self.0.url.as_ref().and_then(|url| url.host_str()) else {
+            return cluster.install_namespace().await;
+        };
+        if cluster.settings.install_namespace.is_none()
+            && let ["storagesvc", namespace] | ["storagesvc", namespace, "svc", ..] =
+                Vec::from_iter(host.split('.'))[..]
+        {
+            return Ok(namespace.to_owned());
         }
+        if let Some(namespace) = cluster.known_install_namespace().await? {
+            return Ok(namespace);
+        }
+        if let Some(Some(_)) = unless(ErrorKind::Forbidden, cluster.service("storagesvc").await)? {
+            return cluster.install_namespace().await;
+        }
+        let message = "this account cannot see which namespace Fission is in, and pods need that to fetch the archive";
+        Err(Error::new(ErrorKind::InvalidInput, message)
+            .with_help(format!("set {INSTALL_NAMESPACE}, usually to `fission`")))
     }
 }
 

@@ -210,3 +210,19 @@ fn quantities_are_read_as_kubernetes_reads_them() {
         assert_eq!(crate::parse_quantity(text), None, "{text}");
     }
 }
+
+#[test]
+fn a_files_name_cannot_forge_a_line_or_steer_a_terminal() {
+    let name = "a\nerror: forged\u{1b}[2J";
+    let finding = crate::Diagnostic::error("a-code", name)
+        .with_file(name)
+        .with_help(name);
+    let error = crate::Error::new(crate::ErrorKind::Io, name).with_help(name);
+    let shown = error.with_diagnostics([finding]).to_string();
+    assert_eq!(shown.lines().count(), 3, "{shown}");
+    assert_eq!(
+        shown.matches(r"a\nerror: forged\u{1b}[2J").count(),
+        5,
+        "{shown}"
+    );
+}
