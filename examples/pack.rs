@@ -3,15 +3,13 @@
 mod common;
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Parser;
 use common::progress::Progress;
 use common::{diagnostics, outcome};
-use fission_sdk::package::{Archive, ArchiveRole, Contents, Digest};
-use fission_sdk::project::LoadOptions;
+use fission_sdk::package::{Archive, ArchiveRole, Contents, Digest, Entry};
 use fission_sdk::{Code, Diagnostic, Error, ErrorKind, Project, Result};
 use serde_json::{Value, json};
 
@@ -36,6 +34,8 @@ struct Arguments {
 struct Found {
     archives: BTreeMap<String, Contents>,
     diagnostics: Vec<Diagnostic>,
+    /// The files and folders that the output must not replace, or replace a file in.
+    inputs: Vec<PathBuf>,
 }
 
 fn main() -> ExitCode {
@@ -52,32 +52,34 @@ fn main() -> ExitCode {
     } else {
         read_code(&arguments)
     };
-    match found.and_then(|found| pack(&arguments, &found)) {
+    outcome::exit(match found.and_then(|found| pack(&arguments, &found)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => outcome::failure(&error, arguments.json),
-    }
-}
-
-fn read_code(arguments: &Arguments) -> Result<Found> {
-    let contents = arguments
-        .output
-        .iter()
-        .fold(Code::path(&arguments.path), Code::excluding)
-        .scan()?;
-    let diagnostics = contents.warnings().to_vec();
-    Ok(Found {
-        archives: BTreeMap::from([(String::new(), contents)]),
-        diagnostics,
     })
 }
 
+fn read_code(arguments: &Arguments) -> Result<Found> {
+    let contents = Code::path(&arguments.path).scan()?;
+    Ok(Found {
+        diagnostics: contents.warnings().to_vec(),
+        inputs: files_of(&contents)
+            .chain([arguments.path.clone()])
+            .collect(),
+        archives: BTreeMap::from([(String::new(), contents)]),
+    })
+}
+
+fn files_of(contents: &Contents) -> impl Iterator<Item = PathBuf> {
+    (contents.entries().iter().filter_map(Entry::disk_path)).map(Path::to_owned)
+}
+
 fn read_project(arguments: &Arguments) -> Result<Found> {
-    let options = arguments
-        .output
-        .iter()
-        .fold(LoadOptions::default(), LoadOptions::excluding);
-    let project = Project::load_with(&arguments.path, &options)?;
+    let project = Project::load(&arguments.path)?;
     let diagnostics = Error::refuse_errors(project.diagnostics().to_vec())?;
+    let is_root = ["specs", "fission.toml"]
+        .iter()
+        .any(|name| arguments.path.join(name).exists());
+    let mut inputs = vec![arguments.path.join(if is_root { "." } else { ".." })];
     let mut archives = BTreeMap::new();
     for object in project.objects() {
         let id = object.id();
@@ -87,6 +89,7 @@ fn read_project(arguments: &Arguments) -> Result<Found> {
             (ArchiveRole::Deployment, "deployment"),
         ] {
             let label = format!("{}:{key}", qualified.trim_start_matches('/'));
+            inputs.extend(object.code(role).into_iter().flat_map(files_of));
             if let Some(contents) = object.code(role)
                 && arguments
                     .package
@@ -111,6 +114,7 @@ fn read_project(arguments: &Arguments) -> Result<Found> {
     Ok(Found {
         archives,
         diagnostics,
+        inputs,
     })
 }
 
@@ -119,7 +123,7 @@ fn pack(arguments: &Arguments, found: &Found) -> Result<()> {
     let archive = arguments
         .output
         .as_deref()
-        .map(|output| write(found, output, &arguments.path))
+        .map(|output| write(found, output))
         .transpose()?;
     if arguments.json {
         outcome::print_json(&found.to_json(archive.as_ref()));
@@ -132,7 +136,7 @@ fn pack(arguments: &Arguments, found: &Found) -> Result<()> {
             contents.digest(),
             if count == 1 { "" } else { "s" }
         );
-        outcome::print(outcome::printable(line.trim_end()) + "\n");
+        outcome::print(outcome::one_line(line.trim_end()) + "\n");
     }
     if let (Some(archive), Some(output)) = (archive, &arguments.output) {
         let route = if archive.is_literal() {
@@ -143,56 +147,29 @@ fn pack(arguments: &Arguments, found: &Found) -> Result<()> {
         let (size, sha256) = (archive.size(), archive.sha256());
         outcome::print(format!(
             "wrote {}: {size} bytes, sha256 {sha256} (would be {route})\n",
-            output.display()
+            outcome::one_line(&output.to_string_lossy())
         ));
     }
     Ok(())
 }
 
-fn write(found: &Found, output: &Path, input: &Path) -> Result<Archive> {
+fn write(found: &Found, output: &Path) -> Result<Archive> {
     let contents = found.only_archive().ok_or_else(|| {
         let labels: Vec<_> = found.archives.keys().map(String::as_str).collect();
         Error::new(
             ErrorKind::InvalidInput,
             "the project has several archives, and -o writes one",
         )
-        .with_help(format!("choose with --package: {}", labels.join(", ")))
+        .with_help(format!(
+            "choose with --package: {}",
+            outcome::one_line(&labels.join(", "))
+        ))
     })?;
     let progress = Progress::default();
     let archive =
         contents.pack_with_progress(|done, total| progress.bytes("packing", done, total))?;
-    if would_destroy_code(output, input, &archive) {
-        let message = format!(
-            "{} is among the code, and is not an earlier archive",
-            output.display()
-        );
-        return Err(Error::new(ErrorKind::AlreadyExists, message)
-            .with_help("choose another output file, or remove it first"));
-    }
-    archive.save(output)?;
+    archive.save_apart_from(output, found.inputs.iter().map(PathBuf::as_path))?;
     Ok(archive)
-}
-
-/// A slip such as `pack . -o main.py` must not replace source with a zip that lacks it.
-fn would_destroy_code(output: &Path, input: &Path, archive: &Archive) -> bool {
-    let (Ok(output), Ok(input)) = (output.canonicalize(), input.canonicalize()) else {
-        return false;
-    };
-    if !output.starts_with(input) || !output.is_file() {
-        return false;
-    }
-    let mut start = Vec::new();
-    let is_zip_or_blank = std::fs::File::open(&output)
-        .and_then(|file| file.take(4).read_to_end(&mut start))
-        .is_ok_and(|_| start.is_empty() || start == b"PK\x03\x04");
-    let is_the_same = || {
-        Code::path(&output).scan().is_ok_and(|old| {
-            old.entries()
-                .iter()
-                .all(|file| file.sha256() == archive.sha256())
-        })
-    };
-    !is_zip_or_blank && !is_the_same()
 }
 
 impl Found {

@@ -92,3 +92,77 @@ fn a_project_lists_its_archives_and_writes_the_chosen_one() {
     assert_eq!(chosen["digest"], listing["packages"][1]["digest"]);
     assert_eq!(fs::read(folder.path().join("out")).unwrap(), b"echo b");
 }
+
+#[test]
+fn an_earlier_output_is_replaced_and_never_shipped() {
+    let folder = folder_with(&[("main.py", "1"), ("lib.py", "2")]);
+    let (_, first) = pack(folder.path(), &[".", "-o", "v1.zip"]);
+    assert_eq!(pack(folder.path(), &[".", "-o", "v2.zip"]).1, first);
+    fs::write(folder.path().join("lib.py"), "edited").unwrap();
+    let (status, edited) = pack(folder.path(), &[".", "-o", "v1.zip"]);
+    assert_eq!((status, &edited["files"]), (0, &json!(2)));
+    assert_eq!(
+        pack(folder.path(), &["v1.zip"]).1["digest"],
+        edited["digest"]
+    );
+}
+
+#[test]
+fn no_input_is_written_over() {
+    let specs = "{kind: ArchiveUploadSpec, name: a, include: ['code/*']}\n---\n\
+                 {kind: Package, metadata: {name: a}, spec: {source: {url: 'archive://a'}}}";
+    let files = [
+        ("specs/all.yaml", specs),
+        ("code/main.py", "precious"),
+        ("code/__init__.py", ""),
+        ("code/model.zip", "PK\x03\x04 and the weights"),
+        ("code/.fissionignore", "notes"),
+        ("code/notes", "ignored"),
+    ];
+    let folder = folder_with(&files);
+    for (output, text) in files {
+        for input in [".", "specs", "code"] {
+            if input == "code" && !output.starts_with("code") {
+                continue;
+            }
+            let (status, json) = pack(folder.path(), &[input, "-o", output]);
+            assert_eq!(
+                json!([status, json["error"]["kind"]]),
+                json!([1, "already_exists"]),
+                "{input} -o {output}"
+            );
+            assert_eq!(
+                fs::read_to_string(folder.path().join(output)).unwrap(),
+                text
+            );
+        }
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_line_break_in_a_name_starts_no_line_of_the_report() {
+    let folder = folder_with(&[
+        ("fine/main.py", "1"),
+        ("leaky/a\nforged/.env", "A=1"),
+        ("linked/main.py", "1"),
+    ]);
+    std::os::unix::fs::symlink("gone", folder.path().join("linked/a\nforged")).unwrap();
+    for arguments in [
+        &["fine", "-o", "a\nforged"][..],
+        &["leaky"],
+        &["linked"],
+        &["a\nforged/missing"],
+    ] {
+        let output = example("pack")
+            .args(arguments)
+            .current_dir(folder.path())
+            .output()
+            .unwrap();
+        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(
+            text.contains("a\\nforged") && !text.contains("\nforged"),
+            "{text}"
+        );
+    }
+}

@@ -9,8 +9,10 @@ use fission_types::{Error, LITERAL_LIMIT, Result};
 use sha2::{Digest as _, Sha256};
 use tempfile::{SpooledData, SpooledTempFile};
 
-use crate::blob::Handle;
-use crate::{Code, Contents, Digest, Limits, errors};
+use crate::blob::{Blob, Handle};
+use crate::rules::Rules;
+use crate::scan::Listed;
+use crate::{Contents, Digest, Limits, errors};
 
 /// A larger archive moves to a temporary file.
 const MOST_IN_MEMORY: usize = 2 << 20;
@@ -115,14 +117,25 @@ impl Archive {
             .map_err(|failure| failure.error)
     }
 
-    /// Reads the archive back, under the default [`Limits`].
-    ///
-    /// For other limits use `Code::archive(archive).with_limits(limits).scan()`.
+    /// Reads the archive back as it is, under the default [`Limits`]. No ignore rule or guard applies.
     ///
     /// # Errors
-    /// As [`Code::scan`].
+    /// If it is empty or a damaged zip, or exceeds a limit.
     pub fn contents(&self) -> Result<Contents> {
-        Code::archive(self.clone()).scan()
+        self.contents_with_limits(&Limits::default())
+    }
+
+    /// As [`contents`](Self::contents), under other limits.
+    ///
+    /// # Errors
+    /// As [`contents`](Self::contents).
+    pub fn contents_with_limits(&self, limits: &Limits) -> Result<Contents> {
+        Contents::read_back(&self.as_file(&Rules::default())?, limits)
+    }
+
+    /// The cluster does not keep a raw file's name.
+    pub(crate) fn as_file(&self, rules: &Rules) -> Result<Listed> {
+        Listed::given("code", Blob::Open(self.handle.clone()), rules)
     }
 }
 

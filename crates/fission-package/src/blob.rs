@@ -33,8 +33,12 @@ impl Blob {
         matches!(self, Self::Disk(_))
     }
 
-    pub(crate) fn is_same_file(&self, other: &Self) -> bool {
-        matches!((self, other), (Self::Disk(left), Self::Disk(right)) if left == right)
+    /// Its size, without opening it.
+    pub(crate) fn size_on_disk(&self) -> u64 {
+        match self {
+            Self::Disk(path) => path.metadata().map_or(0, |metadata| metadata.len()),
+            Self::Open(_) => 0,
+        }
     }
 
     pub(crate) fn open(&self) -> Result<Handle> {

@@ -3,21 +3,27 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use fission_types::Result;
+use fission_types::{Diagnostic, Result};
 
 use crate::blob::Blob;
-use crate::walk::{self, Listed, Walk};
-use crate::{Archive, Contents, Limits, errors, names, scan};
-
-/// The name given to a raw archive's one file, whose own name the cluster does not keep.
-const UNNAMED_FILE: &str = "code";
+use crate::rules::{Rules, Verdict};
+use crate::scan::Listed;
+use crate::signature::Signature;
+use crate::walk::{self, Walk};
+use crate::{Archive, Contents, Entry, Limits, errors, guards, launchers, names, scan, sift};
 
 /// Says where a function's code is. Nothing is read until [`scan`](Self::scan).
+///
+/// Whatever the source, `.fissionignore` files and the default rules leave files out, and
+/// credentials such as `.env` and private keys are refused unless a `!` rule ships them.
 #[derive(Clone, Debug)]
 pub struct Code {
     input: Input,
     zipped: bool,
+    folders: Vec<(String, PathBuf)>,
+    ignore_rules: Vec<String>,
     excluded: Vec<PathBuf>,
+    expected: Vec<String>,
     executables: Vec<String>,
     link_root: Option<PathBuf>,
     limits: Limits,
@@ -37,7 +43,10 @@ impl Code {
         Self {
             input,
             zipped: false,
+            folders: Vec::new(),
+            ignore_rules: Vec::new(),
             excluded: Vec::new(),
+            expected: Vec::new(),
             executables: Vec::new(),
             link_root: None,
             limits: Limits::default(),
@@ -46,9 +55,8 @@ impl Code {
 
     /// A file, shipped as it is (a ready zip too), or a folder, whose contents are zipped.
     ///
-    /// A folder leaves out what its `.fissionignore` files name, and by default `.git`,
-    /// `__pycache__`, `.DS_Store` and Terraform's folders and state. Symbolic links in it are
-    /// replaced by what they lead to.
+    /// Symbolic links in a folder are replaced by what they lead to, which may be anywhere in the
+    /// same repository.
     pub fn path(path: impl Into<PathBuf>) -> Self {
         Self::new(Input::Path(path.into()))
     }
@@ -66,8 +74,8 @@ impl Code {
         Self::new(Input::Files(files.collect()))
     }
 
-    /// A zip of exactly these things on disk, each given as its path in the archive and its path
-    /// on disk. A folder brings its whole tree; no ignore rules apply.
+    /// A zip of these things on disk, each given as its path in the archive and its path on disk.
+    /// A folder brings its tree. The ignore rules apply to the things themselves too.
     pub fn selection(
         selection: impl IntoIterator<Item = (impl Into<String>, impl Into<PathBuf>)>,
     ) -> Self {
@@ -89,6 +97,29 @@ impl Code {
         self
     }
 
+    /// Adds shared code: the folder or file `on_disk` goes to `path` in the archive, which is then
+    /// always a zip. Two files at one path are an error.
+    #[must_use]
+    pub fn with_folder(mut self, path: impl Into<String>, on_disk: impl Into<PathBuf>) -> Self {
+        self.folders.push((path.into(), on_disk.into()));
+        self
+    }
+
+    /// Adds lines in gitignore syntax, for paths in the archive. They outrank `.fissionignore` files.
+    #[must_use]
+    pub fn with_ignore_rules(mut self, rules: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.ignore_rules.extend(rules.into_iter().map(Into::into));
+        self
+    }
+
+    /// Says that the archive should have a file or folder at `path`. If it does not, a deploy
+    /// refuses to replace code that has one. See [`Contents::missing`].
+    #[must_use]
+    pub fn expecting(mut self, path: impl Into<String>) -> Self {
+        self.expected.push(path.into());
+        self
+    }
+
     /// Leaves a file or folder on disk out of a folder or selection, such as the output file.
     #[must_use]
     pub fn excluding(mut self, path: impl Into<PathBuf>) -> Self {
@@ -104,8 +135,8 @@ impl Code {
         self
     }
 
-    /// Lets symbolic links lead anywhere under `root`, such as a repository with shared code.
-    /// A selected path that is itself a link must then lead there too.
+    /// Lets symbolic links lead anywhere under `root`, and reads ignore files up to there, as in
+    /// a repository. A given path under `root` must not lead out of it.
     #[must_use]
     pub fn with_link_root(mut self, root: impl Into<PathBuf>) -> Self {
         self.link_root = Some(root.into());
@@ -123,55 +154,111 @@ impl Code {
     ///
     /// # Errors
     /// If a path is missing, unreadable or not a regular file; there is no file, or only a lone
-    /// empty one; a link leaves the folder or loops; two files share a name; a zip is damaged or
-    /// holds links or names outside its root; or one of the [`Limits`] is exceeded.
+    /// empty one; a file is a credential; a link leaves the repository or loops; two files share a
+    /// name; an archive is damaged or not a zip; or one of the [`Limits`] is exceeded.
     pub fn scan(&self) -> Result<Contents> {
-        let contents = self.read()?;
-        self.executables
-            .iter()
-            .try_fold(contents, |contents, path| contents.with_executable(path))
+        let mut executables = self.executables.iter();
+        let contents =
+            executables.try_fold(self.read()?, |code, path| code.with_executable(path))?;
+        Ok(contents.expecting(&self.expected))
     }
 
     fn read(&self) -> Result<Contents> {
-        let walk = || Walk::new(&self.limits, &self.excluded, self.link_root.as_deref());
-        let lone = |path, blob| scan::lone_file(Listed { path, blob }, self.zipped, &self.limits);
-        match &self.input {
-            Input::Path(path) => match walk::file_type(path)? {
-                kind if kind.is_dir() => self.zip_of(walk().folder(path)?),
-                kind if kind.is_file() => {
-                    let name = path.file_name().unwrap_or_default().to_string_lossy();
-                    lone(names::file_path(&name)?, Blob::Disk(walk::real_path(path)?))
-                }
-                _ => Err(walk::special_file(path)),
-            },
-            Input::Bytes(name, bytes) => lone(names::file_path(name)?, Blob::memory(bytes.clone())),
-            Input::Archive(archive) => {
-                lone(UNNAMED_FILE.to_owned(), Blob::Open(archive.handle.clone()))
-            }
-            Input::Selection(selection) => self.zip_of(walk().selection(selection)?),
-            Input::Files(files) => {
-                let listed = files.iter().map(|(path, bytes)| {
-                    Ok(Listed {
-                        path: names::file_path(path)?,
-                        blob: Blob::memory(bytes.clone()),
-                    })
-                });
-                self.zip_of(listed.collect::<Result<_>>()?)
-            }
+        let (limits, rules) = (&self.limits, Rules::own(&self.ignore_rules)?);
+        let mut walk = Walk::new(limits, &rules, &self.excluded, self.link_root.as_deref());
+        for (path, on_disk) in &self.folders {
+            walk.add_given(path, on_disk)?;
         }
+        let in_memory = |(path, bytes): (&String, &Bytes)| {
+            Listed::given(path, Blob::memory(bytes.clone()), &rules.below(path))
+        };
+        let (file, outside) = match &self.input {
+            Input::Path(path) if !path.is_dir() => walk.lone_file(&walk::name_of(path), path)?,
+            Input::Bytes(name, bytes) => (in_memory((name, bytes))?, Rules::default()),
+            Input::Archive(archive) => (archive.as_file(&rules.below("code"))?, Rules::default()),
+            Input::Path(folder) => {
+                walk.add_given("", folder)?;
+                return self.zip_of(Vec::new(), &walk);
+            }
+            Input::Selection(selection) => {
+                for (name, path) in selection.iter() {
+                    walk.add_selected(name, path)?;
+                }
+                return self.zip_of(Vec::new(), &walk);
+            }
+            Input::Files(files) => {
+                let files = files.iter().map(|(path, bytes)| in_memory((path, bytes)));
+                let mut entries = scan::entries(&files.collect::<Result<Vec<_>>>()?, limits)?;
+                names::sort(&mut entries);
+                sift::judge(&mut entries, &rules, limits)?;
+                entries.retain(|entry| !entry.verdict.is_left_out());
+                return self.zip_of(entries, &walk);
+            }
+        };
+        let whole = scan::lone_file(&file, limits)?;
+        if let Some(inside) = scan::zip_entries(&whole, limits)? {
+            return self.ready_zip(whole, inside, [&rules, &outside], &walk);
+        }
+        guards::refuse_other_archives(&whole)?;
+        if self.zipped || !self.folders.is_empty() {
+            return self.zip_of(vec![whole], &walk);
+        }
+        guards::refuse_credentials(std::slice::from_ref(&whole))?;
+        Ok(Contents::untouched(whole, None, limits))
     }
 
-    fn zip_of(&self, files: Vec<Listed>) -> Result<Contents> {
-        if !files.is_empty() {
-            return scan::tree(files, &self.limits);
+    /// A ready zip keeps its bytes, unless it would leak something or not unpack as it was meant to.
+    fn ready_zip(
+        &self,
+        whole: Entry,
+        mut entries: Vec<Entry>,
+        [rules, outside]: [&Rules; 2],
+        walk: &Walk<'_>,
+    ) -> Result<Contents> {
+        let from_windows = entries.iter().any(|entry| entry.path.contains('\\'));
+        if from_windows {
+            entries = Result::from_iter(entries.into_iter().map(sift::with_slashes))?;
+            names::sort(&mut entries);
         }
-        Err(match &self.input {
-            Input::Path(folder) => {
-                errors::invalid(format!("{} has no files to pack", folder.display()))
-                    .with_help("add the function's code, or check what .fissionignore leaves out")
-            }
-            _ => errors::invalid("there are no files to pack"),
-        })
+        sift::judge(&mut entries, rules, &self.limits)?;
+        sift::judge_credentials(&mut entries, outside);
+        let reason = entries.iter().find_map(|entry| match entry.verdict {
+            Verdict::Private => Some(format!("without {}", entry.path)),
+            _ if entry.is_link => Some(format!("with a copy for the link {}", entry.path)),
+            _ => from_windows.then(|| "with `/` between folders".to_owned()),
+        });
+        if reason.is_none() && self.folders.is_empty() {
+            guards::refuse_credentials(&entries)?;
+            return Ok(Contents::untouched(whole, Some(entries), &self.limits));
+        }
+        entries.retain(|entry| !entry.verdict.is_left_out());
+        let note = reason.map(|reason| {
+            let message = format!("{} is zipped again, {reason}", whole.path);
+            Diagnostic::note("zipped-again", errors::one_line(&message))
+        });
+        let contents = self.zip_of(sift::follow_links(&entries, &self.limits)?, walk)?;
+        Ok(contents.with_warning(note))
+    }
+
+    /// A zip of `entries` and of what the walk has found.
+    fn zip_of(&self, mut entries: Vec<Entry>, walk: &Walk<'_>) -> Result<Contents> {
+        let is_earlier_output = |entry: &Entry| {
+            (entry.signature, entry.verdict) == (Signature::OwnZip, Verdict::Found)
+                && !names::is_dependency(&entry.path)
+        };
+        entries.extend(scan::entries(&walk.files, &self.limits)?);
+        entries.retain(|entry| !is_earlier_output(entry));
+        if entries.iter().all(Entry::is_folder) {
+            let message = match &self.input {
+                Input::Path(path) => format!("{} has no files to pack", path.display()),
+                _ => "there are no files to pack".to_owned(),
+            };
+            return Err(errors::invalid(message)
+                .with_help("add the function's code, or check what .fissionignore leaves out"));
+        }
+        guards::refuse_credentials(&entries)?;
+        launchers::substitute(&mut entries, &self.limits)?;
+        Contents::to_be_zipped(entries, &self.limits)
     }
 }
 

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use fission_types::{Diagnostic, Error, ErrorKind, Result};
 
 use crate::blob::Blob;
-use crate::walk::Listed;
+use crate::rules::{Rules, Verdict};
+use crate::scan::Listed;
 use crate::{Archive, Digest, Entry, Limits, SourceFile};
-use crate::{errors, names, pack, scan, source_file, unpack, warnings};
+use crate::{errors, guards, names, pack, scan, source_file, unpack};
 
 /// How code arrives in a function's pod.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,44 +28,79 @@ pub enum Shape {
 #[derive(Clone)]
 pub struct Contents(Arc<Scanned>);
 
+#[derive(Clone)]
 struct Scanned {
     shape: Shape,
+    /// The files, and then the empty folders.
     entries: Vec<Entry>,
+    file_count: usize,
     /// The raw file or ready zip that is shipped as it is, if there is one.
     original: Option<Entry>,
     digest: Digest,
     warnings: Vec<Diagnostic>,
+    missing: Vec<String>,
     limits: Limits,
 }
 
 impl Contents {
-    pub(crate) fn new(
+    /// `entries` are sorted by path.
+    fn new(
         shape: Shape,
-        entries: Vec<Entry>,
+        mut entries: Vec<Entry>,
         original: Option<Entry>,
         limits: &Limits,
     ) -> Self {
-        let digest = Digest::of_entries(shape, &entries);
-        let warnings = warnings::find(shape, &entries);
+        entries.sort_by_key(Entry::is_folder);
         Self(Arc::new(Scanned {
             shape,
+            file_count: entries.partition_point(|entry| !entry.is_folder()),
+            digest: Digest::of_entries(shape, &entries),
             entries,
             original,
-            digest,
-            warnings,
+            warnings: Vec::new(),
+            missing: Vec::new(),
             limits: limits.clone(),
         }))
     }
 
+    /// A file that is shipped as it is, with its entries if it is a zip.
+    pub(crate) fn untouched(whole: Entry, inside: Option<Vec<Entry>>, limits: &Limits) -> Self {
+        match inside {
+            Some(entries) => Self::new(Shape::Zip, entries, Some(whole), limits),
+            None => Self::new(Shape::File, vec![whole.clone()], Some(whole), limits),
+        }
+    }
+
+    /// An archive as it is, with no rule or guard applied.
+    pub(crate) fn read_back(file: &Listed, limits: &Limits) -> Result<Self> {
+        let whole = scan::lone_file(file, limits)?;
+        let inside = scan::zip_entries(&whole, limits)?;
+        Ok(Self::untouched(whole, inside, limits))
+    }
+
     pub(crate) fn to_be_zipped(mut entries: Vec<Entry>, limits: &Limits) -> Result<Self> {
-        entries.sort_unstable_by(|left, right| left.path.cmp(&right.path));
+        names::sort(&mut entries);
         // A file that is selected twice is still one file.
-        entries
-            .dedup_by(|left, right| left.path == right.path && left.blob.is_same_file(&right.blob));
+        entries.dedup_by(|left, right| left.path == right.path && left.is_same_file(right));
         if let Some(clash) = names::find_clash(&entries) {
             return Err(errors::invalid(clash).with_help("rename one of them, or leave it out"));
         }
-        Ok(Self::new(Shape::Zip, entries, None, limits))
+        let contents = Self::new(Shape::Zip, entries, None, limits);
+        limits.check_count(contents.entries().len(), "files")?;
+        limits.check_total_size(contents.size())?;
+        Ok(contents)
+    }
+
+    pub(crate) fn with_warning(mut self, warning: Option<Diagnostic>) -> Self {
+        Arc::make_mut(&mut self.0).warnings.extend(warning);
+        self
+    }
+
+    /// Records which of these files and folders it lacks.
+    pub(crate) fn expecting(mut self, paths: &[String]) -> Self {
+        let missing = paths.iter().filter(|path| !self.contains(path)).cloned();
+        Arc::make_mut(&mut self.0).missing = missing.collect();
+        self
     }
 
     /// Whether this is one raw file or a zip.
@@ -74,7 +110,29 @@ impl Contents {
 
     /// The files, sorted by path. There is at least one; folders are not listed.
     pub fn entries(&self) -> &[Entry] {
-        &self.0.entries
+        &self.0.entries[..self.0.file_count]
+    }
+
+    /// The folders that hold nothing, sorted by path.
+    pub fn empty_folders(&self) -> impl Iterator<Item = &str> {
+        let folders = self.0.entries[self.0.file_count..].iter();
+        folders.map(|folder| folder.path().trim_end_matches('/'))
+    }
+
+    /// Whether there is a file or a folder at this path.
+    pub fn contains(&self, path: &str) -> bool {
+        let folder = format!("{path}/");
+        let holds = |sorted: &[Entry]| {
+            let first = sorted.get(sorted.partition_point(|entry| entry.path < folder));
+            first.is_some_and(|entry| entry.path.starts_with(&folder))
+        };
+        let (files, folders) = self.0.entries.split_at(self.0.file_count);
+        self.entry(path).is_some() || holds(files) || holds(folders)
+    }
+
+    /// The paths given to [`Code::expecting`](crate::Code::expecting) that are not there.
+    pub fn missing(&self) -> &[String] {
+        &self.0.missing
     }
 
     /// The file at exactly this path.
@@ -99,7 +157,7 @@ impl Contents {
         self.0.digest
     }
 
-    /// What is probably shipped by mistake, such as a `.env` file.
+    /// What the scan did that the caller may not expect: it says so if a ready zip is zipped again.
     pub fn warnings(&self) -> &[Diagnostic] {
         &self.0.warnings
     }
@@ -109,20 +167,7 @@ impl Contents {
     /// # Errors
     /// If there is no such file, it is over [`Limits::max_read_size`], or it has changed.
     pub fn read(&self, path: &str) -> Result<Vec<u8>> {
-        let entry = self.existing(path)?;
-        let (size, limit) = (entry.size(), self.0.limits.max_read_size);
-        if size > limit {
-            let message = format!("{path} has {size} bytes; at most {limit} are read into memory");
-            return Err(errors::over_limit(message, "with_max_read_size"));
-        }
-        let mut bytes = Vec::new();
-        (bytes.try_reserve_exact(usize::try_from(size).unwrap_or(usize::MAX)))
-            .map_err(|cause| errors::failed(format!("cannot read {path}"), cause.into()))?;
-        entry
-            .open()?
-            .read_to_end(&mut bytes)
-            .map_err(|cause| entry.error(cause))?;
-        Ok(bytes)
+        self.existing(path)?.read(&self.0.limits)
     }
 
     /// Reads one file as it is, or gives `None` unless it is UTF-8 with no NUL.
@@ -166,7 +211,7 @@ impl Contents {
     pub fn pack_with_progress(&self, mut progress: impl FnMut(u64, u64)) -> Result<Archive> {
         match &self.0.original {
             Some(original) => pack::copy(original, &self.0.limits, &mut progress),
-            None => pack::zip(self.entries(), &self.0.limits, &mut progress),
+            None => pack::zip(&self.0.entries, &self.0.limits, &mut progress),
         }
     }
 
@@ -176,23 +221,25 @@ impl Contents {
     ///
     /// # Errors
     /// If `path` is not valid or is a folder, a raw file would be empty, a limit is exceeded, or
-    /// a ready zip has changed since the scan.
+    /// a ready zip has changed since the scan. Also if it would add a credential file.
     pub fn with_file(&self, path: &str, bytes: impl Into<Vec<u8>>) -> Result<Self> {
         let limits = &self.0.limits;
-        let file = Listed {
-            path: names::file_path(path)?,
-            blob: Blob::memory(bytes.into().into()),
-        };
-        if self.shape() == Shape::File {
-            return scan::lone_file(file, false, limits);
+        let mut file = Listed::given(path, Blob::memory(bytes.into().into()), &Rules::default())?;
+        let replaced = self.entry(&file.path);
+        // Whoever shipped the credential that is there has chosen to.
+        if replaced.is_some_and(guards::is_credential) {
+            file.verdict = Verdict::Insisted;
         }
-        let mut added = scan::single_entry(file, limits)?;
-        added.executable = self.entry(&added.path).is_some_and(Entry::is_executable);
+        if self.shape() == Shape::File {
+            let edited = Self::read_back(&file, limits)?;
+            return guards::refuse_credentials(edited.entries()).map(|()| edited);
+        }
+        let mut added = scan::single_entry(&file, limits)?;
+        guards::refuse_credentials(std::slice::from_ref(&added))?;
+        added.executable = replaced.is_some_and(Entry::is_executable);
         let mut entries = self.entries_to_edit()?;
         entries.retain(|entry| entry.path != added.path);
         entries.push(added);
-        limits.check_count(entries.len(), "files")?;
-        limits.check_total_size(entries.iter().map(Entry::size).sum())?;
         Self::to_be_zipped(entries, limits)
     }
 
@@ -208,12 +255,13 @@ impl Contents {
         entries
             .iter_mut()
             .for_each(|entry| entry.executable |= entry.path == path);
-        Ok(Self::new(self.shape(), entries, original, &self.0.limits))
+        let edited = Self::new(self.shape(), entries, original, &self.0.limits);
+        Ok(edited.with_warning(self.warnings().first().cloned()))
     }
 
     /// The files of a ready zip are taken from a copy, so that an edit may be saved over it.
     fn entries_to_edit(&self) -> Result<Vec<Entry>> {
-        let mut entries = self.entries().to_vec();
+        let mut entries = self.0.entries.clone();
         if self.0.original.is_some() {
             let copy = Blob::Open(self.pack()?.handle);
             entries
@@ -236,7 +284,7 @@ impl Contents {
     /// If a file exists already, a link is in the way, writing fails, or a file has changed.
     /// The files written until then remain.
     pub fn unpack(&self, folder: impl AsRef<Path>) -> Result<()> {
-        unpack::unpack(self.entries(), folder.as_ref())
+        unpack::unpack(&self.0.entries, folder.as_ref())
     }
 }
 

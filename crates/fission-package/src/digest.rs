@@ -29,7 +29,8 @@ impl Digest {
         Self(hasher.finalize().into())
     }
 
-    /// Digests are stored on clusters, so this format is frozen. `entries` are sorted by path.
+    /// Digests are stored on clusters, so this format is frozen. `entries` are the sorted files,
+    /// and then the sorted empty folders.
     pub(crate) fn of_entries(shape: Shape, entries: &[Entry]) -> Self {
         let mut hasher = Sha256::new();
         hasher.update(match shape {

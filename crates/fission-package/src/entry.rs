@@ -6,18 +6,25 @@ use fission_types::{Error, Result};
 use sha2::{Digest as _, Sha256};
 
 use crate::blob::{self, Blob, Handle, Verified};
+use crate::rules::Verdict;
+use crate::signature::Signature;
 use crate::unzip::Location;
-use crate::{Digest, errors};
+use crate::{Digest, Limits, errors};
 
 /// One file of [`Contents`](crate::Contents).
 #[derive(Clone)]
 pub struct Entry {
+    /// An empty folder's ends in `/`.
     pub(crate) path: String,
     pub(crate) executable: bool,
     pub(crate) sums: Sums,
     pub(crate) blob: Blob,
     /// Where the file lies in `blob`, if that is a zip and not the file itself.
     pub(crate) location: Option<Location>,
+    /// It was a symbolic link. In a ready zip its bytes are the path that it leads to.
+    pub(crate) is_link: bool,
+    pub(crate) verdict: Verdict,
+    pub(crate) signature: Signature,
 }
 
 /// What one pass over some bytes finds. The CRC lets later passes notice a change cheaply.
@@ -29,10 +36,18 @@ pub(crate) struct Sums {
 }
 
 impl Sums {
-    pub(crate) fn read(mut reader: impl Read, buffer: &mut [u8]) -> io::Result<Self> {
+    /// Shows the first buffer to `inspect`.
+    pub(crate) fn read(
+        mut reader: impl Read,
+        buffer: &mut [u8],
+        mut inspect: impl FnMut(&[u8]),
+    ) -> io::Result<Self> {
         let (mut size, mut crc, mut sha256) = (0, crc32fast::Hasher::new(), Sha256::new());
         loop {
             let count = blob::fill(&mut reader, buffer)?;
+            if size == 0 {
+                inspect(&buffer[..count]);
+            }
             size += count as u64;
             crc.update(&buffer[..count]);
             sha256.update(&buffer[..count]);
@@ -76,8 +91,37 @@ impl Entry {
         }
     }
 
+    pub(crate) fn is_folder(&self) -> bool {
+        self.path.ends_with('/')
+    }
+
+    /// Whether both are the one file on disk, or in a ready zip.
+    pub(crate) fn is_same_file(&self, other: &Self) -> bool {
+        match self.location {
+            Some(location) => other.location == Some(location),
+            None => self.disk_path().is_some() && self.disk_path() == other.disk_path(),
+        }
+    }
+
+    pub(crate) fn read(&self, limits: &Limits) -> Result<Vec<u8>> {
+        let (path, size, limit) = (&self.path, self.size(), limits.max_read_size);
+        if size > limit {
+            let message = format!("{path} has {size} bytes; at most {limit} are read into memory");
+            return Err(errors::over_limit(message, "with_max_read_size"));
+        }
+        let mut bytes = Vec::new();
+        (bytes.try_reserve_exact(usize::try_from(size).unwrap_or(usize::MAX)))
+            .map_err(|cause| errors::failed(format!("cannot read {path}"), cause.into()))?;
+        (self.open()?.read_to_end(&mut bytes)).map_err(|cause| self.error(cause))?;
+        Ok(bytes)
+    }
+
     pub(crate) fn mode(&self) -> u32 {
-        if self.executable { 0o755 } else { 0o644 }
+        if self.executable || self.is_folder() {
+            0o755
+        } else {
+            0o644
+        }
     }
 
     /// The bytes that were scanned; the reader fails if they have changed since.

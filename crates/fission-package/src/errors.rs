@@ -6,25 +6,38 @@ use std::path::Path;
 
 use fission_types::{Error, ErrorKind};
 
+/// A file's name can hold a line break, which must not start a line of a report.
+pub(crate) fn one_line(text: &str) -> String {
+    let escape = |letter: char| match letter.is_control() {
+        true => letter.escape_default().to_string(),
+        false => letter.to_string(),
+    };
+    text.chars().map(escape).collect()
+}
+
+fn error(kind: ErrorKind, message: impl Into<String>) -> Error {
+    Error::new(kind, one_line(&message.into()))
+}
+
 pub(crate) fn invalid(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::InvalidInput, message.into())
+    error(ErrorKind::InvalidInput, message)
 }
 
 pub(crate) fn over_limit(message: impl Into<String>, setter: &str) -> Error {
-    Error::new(ErrorKind::LimitExceeded, message.into()).with_help(format!(
+    error(ErrorKind::LimitExceeded, message).with_help(format!(
         "if that is intended, raise it with `Limits::{setter}`"
     ))
 }
 
 pub(crate) fn corrupt(archive: impl Display, problem: impl Display) -> Error {
-    Error::new(
+    error(
         ErrorKind::Corrupt,
         format!("{archive} is not a usable zip: {problem}"),
     )
 }
 
 pub(crate) fn changed(file: impl Display) -> Error {
-    Error::new(
+    error(
         ErrorKind::Conflict,
         format!("{file} changed while it was being packed"),
     )
@@ -32,7 +45,7 @@ pub(crate) fn changed(file: impl Display) -> Error {
 }
 
 pub(crate) fn vanished(file: impl Display) -> Error {
-    Error::new(
+    error(
         ErrorKind::Conflict,
         format!("{file} was removed while it was being packed"),
     )
@@ -41,7 +54,7 @@ pub(crate) fn vanished(file: impl Display) -> Error {
 
 pub(crate) fn unreadable(path: &Path, cause: io::Error) -> Error {
     if cause.kind() == io::ErrorKind::NotFound {
-        return Error::new(
+        return error(
             ErrorKind::NotFound,
             format!("{} does not exist", path.display()),
         );
@@ -54,5 +67,5 @@ pub(crate) fn unwritable(path: &Path, cause: io::Error) -> Error {
 }
 
 pub(crate) fn failed(message: impl Into<String>, cause: io::Error) -> Error {
-    Error::new(ErrorKind::Io, message.into()).with_source(cause)
+    error(ErrorKind::Io, message).with_source(cause)
 }

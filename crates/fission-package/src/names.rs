@@ -5,12 +5,19 @@ use fission_types::Result;
 use crate::{Entry, errors};
 
 /// Linux's `PATH_MAX`: a pod could not create anything longer.
-const LONGEST_PATH: usize = 4095;
+pub(crate) const LONGEST_PATH: usize = 4095;
+const LONGEST_NAME: usize = 255;
 
 /// Drops empty and `.` parts, or says why no archive may hold this path.
 pub(crate) fn clean(path: &str) -> Result<String, &'static str> {
     if path.len() > LONGEST_PATH {
         return Err("is longer than a path may be");
+    }
+    if path
+        .split(['/', '\\'])
+        .any(|part| part.len() > LONGEST_NAME)
+    {
+        return Err("has a name longer than the 255 bytes that a pod's file system allows");
     }
     if path.contains('\0') {
         return Err("holds a NUL character");
@@ -52,6 +59,11 @@ pub(crate) fn base_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
+/// The path up to its last slash, and with it.
+pub(crate) fn folder_of(path: &str) -> &str {
+    &path[..path.len() - base_name(path).len()]
+}
+
 pub(crate) fn extension(path: &str) -> &str {
     base_name(path)
         .rsplit_once('.')
@@ -60,8 +72,25 @@ pub(crate) fn extension(path: &str) -> &str {
 
 /// Whether a package manager, and not the author, put the file there.
 pub(crate) fn is_dependency(path: &str) -> bool {
-    path.split('/')
-        .any(|part| matches!(part, "node_modules" | "vendor" | "site-packages"))
+    let mut folders = folder_of(path).split('/');
+    folders.any(|name| {
+        matches!(
+            name,
+            "node_modules" | "vendor" | "site-packages" | "dist-packages"
+        )
+    })
+}
+
+/// Sorts by path, and keeps of the folders only those that are empty.
+pub(crate) fn sort(entries: &mut Vec<Entry>) {
+    entries.sort_by(|left, right| left.path.cmp(&right.path));
+    entries.dedup_by(|next, earlier| {
+        let is_inside = earlier.is_folder() && next.path.starts_with(&earlier.path);
+        if is_inside {
+            std::mem::swap(next, earlier);
+        }
+        is_inside
+    });
 }
 
 /// Describes the first two of the sorted `entries` that cannot both be unpacked.

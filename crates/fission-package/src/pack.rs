@@ -7,6 +7,7 @@
 use std::io::{self, Read, Seek, SeekFrom, Write};
 
 use fission_types::{Error, Result};
+use flate2::{Compress, Compression, FlushCompress, Status};
 use tempfile::SpooledTempFile;
 use zip::result::ZipError;
 use zip::write::SimpleFileOptions;
@@ -25,6 +26,8 @@ const BATCHES_AHEAD: usize = 32;
 const LEVEL: i64 = 4;
 /// Far enough below 4 GiB that a smaller file cannot pass 4 GiB by being deflated.
 const ZIP64_FROM: u64 = 0xF000_0000;
+const SAMPLE_SIZE: usize = 4 << 10;
+const MOST_SAMPLES: u64 = 32;
 /// Deflating these takes long and saves next to nothing.
 const COMPRESSED_EXTENSIONS: [&str; 15] = [
     "7z", "bz2", "gif", "gz", "jar", "jpeg", "jpg", "png", "tgz", "webp", "whl", "woff2", "xz",
@@ -102,6 +105,11 @@ fn zip_batch(
     let failed = |cause| write_error(limits, cause);
     let mut part = ZipWriter::new(FailOnce::new(archive::spool(limits)));
     for entry in batch {
+        if entry.is_folder() {
+            part.add_directory(&entry.path, options(entry))
+                .map_err(failed)?;
+            continue;
+        }
         part.start_file(&entry.path, options(entry))
             .map_err(failed)?;
         entry.copy_to(|bytes| part.write_all(bytes).map_err(|cause| failed(cause.into())))?;
@@ -118,12 +126,32 @@ pub(crate) fn options_for(entry: &Entry) -> SimpleFileOptions {
         .unix_permissions(entry.mode())
         .last_modified_time(date)
         .large_file(entry.size() >= ZIP64_FROM);
-    if entry.size() == 0 || COMPRESSED_EXTENSIONS.contains(&names::extension(&entry.path)) {
+    if entry.size() == 0
+        || COMPRESSED_EXTENSIONS.contains(&names::extension(&entry.path))
+        || is_noise(entry)
+    {
         return options.compression_method(CompressionMethod::Stored);
     }
     options
         .compression_method(CompressionMethod::Deflated)
         .compression_level(Some(LEVEL))
+}
+
+/// Whether no sample of a large file shrinks. Deflate is at its slowest on such data.
+fn is_noise(entry: &Entry) -> bool {
+    let gaps = (entry.size() / (16 * SAMPLE_SIZE as u64)).min(MOST_SAMPLES - 1);
+    let Some(Ok(file)) = (gaps > 0 && entry.location.is_none()).then(|| entry.blob.open()) else {
+        return false;
+    };
+    let mut compressor = Compress::new(Compression::new(LEVEL as u32), false);
+    (0..=gaps).all(|index| {
+        let offset = (entry.size() - SAMPLE_SIZE as u64) / gaps * index;
+        let sample = file.read_at(offset, SAMPLE_SIZE).unwrap_or_default();
+        let mut smaller = [0; SAMPLE_SIZE - SAMPLE_SIZE / 32];
+        compressor.reset();
+        let outcome = compressor.compress(&sample, &mut smaller, FlushCompress::Finish);
+        !matches!(outcome, Ok(Status::StreamEnd))
+    })
 }
 
 fn write_error(limits: &Limits, cause: ZipError) -> Error {

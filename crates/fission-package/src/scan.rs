@@ -1,84 +1,118 @@
 //! Reads and hashes files, on disk, in memory or inside a zip.
 
 use std::io;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use bytes::Bytes;
 use fission_types::{Error, Result};
 
 use crate::archive::BUFFER_SIZE;
-use crate::blob::Handle;
+use crate::blob::{Blob, Handle};
 use crate::entry::{self, Sums};
-use crate::walk::Listed;
-use crate::{Contents, Entry, Limits, Shape, errors, names, parallel, unzip};
+use crate::rules::{Rules, Verdict};
+use crate::signature::Signature;
+use crate::{Entry, Limits, errors, names, parallel, unzip};
 
 const MOST_FILES_IN_A_JOB: usize = 128;
+/// Past this many bytes, asking every file for its size costs little beside hashing them.
+const LARGE_CODE: u64 = 128 << 20;
 
-/// Files that are to be zipped.
-pub(crate) fn tree(files: Vec<Listed>, limits: &Limits) -> Result<Contents> {
+/// A file or an empty folder that has a place in the archive but has not been read yet.
+pub(crate) struct Listed {
+    pub(crate) path: String,
+    pub(crate) blob: Blob,
+    pub(crate) verdict: Verdict,
+    pub(crate) is_link: bool,
+}
+
+impl Listed {
+    pub(crate) fn new(path: String, blob: Blob, verdict: Verdict) -> Self {
+        Self {
+            path,
+            blob,
+            verdict,
+            is_link: false,
+        }
+    }
+
+    /// A file that the caller named, which no rule leaves out. `rules` are those at its place.
+    pub(crate) fn given(path: &str, blob: Blob, rules: &Rules) -> Result<Self> {
+        let verdict = match rules.verdict(names::base_name(path), false) {
+            Verdict::Insisted => Verdict::Insisted,
+            _ => Verdict::Given,
+        };
+        Ok(Self::new(names::file_path(path)?, blob, verdict))
+    }
+}
+
+pub(crate) fn entries(files: &[Listed], limits: &Limits) -> Result<Vec<Entry>> {
     limits.check_count(files.len(), "files")?;
     let total = AtomicU64::new(0);
-    let entries = in_parallel(files, limits, |file, buffer| {
-        hash(file, limits, &total, buffer)
-    })?;
-    Contents::to_be_zipped(entries, limits)
-}
-
-/// One file, which Fission unzips if its first bytes say that it is a zip, whatever its name.
-pub(crate) fn lone_file(file: Listed, zipped: bool, limits: &Limits) -> Result<Contents> {
-    let whole = single_entry(file, limits)?;
-    if whole.size() == 0 {
-        let name = if whole.blob.is_on_disk() {
-            whole.blob.to_string()
+    let sizes = || files.iter().map(|file| file.blob.size_on_disk());
+    let stated = LazyLock::new(|| sizes().fold(0, u64::saturating_add));
+    let admit = |size: u64| {
+        let so_far = total
+            .fetch_add(size, Ordering::Relaxed)
+            .saturating_add(size);
+        limits.check_total_size(if so_far > LARGE_CODE {
+            so_far.max(*stated)
         } else {
-            whole.path
-        };
-        return Err(errors::invalid(format!("{name} is empty"))
-            .with_help("Fission treats an empty archive as no code at all"));
-    }
-    let handle = whole.blob.open()?;
-    let magic = handle
-        .read_at(0, 4)
-        .map_err(|cause| whole.blob.read_error(cause))?;
-    if unzip::is_zip(&magic) {
-        let entries = zip_entries(&whole, &handle, limits)?;
-        Ok(Contents::new(Shape::Zip, entries, Some(whole), limits))
-    } else if zipped {
-        Contents::to_be_zipped(vec![whole], limits)
-    } else {
-        Ok(Contents::new(
-            Shape::File,
-            vec![whole.clone()],
-            Some(whole),
-            limits,
-        ))
-    }
+            so_far
+        })
+    };
+    in_parallel(files, limits, |file, buffer| {
+        hash(file, limits, &admit, buffer)
+    })
 }
 
-pub(crate) fn single_entry(file: Listed, limits: &Limits) -> Result<Entry> {
-    hash(file, limits, &AtomicU64::new(0), &mut vec![0; BUFFER_SIZE])
+/// One file that is all of the code.
+pub(crate) fn lone_file(file: &Listed, limits: &Limits) -> Result<Entry> {
+    let whole = single_entry(file, limits)?;
+    if whole.size() > 0 {
+        return Ok(whole);
+    }
+    let name = match whole.blob.is_on_disk() {
+        true => whole.blob.to_string(),
+        false => whole.path,
+    };
+    Err(errors::invalid(format!("{name} is empty"))
+        .with_help("Fission treats an empty archive as no code at all"))
 }
 
-fn hash(file: Listed, limits: &Limits, total: &AtomicU64, buffer: &mut [u8]) -> Result<Entry> {
-    let Listed { path, blob } = file;
-    limits.check_depth(&path)?;
+pub(crate) fn single_entry(file: &Listed, limits: &Limits) -> Result<Entry> {
+    let admit = |size| limits.check_total_size(size);
+    hash(file, limits, &admit, &mut vec![0; BUFFER_SIZE])
+}
+
+/// `admit` is told the size before anything is read.
+fn hash(
+    file: &Listed,
+    limits: &Limits,
+    admit: &dyn Fn(u64) -> Result<()>,
+    buffer: &mut [u8],
+) -> Result<Entry> {
+    let Listed { path, blob, .. } = file;
+    limits.check_depth(path.trim_end_matches('/'))?;
     let handle = blob.open()?;
     let (size, executable) = describe(&handle).map_err(|cause| blob.read_error(cause))?;
-    limits.check_total_size(
-        total
-            .fetch_add(size, Ordering::Relaxed)
-            .saturating_add(size),
-    )?;
-    let sums = Sums::read(handle.section(0, size.saturating_add(1)), buffer)
+    admit(size)?;
+    let mut signature = Signature::Other;
+    let data = handle.section(0, size.saturating_add(1));
+    let sums = Sums::read(data, buffer, |head| signature = Signature::of(path, head))
         .map_err(|cause| blob.read_error(cause))?;
     if sums.size != size {
-        return Err(errors::changed(&blob));
+        return Err(errors::changed(blob));
     }
     Ok(Entry {
-        path,
+        path: path.clone(),
         executable,
         sums,
-        blob,
+        blob: blob.clone(),
         location: None,
+        is_link: file.is_link,
+        verdict: file.verdict,
+        signature,
     })
 }
 
@@ -95,32 +129,47 @@ fn describe(handle: &Handle) -> io::Result<(u64, bool)> {
     Ok((metadata.len(), executable))
 }
 
-fn zip_entries(whole: &Entry, handle: &Handle, limits: &Limits) -> Result<Vec<Entry>> {
+/// What a file holds, sorted, if its first bytes say that it is a zip. Fission ignores its name too.
+pub(crate) fn zip_entries(whole: &Entry, limits: &Limits) -> Result<Option<Vec<Entry>>> {
+    if !matches!(whole.signature, Signature::Zip | Signature::OwnZip) {
+        return Ok(None);
+    }
+    let handle = &whole.blob.open()?;
     let reader = unzip::Reader { handle, zip: whole };
-    let mut entries = in_parallel(reader.files(limits)?, limits, |record, buffer| {
-        let location = Some(reader.locate(&record)?);
+    let mut records = reader.files(limits)?;
+    records.retain(|record| record.path != "/");
+    let mut entries = in_parallel(&records, limits, |record, buffer| {
+        let path = record.path.clone();
+        if path.ends_with('/') {
+            let folder = Listed::new(path, Blob::memory(Bytes::new()), Verdict::Given);
+            return hash(&folder, limits, &|_| Ok(()), buffer);
+        }
+        let (location, mut signature) = (Some(reader.locate(record)?), Signature::Other);
         let (size, crc) = (record.header.size(), record.header.crc32());
         let data = entry::verified_reader(handle, location, size, crc);
-        let sums = Sums::read(data, buffer).map_err(|cause| damaged(whole, &record.path, cause))?;
-        let (path, executable) = (record.path, record.executable);
+        let sums = Sums::read(data, buffer, |head| signature = Signature::of(&path, head))
+            .map_err(|cause| damaged(whole, &path, cause))?;
         Ok(Entry {
             path,
-            executable,
+            executable: record.executable,
             sums,
             blob: whole.blob.clone(),
             location,
+            is_link: record.is_link,
+            verdict: Verdict::Given,
+            signature,
         })
     })?;
-    entries.sort_unstable_by(|left, right| left.path.cmp(&right.path));
-    // Build tools do repeat files, and identical copies unpack the same in any order.
-    entries.dedup_by(|left, right| {
-        (&left.path, left.executable, left.sha256())
-            == (&right.path, right.executable, right.sha256())
-    });
+    // Build tools do repeat names, and Fission unpacks the last file over the others.
+    entries.reverse();
+    names::sort(&mut entries);
+    entries.dedup_by(|later, first| later.path == first.path);
     match names::find_clash(&entries) {
         Some(clash) => Err(errors::corrupt(&whole.blob, clash)),
-        None if entries.is_empty() => Err(errors::corrupt(&whole.blob, "it holds no files")),
-        None => Ok(entries),
+        None if entries.iter().all(Entry::is_folder) => {
+            Err(errors::corrupt(&whole.blob, "it holds no files"))
+        }
+        None => Ok(Some(entries)),
     }
 }
 
@@ -131,20 +180,18 @@ fn damaged(whole: &Entry, path: &str, cause: io::Error) -> Error {
     }
 }
 
-fn in_parallel<Item: Send>(
-    items: Vec<Item>,
+fn in_parallel<Item: Sync>(
+    items: &[Item],
     limits: &Limits,
-    read: impl Fn(Item, &mut [u8]) -> Result<Entry> + Sync,
+    read: impl Fn(&Item, &mut [u8]) -> Result<Entry> + Sync,
 ) -> Result<Vec<Entry>> {
     let threads = limits.thread_count();
     let job_size = (items.len() / threads.saturating_mul(8)).clamp(1, MOST_FILES_IN_A_JOB);
-    let job_count = items.len().div_ceil(job_size);
     let mut entries = Vec::with_capacity(items.len());
-    let mut items = items.into_iter();
-    let jobs = (0..job_count).map(|_| items.by_ref().take(job_size).collect::<Vec<_>>());
-    let work = |job: Vec<Item>| {
+    let jobs = items.chunks(job_size);
+    let work = |job: &[Item]| {
         let mut buffer = vec![0; BUFFER_SIZE];
-        job.into_iter()
+        job.iter()
             .map(|item| read(item, &mut buffer))
             .collect::<Result<Vec<_>>>()
     };

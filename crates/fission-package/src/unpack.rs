@@ -23,6 +23,9 @@ pub(crate) fn unpack(entries: &[Entry], root: &Path) -> Result<()> {
             create_folders(root, folder)?;
             last_folder = folder;
         }
+        if entry.is_folder() {
+            continue;
+        }
         let path = root.join(&entry.path);
         let unwritable = |cause| errors::unwritable(&path, cause);
         let mut file = create_file(&path, entry).map_err(unwritable)?;

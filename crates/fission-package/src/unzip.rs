@@ -3,7 +3,9 @@
 use std::fmt::Display;
 use std::io::{self, BufReader, Read, Seek};
 
+use bzip2::bufread::BzDecoder;
 use fission_types::{Error, Result};
+use flate2::bufread::DeflateDecoder;
 use zip::read::{ArchiveOffset, Config, OwnedZipFileEntry, ZipFileEntry};
 use zip::result::{ZipError, ZipResult};
 use zip::unstable::read::ZipIterable;
@@ -23,34 +25,38 @@ const FOLDER: u32 = 0o040_000;
 const REGULAR_FILE: u32 = 0o100_000;
 const SYMBOLIC_LINK: u32 = 0o120_000;
 
-/// Whether data that starts with `magic` is a zip, if perhaps an empty one.
-pub(crate) fn is_zip(magic: &[u8]) -> bool {
-    magic == LOCAL_HEADER || magic == END_RECORD
+/// Whether data that starts with `head` is a zip, if perhaps an empty one.
+pub(crate) fn is_zip(head: &[u8]) -> bool {
+    head.starts_with(LOCAL_HEADER) || head.starts_with(END_RECORD)
 }
 
-/// What the central directory claims about one file.
+/// What the central directory claims about one file or folder.
 pub(crate) struct Record {
+    /// A folder's ends in `/`.
     pub(crate) path: String,
     pub(crate) executable: bool,
+    pub(crate) is_link: bool,
     pub(crate) header: OwnedZipFileEntry,
 }
 
 /// Where a file's packed bytes lie in a zip. Unlike the crate's `ZipFile`, it borrows nothing.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Location {
     offset: u64,
     length: u64,
-    is_deflated: bool,
+    method: CompressionMethod,
 }
 
 impl Location {
     pub(crate) fn decompress(self, zip: &Handle) -> Box<dyn Read + Send> {
         let packed = zip.section(self.offset, self.length);
-        if !self.is_deflated {
-            return Box::new(packed);
+        let capacity = self.length.clamp(1, 64 << 10) as usize;
+        let buffered = |packed| BufReader::with_capacity(capacity, packed);
+        match self.method {
+            CompressionMethod::Deflated => Box::new(DeflateDecoder::new(buffered(packed))),
+            CompressionMethod::Bzip2 => Box::new(BzDecoder::new(buffered(packed))),
+            _ => Box::new(packed),
         }
-        let packed = BufReader::with_capacity(self.length.clamp(1, 64 << 10) as usize, packed);
-        Box::new(flate2::bufread::DeflateDecoder::new(packed))
     }
 }
 
@@ -60,7 +66,7 @@ pub(crate) struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// The regular files. Limits are applied to the stated sizes, before anything is inflated.
+    /// The files and folders. Limits are applied to the stated sizes, before anything is inflated.
     pub(crate) fn files(&self, limits: &Limits) -> Result<Vec<Record>> {
         let damaged = |cause| self.error("its list of files is damaged", cause);
         let config = Config {
@@ -72,14 +78,11 @@ impl Reader<'_> {
         let headers = directory.files().map_err(damaged)?;
         let (mut files, mut folder_count) = (Vec::new(), 0);
         for header in &mut *headers {
-            match self.record(header.map_err(damaged)?.into())? {
-                Some(file) => {
-                    limits.check_depth(&file.path)?;
-                    files.push(file);
-                }
-                None => folder_count += 1,
-            }
-            limits.check_count(files.len(), "files")?;
+            let record = self.record(header.map_err(damaged)?.into())?;
+            limits.check_depth(record.path.trim_end_matches('/'))?;
+            folder_count += usize::from(record.path.ends_with('/'));
+            files.push(record);
+            limits.check_count(files.len() - folder_count, "files")?;
             limits.check_count(folder_count, "folders")?;
         }
         let end = (headers.reader_mut().stream_position())
@@ -110,7 +113,7 @@ impl Reader<'_> {
         Ok(Location {
             offset,
             length,
-            is_deflated: record.header.compression() == CompressionMethod::Deflated,
+            method: record.header.compression(),
         })
     }
 
@@ -120,8 +123,7 @@ impl Reader<'_> {
         Ok(file.data_start())
     }
 
-    /// A folder gives `None`.
-    fn record(&self, header: OwnedZipFileEntry) -> Result<Option<Record>> {
+    fn record(&self, header: OwnedZipFileEntry) -> Result<Record> {
         let name = (self.name(&header)).map_err(|cause| self.zip.blob.read_error(cause))?;
         classify(&name, header).map_err(|problem| {
             self.refuse(format!("{name:.200} {problem}", name = format!("{name:?}")))
@@ -160,30 +162,33 @@ fn is_only_an_end(bytes: &[u8]) -> bool {
     is_end && bytes.windows(4).filter(|four| *four == END_RECORD).count() == 1
 }
 
-fn classify(name: &str, header: OwnedZipFileEntry) -> Result<Option<Record>, &'static str> {
-    let path = names::clean(name)?;
+fn classify(name: &str, header: OwnedZipFileEntry) -> Result<Record, &'static str> {
+    let mut path = names::clean(name)?;
     // Go's rule. The crate's `unix_mode` also trusts the attributes of other systems.
     let mode = match header.system() {
         System::Unix | System::OsDarwin => header.external_attributes() >> 16,
         _ if header.external_attributes() & DOS_FOLDER != 0 => FOLDER,
         _ => REGULAR_FILE,
     };
-    match mode & FILE_TYPE {
-        SYMBOLIC_LINK => return Err("is a symbolic link, which Fission does not unpack"),
-        FOLDER => return Ok(None),
-        _ if name.ends_with('/') || path.is_empty() => return Ok(None),
-        0 | REGULAR_FILE => {}
-        _ => return Err("is a pipe, socket or device, not a regular file"),
-    }
-    if header.encrypted() {
+    let is_folder = mode & FILE_TYPE == FOLDER || name.ends_with('/') || path.is_empty();
+    let methods = [
+        CompressionMethod::Stored,
+        CompressionMethod::Deflated,
+        CompressionMethod::Bzip2,
+    ];
+    if is_folder {
+        path.push('/');
+    } else if !matches!(mode & FILE_TYPE, 0 | REGULAR_FILE | SYMBOLIC_LINK) {
+        return Err("is a pipe, socket or device, not a regular file");
+    } else if header.encrypted() {
         return Err("is encrypted");
+    } else if !methods.contains(&header.compression()) {
+        return Err("is compressed by another method than deflate or bzip2");
     }
-    match header.compression() {
-        CompressionMethod::Stored | CompressionMethod::Deflated => Ok(Some(Record {
-            path,
-            executable: mode & 0o111 != 0,
-            header,
-        })),
-        _ => Err("is compressed by another method than deflate"),
-    }
+    Ok(Record {
+        path,
+        executable: !is_folder && mode & 0o111 != 0,
+        is_link: !is_folder && mode & FILE_TYPE == SYMBOLIC_LINK,
+        header,
+    })
 }

@@ -3,7 +3,7 @@
 
 use fission_package::{ArchiveRole, Contents, Digest};
 use fission_project::{Project, marks};
-use fission_types::{Kind, Manifest, ObjectId, PackageArchive, Result};
+use fission_types::{Error, ErrorKind, Kind, Manifest, ObjectId, PackageArchive, Result};
 
 use super::{Snapshot, StoredCode};
 use crate::cluster::Cluster;
@@ -65,11 +65,28 @@ async fn compare(
         Some(archive) => cluster.contents(&archive).await.ok(),
         None => None,
     };
+    if let Some(held) = &held {
+        refuse_loss(&place.0, held, code)?;
+    }
     let stored = match held {
         Some(held) if held.digest() == code.digest() => StoredCode::Same,
         held => StoredCode::Differs(file_changes(held.as_ref(), code)),
     };
     Ok((place, stored))
+}
+
+/// A file that the project names and the function has today was lost, and not taken out.
+fn refuse_loss(package: &ObjectId, held: &Contents, code: &Contents) -> Result<()> {
+    let lost = code.missing().iter().filter(|path| held.contains(path));
+    let lost = Vec::from_iter(lost.map(|path| format!("{path:?}"))).join(", ");
+    if lost.is_empty() {
+        return Ok(());
+    }
+    let message =
+        format!("its live archive has {lost}, which the project names but would not ship");
+    Err(Error::new(ErrorKind::InvalidInput, message)
+        .with_object(package.clone())
+        .with_help("bring it back, or take it out of `include` to deploy without it"))
 }
 
 /// The annotation that vouches for an archive, and its value. The checksum ties the digest to one

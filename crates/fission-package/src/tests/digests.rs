@@ -86,3 +86,41 @@ fn digests_read_and_write_as_hex() {
         "64 hexadecimal",
     );
 }
+
+#[test]
+fn an_empty_folder_is_shipped_and_counts() {
+    let root = folder(&[("main.py", "1"), ("old/__pycache__/a.pyc", "")]);
+    let without = Code::path(root.path()).scan().unwrap();
+    assert_eq!(
+        without.digest(),
+        Code::files([("main.py", "1")]).scan().unwrap().digest()
+    );
+
+    fs::create_dir_all(root.path().join("data/uploads")).unwrap();
+    write(root.path(), "seen/.DS_Store", "");
+    let contents = Code::path(root.path()).scan().unwrap();
+    assert_eq!(
+        Vec::from_iter(contents.empty_folders()),
+        ["data/uploads", "seen"]
+    );
+    assert_eq!(paths(&contents), ["main.py"]);
+    assert_eq!(
+        contents.digest().to_string(),
+        "7e4f8019e2be2662674f3c10c604f91f1564bd7a5fbfdffd6d039828e4252d49"
+    );
+    let theirs = foreign_zip(&[
+        ("seen/", ""),
+        ("data/", ""),
+        ("data/uploads/", ""),
+        ("main.py", "1"),
+    ]);
+    assert_eq!(scan_bytes(theirs).unwrap().digest(), contents.digest());
+
+    let read_back = contents.pack().unwrap().contents().unwrap();
+    assert_eq!(read_back.digest(), contents.digest());
+    let edited = read_back.with_file("seen/now", "").unwrap();
+    assert_eq!(Vec::from_iter(edited.empty_folders()), ["data/uploads"]);
+    let target = folder(&[]);
+    edited.unpack(target.path()).unwrap();
+    assert!(target.path().join("data/uploads").is_dir());
+}

@@ -1,11 +1,11 @@
 use super::*;
 use crate::{Limits, Shape};
 
-fn scan(root: &TempDir) -> Result<Contents> {
+pub(super) fn scan(root: &TempDir) -> Result<Contents> {
     Code::path(root.path()).scan()
 }
 
-fn folder_of(paths: &[&str]) -> TempDir {
+pub(super) fn folder_of(paths: &[&str]) -> TempDir {
     folder(&paths.iter().map(|path| (*path, "text")).collect::<Vec<_>>())
 }
 
@@ -77,7 +77,11 @@ fn an_ignore_file_that_cannot_be_understood_is_an_error() {
     assert_fails(scan(&root), ErrorKind::InvalidInput, ".fissionignore:2");
     for not_text in [&b"a\0\n\0"[..], b"caf\xe9"] {
         write(root.path(), ".fissionignore", not_text);
-        assert_fails(scan(&root), ErrorKind::InvalidInput, "not valid UTF-8");
+        assert_fails(
+            scan(&root),
+            ErrorKind::InvalidInput,
+            ":1: the file is not valid UTF-8",
+        );
     }
 }
 
@@ -97,30 +101,6 @@ fn the_output_file_stays_out() {
     first.save(&output).unwrap();
     assert_eq!(code.scan().unwrap().pack().unwrap(), first);
     assert_eq!(fs::read(output).unwrap(), first.to_bytes().unwrap());
-}
-
-#[test]
-fn likely_mistakes_draw_warnings() {
-    let warned = |contents: Result<Contents>| -> Vec<String> {
-        contents
-            .unwrap()
-            .warnings()
-            .iter()
-            .map(|warning| warning.message.clone())
-            .collect()
-    };
-    let root = folder_of(&[
-        ".env",
-        ".env.example",
-        ".envrc",
-        "a/.env.prod",
-        "node_modules/a/.env",
-    ]);
-    let warnings = warned(scan(&root));
-    assert_eq!(warnings.len(), 2, "{warnings:?}");
-    assert!(warnings[0].starts_with(".env ") && warnings[1].starts_with("a/.env.prod "));
-    assert!(warned(Code::bytes("app.tar.gz", "\x1f").scan())[0].contains("not a zip"));
-    assert!(warned(scan_bytes(foreign_zip(&[("lib\\a.py", "")])))[0].contains("backslash"));
 }
 
 #[test]
@@ -176,28 +156,27 @@ fn a_lone_file_is_raw_unless_zipped_and_a_ready_zip_is_untouched() {
 }
 
 #[test]
-fn a_selection_follows_no_ignore_rules() {
+fn a_selection_follows_the_ignore_rules() {
     let root = folder_of(&[
         "src/.git/HEAD",
         "src/a.py",
+        "src/a.log",
         "src/skip/b.py",
         "other/c.py",
         "other/d",
     ]);
-    write(root.path(), "src/.fissionignore", "*.py");
+    write(root.path(), "src/.fissionignore", "*.log");
     let at = |path: &str| root.path().join(path);
     let chosen = [
         ("lib", "src"),
         ("c.py", "other/c.py"),
         ("c.py", "src/../other/c.py"),
         ("b", "src/skip/b.py"),
+        ("log", "src/a.log"),
     ];
     let code =
         Code::selection(chosen.map(|(name, path)| (name, at(path)))).excluding(at("src/skip"));
-    assert_eq!(
-        paths(&code.scan().unwrap()),
-        ["c.py", "lib/.fissionignore", "lib/.git/HEAD", "lib/a.py"]
-    );
+    assert_eq!(paths(&code.scan().unwrap()), ["c.py", "lib/a.py"]);
     let clash = Code::selection([("x", at("other/c.py")), ("x", at("other/d"))]);
     assert_fails(
         clash.scan(),

@@ -1,5 +1,8 @@
 mod digests;
 mod folders;
+mod guards;
+#[cfg(unix)]
+mod links;
 mod packing;
 mod properties;
 mod reading_back;

@@ -170,14 +170,19 @@ fn more_than_65535_files_need_zip64() {
 }
 
 #[test]
-fn compressed_formats_are_stored_and_the_rest_deflated() {
+fn what_does_not_shrink_is_stored_and_the_rest_deflated() {
     let mut files = varied_files();
     files.push((
         "even-but-repeating".to_owned(),
         (0..=255).cycle().take(50_000).collect(),
     ));
     let mut zip = open_with_zip_crate(&Code::files(files).scan().unwrap().pack().unwrap());
-    for path in ["noise-large.gz", "noise-small.png", "empty"] {
+    for path in [
+        "noise-large.gz",
+        "noise-small.png",
+        "noise-unnamed",
+        "empty",
+    ] {
         assert_eq!(
             zip.by_name(path).unwrap().compression(),
             zip::CompressionMethod::Stored

@@ -49,19 +49,13 @@ fn names_that_leave_the_root_are_refused() {
 }
 
 #[test]
-fn links_devices_encryption_and_other_methods_are_refused() {
-    let with_link = foreign_zip_with(|writer| {
-        writer
-            .add_symlink("link", "/etc", SimpleFileOptions::default())
-            .unwrap();
-    });
-    assert_refused(with_link, "\"link\" is a symbolic link");
+fn devices_encryption_and_other_methods_are_refused() {
     assert_refused(
         patch_last_file(sample(), MODE, &0o020_644_u16.to_le_bytes()),
         "device",
     );
     assert_refused(patch_last_file(sample(), FLAGS, &[1]), "encrypted");
-    assert_refused(patch_last_file(sample(), METHOD, &[12]), "another method");
+    assert_refused(patch_last_file(sample(), METHOD, &[14]), "another method");
 }
 
 #[test]
@@ -121,21 +115,45 @@ fn a_zip_cut_anywhere_is_refused() {
 }
 
 #[test]
-fn repeated_names_are_refused_unless_the_files_are_identical() {
-    assert_refused(
-        patch_last_file(sample(), NAME, b"a"),
-        "two different files are named \"a\"",
-    );
-    assert_refused(
-        foreign_zip(&[("a", "1"), ("./a", "2")]),
-        "two different files",
-    );
+fn the_last_file_of_a_repeated_name_counts_as_in_fission() {
+    let repeated = patch_last_file(foreign_zip(&[("a", "1"), ("b", "2")]), NAME, b"a");
+    for zip in [repeated, foreign_zip(&[("a", "1"), ("./a", "2")])] {
+        let contents = scan_bytes(zip.clone()).unwrap();
+        assert_eq!(
+            (paths(&contents), contents.read("a").unwrap()),
+            (vec!["a"], b"2".into())
+        );
+        assert_eq!(contents.pack().unwrap().to_bytes().unwrap(), zip);
+    }
     assert_refused(
         foreign_zip(&[("a", "1"), ("a/b", "2")]),
         "both a file and a folder",
     );
-    let repeated = patch_last_file(foreign_zip(&[("a", "1"), ("b", "1")]), NAME, b"a");
-    assert_eq!(paths(&scan_bytes(repeated).unwrap()), ["a"]);
+}
+
+#[test]
+fn bzip2_is_read() {
+    let zip = foreign_zip_with(|writer| {
+        let options =
+            SimpleFileOptions::default().compression_method(zip::CompressionMethod::Bzip2);
+        writer.start_file("a", options).unwrap();
+        writer.write_all(b"text").unwrap();
+    });
+    assert_eq!(scan_bytes(zip).unwrap().read("a").unwrap(), b"text");
+}
+
+#[test]
+fn a_name_that_a_pod_cannot_create_is_refused() {
+    let name = |bytes: usize| format!("lib/{}{}", "é".repeat(100), "a".repeat(bytes - 200));
+    assert!(scan_bytes(foreign_zip(&[(&name(255), "1")])).is_ok());
+    for path in [name(256), name(259) + "/a"] {
+        assert_refused(foreign_zip(&[(&path, "1")]), "255 bytes");
+        assert_fails(
+            Code::files([(path, "1")]).scan(),
+            ErrorKind::InvalidInput,
+            "255 bytes",
+        );
+    }
 }
 
 #[test]

@@ -60,7 +60,10 @@ fn without_a_match_the_authors_own_source_is_preferred() {
 #[test]
 fn programs_and_hidden_files_are_never_offered() {
     assert_eq!(
-        shown(&[("handler", "\x7fELF\0"), (".env", "KEY=1")], "handler"),
+        shown(
+            &[("handler", "\x7fELF\0"), (".settings", "KEY=1")],
+            "handler"
+        ),
         None
     );
     assert_eq!(

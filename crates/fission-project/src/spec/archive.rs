@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use fission_package::{Code, Contents, Limits};
+use fission_package::{Code, Contents, Limits, is_leftover};
 use fission_types::{Diagnostic, Error};
 use fission_validate::SourceMap;
 use serde::Deserialize;
 
 use super::directory::SpecDirectory;
+use super::exclude::Exclusions;
 use super::glob::{self, GlobError};
 use super::{LoadOptions, base, codes};
 
@@ -48,6 +49,7 @@ impl ArchiveSpec {
         let mut selector = Selector {
             spec: self,
             root,
+            project_root: directory.project_root(),
             withheld,
             limits,
             diagnostics: Vec::new(),
@@ -59,15 +61,10 @@ impl ArchiveSpec {
                 .into_iter()
                 .map(|found| origin.locate(found)),
         );
-        match code?
-            .with_link_root(directory.project_root())
-            .with_limits(limits.clone())
-            .scan()
-        {
+        match code?.scan() {
             Ok(contents) => {
-                let warnings = contents.warnings().iter().cloned();
-                diagnostics
-                    .extend(warnings.map(|warning| directory.base().relocate(warning, &contents)));
+                let notes = contents.warnings().iter().cloned();
+                diagnostics.extend(notes.map(|note| origin.locate(note.with_field("include"))));
                 Some(contents)
             }
             Err(error) => {
@@ -96,6 +93,7 @@ impl ArchiveSpec {
 struct Selector<'a> {
     spec: &'a ArchiveSpec,
     root: PathBuf,
+    project_root: &'a Path,
     /// The real paths that the caller keeps out of every archive.
     withheld: BTreeSet<PathBuf>,
     limits: &'a Limits,
@@ -104,7 +102,7 @@ struct Selector<'a> {
 
 impl Selector<'_> {
     fn code(&mut self) -> Option<Code> {
-        let mut matches = self.expand("include", &self.spec.include);
+        let mut matches = self.included();
         if !self.withheld.is_empty() {
             matches.retain(|path| {
                 !path
@@ -124,38 +122,58 @@ impl Selector<'_> {
             .into_iter()
             .filter(|path| !is_within(path, &excluded))
             .collect();
-        match &kept[..] {
-            [] => self.fail(
+        if kept.is_empty() {
+            return self.fail(
                 codes::ARCHIVE_EMPTY,
                 "exclude",
                 "excludes everything that it includes",
-            ),
-            [only] if is_raw => Some(Code::path(only)),
-            _ => {
-                let code = Code::selection(self.name_each(kept));
-                Some(
-                    excluded
-                        .iter()
-                        .chain(&self.withheld)
-                        .fold(code, Code::excluding),
-                )
-            }
+            );
         }
+        let lone = kept.first().filter(|_| is_raw).map(Code::path);
+        let selection = Code::selection(self.name_each(kept));
+        let plain = self
+            .spec
+            .include
+            .iter()
+            .filter(|pattern| !glob::has_wildcard(pattern));
+        let named =
+            plain.map(|pattern| glob::clean(&self.root.join(pattern.trim_start_matches('/'))));
+        let expected = Vec::from_iter(named.filter(|path| !is_within(path, &excluded)));
+        let complete = |code: Code| {
+            let code = excluded
+                .iter()
+                .chain(&self.withheld)
+                .fold(code, Code::excluding);
+            (expected
+                .iter()
+                .map(|path| name_of(path))
+                .fold(code, Code::expecting))
+            .with_link_root(self.project_root)
+            .with_limits(self.limits.clone())
+        };
+        let selection = complete(selection);
+        // Ignore rules yield to a file that is all of the list, but not to a pattern's only match.
+        let is_named = matches!(&self.spec.include[..], [only] if !glob::has_wildcard(only));
+        let lone = lone.filter(|_| is_named || selection.scan().is_ok());
+        Some(lone.map_or(selection, complete))
     }
 
-    fn expand(&mut self, key: &str, patterns: &[String]) -> Vec<PathBuf> {
+    fn included(&mut self) -> Vec<PathBuf> {
         let mut matches = Vec::new();
-        for (index, pattern) in patterns.iter().enumerate() {
+        for (index, pattern) in self.spec.include.iter().enumerate() {
             let found = match self.paths_of(pattern) {
-                Ok(paths) if paths.is_empty() => self.unmatched(pattern),
+                Ok(paths) if paths.is_empty() => self.unmatched(pattern, self.advice(pattern)),
                 Ok(paths) => {
-                    matches.extend(paths);
+                    // These do not count as matches, or running the code would turn a file into a zip.
+                    let (leftovers, others): (Vec<_>, _) =
+                        paths.into_iter().partition(|path| is_leftover(path));
+                    matches.extend(if others.is_empty() { leftovers } else { others });
                     continue;
                 }
                 Err(problem) => self.unusable(pattern, problem),
             };
             self.diagnostics
-                .push(found.with_field(format!("{key}[{index}]")));
+                .push(found.with_field(format!("include[{index}]")));
         }
         matches
     }
@@ -177,12 +195,12 @@ impl Selector<'_> {
         glob::expand(&self.root, pattern, self.limits.max_files)
     }
 
-    fn unmatched(&self, pattern: &str) -> Diagnostic {
+    fn unmatched(&self, pattern: &str, help: String) -> Diagnostic {
         let message = format!(
             "in archive `{}`, `{pattern}` matches nothing",
             self.spec.name
         );
-        Diagnostic::warning(codes::PATTERN_UNMATCHED, message).with_help(self.advice(pattern))
+        Diagnostic::warning(codes::PATTERN_UNMATCHED, message).with_help(help)
     }
 
     fn advice(&self, pattern: &str) -> String {
@@ -230,19 +248,26 @@ impl Selector<'_> {
         None
     }
 
-    /// The matches of `exclude` that take something out.
+    /// What `exclude` takes out.
     fn excluded(&mut self, included: &BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
-        let mut excluded: BTreeSet<_> = self
-            .expand("exclude", &self.spec.exclude)
-            .into_iter()
-            .collect();
-        excluded.retain(|path| {
-            let holds_included = included
-                .range(path.clone()..)
-                .next()
-                .is_some_and(|next| next.starts_with(path));
-            holds_included || is_within(path, included)
-        });
+        let exclusions = Exclusions::new(&self.root, included, self.limits.max_files);
+        let (mut excluded, mut problems) = (BTreeSet::new(), Vec::new());
+        for (index, pattern) in self.spec.exclude.iter().enumerate() {
+            let found = match exclusions.paths_of(pattern) {
+                Ok(paths) if paths.is_empty() => self.unmatched(
+                    pattern,
+                    "it leaves out nothing: correct or remove it".to_owned(),
+                ),
+                Ok(paths) => {
+                    excluded.extend(paths);
+                    continue;
+                }
+                Err(problem) => self.unusable(pattern, problem),
+            };
+            problems.push(found.with_field(format!("exclude[{index}]")));
+        }
+        drop(exclusions);
+        self.diagnostics.extend(problems);
         if !excluded.is_empty() {
             let mut shown: Vec<_> = excluded
                 .iter()
@@ -263,17 +288,7 @@ impl Selector<'_> {
 
     /// Each match enters the zip under the last part of its path. Folders of one name merge.
     fn name_each(&mut self, paths: Vec<PathBuf>) -> Vec<(String, PathBuf)> {
-        let named: Vec<_> = (paths.into_iter())
-            .map(|path| {
-                (
-                    path.file_name()
-                        .unwrap_or_default()
-                        .to_string_lossy()
-                        .into_owned(),
-                    path,
-                )
-            })
-            .collect();
+        let named = Vec::from_iter(paths.into_iter().map(|path| (name_of(&path), path)));
         let mut first_by_name = BTreeMap::new();
         for (name, path) in &named {
             let first: &PathBuf = first_by_name.entry(name).or_insert(path);
@@ -308,6 +323,11 @@ impl Selector<'_> {
     }
 }
 
-fn is_within(path: &Path, roots: &BTreeSet<PathBuf>) -> bool {
+fn name_of(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default();
+    name.to_string_lossy().into_owned()
+}
+
+pub(super) fn is_within(path: &Path, roots: &BTreeSet<PathBuf>) -> bool {
     path.ancestors().any(|ancestor| roots.contains(ancestor))
 }

@@ -47,6 +47,10 @@ pub(super) fn expand(root: &Path, pattern: &str, limit: usize) -> Result<Vec<Pat
     Ok(paths)
 }
 
+pub(super) fn has_wildcard(pattern: &str) -> bool {
+    pattern.contains(['*', '?', '['])
+}
+
 fn children(
     folder: &Path,
     part: &str,

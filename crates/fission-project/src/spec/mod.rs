@@ -4,6 +4,7 @@ mod archive;
 mod base;
 mod codes;
 mod directory;
+mod exclude;
 mod glob;
 mod loader;
 mod manifests;

@@ -131,7 +131,10 @@ pub(crate) fn is_json_path(text: &str) -> bool {
 /// Whether Go's `regexp.CompilePOSIX` may take `text`. It has none of Perl's classes and flags.
 pub(crate) fn is_posix_regex(text: &str) -> bool {
     use regex_syntax::ast::{ClassAsciiKind, ErrorKind, parse::Parser};
-    let plain = text.replace(r"\\", "/").replace(r"\(", "/").replace(r"\[", "/");
+    let plain = text
+        .replace(r"\\", "/")
+        .replace(r"\(", "/")
+        .replace(r"\[", "/");
     let is_perl = is_match(pattern!(r"\\[bBdDsSwWpPAzQ]|\(\?"), &plain);
     // Of the other faults, many are no faults to Go, such as a brace that starts no count.
     let is_malformed = Parser::new().parse(text).is_err_and(|error| {

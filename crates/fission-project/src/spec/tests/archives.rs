@@ -18,12 +18,9 @@ fn with_archive(keys: &str) -> Project {
 }
 
 #[test]
-fn each_match_enters_under_its_last_name_with_no_ignore_rules() {
+fn each_match_enters_under_its_last_name() {
     let cases: [(&str, &[&str]); 7] = [
-        (
-            "include: [app/*]",
-            &[".git/HEAD", ".hidden", "lib/util.py", "main.py"],
-        ),
+        ("include: [app/*]", &[".hidden", "lib/util.py", "main.py"]),
         ("include: [other]", &["other/lib/more.py", "other/main.py"]),
         (
             "include: [./other/]",
@@ -71,7 +68,7 @@ fn only_a_single_match_is_shipped_raw() {
 
 #[test]
 fn exclude_is_honoured_and_said() {
-    let project = with_archive("include: [app]\nexclude: [app/.*, '*/lib/*.py', other]");
+    let project = with_archive("include: [app]\nexclude: [app/.*, '*/lib/*.py']");
     assert_eq!(packed(&project), ["app/main.py"]);
     assert_eq!(
         findings(&project),
@@ -192,14 +189,105 @@ fn links_may_lead_anywhere_in_the_project_but_not_out_of_it() {
     }
 }
 
-/// Build tools such as Bazel leave their result behind a link, and Fission's CLI follows it.
 #[cfg(unix)]
 #[test]
-fn a_lone_file_may_be_a_link_to_anywhere() {
-    let (root, cache) = (
-        project_with_archive("include: [result]", &[]),
-        folder(&[("built", "program")]),
+fn neither_a_lone_link_nor_one_on_the_way_leaves_the_project() {
+    let outside = folder(&[("a", "theirs"), ("b", "theirs")]);
+    for (pattern, target) in [("link", "a"), ("l*", "a"), ("link/a", ""), ("link/*", "")] {
+        let root = project_with_archive(&format!("include: [{pattern}]"), &[]);
+        std::os::unix::fs::symlink(outside.path().join(target), root.path().join("link")).unwrap();
+        assert_mentions(&load(&root), "leads outside");
+    }
+}
+
+#[test]
+fn a_path_may_be_written_to_leave_the_project() {
+    let root = project_with_archive("include: [../shared/*]", &[]);
+    let outer = folder(&[("shared/a.py", "1"), ("shared/b.py", "2")]);
+    fs::rename(root.path(), outer.path().join("shop")).unwrap();
+    assert_eq!(
+        packed(&Project::load(outer.path().join("shop")).unwrap()),
+        ["a.py", "b.py"]
     );
-    std::os::unix::fs::symlink(cache.path().join("built"), root.path().join("result")).unwrap();
-    assert_eq!(code(&load(&root)).read("result").unwrap(), b"program");
+}
+
+#[test]
+fn ignore_rules_and_guards_hold_however_a_file_is_matched() {
+    let tree = [
+        "code/main.py",
+        "code/.git/config",
+        "code/terraform.tfstate",
+        "code/notes.txt",
+        "code/data/a.csv",
+        "code/lib/b.py",
+    ];
+    let cases: [(&str, &[&str]); 4] = [
+        ("code/*", &["lib/b.py", "main.py"]),
+        ("code", &["code/lib/b.py", "code/main.py"]),
+        ("code/*/*", &["b.py"]),
+        ("code/main.py, code/notes.txt", &["main.py"]),
+    ];
+    let root_with = |patterns: &str| {
+        let root = project_with_archive(&format!("include: [{patterns}]"), &tree);
+        fs::write(root.path().join(".fissionignore"), "/code/data").unwrap();
+        fs::write(root.path().join("code/.fissionignore"), "*.txt").unwrap();
+        root
+    };
+    for (patterns, expected) in cases {
+        assert_eq!(packed(&load(&root_with(patterns))), expected, "{patterns}");
+    }
+    assert_mentions(&load(&root_with("code/*.txt")), "no files to pack");
+    for patterns in ["code/*", "code/.env", "code/.e*"] {
+        let root = root_with(patterns);
+        fs::write(root.path().join("code/.env"), "KEY=1").unwrap();
+        assert_mentions(&load(&root), "holds credentials");
+    }
+}
+
+#[test]
+fn running_the_code_changes_no_archive() {
+    for files in [&["code/main.py"][..], &["code/main.py", "code/lib/a.py"]] {
+        let fresh = load(&project_with_archive("include: [code/*]", files));
+        let used = [files, &["code/__pycache__/main.pyc", "code/.DS_Store"]].concat();
+        let used = load(&project_with_archive("include: [code/*]", &used));
+        assert_eq!(code(&used).digest(), code(&fresh).digest());
+    }
+}
+
+#[test]
+fn exclude_takes_out_what_was_meant() {
+    let tree = [
+        "code/main.py",
+        "code/lib/util.py",
+        "code/data/2020/people.csv",
+        "top.csv",
+    ];
+    for pattern in [
+        "**/*.csv",
+        "*.csv",
+        "code/**/*.csv",
+        "*.{csv,tsv}",
+        "people.csv",
+        "data",
+        "data/",
+        "./data/**",
+        "2020/*.csv",
+        r"code\data\*",
+    ] {
+        let keys = format!("include: [code/*]\nexclude: ['{pattern}']");
+        let project = load(&project_with_archive(&keys, &tree));
+        assert_eq!(packed(&project), ["lib/util.py", "main.py"], "{pattern}");
+    }
+    // A name that is found at the root means that one.
+    let project = load(&project_with_archive(
+        "include: ['*.py', lib]\nexclude: [a.py]",
+        &["a.py", "b.py", "lib/a.py"],
+    ));
+    assert_eq!(packed(&project), ["b.py", "lib/a.py"]);
+}
+
+#[test]
+fn the_code_knows_which_named_files_are_missing() {
+    let project = with_archive("include: [app/main.py, app/lib, ./app/gone.py, data/, 'no/*']");
+    assert_eq!(code(&project).missing(), ["gone.py", "data"]);
 }

@@ -140,16 +140,11 @@ fn specignore_follows_the_cli_and_warns_where_it_cannot() {
 
 #[test]
 fn file_names_are_relative_to_the_path_given() {
-    let root = project_with_archive("include: [app/*, missing]", &["app/.env", "app/main.py"]);
-    for (given, specs, app) in [("app/..", "specs/", "app/"), ("specs/", "", "../app/")] {
+    let root = project_with_archive("include: [app/*, missing]", &["app/util.py", "app/main.py"]);
+    for (given, specs) in [("app/..", "specs/"), ("specs/", "")] {
         let project = Project::load(root.path().join(given)).unwrap();
-        let expected = [
-            format!("warning env-file-packed {app}.env:0"),
-            format!("warning pattern-unmatched {specs}archive.yaml:3"),
-        ];
-        let mut found = findings(&project);
-        found.sort();
-        assert_eq!(found, expected);
+        let expected = [format!("warning pattern-unmatched {specs}archive.yaml:3")];
+        assert_eq!(findings(&project), expected);
     }
 }
 

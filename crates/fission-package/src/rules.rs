@@ -1,0 +1,182 @@
+//! Which files stay out of an archive: `.fissionignore` files, and the defaults.
+
+use std::fmt::Display;
+use std::path::Path;
+use std::sync::Arc;
+
+use fission_types::Result;
+use ignore::Match;
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use crate::{decode_text, decode_text_lossy, errors, names};
+
+pub(crate) const IGNORE_FILE: &str = ".fissionignore";
+
+/// What the rules say about one file or folder.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Verdict {
+    /// A walk found it, and no rule speaks of it.
+    Found,
+    /// The caller gave it by name.
+    Given,
+    /// A `!` rule ships it, whatever it holds.
+    Insisted,
+    /// A tool made it, and it is left out because no pod needs it.
+    Clutter,
+    /// It is left out because others must not see it.
+    Private,
+}
+
+impl Verdict {
+    pub(crate) fn is_left_out(self) -> bool {
+        matches!(self, Self::Clutter | Self::Private)
+    }
+}
+
+/// The rules that bear on one place, each with the way from its folder to that place.
+#[derive(Clone, Default)]
+pub(crate) struct Rules {
+    /// The caller's, which go first.
+    own: Option<(Arc<Gitignore>, String)>,
+    /// The nearest first.
+    files: Vec<(Arc<Gitignore>, String)>,
+}
+
+impl Rules {
+    /// The caller's rules, at the root of the archive.
+    pub(crate) fn own(lines: &[String]) -> Result<Self> {
+        let parsed = (!lines.is_empty()).then(|| parse(&"ignore rule", &lines.join("\n")));
+        Ok(Self {
+            own: parsed.transpose()?.map(|rules| (rules, String::new())),
+            files: Vec::new(),
+        })
+    }
+
+    /// The rules for `path` inside this folder.
+    pub(crate) fn below(&self, path: &str) -> Self {
+        let mut rules = self.clone();
+        for (_, way) in rules.own.iter_mut().chain(&mut rules.files) {
+            if !way.is_empty() {
+                way.push('/');
+            }
+            way.push_str(path);
+        }
+        rules
+    }
+
+    /// Adds the ignore files of `other`, which count only where these say nothing.
+    pub(crate) fn or(mut self, other: Self) -> Self {
+        self.files.extend(other.files);
+        self
+    }
+
+    /// Adds this folder's own ignore file.
+    pub(crate) fn add(&mut self, file: &dyn Display, bytes: &[u8]) -> Result<()> {
+        let text = decode_text(bytes).map_err(|problem| {
+            let line = decode_text_lossy(bytes)[..problem.offset]
+                .split('\n')
+                .count();
+            errors::invalid(format!("{file}:{line}: {problem}")).with_help("save it as UTF-8")
+        })?;
+        self.files.insert(0, (parse(file, &text)?, String::new()));
+        Ok(())
+    }
+
+    /// Adds the ignore file of `folder`, if it has one.
+    pub(crate) fn add_from(&mut self, folder: &Path) -> Result<()> {
+        let file = folder.join(IGNORE_FILE);
+        if file.symlink_metadata().is_err() {
+            return Ok(());
+        }
+        // Passing over a broken link or a pipe would ship all that the rules were meant to keep out.
+        if !file.is_file() {
+            let message = format!(
+                "{} is not a regular file, nor a link to one",
+                file.display()
+            );
+            return Err(errors::invalid(message).with_help("put the rules there, or remove it"));
+        }
+        let bytes = std::fs::read(&file).map_err(|cause| errors::unreadable(&file, cause))?;
+        self.add(&file.display(), &bytes)
+    }
+
+    /// The nearest rule that matches this place decides, and else its `name`.
+    pub(crate) fn verdict(&self, name: &str, is_folder: bool) -> Verdict {
+        let all = self.own.iter().chain(&self.files);
+        let mut matches = all.map(|(rules, way)| rules.matched(way, is_folder));
+        match matches.find(|found| !found.is_none()) {
+            Some(Match::Ignore(_)) => Verdict::Private,
+            // `!*` and `!src/**` undo other rules, but nobody means `.git` or a key by them.
+            Some(Match::Whitelist(rule)) if names_something(rule.original()) => Verdict::Insisted,
+            _ => by_default(name),
+        }
+    }
+}
+
+fn names_something(rule: &str) -> bool {
+    let last = names::base_name(rule.trim_end_matches('/'));
+    !last.trim_matches(['!', '*']).is_empty()
+}
+
+fn by_default(name: &str) -> Verdict {
+    match name {
+        ".git" | ".hg" | ".svn" | ".terraform" => Verdict::Private,
+        _ if name.ends_with(".tfstate") || name.contains(".tfstate.") => Verdict::Private,
+        IGNORE_FILE | ".terraform.lock.hcl" | "node_gyp_bins" => Verdict::Clutter,
+        _ if comes_and_goes(name) => Verdict::Clutter,
+        _ => Verdict::Found,
+    }
+}
+
+/// Running the code, or looking at its folder, is enough to create these.
+pub(crate) fn comes_and_goes(name: &str) -> bool {
+    matches!(name, "__pycache__" | ".DS_Store")
+}
+
+/// Whether a folder is a Python environment or Cargo's build folder, which serve only the machine
+/// that made them. `holds` looks inside it, and `is_beside` next to it.
+pub(crate) fn is_local_build(
+    name: &str,
+    holds: impl Fn(&str) -> bool,
+    is_beside: impl Fn(&str) -> bool,
+) -> bool {
+    holds("pyvenv.cfg")
+        || holds("conda-meta")
+        || holds(".rustc_info.json")
+        || (name == "target" && (holds("CACHEDIR.TAG") || is_beside("Cargo.toml")))
+}
+
+fn parse(file: &dyn Display, text: &str) -> Result<Arc<Gitignore>> {
+    let mut builder = GitignoreBuilder::new(".");
+    for (index, line) in text.lines().enumerate() {
+        let bad_line = |problem| errors::invalid(format!("{file}:{}: {problem}", index + 1));
+        builder.add_line(None, &as_meant(line)).map_err(bad_line)?;
+    }
+    let rules = builder.build().map(Arc::new);
+    rules.map_err(|problem| errors::invalid(format!("{file}: {problem}")))
+}
+
+/// Rewrites what would match nothing and so ship a file: `./a` and Windows' `a\b`. Also escapes
+/// braces, which are plain to git and a choice to the `ignore` crate.
+fn as_meant(line: &str) -> String {
+    let mut rule = String::with_capacity(line.len());
+    let (mut characters, mut is_in_class) = (line.chars().peekable(), false);
+    while let Some(character) = characters.next() {
+        match character {
+            '\\' => match characters.next_if(|next| " !#?[]{}\\".contains(*next)) {
+                Some(escaped) => rule.extend(['\\', escaped]),
+                None => rule.push('/'),
+            },
+            '{' | '}' if !is_in_class => rule.extend(['\\', character]),
+            '[' | ']' => {
+                is_in_class = character == '[';
+                rule.push(character);
+            }
+            _ => rule.push(character),
+        }
+        if matches!(rule.as_str(), "./" | "!./") {
+            rule = rule.replace('.', "");
+        }
+    }
+    rule
+}
