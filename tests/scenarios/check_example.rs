@@ -1,5 +1,8 @@
 //! The command line of `check`.
 
+use std::fs::{self, File};
+use std::process::Stdio;
+
 use serde_json::{Value, json};
 
 use crate::built_examples::example;
@@ -165,4 +168,201 @@ fn a_missing_path_fails_and_wrong_flags_are_usage() {
         assert_eq!(outcome.status, status, "{arguments:?}");
         assert!(outcome.json["error"]["message"].is_string());
     }
+}
+
+#[test]
+fn a_file_its_folder_and_standard_input_give_the_same_findings() {
+    let code = folder_with(&[("hello.sh", "if true\n")]);
+    let mut render = example("deploy");
+    let rendered = render
+        .arg(code.path().join("hello.sh"))
+        .args(["--render", "--no-check"])
+        .output()
+        .unwrap();
+    let manifests = format!(
+        "{}---\n{TIMER}",
+        String::from_utf8(rendered.stdout).unwrap()
+    );
+    let manifests = manifests.replace(
+        "name: nightly,",
+        "name: nightly, annotations: {fission-uid: a},",
+    );
+    let folder = folder_with(&[
+        ("all.yaml", &manifests),
+        ("LICENSE", "MIT"),
+        ("Makefile", "all:"),
+    ]);
+    let [file, others @ ..] = ["all.yaml", ".", "-"].map(|path| {
+        let input = File::open(folder.path().join("all.yaml")).unwrap();
+        let output = example("check")
+            .current_dir(&folder)
+            .args([path, "--json"])
+            .stdin(input)
+            .output()
+            .unwrap();
+        let json: Value = serde_json::from_slice(&output.stdout).unwrap();
+        let found = json["diagnostics"].as_array().unwrap().iter();
+        let mut found: Vec<_> = found
+            .map(|found| {
+                format!("{} {} {}", found["severity"], found["code"], found["line"])
+                    .replace('"', "")
+            })
+            .collect();
+        found.sort();
+        found
+    });
+    assert!(
+        file[0].starts_with("error invalid-cron") && file[1] == "error syntax-error 1",
+        "{file:?}"
+    );
+    assert_eq!(others, [file.clone(), file]);
+}
+
+#[test]
+fn notes_are_counted_and_shown_on_request() {
+    let folder = folder_with(&[("map.yaml", "apiVersion: v1\nkind: ConfigMap")]);
+    for (flags, is_shown) in [(&[][..], false), (&["--notes"], true)] {
+        let output = example("check")
+            .current_dir(&folder)
+            .arg("map.yaml")
+            .args(flags)
+            .output()
+            .unwrap();
+        assert!(
+            String::from_utf8(output.stdout)
+                .unwrap()
+                .contains(", 1 note")
+        );
+        assert_eq!(!output.stderr.is_empty(), is_shown);
+    }
+}
+
+#[test]
+fn annotations_name_files_from_the_working_folder() {
+    let folder = folder_with(&[("a,b/specs/timer.yaml", TIMER)]);
+    let output = example("check")
+        .current_dir(&folder)
+        .args(["./a,b/specs/..", "--github"])
+        .output()
+        .unwrap();
+    let text = String::from_utf8(output.stdout).unwrap();
+    assert!(text.lines().all(|line| line.starts_with("::")), "{text}");
+    assert!(
+        text.contains("::error title=invalid-cron,file=a%2Cb/specs/timer.yaml,line=5,col=3::"),
+        "{text}"
+    );
+    assert_eq!(output.status.code(), Some(1));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_newline_in_a_name_forges_no_line() {
+    let outcome = check(&[("specs/a\nerror[forged]: b.yaml", TIMER)], &["."]);
+    assert!(
+        outcome.stderr.contains(r"specs/a\nerror[forged]"),
+        "{}",
+        outcome.stderr
+    );
+    assert!(!outcome.stderr.contains("\nerror[forged]"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_full_disk_is_a_failure_and_a_closed_pipe_is_not() {
+    let folder = folder_with(&[("hello.sh", "echo hello")]);
+    let run = |argument: &str, output: Stdio| {
+        let output = example("check")
+            .current_dir(&folder)
+            .arg(argument)
+            .stdout(output)
+            .output()
+            .unwrap();
+        (
+            output.status.code().unwrap(),
+            String::from_utf8(output.stderr).unwrap(),
+        )
+    };
+    for argument in ["hello.sh", "--help"] {
+        let (status, said) = run(argument, File::create("/dev/full").unwrap().into());
+        assert!(
+            status == 1 && said.contains("cannot write to standard output"),
+            "{said}"
+        );
+        let (_, closed) = std::io::pipe().unwrap();
+        assert_eq!(run(argument, closed.into()), (0, String::new()));
+    }
+}
+
+#[cfg(unix)]
+#[test]
+#[ignore = "needs FISSION_CONFORMANCE_DIR"]
+fn conformance_with_the_cases_from_public_reports() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    use base64::Engine as _;
+
+    let data = std::path::PathBuf::from(std::env::var_os("FISSION_CONFORMANCE_DIR").unwrap());
+    let mut wrong = Vec::new();
+    for line in fs::read_to_string(data.join("cases/checks.jsonl"))
+        .unwrap()
+        .lines()
+    {
+        let case: Value = serde_json::from_str(line).unwrap();
+        let entries = |key: &str| {
+            case[key]
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(path, text)| (path.as_str(), text.as_str().unwrap()))
+        };
+        let items = |key: &str| {
+            case[key]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(|item| item.as_str().unwrap())
+        };
+        let folder = folder_with(&Vec::from_iter(entries("files")));
+        let at = |path: &str| folder.path().join(path);
+        for (path, text) in entries("files_base64") {
+            fs::write(
+                at(path),
+                base64::prelude::BASE64_STANDARD.decode(text).unwrap(),
+            )
+            .unwrap();
+        }
+        entries("links").for_each(|(path, target)| symlink(target, at(path)).unwrap());
+        items("executable").for_each(|path| {
+            fs::set_permissions(at(path), fs::Permissions::from_mode(0o755)).unwrap()
+        });
+
+        let output = example("check")
+            .current_dir(&folder)
+            .args(items("args"))
+            .arg("--json")
+            .output()
+            .unwrap();
+        let json: Value = serde_json::from_slice(&output.stdout).unwrap();
+        let found = json["diagnostics"].as_array().unwrap();
+        let verdict = match output.status.success() {
+            false => "error",
+            true if found.iter().any(|found| found["severity"] == "warning") => "warning",
+            true => "clean",
+        };
+        let said = found
+            .iter()
+            .filter(|found| found["severity"] == verdict)
+            .chain([&json["error"]]);
+        let said: String = said
+            .map(|found| format!("{} {}", found["message"], found["help"]).to_lowercase())
+            .collect();
+        let holds = (case["verdict"] == verdict
+            || (case["verdict"] == "either" && verdict != "clean"))
+            && said.contains(&case["mentions"].as_str().unwrap_or_default().to_lowercase())
+            && found.iter().all(|found| found["code"] != case["absent"]);
+        if !holds {
+            wrong.push(format!("{}: {json}", case["id"]));
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }

@@ -1,4 +1,4 @@
-//! Archives that expand far beyond the memory that their reader is allowed.
+//! Large input under a cap on memory.
 
 #![cfg(target_os = "linux")]
 
@@ -40,7 +40,7 @@ fn understated(mut zip: Vec<u8>) -> Vec<u8> {
 }
 
 #[test]
-fn are_streamed_or_refused() {
+fn archives_are_streamed_or_refused() {
     let pack = example("pack");
     let (folder, bomb) = (tempfile::tempdir().unwrap(), zeros(300));
     let path = folder.path().join("code.zip");
@@ -65,5 +65,26 @@ fn are_streamed_or_refused() {
             (refusal, refusal.is_none()),
             "{json}"
         );
+    }
+}
+
+#[test]
+fn a_long_file_is_still_checked() {
+    const CAP_KIB: u32 = 2 * 1024 * 1024;
+    let folder = tempfile::tempdir().unwrap();
+    for (name, start, line) in [
+        ("a.php", "<?php\n", "$a = f($a[1]) + 1;\n"),
+        ("a.rb", "", "a = f(a[1]) + 1\n"),
+    ] {
+        let path = folder.path().join(name);
+        fs::write(&path, format!("{start}{}((", line.repeat(25_000))).unwrap();
+        let output = Command::new("/bin/sh")
+            .args(["-c", &format!("ulimit -v {CAP_KIB} && exec \"$@\""), "sh"])
+            .arg(example("check").get_program())
+            .args([path.to_str().unwrap(), "--entrypoint", "a::b"])
+            .output()
+            .unwrap();
+        let said = String::from_utf8(output.stderr).unwrap();
+        assert!(said.contains("error[syntax-error]"), "{said}");
     }
 }

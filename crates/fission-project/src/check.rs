@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use fission_package::{ArchiveRole, Code, Contents};
 use fission_types::{Diagnostic, Environment, ExecutorType, Function, Kind, Package};
-use fission_validate::{Checker, CodeTarget, Surroundings, codes};
+use fission_validate::{Checker, CodeTarget, Document, Surroundings, codes};
 
+use crate::spec::Base;
 use crate::{DesiredObject, Project, choose_grace_periods};
 
 impl Project {
@@ -13,14 +14,23 @@ impl Project {
     /// references and code. Objects without a namespace are judged as if in the one namespace that
     /// the others name, or else in `default`.
     pub fn check(&self, checker: &Checker) -> Vec<Diagnostic> {
-        self.check_among(checker, Surroundings::offline())
+        let mounts = |object: &DesiredObject| {
+            ["/spec/secrets/0", "/spec/configmaps/0"]
+                .iter()
+                .any(|first| object.manifest().get(first).is_some())
+        };
+        let base = self
+            .base
+            .as_ref()
+            .filter(|_| self.objects().iter().any(mounts));
+        self.check_beside(
+            checker,
+            &base.map(Base::nearby_documents).unwrap_or_default(),
+        )
     }
 
-    pub(crate) fn check_among(
-        &self,
-        checker: &Checker,
-        surroundings: Surroundings,
-    ) -> Vec<Diagnostic> {
+    /// The same, where a Secret or ConfigMap among `others` is taken to be applied by other means.
+    pub(crate) fn check_beside(&self, checker: &Checker, others: &[Document]) -> Vec<Diagnostic> {
         let named = self.namespaces();
         let namespace = named
             .first()
@@ -29,6 +39,34 @@ impl Project {
         let placed =
             choose_grace_periods(self.clone().with_default_namespace(namespace), [].iter());
         let mut found = self.diagnostics().to_vec();
+        let mut surroundings = Surroundings::offline();
+        for other in others {
+            let (origin, text) = (other.source_map(), |key| {
+                other.value()["metadata"][key].as_str()
+            });
+            let (home, name) = (
+                text("namespace").unwrap_or(namespace),
+                text("name").unwrap_or_default(),
+            );
+            surroundings = match other.kind_name() {
+                Some("Secret") => surroundings.with_secret(home, name, true),
+                Some("ConfigMap") => surroundings.with_config_map(home, name, true),
+                _ => continue,
+            };
+            if self.base.is_some()
+                && !found
+                    .iter()
+                    .any(|said| said.file.as_deref() == Some(origin.file()))
+            {
+                let note = Diagnostic::note(
+                    codes::FOREIGN_KIND,
+                    "this is taken to be on the cluster; that was not checked",
+                );
+                found.push(
+                    origin.locate(note.with_field("kind").with_help("apply it with kubectl")),
+                );
+            }
+        }
         found.extend(self.assumed_namespace(namespace));
         found.extend(placed.check_resources(checker, surroundings));
         // A few faults, such as a jar that would be unpacked, show at both levels.

@@ -57,7 +57,7 @@ fn paths_overlap(first: &Route, second: &Route) -> bool {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Segment<'a> {
+enum Segment<'a> {
     Plain(&'a str),
     /// A template that matches one segment.
     Variable(&'a str),
@@ -89,7 +89,7 @@ impl<'a> Segment<'a> {
 }
 
 /// The segments of a route's path, up to the first that may span several.
-pub(crate) fn segments(route: &Route) -> Vec<Segment<'_>> {
+fn segments(route: &Route) -> Vec<Segment<'_>> {
     let path = route.template().as_str();
     // A pattern such as `a)|(.*` breaks out of its group, and then even the text before it binds nothing.
     if patterns(path).any(|pattern| pattern.is_none()) {

@@ -233,7 +233,7 @@ pub(super) fn unreadable(name: &str, cause: &dyn std::fmt::Display) -> Diagnosti
 }
 
 /// Leaves out what macOS, Emacs, Jupyter and git keep beside the user's files.
-fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
+pub(super) fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut children: Vec<_> = fs::read_dir(folder)?
         .map(|child| Ok(child?.path()))
         .collect::<io::Result<_>>()?;

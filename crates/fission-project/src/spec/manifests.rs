@@ -5,8 +5,10 @@ use std::io::Read;
 use std::path::Path;
 
 use fission_types::{Diagnostic, Error, ErrorKind, Kind, Manifest, Result, Severity};
-use fission_validate::codes::{MISSING_FUNCTION, MISSING_PACKAGE, NOT_A_MANIFEST};
-use fission_validate::{Checker, Document, ManifestFile, Surroundings};
+use fission_validate::codes::{
+    DUPLICATE_OBJECT, MISSING_FUNCTION, MISSING_PACKAGE, NOT_A_MANIFEST,
+};
+use fission_validate::{Checker, Document, ManifestFile};
 
 use super::directory::SpecDirectory;
 use super::{CONFIG_FILE, loader};
@@ -86,7 +88,7 @@ fn check_documents(
     mut found: Vec<Diagnostic>,
     checker: &Checker,
 ) -> Vec<Diagnostic> {
-    let (mut objects, mut surroundings) = (Vec::new(), Surroundings::offline());
+    let mut objects = Vec::new();
     for document in documents {
         let (value, origin) = (document.value(), document.source_map());
         found.extend(
@@ -99,20 +101,17 @@ fn check_documents(
             manifest_of(document)
                 .map(|object| DesiredObject::new(object).with_origin(origin.clone())),
         );
-        let text = |key| value["metadata"][key].as_str();
-        let (namespace, name) = (
-            text("namespace").unwrap_or("default"),
-            text("name").unwrap_or_default(),
-        );
-        surroundings = match document.kind_name() {
-            Some("Secret") => surroundings.with_secret(namespace, name, true),
-            Some("ConfigMap") => surroundings.with_config_map(namespace, name, true),
-            _ => surroundings,
-        };
     }
-    if objects.len() > 1 {
+    // `kubectl apply` takes the last of two, so they are alternatives and not one set.
+    let mut ids = BTreeSet::new();
+    if let Some(again) = objects.iter().find(|object| !ids.insert(object.id())) {
+        let message = "this is declared more than once, so each object was judged alone, without references and code";
+        let warning = Diagnostic::warning(DUPLICATE_OBJECT, message)
+            .with_help("remove or rename one of them");
+        found.push(again.locate(warning.with_object(again.id()).with_field("metadata.name")));
+    } else if objects.len() > 1 {
         let project = Project::new(Owner::Unmarked).with_objects(objects);
-        for mut problem in project.check_among(checker, surroundings) {
+        for mut problem in project.check_beside(checker, documents) {
             if [MISSING_PACKAGE, MISSING_FUNCTION].contains(&problem.code.as_str()) {
                 problem.severity = Severity::Warning;
             }

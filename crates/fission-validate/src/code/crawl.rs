@@ -12,6 +12,7 @@ use super::nesting::{self, Census, Comments};
 use super::source::Source;
 
 const WORKER_STACK: usize = 64 << 20;
+const ROOM_FOR_TREES: usize = 1 << 30;
 const MOST_WORKERS: usize = 8;
 
 /// How one language reads a file and finds the files that it loads.
@@ -21,6 +22,8 @@ pub(super) trait Parser: Sync {
     const COMMENTS: Comments;
     /// The most stack that one token can cost, to parse or to walk, in an unoptimised build.
     const STACK_PER_TOKEN: usize = 2 << 10;
+
+    const ENDS_LINES_AT_CR: bool = true;
 
     fn parse(&self, source: Source) -> Self::Outline;
 
@@ -85,9 +88,9 @@ fn parse_all<P: Parser>(
 }
 
 fn parse<P: Parser>(inspection: &Inspection<'_>, parser: &P, path: &str) -> Option<P::Outline> {
-    let source = inspection.read(path)?;
+    let source = inspection.read_code(path, P::ENDS_LINES_AT_CR)?;
     let census = Census::of(&source.bytes);
-    let stack = census.stack_needed(P::STACK_PER_TOKEN);
+    let mut stack = census.stack_needed(P::STACK_PER_TOKEN);
     let limit = inspection.limits.max_nesting;
     if census.could_exceed(limit) && nesting::depth(&source.bytes, P::COMMENTS) > limit {
         let help = "split the expression, or raise `CodeLimits::max_nesting`";
@@ -97,6 +100,18 @@ fn parse<P: Parser>(inspection: &Inspection<'_>, parser: &P, path: &str) -> Opti
     }
     if stack <= WORKER_STACK {
         return Some(parser.parse(source));
+    }
+    // A long file is seldom a deep one, so a cap on memory need not leave it unchecked.
+    if Vec::<u8>::new()
+        .try_reserve_exact(stack.saturating_add(ROOM_FOR_TREES))
+        .is_err()
+    {
+        let depth = nesting::cautious_depth(&source.bytes, P::COMMENTS);
+        stack = stack.min(
+            depth
+                .saturating_mul(P::STACK_PER_TOKEN)
+                .saturating_add(4 * WORKER_STACK),
+        );
     }
     thread::scope(|scope| {
         thread::Builder::new()

@@ -5,7 +5,7 @@ use fission_types::Runtime;
 use super::finding::{Certain, Finding};
 use super::inspection::Inspection;
 use super::language::{Language, Loading, no_entry_points};
-use super::problem::Problem;
+use crate::codes;
 
 pub(super) const LANGUAGE: Language = Language {
     runtimes: &[Runtime::DotNet, Runtime::DotNet20, Runtime::DotNet8],
@@ -24,13 +24,13 @@ fn check(inspection: &Inspection<'_>) {
     let finding = match (inspection.lone_file(), inspection.entry_point()) {
         (Some(path), None) if !is_version_8 => missing_class(inspection, path),
         (None, None) if !is_version_8 => Some(Finding::new(
-            Problem::PackageShape,
+            codes::PACKAGE_SHAPE_UNSUPPORTED,
             "a version 1 environment compiles one C# file, and this is an archive",
             "deploy the one file, unzipped",
         )),
         (None, Some(_)) if is_version_8 && !target.keeps_archive && !target.is_source => Some(
             Finding::new(
-                Problem::PackageShape,
+                codes::PACKAGE_SHAPE_UNSUPPORTED,
                 "the .NET 8 runtime opens its package as one file, and Fission unpacks this one",
                 "set `keeparchive: true` in the environment",
             )
@@ -54,7 +54,7 @@ fn missing_class(inspection: &Inspection<'_>, path: &str) -> Option<Finding> {
         format!("the runtime calls `FissionFunction.Execute`, and the file has no `{missing}`");
     Some(
         Finding::new(
-            Problem::EntryPointNotFound,
+            codes::ENTRY_POINT_NOT_FOUND,
             message,
             "give the class and its method those names",
         )

@@ -5,9 +5,20 @@ use std::sync::Arc;
 use fission_types::{Diagnostic, Severity};
 
 use super::image::Provenance;
-use super::problem::Problem;
 use super::source::Source;
+use crate::codes;
 use crate::field::listing;
+
+/// The findings that another entry point could mend.
+const ABOUT_ENTRY_POINT: [&str; 7] = [
+    codes::ENTRY_POINT_EMPTY,
+    codes::ENTRY_POINT_FILE_MISSING,
+    codes::ENTRY_POINT_NOT_FOUND,
+    codes::ENTRY_POINT_NOT_CALLABLE,
+    codes::ENTRY_POINT_SHADOWED,
+    codes::HANDLER_SIGNATURE,
+    codes::HANDLER_ASYNC,
+];
 
 /// The images on which a finding is sure to be a failure. On any other it is a warning.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,28 +55,33 @@ impl Reach {
 
 #[derive(Clone, Debug)]
 pub(super) struct Finding {
-    pub(super) problem: Problem,
+    pub(super) code: &'static str,
     pub(super) certain: Certain,
     /// Whether it still holds after a build step that we cannot see into.
     pub(super) survives_build: bool,
+    /// Whether an image of the user's own is the usual remedy.
+    pub(super) is_about_image: bool,
     message: String,
-    help: String,
+    pub(super) help: String,
     file: Option<String>,
     place: Option<(Arc<Source>, usize)>,
 }
 
 impl Finding {
     pub(super) fn new(
-        problem: Problem,
+        code: &'static str,
         message: impl Into<String>,
         help: impl Into<String>,
     ) -> Self {
         Self {
-            problem,
+            code,
+            is_about_image: false,
             certain: Certain::Everywhere,
             survives_build: matches!(
-                problem,
-                Problem::Syntax | Problem::Encoding | Problem::EnvironmentVersion
+                code,
+                codes::SYNTAX_ERROR
+                    | codes::SOURCE_ENCODING
+                    | codes::ENVIRONMENT_VERSION_UNSUPPORTED
             ),
             message: message.into(),
             help: help.into(),
@@ -74,9 +90,18 @@ impl Finding {
         }
     }
 
+    /// A package that neither the code nor Fission's image has.
+    pub(super) fn missing_package(message: String, help: String) -> Self {
+        Self {
+            is_about_image: true,
+            ..Self::new(codes::IMPORT_NOT_FOUND, message, help)
+        }
+        .certain(Certain::OnCurrentImage)
+    }
+
     pub(super) fn not_checked(what: &str, reason: &str, help: &str) -> Self {
         Self::new(
-            Problem::NotChecked,
+            codes::CODE_NOT_CHECKED,
             format!("{what} was not checked: {reason}"),
             help,
         )
@@ -86,7 +111,7 @@ impl Finding {
     /// Says that no check here looks into something.
     pub(super) fn beyond_reach(what: &str) -> Self {
         Self::new(
-            Problem::PartlyChecked,
+            codes::CODE_PARTLY_CHECKED,
             format!("{what} was not checked"),
             "compile and test it with the language's own tools",
         )
@@ -132,23 +157,23 @@ impl Finding {
             Certain::OnCurrentImage => image == Provenance::Current,
             Certain::Nowhere => false,
         };
-        match self.problem {
-            Problem::UnknownRuntime | Problem::PartlyChecked => Severity::Note,
+        match self.code {
+            codes::RUNTIME_UNKNOWN | codes::CODE_PARTLY_CHECKED => Severity::Note,
             _ if is_sure => Severity::Error,
+            _ if self.is_about_image && image == Provenance::Custom => Severity::Note,
             _ => Severity::Warning,
         }
     }
 
     /// Two findings with one identity are the same problem, met by two roads.
-    pub(super) fn identity(&self) -> (Option<&str>, usize, Problem, &str) {
+    pub(super) fn identity(&self) -> (Option<&str>, usize, &str, &str) {
         let offset = self.place.as_ref().map_or(0, |(_, offset)| *offset);
-        (self.file.as_deref(), offset, self.problem, &self.message)
+        (self.file.as_deref(), offset, self.code, &self.message)
     }
 
     pub(super) fn into_diagnostic(self, image: Provenance) -> Diagnostic {
         let mut diagnostic =
-            Diagnostic::new(self.severity(image), self.problem.code(), self.message)
-                .with_help(self.help);
+            Diagnostic::new(self.severity(image), self.code, self.message).with_help(self.help);
         if let Some(file) = self.file {
             diagnostic = diagnostic.with_file(file);
         }
@@ -159,10 +184,10 @@ impl Finding {
                 .with_column(position.column)
                 .with_excerpt(position.excerpt);
         }
-        match self.problem.field() {
-            Some(field) => diagnostic.with_field(field),
-            None => diagnostic,
+        if ABOUT_ENTRY_POINT.contains(&self.code) {
+            diagnostic = diagnostic.with_field("spec.package.functionName");
         }
+        diagnostic
     }
 }
 

@@ -21,7 +21,7 @@ const USUAL_NAMES: [&str; 7] = [
 
 /// Folders whose files are not the function's own code.
 const SIDE_FOLDERS: &str =
-    "node_modules vendor venv site-packages test tests spec specs __tests__ docs";
+    "node_modules vendor venv site-packages test tests spec specs __tests__ docs target";
 
 /// What the user has said about the code. [`infer`] keeps it, and works out the rest.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -68,7 +68,7 @@ impl Hints {
         self
     }
 
-    /// Whether the code is source for a builder. Left unsaid, only Go source is built.
+    /// Whether the code is source for a builder. Left unsaid, only Go and Rust source is built.
     #[must_use]
     pub fn with_source(mut self, is_source: bool) -> Self {
         self.is_source = Some(is_source);
@@ -111,7 +111,7 @@ impl Inferred {
 
 /// Works out the runtime image, environment version and entry point of some code.
 ///
-/// It knows Python (Flask and FastAPI), Node.js, PHP, Ruby, Perl, shell and Go source. It does not
+/// It knows Python (Flask and FastAPI), Node.js, PHP, Ruby, Perl, shell, Go and Rust source. It does not
 /// judge the code: where it finds no handler it gives the runtime's usual entry point, and
 /// [`Checker::check_code`](crate::Checker::check_code) says what is wrong.
 ///
@@ -151,11 +151,14 @@ pub fn infer(contents: &Contents, hints: &Hints) -> Result<Inferred> {
     {
         runtime = Some(Runtime::PythonFastApi);
     }
-    let is_go_source =
-        runtime == Some(Runtime::Go) && inspection.paths().any(|path| path.ends_with(".go"));
+    let must_be_compiled = match runtime {
+        Some(Runtime::Go) => inspection.paths().any(|path| path.ends_with(".go")),
+        Some(Runtime::Rust) => inspection.paths().any(|path| path.ends_with(".rs")),
+        _ => false,
+    };
     let needs_build = hints
         .is_source
-        .unwrap_or(hints.builder.is_some() || is_go_source);
+        .unwrap_or(hints.builder.is_some() || must_be_compiled);
     let image = hints
         .image
         .clone()
@@ -237,7 +240,10 @@ fn candidate_languages(inspection: &Inspection<'_>) -> Vec<&'static Language> {
     narrow(&mut files, |(_, language)| {
         !language.runtimes.contains(&Runtime::Binary)
     });
-    narrow(&mut files, |(path, _)| !path.contains('/'));
+    // A crate keeps its code a folder down.
+    narrow(&mut files, |(path, _)| {
+        !path.contains('/') || (*path == "src/main.rs" && inspection.has_file("Cargo.toml"))
+    });
     narrow(&mut files, |(_, language)| {
         language
             .manifests
@@ -266,7 +272,7 @@ fn language_of(inspection: &Inspection<'_>, path: &str) -> Option<&'static Langu
     if inspection.lone_file().is_none() && (extension.is_some() || path.contains('/')) {
         return None;
     }
-    let source = inspection.read(path)?;
+    let source = inspection.read_code(path, false)?;
     if source.bytes.starts_with(b"<?php") {
         return by_extension("php");
     }
@@ -377,7 +383,7 @@ pub(super) fn candidates_by_pattern(
 ) -> Vec<Candidate> {
     let sources: Vec<_> = handler_files(inspection, extensions)
         .iter()
-        .filter_map(|path| inspection.read(path))
+        .filter_map(|path| inspection.read_code(path, false))
         .collect();
     let texts: Vec<_> = sources.iter().map(|source| source.text()).collect();
     let mentions = count_words(&texts);

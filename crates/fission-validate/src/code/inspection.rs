@@ -1,10 +1,11 @@
 //! The state of one check: the files, the target, and what has been found.
 
 use std::collections::HashSet;
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use fission_package::{Contents, Shape};
+use fission_package::{Contents, Shape, decode_text_lossy};
 use fission_types::{Diagnostic, Severity};
 
 use super::finding::Finding;
@@ -13,10 +14,21 @@ use super::limits::CodeLimits;
 use super::paths;
 use super::source::Source;
 use super::target::CodeTarget;
+use crate::codes;
 use crate::field::near_miss;
 
 /// A parser that has lost its way reports many errors for one mistake.
 const MOST_SYNTAX_ERRORS_PER_FILE: usize = 10;
+
+/// The archive itself, Fission's mounts, and where images keep libraries.
+const IN_EVERY_POD: [&str; 6] = [
+    "userfunc/deployarchive",
+    "configs",
+    "secrets",
+    "usr",
+    "opt",
+    "app/vendor",
+];
 
 pub(super) struct Inspection<'a> {
     pub(super) contents: &'a Contents,
@@ -84,6 +96,38 @@ impl<'a> Inspection<'a> {
         self.contents.shape() != Shape::File && self.folders.get_or_init(folders).contains(path)
     }
 
+    /// The one folder that holds everything, as when a folder itself was zipped. Finder adds one of its own.
+    fn wrapper(&self) -> Option<&'a str> {
+        let mut own = self
+            .paths()
+            .filter(|path| !path.starts_with("__MACOSX/") && *path != ".DS_Store");
+        let (folder, _) = own.next()?.split_once('/')?;
+        own.all(|path| path.split('/').next() == Some(folder))
+            .then_some(folder)
+    }
+
+    /// Whether the pod may have something at `path`, which leads out of the archive from `folder`.
+    pub(super) fn may_have_outside(&self, folder: &str, path: &str) -> bool {
+        let start = if path.starts_with('/') {
+            String::new()
+        } else {
+            format!("userfunc/deployarchive/{folder}")
+        };
+        // Version 1 links the server's packages beside the function.
+        let linked = self
+            .entry_point()
+            .is_none()
+            .then_some("userfunc/node_modules");
+        let mounts = self
+            .target
+            .mounts
+            .iter()
+            .map(|mount| mount.trim_matches('/'));
+        let mut provided = IN_EVERY_POD.into_iter().chain(linked).chain(mounts);
+        paths::join(&start, path)
+            .is_some_and(|path| provided.any(|root| Path::new(&path).starts_with(root)))
+    }
+
     /// Each search for a suggestion reads every name, so a flood of problems gets none.
     fn is_flooded(&self) -> bool {
         self.findings
@@ -118,14 +162,23 @@ impl<'a> Inspection<'a> {
         found.filter(|_| self.lone_file().is_none())
     }
 
+    /// A folder of this name, at any depth.
+    pub(super) fn similar_folder(&self, name: &str) -> Option<&'a str> {
+        let mut folders = self.paths().flat_map(paths::ancestors);
+        (!self.is_flooded()).then(|| {
+            folders
+                .find(|folder| paths::file_name(folder) == name && !folder.starts_with("__MACOSX"))
+        })?
+    }
+
     /// Advice on a file that the code names and the package lacks.
     pub(super) fn missing_file_advice(&self, path: &str) -> String {
         match (self.lone_file(), self.similar_path(path)) {
+            _ if path.starts_with("../") || path.starts_with('/') => {
+                "that is outside the archive: deploy a folder that holds both files".to_owned()
+            }
             (Some(_), _) => {
                 "a lone file is shipped with nothing beside it: deploy the whole folder".to_owned()
-            }
-            (None, _) if path.starts_with("../") => {
-                "that is outside the archive: deploy a folder that holds both files".to_owned()
             }
             (None, Some(similar)) => {
                 format!("the archive has `{similar}`; paths must match exactly, in case too")
@@ -165,6 +218,31 @@ impl<'a> Inspection<'a> {
         };
         self.report(Finding::not_checked("the file", &reason, help).in_file(path));
         None
+    }
+
+    /// Reads a file of code. One that is saved in a way that its runtime cannot read is reported,
+    /// and then read as it was meant.
+    pub(super) fn read_code(&self, path: &str, ends_lines_at_cr: bool) -> Option<Source> {
+        let source = self.read(path)?;
+        let has_cr_only =
+            !source.bytes.contains(&b'\n') && source.bytes.trim_ascii_end().contains(&b'\r');
+        let (fault, help) = match source.bytes[..] {
+            [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [_, 0, _, 0, ..] | [0, _, 0, _, ..] => {
+                ("is saved as UTF-16", "save it as UTF-8")
+            }
+            _ if has_cr_only && !ends_lines_at_cr => {
+                ("has CR line ends", "save it with LF line ends")
+            }
+            _ => return Some(source),
+        };
+        let message = format!("the file {fault}, which the runtime cannot read");
+        let meant = Source::new(path, decode_text_lossy(&source.bytes).replace('\0', ""));
+        let start = Arc::new(Source::new(
+            path,
+            meant.bytes.split(|byte| *byte == b'\n').next()?,
+        ));
+        self.report(Finding::new(codes::SOURCE_ENCODING, message, help).at(&start, 0));
+        Some(meant)
     }
 
     pub(super) fn read_shared(&self, path: &str) -> Option<Arc<Source>> {
@@ -220,13 +298,17 @@ impl<'a> Inspection<'a> {
     pub(super) fn into_diagnostics(self, is_allowed: impl Fn(&str) -> bool) -> Vec<Diagnostic> {
         let (image, has_unknown_build, lone_file) =
             (self.image, self.has_unknown_build(), self.lone_file());
-        let mut findings: Vec<_> = self
-            .findings
+        let wrapper = self.wrapper();
+        let mut findings: Vec<_> = self.findings
             .into_inner()
             .unwrap_or_else(PoisonError::into_inner)
             .into_iter()
-            .filter(|finding| !is_allowed(finding.problem.code()))
-            .map(|finding| {
+            .filter(|finding| !is_allowed(finding.code))
+            .map(|mut finding| {
+                let is_missing = matches!(finding.code, codes::IMPORT_NOT_FOUND | codes::ENTRY_POINT_FILE_MISSING | codes::BUILD_FAILS);
+                if let Some(folder) = wrapper.filter(|_| is_missing) {
+                    finding.help = format!("all the code is inside `{folder}/`: zip the folder's contents, not the folder. Otherwise, {}", finding.help);
+                }
                 let may_be_mended = has_unknown_build && !finding.survives_build;
                 finding.doubtful_if(may_be_mended).or_in_file(lone_file)
             })

@@ -6,7 +6,7 @@ use super::finding::{Certain, Finding, entry_point_advice};
 use super::inspection::Inspection;
 use super::language::{Language, Loading, no_entry_points};
 use super::paths;
-use super::problem::Problem;
+use crate::codes;
 use crate::field::near_miss;
 
 pub(super) const LANGUAGE: Language = Language {
@@ -28,7 +28,7 @@ fn check(inspection: &Inspection<'_>) {
     let class = inspection.target.entry_point.as_str();
     if class.is_empty() {
         report(Finding::new(
-            Problem::EntryPointEmpty,
+            codes::ENTRY_POINT_EMPTY,
             "the JVM runtime has no default entry point",
             CLASS_HELP,
         ));
@@ -37,7 +37,7 @@ fn check(inspection: &Inspection<'_>) {
         let help = "ship a jar, or a zipped Maven project as source";
         return report(
             Finding::new(
-                Problem::WrongArtifact,
+                codes::ARTIFACT_NOT_RUNNABLE,
                 "the JVM runtime loads a jar, and this file is none",
                 help,
             )
@@ -48,7 +48,7 @@ fn check(inspection: &Inspection<'_>) {
         let message =
             "a jar is a zip, so Fission unpacks it, and the JVM runtime cannot load the folder";
         report(Finding::new(
-            Problem::JarNeedsKeepArchive,
+            codes::JAR_NEEDS_KEEPARCHIVE,
             message,
             "set `keeparchive: true` in the environment",
         ));
@@ -56,7 +56,7 @@ fn check(inspection: &Inspection<'_>) {
     if inspection.target.is_source {
         if !inspection.has_file("pom.xml") {
             report(Finding::new(
-                Problem::BuildFails,
+                codes::BUILD_FAILS,
                 "the builder runs Maven, which needs a pom.xml",
                 "put pom.xml at the root of the archive",
             ));
@@ -90,7 +90,7 @@ fn missing_class(inspection: &Inspection<'_>, class: &str) -> Finding {
         CLASS_HELP
     };
     Finding::new(
-        Problem::EntryPointNotFound,
+        codes::ENTRY_POINT_NOT_FOUND,
         format!("the jar has no class `{class}`"),
         entry_point_advice(&working, help),
     )

@@ -4,8 +4,8 @@ use fission_types::Runtime;
 
 use super::finding::{Certain, Finding};
 use super::inspection::Inspection;
-use super::problem::Problem;
-use super::{dotnet, go, jvm, node, perl, php, python, ruby, rust, shell};
+use super::{dependencies, dotnet, go, jvm, node, perl, php, python, ruby, rust, shell};
+use crate::codes;
 
 pub(super) const LANGUAGES: &[Language] = &[
     python::LANGUAGE,
@@ -65,13 +65,13 @@ impl Language {
             );
             let help = format!("use environment version {}", best_version(runtime));
             inspection.report(
-                Finding::new(Problem::EnvironmentVersion, message, help)
+                Finding::new(codes::ENVIRONMENT_VERSION_UNSUPPORTED, message, help)
                     .certain(Certain::OnFissionImages),
             );
         }
         if inspection.target.is_source && inspection.entry_point().is_none() {
             inspection.report(Finding::new(
-                Problem::EnvironmentVersion,
+                codes::ENVIRONMENT_VERSION_UNSUPPORTED,
                 "source is never built on a version 1 environment",
                 "use environment version 3, or ship the code as a deployment",
             ));
@@ -80,10 +80,12 @@ impl Language {
             && let Some(finding) = self.unloadable_shape(runtime, inspection)
         {
             inspection.report(finding.certain(Certain::OnFissionImages));
-            if inspection.lone_file().is_none() && inspection.entry_point().is_none() {
+            // The runtime never sees such code, and a lone source file may be no code at all.
+            if inspection.lone_file().is_some() == inspection.entry_point().is_some() {
                 return;
             }
         }
+        dependencies::check(inspection, self);
         (self.check)(inspection);
     }
 
@@ -115,7 +117,11 @@ impl Language {
             ),
             _ => return None,
         };
-        Some(Finding::new(Problem::PackageShape, message, help))
+        Some(Finding::new(
+            codes::PACKAGE_SHAPE_UNSUPPORTED,
+            message,
+            help,
+        ))
     }
 }
 

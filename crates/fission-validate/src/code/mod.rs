@@ -15,6 +15,7 @@
 )]
 
 mod crawl;
+mod dependencies;
 mod finding;
 mod image;
 mod infer;
@@ -24,7 +25,6 @@ mod limits;
 mod native;
 mod nesting;
 mod paths;
-mod problem;
 mod source;
 mod target;
 
@@ -49,10 +49,10 @@ pub use infer::{Hints, Inferred, infer};
 pub use limits::CodeLimits;
 pub use target::CodeTarget;
 
+use crate::codes;
 use finding::Finding;
 use inspection::Inspection;
 use language::Language;
-use problem::Problem;
 
 /// Everything that is wrong with `contents` as the code of `target`.
 pub(crate) fn check(
@@ -65,7 +65,7 @@ pub(crate) fn check(
     match Language::of_image(&target.image) {
         Some((runtime, language)) => language.inspect(runtime, &inspection),
         None => inspection.report(Finding::new(
-            Problem::UnknownRuntime,
+            codes::RUNTIME_UNKNOWN,
             format!("the code was not checked: `{}` is not the image of a runtime with a known contract", target.image),
             "if the image is built on one of Fission's, keep that name in it, as in `registry.example/python-env-pandas`",
         )),

@@ -2,7 +2,8 @@
 //!
 //! Two measures work together. [`depth`] skips strings and comments, so it is close but can be
 //! fooled; it refuses absurd input quickly. [`Census`] counts every token, so it cannot be
-//! fooled; it sizes the stack, whose pages cost nothing until they are touched.
+//! fooled; it sizes the stack, whose pages cost nothing until they are touched. Where the system
+//! refuses that much, [`cautious_depth`] sizes it.
 
 /// What a bracket can cost a parser on top of the token that it is, in an unoptimised build.
 const STACK_PER_BRACKET: usize = 10 << 10;
@@ -118,6 +119,19 @@ pub(super) fn depth(code: &[u8], comments: Comments) -> usize {
         rest = rest.get(length..).unwrap_or_default();
     }
     deepest
+}
+
+/// [`depth`], raised by what it can miss: chains of `else`, and code that it takes for a string or a comment.
+pub(super) fn cautious_depth(code: &[u8], comments: Comments) -> usize {
+    let bare: Vec<_> = code
+        .iter()
+        .map(|&byte| if b"\"'#/".contains(&byte) { b'+' } else { byte })
+        .collect();
+    let branches = code
+        .windows(3)
+        .filter(|start| matches!(*start, b"els" | b"eli"))
+        .count();
+    depth(code, comments).max(depth(&bare, comments)) + branches
 }
 
 fn comment_length(code: &[u8], comments: Comments) -> usize {

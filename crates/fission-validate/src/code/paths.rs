@@ -1,5 +1,7 @@
 //! Paths inside an archive. They use `/` on every system, and the root is the empty text.
 
+use crate::syntax::resolve_relative;
+
 pub(super) fn parent(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }
@@ -31,33 +33,12 @@ pub(super) fn child(folder: &str, name: &str) -> String {
 
 /// `relative` as seen from `folder`, or `None` if it leaves the archive.
 pub(super) fn join(folder: &str, relative: &str) -> Option<String> {
-    let mut parts = Vec::new();
-    for part in folder.split('/').chain(relative.split('/')) {
-        match part {
-            "" | "." => {}
-            ".." => {
-                parts.pop()?;
-            }
-            name => parts.push(name),
-        }
-    }
-    Some(parts.join("/"))
+    resolve_relative(&format!("{folder}/{relative}")).map(|parts| parts.join("/"))
 }
 
 /// The folders that hold `path`, from the nearest to the root.
 pub(super) fn ancestors(path: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(parent(path)), |folder| {
         (!folder.is_empty()).then(|| parent(folder))
-    })
-}
-
-/// Whether `relative` leads just out of the archive, to where the runtime keeps nothing.
-pub(super) fn is_beside_archive(folder: &str, relative: &str) -> bool {
-    let outside = join(&format!("deployarchive/{folder}"), relative);
-    outside.is_some_and(|path| {
-        !matches!(
-            path.split('/').next(),
-            Some("deployarchive" | "node_modules")
-        )
     })
 }

@@ -6,13 +6,13 @@ use super::finding::{Certain, Finding, entry_point_advice};
 use super::inspection::Inspection;
 use super::language::{Language, Loading, no_entry_points};
 use super::native::Artifact;
-use super::problem::Problem;
 use super::source::captured;
+use crate::codes;
 
 pub(super) const LANGUAGE: Language = Language {
     runtimes: &[Runtime::Rust],
     name: "Rust",
-    extensions: "",
+    extensions: "rs",
     interpreters: "",
     manifests: "Cargo.toml",
     loading: Loading::Compiled,
@@ -65,7 +65,7 @@ fn deployment_problem(inspection: &Inspection<'_>) -> Option<Finding> {
             "ship a compiled program, or deploy the project as source",
         );
         return Some(Finding::new(
-            Problem::EntryPointFileMissing,
+            codes::ENTRY_POINT_FILE_MISSING,
             format!("the archive has no program `{path}`"),
             help,
         ));
@@ -74,7 +74,7 @@ fn deployment_problem(inspection: &Inspection<'_>) -> Option<Finding> {
     matches!(artifact, Artifact::OtherSystem | Artifact::Text).then(|| {
         let help = "compile it for Linux, or deploy the project as source";
         Finding::new(
-            Problem::WrongArtifact,
+            codes::ARTIFACT_NOT_RUNNABLE,
             format!("the runtime starts a Linux program, and this is {artifact}"),
             help,
         )
@@ -98,7 +98,7 @@ fn source_problem(inspection: &Inspection<'_>) -> Option<Finding> {
     };
     (!may_have_several && !matches!(entry_point, "" | DEFAULT_PROGRAM)).then(|| {
         let message = format!("the builder renames a sole program to `{DEFAULT_PROGRAM}`, so there will be no `{entry_point}`");
-        Finding::new(Problem::EntryPointFileMissing, message, "leave the entry point empty")
+        Finding::new(codes::ENTRY_POINT_FILE_MISSING, message, "leave the entry point empty")
     })
 }
 
@@ -114,7 +114,7 @@ fn loose_files_problem(inspection: &Inspection<'_>) -> Option<Finding> {
             let message =
                 "without a Cargo.toml the builder needs one .rs file, or a handler.rs, at the root";
             return Some(Finding::new(
-                Problem::BuildFails,
+                codes::BUILD_FAILS,
                 message,
                 "add a Cargo.toml, or name the main file handler.rs",
             ));
@@ -127,7 +127,7 @@ fn loose_files_problem(inspection: &Inspection<'_>) -> Option<Finding> {
         || text.contains("pub use");
     (!may_define).then(|| {
         Finding::new(
-            Problem::EntryPointNotFound,
+            codes::ENTRY_POINT_NOT_FOUND,
             "the builder calls `handler`, which the file does not define",
             "define `pub async fn handler`",
         )

@@ -1,6 +1,6 @@
 //! Where and how some code is to run.
 
-use fission_types::{Environment, EnvironmentRuntime, Function, ImageReference, Package, Runtime};
+use fission_types::{Environment, Function, ImageReference, Package, Runtime};
 
 /// Variables through which an interpreter finds more modules.
 const SEARCH_PATHS: [&str; 7] = [
@@ -29,8 +29,12 @@ pub struct CodeTarget {
     pub(super) keeps_archive: bool,
     /// The pod's settings change what the image runs, or where it finds modules.
     pub(super) is_image_altered: bool,
+    /// Where the pod's settings mount volumes.
+    pub(super) mounts: Vec<String>,
+    /// Python's server is told to pass WebSockets to the handler.
+    pub(super) serves_websockets: bool,
     builder: Option<String>,
-    build_command: Option<String>,
+    pub(super) build_command: Option<String>,
 }
 
 impl CodeTarget {
@@ -44,6 +48,8 @@ impl CodeTarget {
             is_source: false,
             keeps_archive: false,
             is_image_altered: false,
+            mounts: Vec::new(),
+            serves_websockets: false,
             builder: None,
             build_command: None,
         }
@@ -55,11 +61,15 @@ impl CodeTarget {
     /// deployment of a package that has both, add [`with_source(false)`](Self::with_source).
     #[must_use]
     pub fn for_function(environment: &Environment, package: &Package, function: &Function) -> Self {
-        let builder = environment.spec.builder.as_ref();
-        let non_empty = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
-        let has_content = |archive: &fission_types::PackageArchive| {
-            archive.literal.is_some() || archive.oci.is_some() || non_empty(&archive.url).is_some()
+        let (runtime, builder) = (&environment.spec.runtime, environment.spec.builder.as_ref());
+        let containers = || {
+            runtime
+                .container
+                .iter()
+                .chain(runtime.pod_spec.iter().flat_map(|pod| &pod.containers))
         };
+        let variables = || containers().flat_map(|container| container.env.iter().flatten());
+        let non_empty = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
         Self {
             image: environment.spec.runtime.image.clone(),
             env_version: environment.spec.version,
@@ -69,9 +79,19 @@ impl CodeTarget {
                 .entry_point
                 .clone()
                 .unwrap_or_default(),
-            is_source: package.spec.source.as_ref().is_some_and(has_content),
+            is_source: package.spec.source().is_some(),
             keeps_archive: environment.spec.keep_archive == Some(true),
-            is_image_altered: alters_image(&environment.spec.runtime),
+            is_image_altered: variables()
+                .any(|variable| SEARCH_PATHS.contains(&variable.name.as_str()))
+                || containers()
+                    .any(|container| container.command.iter().flatten().next().is_some()),
+            mounts: containers()
+                .flat_map(|container| container.volume_mounts.iter().flatten())
+                .map(|mount| mount.mount_path.clone())
+                .collect(),
+            serves_websockets: variables().any(|variable| {
+                variable.name == "WSGI_FRAMEWORK" && variable.value.as_deref() == Some("GEVENT")
+            }),
             builder: builder.and_then(|builder| non_empty(&builder.image)),
             build_command: non_empty(&package.spec.build_command)
                 .or_else(|| non_empty(&builder?.command)),
@@ -134,19 +154,4 @@ impl CodeTarget {
             .is_some_and(|command| !matches!(command.trim(), "" | "build"));
         self.is_source && (has_own_command || !self.builder.as_deref().is_none_or(is_standard))
     }
-}
-
-fn alters_image(runtime: &EnvironmentRuntime) -> bool {
-    let mut containers = runtime
-        .container
-        .iter()
-        .chain(runtime.pod_spec.iter().flat_map(|pod| &pod.containers));
-    containers.any(|container| {
-        let sets_search_path = container
-            .env
-            .iter()
-            .flatten()
-            .any(|variable| SEARCH_PATHS.contains(&variable.name.as_str()));
-        sets_search_path || container.command.iter().flatten().next().is_some()
-    })
 }

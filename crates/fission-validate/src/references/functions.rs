@@ -80,11 +80,7 @@ fn check_pool(function: &mut Subject<'_>, spec: &Field<'_>, environment: &Field<
             "a call may take {seconds} seconds, but the environment gives a replaced pod only {grace} to finish"
         );
         let name = function.id.name.clone();
-        function.warn_once(
-            spec.at("environment.name").text(),
-            &name,
-            timeout.problem(codes::SHORT_GRACE_PERIOD, message),
-        );
+        function.warn_once(&name, timeout.problem(codes::SHORT_GRACE_PERIOD, message));
     }
 }
 
@@ -148,7 +144,6 @@ fn check_secrets_and_config_maps(function: &mut Subject<'_>, spec: &Field<'_>) {
                 Some(true) => {}
                 Some(false) => function.error(problem("does not exist")),
                 None => function.warn_once(
-                    kind,
                     name.text(),
                     problem("must be on the cluster; that was not checked"),
                 ),

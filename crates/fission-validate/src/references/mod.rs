@@ -66,8 +66,8 @@ pub(crate) fn check(
     found
 }
 
-/// Warnings with one cause, by their code and that cause: the first of them, and the names that they are about.
-type Repeated = BTreeMap<(String, String), (Diagnostic, BTreeSet<String>)>;
+/// Warnings that are said once, by their code: the first of them, and the names that they are about.
+type Repeated = BTreeMap<String, (Diagnostic, BTreeSet<String>)>;
 
 fn summary((mut first, names): (Diagnostic, BTreeSet<String>)) -> Diagnostic {
     if names.len() > 1 {
@@ -149,12 +149,10 @@ impl<'a> Subject<'a> {
         self.report(Severity::Warning, diagnostic);
     }
 
-    /// Warns about `name`, once for the project however many objects have the same `cause`.
-    fn warn_once(&mut self, cause: &str, name: &str, mut diagnostic: Diagnostic) {
+    /// Warns about `name`, once for the project however many objects draw the same code.
+    fn warn_once(&mut self, name: &str, mut diagnostic: Diagnostic) {
         diagnostic.severity = Severity::Warning;
-        let entry = self
-            .repeated
-            .entry((diagnostic.code.clone(), cause.to_owned()));
+        let entry = self.repeated.entry(diagnostic.code.clone());
         let (_, names) =
             entry.or_insert((diagnostic.with_object(self.id.clone()), BTreeSet::new()));
         names.insert(name.to_owned());
@@ -194,7 +192,7 @@ impl<'a> Subject<'a> {
             if is_sure || must_be_declared {
                 self.error(problem);
             } else {
-                self.warn_once(target.kind.as_str(), &target.name, problem);
+                self.warn_once(&target.name, problem);
             }
         }
         found

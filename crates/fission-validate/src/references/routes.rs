@@ -10,9 +10,9 @@ use serde::Deserialize as _;
 use super::{World, spec_of};
 use crate::codes;
 use crate::field::{Field, quote};
-use crate::route_path::{Segment, anonymous, routes_overlap, segments};
+use crate::route_path::{anonymous, routes_overlap};
 
-/// Routes that differ only in their patterns share a node of the tree. This many are tried for each.
+/// Routes that overlap mostly start alike, so each is compared with this many before it by path.
 const MOST_RIVALS: usize = 32;
 
 struct Trigger<'a> {
@@ -88,7 +88,10 @@ pub(super) fn check(world: &World<'_>) -> Vec<Diagnostic> {
         .filter_map(|(id, object)| Trigger::new(world, id, object))
         .collect();
     let mut found = conflicts(&triggers);
-    found.extend(overlaps(world.release, &triggers));
+    // Later releases rank routes, and a deploy creates the narrower one first.
+    if world.release < Release::V1_26 {
+        found.extend(overlaps(triggers));
+    }
     found
 }
 
@@ -125,120 +128,37 @@ fn conflicts(triggers: &[Trigger<'_>]) -> Vec<Diagnostic> {
     found
 }
 
-/// Triggers of different shapes that share some requests, where the release does not say which wins.
-fn overlaps(release: Release, triggers: &[Trigger<'_>]) -> Vec<Diagnostic> {
-    let tree = Tree::of(triggers);
-    let mut reported = HashSet::new();
-    let mut found = Vec::new();
-    for trigger in triggers {
+/// Triggers of different shapes that share some requests, of which either may get them.
+fn overlaps(mut triggers: Vec<Trigger<'_>>) -> Vec<Diagnostic> {
+    triggers.sort_by_cached_key(|trigger| {
+        (
+            trigger.route.template().as_str().to_owned(),
+            trigger.route.is_prefix(),
+        )
+    });
+    let overlap = |(index, trigger): (usize, &Trigger<'_>)| {
         let is_rival = |other: &&Trigger<'_>| {
-            let is_ranked = trigger.route.is_prefix()
-                || other.route.is_prefix()
-                || trigger.host() != other.host();
             (trigger.is_declared || other.is_declared)
-                && !(is_ranked && release >= Release::V1_26)
-                && other.shape() != trigger.shape()
                 && routes_overlap(&trigger.route, &other.route)
+                && other.shape() != trigger.shape()
         };
-        let Some(rival) = tree.candidates(trigger).find(is_rival) else {
-            continue;
-        };
+        let rival = triggers[..index]
+            .iter()
+            .rev()
+            .take(MOST_RIVALS)
+            .find(is_rival)?;
         let (ours, other) = if trigger.is_declared {
             (trigger, rival)
         } else {
             (rival, trigger)
         };
-        if reported.insert((ours.id.min(other.id), ours.id.max(other.id))) {
-            let winner = if release >= Release::V1_26 {
-                "the older trigger gets them"
-            } else {
-                "either may get them"
-            };
-            let [our_path, other_path] =
-                [ours, other].map(|trigger| quote(trigger.route.template().as_str()));
-            let message = format!(
-                "some requests for {our_path} also match {other_path} of {}, and {winner}",
-                other.id
-            );
-            found.push(ours.problem(Severity::Warning, codes::ROUTE_OVERLAP, message));
-        }
-    }
-    found
-}
-
-/// Routes by host and then by segment. Nodes are numbers, and an edge without text stands for any variable.
-#[derive(Default)]
-struct Tree<'a> {
-    edges: HashMap<(usize, Option<&'a str>), usize>,
-    /// Routes that end at a node.
-    exact: HashMap<usize, Vec<&'a Trigger<'a>>>,
-    /// Routes that may match anything at or below a node.
-    open: HashMap<usize, Vec<&'a Trigger<'a>>>,
-}
-
-impl<'a> Tree<'a> {
-    const ROOT: usize = 0;
-
-    fn of(triggers: &'a [Trigger<'a>]) -> Self {
-        let mut tree = Self::default();
-        for trigger in triggers {
-            let mut node = tree.child(Self::ROOT, Some(trigger.host()));
-            let mut is_open = trigger.route.is_prefix();
-            for segment in segments(&trigger.route) {
-                match segment {
-                    Segment::Plain(text) => node = tree.child(node, Some(text)),
-                    Segment::Variable(_) => node = tree.child(node, None),
-                    Segment::Rest(_) => is_open = true,
-                }
-            }
-            let routes = if is_open {
-                &mut tree.open
-            } else {
-                &mut tree.exact
-            };
-            routes.entry(node).or_default().push(trigger);
-        }
-        tree
-    }
-
-    fn child(&mut self, parent: usize, edge: Option<&'a str>) -> usize {
-        let fresh = self.edges.len() + 1;
-        *self.edges.entry((parent, edge)).or_insert(fresh)
-    }
-
-    /// The routes that are at least as general as the trigger's at every segment.
-    fn candidates(&self, trigger: &'a Trigger<'a>) -> impl Iterator<Item = &'a Trigger<'a>> {
-        let step = |nodes: &[usize], edges: [Option<&'a str>; 2]| -> Vec<usize> {
-            let pairs = nodes
-                .iter()
-                .flat_map(|&node| edges.map(|edge| (node, edge)));
-            let mut children: Vec<_> = pairs
-                .filter_map(|pair| self.edges.get(&pair).copied())
-                .collect();
-            children.dedup();
-            children
-        };
-        let mut nodes = step(&[Self::ROOT], [Some(trigger.host()), Some("")]);
-        let mut passed = nodes.clone();
-        for segment in segments(&trigger.route) {
-            nodes = step(
-                &nodes,
-                [
-                    if let Segment::Plain(text) = segment {
-                        Some(text)
-                    } else {
-                        None
-                    },
-                    None,
-                ],
-            );
-            passed.extend(&nodes);
-        }
-        let exact = nodes.into_iter().filter_map(|node| self.exact.get(&node));
-        exact
-            .chain(passed.into_iter().filter_map(|node| self.open.get(&node)))
-            .flatten()
-            .copied()
-            .take(MOST_RIVALS)
-    }
+        let [our_path, other_path] =
+            [ours, other].map(|trigger| quote(trigger.route.template().as_str()));
+        let message = format!(
+            "some requests for {our_path} also match {other_path} of {}, and either may get them",
+            other.id
+        );
+        Some(ours.problem(Severity::Warning, codes::ROUTE_OVERLAP, message))
+    };
+    triggers.iter().enumerate().filter_map(overlap).collect()
 }

@@ -302,8 +302,16 @@ fn identical_routes_conflict_across_namespaces_but_not_with_their_own_live_copy(
         beside("{metadata: {namespace: z}, spec: {relativeurl: '/a/{z}', host: a.example}}"),
         [""; 0]
     );
+    let narrower = manifest(
+        Kind::HttpTrigger,
+        "{metadata: {namespace: z}, spec: {relativeurl: /a/b}}",
+    );
     assert_eq!(
-        beside("{metadata: {namespace: z}, spec: {relativeurl: /a/b}}"),
+        findings(
+            Release::V1_25,
+            &objects,
+            &Surroundings::offline().with_live(narrower)
+        ),
         ["warning route-overlap route spec.relativeurl"]
     );
 }

@@ -180,7 +180,7 @@ fn check_ingress_path(report: &mut Report<'_>, spec: &Field<'_>) {
     if let Some(path) = paths.find(Field::is_set).filter(has_variable) {
         let problem = path.problem(
             codes::INVALID_INGRESS,
-            "the Ingress gets this path with its braces, and answers 404",
+            "the Ingress gets this path with its braces, which most controllers take for plain text",
         );
         report.doubt(problem.with_help(
             "set `ingressconfig.host`, and `ingressconfig.path` to the part before the variable",

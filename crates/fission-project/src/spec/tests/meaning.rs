@@ -164,3 +164,18 @@ fn a_missing_file_that_leaves_source_unzipped_is_the_error() {
         );
     }
 }
+
+#[test]
+fn a_secret_whose_manifest_is_in_the_project_draws_only_a_note() {
+    let function = format!("{FUNCTION}  secrets: [{{name: key}}]");
+    for (name, code) in [("key", "foreign-kind"), ("other", "missing-secret")] {
+        let secret = format!("apiVersion: v1\nkind: Secret\nmetadata: {{name: {name}}}");
+        let root = project(&[("specs/a.yaml", &function), ("k8s/secret.yaml", &secret)]);
+        let found = load(&root).check(&Checker::default());
+        let mut codes = found.iter().map(|found| found.code.as_str());
+        assert_eq!(
+            codes.rfind(|code| matches!(*code, "foreign-kind" | "missing-secret")),
+            Some(code)
+        );
+    }
+}

@@ -10,7 +10,7 @@ use super::infer::{candidates_by_pattern, most_likely};
 use super::inspection::Inspection;
 use super::language::{Language, Loading};
 use super::native::Artifact;
-use super::problem::Problem;
+use crate::codes;
 
 pub(super) const LANGUAGE: Language = Language {
     runtimes: &[Runtime::Go],
@@ -48,13 +48,13 @@ fn unusable_symbol(inspection: &Inspection<'_>, symbol: &str) -> Finding {
     );
     let mut finding = if symbol.is_empty() {
         Finding::new(
-            Problem::EntryPointEmpty,
+            codes::ENTRY_POINT_EMPTY,
             "the Go runtime has no default entry point",
             help,
         )
     } else {
         Finding::new(
-            Problem::EntryPointNotFound,
+            codes::ENTRY_POINT_NOT_FOUND,
             format!("a plugin offers only bare names with a capital, and `{symbol}` is none"),
             help,
         )
@@ -78,7 +78,7 @@ fn check_plugin(inspection: &Inspection<'_>) {
     let message = format!("the Go runtime opens this file as a compiled plugin, and it is {what}");
     let help = "deploy the code as source, or ship only the output of `go build -buildmode=plugin`";
     inspection.report(
-        Finding::new(Problem::WrongArtifact, message, help)
+        Finding::new(codes::ARTIFACT_NOT_RUNNABLE, message, help)
             .in_file(path)
             .certain(Certain::OnFissionImages),
     );

@@ -2,6 +2,7 @@
 //!
 //! The grammar is older than the language, so nothing is concluded from a file that it cannot read.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use tree_sitter::Node;
@@ -10,8 +11,9 @@ use crate::code::crawl::{Parser, crawl};
 use crate::code::finding::{Certain, Finding, entry_point_advice};
 use crate::code::inspection::Inspection;
 use crate::code::nesting::Comments;
-use crate::code::problem::Problem;
+use crate::code::paths;
 use crate::code::source::{Source, is_listed};
+use crate::codes;
 
 /// A file whose name ends in one of these is built only on that system.
 const SYSTEMS: &str = "aix android darwin dragonfly freebsd illumos ios js netbsd openbsd plan9 solaris wasip1 windows zos \
@@ -26,6 +28,7 @@ struct Outline {
     /// A build constraint may leave it out.
     is_conditional: bool,
     package: Option<(String, usize)>,
+    imports: Vec<(String, usize)>,
     symbols: Vec<Symbol>,
 }
 
@@ -51,7 +54,7 @@ pub(super) fn check(inspection: &Inspection<'_>, symbol: Option<&str>) {
     if paths.is_empty() {
         let help = "put `package main` at the root of the archive: zip the folder's contents, not the folder";
         return inspection.report(Finding::new(
-            Problem::BuildFails,
+            codes::BUILD_FAILS,
             "the builder builds the root package, and the root has no Go file",
             help,
         ));
@@ -62,6 +65,7 @@ pub(super) fn check(inspection: &Inspection<'_>, symbol: Option<&str>) {
         .iter()
         .filter_map(|file| build_problem(file))
         .for_each(|finding| inspection.report(finding));
+    report_unlisted(inspection, &files);
     let is_all_read =
         files.len() == paths.len() && files.iter().all(|file| file.unreadable_at.is_none());
     if let Some(finding) = symbol
@@ -72,10 +76,51 @@ pub(super) fn check(inspection: &Inspection<'_>, symbol: Option<&str>) {
     }
 }
 
+/// Given a go.mod, the builder adds nothing to it.
+fn report_unlisted(inspection: &Inspection<'_>, files: &[&Outline]) {
+    let Some(manifest) = inspection
+        .read("go.mod")
+        .filter(|_| !inspection.has_file("go.work"))
+    else {
+        return;
+    };
+    let text = manifest.text();
+    let words: HashSet<_> = text
+        .split(|letter: char| letter.is_whitespace() || "\"()".contains(letter))
+        .collect();
+    for file in files.iter().filter(|file| !file.is_conditional) {
+        for (path, offset) in &file.imports {
+            let is_standard = !path.split('/').next().unwrap_or_default().contains('.');
+            let mut modules = paths::ancestors(path).chain([path.as_str()]);
+            if !is_standard && !modules.any(|module| !module.is_empty() && words.contains(module)) {
+                let message = format!("go.mod requires no module that provides `{path}`");
+                let finding = Finding::new(
+                    codes::BUILD_FAILS,
+                    message,
+                    "run `go mod tidy`, and ship go.mod and go.sum",
+                );
+                inspection.report(
+                    finding
+                        .at(&file.source, *offset)
+                        .certain(Certain::OnFissionImages),
+                );
+            }
+        }
+    }
+}
+
 fn build_problem(file: &Outline) -> Option<Finding> {
+    if let Err(fault) = str::from_utf8(&file.source.bytes) {
+        let finding = Finding::new(
+            codes::SOURCE_ENCODING,
+            "this byte is not valid UTF-8",
+            "save the file as UTF-8",
+        );
+        return Some(finding.at(&file.source, fault.valid_up_to()));
+    }
     if let Some(offset) = file.unreadable_at {
         let message = "this may be a syntax error, or Go that is newer than our grammar; the rest was not checked";
-        let finding = Finding::new(Problem::Syntax, message, "run `go vet` on it");
+        let finding = Finding::new(codes::SYNTAX_ERROR, message, "run `go vet` on it");
         return Some(finding.at(&file.source, offset).doubtful());
     }
     let (message, offset) = match &file.package {
@@ -87,7 +132,7 @@ fn build_problem(file: &Outline) -> Option<Finding> {
         ),
         None => ("the file has no package clause".to_owned(), 0),
     };
-    let finding = Finding::new(Problem::BuildFails, message, "start it with `package main`");
+    let finding = Finding::new(codes::BUILD_FAILS, message, "start it with `package main`");
     Some(finding.at(&file.source, offset))
 }
 
@@ -106,7 +151,7 @@ fn symbol_problem(inspection: &Inspection<'_>, files: &[&Outline], name: &str) -
             .map_or(0, |symbol| symbol.offset);
         return Some(
             Finding::new(
-                Problem::EntryPointNotFound,
+                codes::ENTRY_POINT_NOT_FOUND,
                 format!("the root package has no function or variable `{name}`"),
                 help,
             )
@@ -115,7 +160,7 @@ fn symbol_problem(inspection: &Inspection<'_>, files: &[&Outline], name: &str) -
     };
     let fault = symbol.fault.filter(|_| found.next().is_none())?;
     let finding = Finding::new(
-        Problem::HandlerSignature,
+        codes::HANDLER_SIGNATURE,
         format!("`{name}` is {fault}, which the runtime cannot use"),
         SIGNATURE_HELP,
     );
@@ -131,6 +176,7 @@ struct Go;
 impl Parser for Go {
     type Outline = Outline;
     const COMMENTS: Comments = Comments::Slashes;
+    const ENDS_LINES_AT_CR: bool = false;
 
     fn parse(&self, source: Source) -> Outline {
         let source = Arc::new(source);
@@ -147,6 +193,7 @@ impl Parser for Go {
             source: Arc::clone(&source),
             unreadable_at: Some(0),
             package: None,
+            imports: Vec::new(),
             symbols: Vec::new(),
         };
         let mut parser = tree_sitter::Parser::new();
@@ -205,6 +252,13 @@ fn read(root: Node<'_>, text: &[u8], outline: &mut Outline) {
             "package_clause" => {
                 let name = children(node).into_iter().next();
                 outline.package = name.map(|name| (text_of(name), name.start_byte()));
+            }
+            "import_declaration" => {
+                let paths =
+                    descendants(node).filter_map(|import| import.child_by_field_name("path"));
+                outline.imports.extend(
+                    paths.map(|path| (text_of(path).replace(['"', '`'], ""), path.start_byte())),
+                );
             }
             "function_declaration" => {
                 let name = node.child_by_field_name("name");

@@ -10,7 +10,7 @@ use crate::code::finding::{Certain, Finding, entry_point_advice};
 use crate::code::infer::{Candidate, handler_files};
 use crate::code::inspection::Inspection;
 use crate::code::paths;
-use crate::code::problem::Problem;
+use crate::codes;
 
 /// The scripts that `npm install` runs in the root package.
 const INSTALL_SCRIPTS: &str =
@@ -66,7 +66,7 @@ fn check_build(inspection: &Inspection<'_>) {
         let help =
             "add a package.json at the root of the archive, or ship the code as a deployment";
         let finding = Finding::new(
-            Problem::BuildFails,
+            codes::BUILD_FAILS,
             "the builder runs `npm install`, which needs a package.json",
             help,
         );
@@ -114,7 +114,7 @@ fn entry_file(inspection: &Inspection<'_>, stem: &str) -> Option<String> {
             ),
         };
         let finding = Finding::new(
-            Problem::EntryPointFileMissing,
+            codes::ENTRY_POINT_FILE_MISSING,
             format!("the runtime looks for the file `{path}.js`, which is not in the archive"),
             help,
         );
@@ -160,7 +160,7 @@ fn compiled_default(module: &Outline, export: &str) -> Option<Finding> {
     let message =
         "the runtime takes `module.exports` itself as the default export, not `exports.default`";
     let finding = Finding::new(
-        Problem::EntryPointNotFound,
+        codes::ENTRY_POINT_NOT_FOUND,
         message,
         "export the function by a name, and put that in the entry point",
     );
@@ -196,19 +196,19 @@ fn no_function(
     };
     let (problem, message) = match found {
         Some(Value::Data(kind)) => (
-            Problem::EntryPointNotCallable,
+            codes::ENTRY_POINT_NOT_CALLABLE,
             format!("the {subject} of `{path}` is {kind}, not a function"),
         ),
         Some(_) if !export.is_empty() => (
-            Problem::EntryPointNotCallable,
+            codes::ENTRY_POINT_NOT_CALLABLE,
             format!("the {subject} of `{path}` is an object, not a function"),
         ),
         _ if export.is_empty() => (
-            Problem::EntryPointNotFound,
+            codes::ENTRY_POINT_NOT_FOUND,
             format!("the runtime takes the default export, and that of `{path}` is not a function"),
         ),
         _ => (
-            Problem::EntryPointNotFound,
+            codes::ENTRY_POINT_NOT_FOUND,
             format!("`{path}` has no {subject}"),
         ),
     };

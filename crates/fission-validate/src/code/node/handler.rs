@@ -6,15 +6,15 @@
 use oxc_ast::AstKind;
 use oxc_ast::ast::{
     Argument, BindingPattern, CallExpression, Expression, ObjectExpression, ObjectPropertyKind,
-    Statement,
+    ReturnStatement, Statement,
 };
 use oxc_semantic::NodeId;
 use oxc_span::GetSpan;
 
 use super::tree::{Callable, Tree, data_kind, offset};
 use crate::code::finding::Finding;
-use crate::code::problem::Problem;
 use crate::code::source::is_listed;
+use crate::codes;
 
 /// How many names and calls are followed to find what is returned.
 const DEEPEST: usize = 4;
@@ -149,11 +149,11 @@ fn verdict(tree: &Tree<'_>, outcomes: &[(usize, Outcome)], verb: &str, help: &st
         let (problem, message) = match outcome {
             Outcome::Fine => return None,
             Outcome::Hangs(what) => (
-                Problem::HandlerHangs,
+                codes::HANDLER_HANGS,
                 format!("the handler {verb} {what}; with no status, the call is never answered"),
             ),
             Outcome::Fails(what) => (
-                Problem::HandlerResult,
+                codes::HANDLER_RESULT,
                 format!("the handler {verb} {what}, so the runtime answers 500"),
             ),
         };
@@ -189,13 +189,32 @@ fn results<'a>(tree: &Tree<'a>, function: Callable<'a>, depth: usize) -> Vec<(us
             )
         })
         .collect();
-    let falls_through = match function.statements.last() {
-        Some(Statement::ThrowStatement(_)) => false,
-        Some(Statement::IfStatement(choice)) if choice.alternate.is_none() => true,
-        _ => returns.is_empty(),
-    };
-    outcomes.extend(falls_through.then_some((function.offset(), NOTHING)));
+    let may_end = falls_through(function.statements, returns);
+    outcomes.extend(may_end.then_some((function.offset(), NOTHING)));
     outcomes
+}
+
+/// Whether control can plainly reach the end of `block`, given the function's `returns` in order.
+fn falls_through(block: &[Statement<'_>], returns: &[&ReturnStatement<'_>]) -> bool {
+    let branch = |statement| falls_through(std::slice::from_ref(statement), returns);
+    match block {
+        [] => true,
+        [.., Statement::ThrowStatement(_)] => false,
+        [.., Statement::BlockStatement(inner)] => falls_through(&inner.body, returns),
+        [.., Statement::IfStatement(choice)] => choice
+            .alternate
+            .as_ref()
+            .is_none_or(|other| branch(&choice.consequent) || branch(other)),
+        [.., Statement::TryStatement(attempt)] if attempt.finalizer.is_none() => {
+            falls_through(&attempt.block.body, returns)
+        }
+        // Beside a `return`, a last call may be one that throws, and a `switch` may be exhaustive.
+        [first, ..] => {
+            let next = returns.get(returns.partition_point(|exit| offset(*exit) < offset(first)));
+            next.zip(block.last())
+                .is_none_or(|(exit, last)| exit.span.start >= last.span().end)
+        }
+    }
 }
 
 fn result<'a>(tree: &Tree<'a>, expression: &'a Expression<'a>, depth: usize) -> Outcome {
@@ -373,7 +392,7 @@ fn callback_findings<'a>(
             access.property.name
         );
         let finding = Finding::new(
-            Problem::HandlerSignature,
+            codes::HANDLER_SIGNATURE,
             message,
             "take one parameter, `context`; Express's response is `context.response`",
         );
@@ -389,7 +408,7 @@ fn callback_findings<'a>(
     if calls.is_empty() {
         let message = "with two parameters the handler must call the second, and it never does; what it returns is ignored";
         return vec![
-            Finding::new(Problem::HandlerHangs, message, CALLBACK_HELP)
+            Finding::new(codes::HANDLER_HANGS, message, CALLBACK_HELP)
                 .at(tree.source, function.offset())
                 .doubtful_if(may_answer_itself),
         ];

@@ -1,19 +1,19 @@
 //! Checks each module that is sure to load, and that what it imports is there.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::Value as Json;
 
 use super::outline::{Action, Format, Outline, Request, Step, Via};
 use super::program::Program;
-use super::resolver::{Resolution, SERVER_PACKAGES};
+use super::resolver::{Resolution, SERVER_PACKAGES, package_name};
 use super::syntax::{COMMONJS_NAMES, json_error};
 use crate::code::finding::{Certain, Finding, Reach};
 use crate::code::inspection::Inspection;
 use crate::code::paths;
-use crate::code::problem::Problem;
 use crate::code::source::is_listed;
+use crate::codes;
 
 const DEPENDENCY_KEYS: [&str; 4] = [
     "dependencies",
@@ -29,6 +29,7 @@ pub(super) struct Loader<'a> {
     manifest: Arc<Json>,
     seen: HashSet<&'a str>,
     waiting: Vec<&'a Outline>,
+    stranded: HashMap<String, String>,
     may_define_globals: bool,
     may_alter_resolution: bool,
     /// A shipped package is loaded, which may hook into `require`.
@@ -46,6 +47,7 @@ impl<'a> Loader<'a> {
             manifest: program.resolver.manifest("").unwrap_or_default(),
             seen: HashSet::new(),
             waiting: Vec::new(),
+            stranded: stranded_by_pnpm(program.resolver.inspection),
             may_define_globals: modules().any(|module| module.may_define_globals),
             may_alter_resolution: modules().any(|module| module.may_alter_resolution),
             loads_opaque_code: false,
@@ -119,7 +121,7 @@ impl<'a> Loader<'a> {
             (Action::Load(request), Reach::Always) => self.request(module, request),
             (Action::ReadUndeclared(name), Reach::Always) if is_listed(COMMONJS_NAMES, name) => {
                 let finding = Finding::new(
-                    Problem::ModuleSystem,
+                    codes::MODULE_SYSTEM_MISMATCH,
                     format!("`{name}` does not exist here, because the file is an ES module"),
                     "use `import`, `export` and `import.meta` throughout, or make the file CommonJS by naming it `.cjs`",
                 );
@@ -130,7 +132,7 @@ impl<'a> Loader<'a> {
                 if in_handler && !self.may_define_globals =>
             {
                 let finding = Finding::new(
-                    Problem::UndefinedName,
+                    codes::NAME_UNDEFINED,
                     format!("`{name}` is not defined"),
                     format!("declare or import `{name}`"),
                 );
@@ -141,7 +143,7 @@ impl<'a> Loader<'a> {
                 )
             }
             (Action::Abort, Reach::Always) if in_handler => Some(Finding::new(
-                Problem::HandlerAborts,
+                codes::HANDLER_ABORTS,
                 "this fails every call",
                 "return a response instead",
             )),
@@ -151,7 +153,21 @@ impl<'a> Loader<'a> {
 
     fn request(&mut self, importer: &Outline, request: &Request) -> Option<Finding> {
         let finding = match self.resolve(importer, request) {
-            Resolution::Builtin | Resolution::Opaque => None,
+            Resolution::Builtin => None,
+            Resolution::Opaque => self
+                .stranded
+                .get(package_name(&request.specifier).as_str())
+                .map(|needed| {
+                    let message = format!(
+                        "`{}` cannot find `{needed}`, because pnpm's links are shipped as copies",
+                        request.specifier
+                    );
+                    Finding::new(
+                        codes::IMPORT_NOT_FOUND,
+                        message,
+                        "install with `pnpm install --node-linker=hoisted`, or deploy as source",
+                    )
+                }),
             Resolution::File(path) => {
                 let module = self.program.modules.get(&path)?;
                 self.waiting.push(module);
@@ -160,7 +176,7 @@ impl<'a> Loader<'a> {
                 (is_json && !request.has_attributes).then(|| {
                     let help = "add `with { type: \"json\" }`";
                     Finding::new(
-                        Problem::ModuleSystem,
+                        codes::MODULE_SYSTEM_MISMATCH,
                         "importing JSON needs an attribute",
                         help,
                     )
@@ -176,7 +192,7 @@ impl<'a> Loader<'a> {
         for (name, offset) in &request.names {
             if module.format == Format::Module && module.exports.get(name).is_none() {
                 let finding = Finding::new(
-                    Problem::ImportNameNotFound,
+                    codes::IMPORT_NAME_NOT_FOUND,
                     format!("`{}` has no export named `{name}`", module.source.path),
                     "export it there, or correct the import",
                 );
@@ -203,7 +219,15 @@ impl<'a> Loader<'a> {
             && request.via == Via::Require
             && self.inspection.paths().any(is_namesake);
         let message = format!("`{specifier}` names no file in the code");
-        Finding::new(Problem::ImportNotFound, message, help).doubtful_if(may_be_hooked)
+        // An image of the user's own may hold anything, anywhere.
+        let certain = if specifier.starts_with('/') {
+            Certain::OnFissionImages
+        } else {
+            Certain::Everywhere
+        };
+        Finding::new(codes::IMPORT_NOT_FOUND, message, help)
+            .certain(certain)
+            .doubtful_if(may_be_hooked)
     }
 
     fn missing_package(&self, name: &str) -> Option<Finding> {
@@ -230,10 +254,24 @@ impl<'a> Loader<'a> {
         let may_come_along = is_source
             && (lists().any(|list| !list.is_empty()) || self.manifest.get("workspaces").is_some());
         let may_be_alias = self.loads_opaque_code && !is_dependency;
-        Some(
-            Finding::new(Problem::ImportNotFound, message, help)
-                .certain(Certain::OnCurrentImage)
-                .doubtful_if(may_come_along || may_be_alias),
-        )
+        Some(Finding::missing_package(message, help).doubtful_if(may_come_along || may_be_alias))
     }
+}
+
+/// pnpm puts a package's dependencies beside its real folder, where a copy of it does not look.
+/// This gives each such package with a dependency that it cannot find.
+fn stranded_by_pnpm(inspection: &Inspection<'_>) -> HashMap<String, String> {
+    let stranded = |path: &str| {
+        let (store, inside) = path
+            .strip_prefix("node_modules/.pnpm/")?
+            .split_once("/node_modules/")?;
+        let owner = store
+            .get(..store.get(1..)?.find('@')? + 1)?
+            .replace('+', "/");
+        let needed = package_name(inside);
+        let is_found =
+            needed.starts_with('.') || inspection.has_folder(&format!("node_modules/{needed}"));
+        (!is_found && !inspection.target.is_source).then_some((owner, needed))
+    };
+    inspection.paths().filter_map(stranded).collect()
 }

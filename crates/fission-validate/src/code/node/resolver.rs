@@ -93,15 +93,14 @@ impl<'a> Resolver<'a> {
         }
         if is_listed(BUILTIN_MODULES, specifier) {
             Resolution::Builtin
-        } else if specifier.starts_with(['/', '#']) || specifier.contains([':', '?', '%', '#']) {
+        } else if specifier.contains([':', '?', '%', '#']) {
             Resolution::Opaque
-        } else if matches!(specifier.split('/').next(), Some("." | "..")) {
-            match paths::join(paths::parent(importer), specifier) {
-                None if paths::is_beside_archive(paths::parent(importer), specifier) => {
-                    Resolution::MissingFile(specifier.to_owned())
-                }
-                // The runtime's own files lie outside the archive, and a builder fills `node_modules`.
-                None => Resolution::Opaque,
+        } else if matches!(specifier.split('/').next(), Some("" | "." | "..")) {
+            let folder = paths::parent(importer);
+            match paths::join(folder, specifier).filter(|_| !specifier.starts_with('/')) {
+                None if self.inspection.may_have_outside(folder, specifier) => Resolution::Opaque,
+                None => Resolution::MissingFile(specifier.to_owned()),
+                // A builder fills `node_modules`.
                 Some(path) if path.contains("node_modules/") => Resolution::Opaque,
                 Some(path) => self.file(path, via),
             }
@@ -141,8 +140,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn package(&self, importer: &str, specifier: &str) -> Resolution {
-        let parts = 1 + usize::from(specifier.starts_with('@'));
-        let name = Vec::from_iter(specifier.split('/').take(parts)).join("/");
+        let name = package_name(specifier);
         let is_own = self
             .scope(importer)
             .is_some_and(|(_, own)| own["name"] == name && own.get("exports").is_some());
@@ -155,6 +153,11 @@ impl<'a> Resolver<'a> {
             Resolution::MissingPackage(name)
         }
     }
+}
+
+pub(super) fn package_name(specifier: &str) -> String {
+    let parts = 1 + usize::from(specifier.starts_with('@'));
+    Vec::from_iter(specifier.split('/').take(parts)).join("/")
 }
 
 impl Parser for Resolver<'_> {

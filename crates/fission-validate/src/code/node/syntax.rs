@@ -14,8 +14,8 @@ use super::tree::Tree;
 use super::{exports, steps};
 use crate::code::finding::{Certain, Finding};
 use crate::code::inspection::first_of_each_line;
-use crate::code::problem::Problem;
 use crate::code::source::{Source, is_listed};
+use crate::codes;
 
 /// The names that Node gives to a CommonJS module, and not to an ES module.
 pub(super) const COMMONJS_NAMES: &str = "require module exports __dirname __filename";
@@ -31,13 +31,36 @@ type Errors = Vec<(usize, String)>;
 /// `declared` is the format that the extension or `package.json` fixes. Without one, the syntax decides.
 pub(super) fn parse(raw: Source, declared: Option<Format>) -> Outline {
     let text = raw.text().into_owned();
+    let is_damaged = str::from_utf8(&raw.bytes).is_err();
     let source = Arc::new(Source::new(raw.path, text.as_str()));
+    let mut outline = parse_text(Arc::clone(&source), &text, declared);
+    // Node reads each such byte as U+FFFD, which harms all but a comment.
+    let is_in_comment = |offset: usize| {
+        let before = text[..offset].rsplit('\n').next().unwrap_or_default();
+        before.trim_start().starts_with(['*', '/']) || before.contains(" // ")
+    };
+    let mut replaced = text
+        .match_indices(char::REPLACEMENT_CHARACTER)
+        .map(|(offset, _)| offset)
+        .take(1_000);
+    if is_damaged && let Some(offset) = replaced.find(|offset| !is_in_comment(*offset)) {
+        let finding = Finding::new(
+            codes::SOURCE_ENCODING,
+            "this byte is not valid UTF-8, and Node.js would read it as U+FFFD",
+            "save the file as UTF-8",
+        );
+        outline.findings.push(finding.at(&source, offset));
+    }
+    outline
+}
+
+fn parse_text(source: Arc<Source>, text: &str, declared: Option<Format>) -> Outline {
     if declared == Some(Format::Json) {
         let findings = json_error(&source).into_iter().collect();
         return Outline::opaque(source, Format::Json, findings);
     }
     let format = declared.unwrap_or(Format::CommonJs);
-    let errors = match read_as(&source, &text, format) {
+    let errors = match read_as(&source, text, format) {
         Ok(outline) => return outline,
         Err(errors) => errors,
     };
@@ -46,14 +69,14 @@ pub(super) fn parse(raw: Source, declared: Option<Format>) -> Outline {
     } else {
         Format::Module
     };
-    let findings = match (read_as(&source, &text, other), declared) {
+    let findings = match (read_as(&source, text, other), declared) {
         (Ok(outline), None) => return outline,
         (Ok(_), Some(_)) => wrong_format(&source, format, errors),
         // Where both fail, the reading that got further is the one that was meant.
         (Err(as_module), None) if progress(&as_module) > progress(&errors) => {
-            syntax_errors(&source, &text, as_module)
+            syntax_errors(&source, text, as_module)
         }
-        (Err(_), _) => syntax_errors(&source, &text, errors),
+        (Err(_), _) => syntax_errors(&source, text, errors),
     };
     Outline::opaque(source, format, findings)
 }
@@ -67,7 +90,7 @@ pub(super) fn json_error(source: &Arc<Source>) -> Option<Finding> {
         .map(str::len)
         .sum();
     let finding = Finding::new(
-        Problem::Syntax,
+        codes::SYNTAX_ERROR,
         format!("invalid JSON: {error}"),
         "correct it; JSON has no comments and no trailing commas",
     );
@@ -204,7 +227,7 @@ fn too_new(source: &Arc<Source>, semantic: &Semantic<'_>) -> Vec<Finding> {
     });
     let finding = |(offset, feature)| {
         Finding::new(
-            Problem::SyntaxVersion,
+            codes::SYNTAX_UNSUPPORTED,
             format!("Node.js 22 does not have {feature}"),
             "rewrite it, or compile the code for Node.js 22",
         )
@@ -226,8 +249,9 @@ fn wrong_format(source: &Arc<Source>, format: Format, errors: Errors) -> Vec<Fin
             "the file's extension or `\"type\"` in package.json makes it CommonJS: name it `.mjs`, or rewrite it"
         }
     };
-    let finding =
-        |(offset, message)| Finding::new(Problem::ModuleSystem, message, help).at(source, offset);
+    let finding = |(offset, message)| {
+        Finding::new(codes::MODULE_SYSTEM_MISMATCH, message, help).at(source, offset)
+    };
     first_of_each_line(source, errors)
         .into_iter()
         .map(finding)
@@ -249,7 +273,7 @@ fn syntax_errors(source: &Arc<Source>, text: &str, errors: Errors) -> Vec<Findin
     };
     let finding = |(offset, message): (usize, String)| {
         let may_load = message == ASSIGNED_CALL;
-        let mut finding = Finding::new(Problem::Syntax, message, help)
+        let mut finding = Finding::new(codes::SYNTAX_ERROR, message, help)
             .at(source, offset)
             .doubtful_if(may_load);
         // Build scripts often compile JavaScript from a richer dialect.

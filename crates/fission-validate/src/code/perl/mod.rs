@@ -1,15 +1,17 @@
 //! Perl, whose handler is the last value of the file.
+//!
+//! Only Perl can parse Perl, so a file is read up to its first pattern, here-document or quoting operator.
 
-mod scanner;
+use std::sync::Arc;
 
 use fission_types::Runtime;
 
 use super::finding::{Certain, Finding};
 use super::inspection::Inspection;
 use super::language::{Language, Loading, no_entry_points};
-use super::problem::Problem;
-use super::source::is_listed;
-use scanner::{Kind, Token};
+use super::source::{Source, is_listed};
+use crate::codes;
+use crate::syntax::pattern;
 
 pub(super) const LANGUAGE: Language = Language {
     runtimes: &[Runtime::Perl],
@@ -27,172 +29,139 @@ const NAMESPACES: &str = include_str!("namespaces.txt");
 
 const HANDLER_HELP: &str = "end the file with the handler itself: `sub { ... };` or `\\&name;`";
 
+const TOKENS: &str = r#"(?msx)
+    (?<skipped> \s+ | \#[^\n]* | ^=[a-z] .*? (?: ^=cut[^\n]* | \z ) | ^__(?:END|DATA)__ .* )
+    | "(?:[^"\\]|\\.)*" | '(?:[^'\\]|\\.)*' | qw\s*\([^()]*\) | qw\s*/[^/]*/ | -> \w+ | \w+\s*=>
+    | (?<unclear> << | [/`] | \$[()\[\]\#"'] | \w+' | \b(?:q[qwrx]?|m|s|y|tr|format)\b )
+    | [$@%]?[\w:]+ | ."#;
+
 fn check(inspection: &Inspection<'_>) {
-    let Some(source) = inspection
+    let Some(raw) = inspection
         .lone_file()
-        .and_then(|path| inspection.read_shared(path))
+        .and_then(|path| inspection.read_code(path, false))
     else {
         return;
     };
-    let scan = scanner::scan(&source);
-    let statements = statements(&scan.tokens);
-    let mut found = absent_modules(&scan.tokens, &statements);
-    match scan.error {
-        Some((offset, message)) => found.push((
-            offset,
-            Finding::new(
-                Problem::Syntax,
-                message,
-                "correct the syntax; `perl -c` shows more",
-            ),
-        )),
-        None => found.extend(handler_problem(&statements)),
-    }
-    for (offset, finding) in found {
-        inspection.report(finding.at(&source, offset).doubtful_if(scan.has_guessed));
-    }
-    inspection.report(
-        Finding::beyond_reach("Perl's syntax, beyond its brackets and quotes,")
-            .in_file(&source.path),
-    );
-}
-
-fn text(token: &Token<'_>) -> String {
-    String::from_utf8_lossy(token.text).into_owned()
-}
-
-fn is_named_sub(statement: &[Token<'_>]) -> bool {
-    match statement {
-        [first, name, ..] if first.text == b"sub" => name.kind == Kind::Word,
-        [first, brace, ..] => matches!(first.text, b"BEGIN" | b"END") && brace.text == b"{",
-        _ => false,
-    }
-}
-
-/// The top-level statements, without their semicolons. One with a block may run into the next.
-fn statements<'a>(tokens: &'a [Token<'a>]) -> Vec<&'a [Token<'a>]> {
-    let mut statements = Vec::new();
-    let mut start = 0;
-    for (index, token) in tokens
-        .iter()
-        .enumerate()
-        .filter(|(_, token)| token.depth == 0)
+    let text = raw.text();
+    let source = Arc::new(Source::new(&raw.path, text.as_bytes()));
+    let (mut tokens, mut is_whole) = (Vec::new(), true);
+    for groups in pattern!(TOKENS)
+        .into_iter()
+        .flat_map(|pattern| pattern.captures_iter(&text))
     {
-        let so_far = tokens.get(start..index).unwrap_or_default();
-        if token.text == b";" || (token.text == b"}" && is_named_sub(so_far)) {
-            statements.push(so_far);
-            start = index + 1;
+        is_whole = groups.name("unclear").is_none();
+        match groups.get(0) {
+            _ if !is_whole => break,
+            Some(token) if groups.name("skipped").is_none() => {
+                tokens.push((token.start(), token.as_str()))
+            }
+            _ => {}
         }
     }
-    statements.extend(tokens.get(start..));
-    statements.retain(|statement| !statement.is_empty());
-    statements
-}
-
-fn absent_modules(tokens: &[Token<'_>], statements: &[&[Token<'_>]]) -> Vec<(usize, Finding)> {
-    let pairs = || tokens.iter().zip(tokens.iter().skip(1));
-    let may_be_supplied = tokens
-        .iter()
-        .any(|token| token.kind == Kind::Variable && token.text.ends_with(b"INC"))
-        || pairs().any(|(first, second)| first.text == b"use" && second.text == b"lib");
-    // `use` runs while the file is compiled, wherever it stands.
-    let starts_statement = |index: usize| {
-        index
-            .checked_sub(1)
-            .and_then(|before| tokens.get(before))
-            .is_none_or(|before| matches!(before.text, b";" | b"{" | b"}"))
-    };
-    let used = pairs()
-        .enumerate()
-        .filter(|(index, (first, _))| first.text == b"use" && starts_statement(*index))
-        .map(|(_, (_, module))| module);
-    let required = statements.iter().filter_map(|statement| match statement {
-        [first, module] if first.text == b"require" => Some(module),
-        _ => None,
-    });
-    let finding = |module: &Token<'_>| {
-        let name = text(module);
-        let is_version = name
-            .strip_prefix('v')
-            .is_some_and(|rest| rest.starts_with(|letter: char| letter.is_ascii_digit()));
-        let is_absent = !is_listed(NAMESPACES, name.split("::").next()?);
-        (module.kind == Kind::Word && !is_version && is_absent).then(|| {
-            let message = format!(
-                "`{name}` is not a core module, nor one that Fission's image is known to have"
-            );
-            let finding = Finding::new(
-                Problem::ImportNotFound,
-                message,
-                "Perl has no builder: use a core module, or an image of your own",
-            );
-            (
-                module.offset,
-                finding
-                    .certain(Certain::OnCurrentImage)
-                    .doubtful_if(may_be_supplied),
-            )
-        })
-    };
-    used.chain(required).filter_map(finding).collect()
-}
-
-fn handler_problem(statements: &[&[Token<'_>]]) -> Option<(usize, Finding)> {
-    let is_declaration = |statement: &[Token<'_>]| match statement {
-        [first, rest @ ..] if first.text == b"package" => {
-            !rest.iter().any(|token| token.text == b"{")
-        }
-        [first, ..] => matches!(first.text, b"use" | b"no") || is_named_sub(statement),
-        [] => true,
-    };
-    let running: Vec<_> = statements
-        .iter()
-        .copied()
-        .filter(|statement| !is_declaration(statement))
-        .collect();
-    let Some((last, earlier)) = running.split_last() else {
-        let offset = statements
-            .iter()
-            .rfind(|statement| is_named_sub(statement))
-            .and_then(|statement| statement.first())
-            .map_or(0, |token| token.offset);
-        return Some((
+    let report = |offset, finding: Finding| inspection.report(finding.at(&source, offset));
+    let may_be_supplied = text.contains("INC") || text.contains("use lib");
+    for (offset, name) in used_modules(&tokens)
+        .filter(|(_, name)| !is_listed(NAMESPACES, name.split("::").next().unwrap_or_default()))
+    {
+        let message =
+            format!("`{name}` is not a core module, nor one that Fission's image is known to have");
+        let help = "Perl has no builder: use a core module, or an image of your own".to_owned();
+        report(
             offset,
-            Finding::new(
-                Problem::EntryPointNotFound,
-                "the file's last value is the handler, and this file only declares things",
-                HANDLER_HELP,
-            ),
-        ));
-    };
-    let may_return_early = earlier
-        .iter()
-        .copied()
-        .flatten()
-        .any(|token| token.text == b"return" && token.depth == 0)
-        || earlier.iter().any(|statement| {
-            statement.iter().any(|token| token.text == b"return")
-                && !statement.iter().any(|token| token.text == b"sub")
-        });
-    let may_return_early = may_return_early
-        || last
-            .iter()
-            .any(|token| token.text == b"return" && token.depth > 0);
-    let constant = match last {
-        [value] => Some(value),
-        [first, value] if matches!(first.text, b"print" | b"say") => Some(value),
-        [before @ .., value]
-            if before.last().is_some_and(|token| token.text == b"}")
-                || matches!(before, [only] if only.text == b"return") =>
+            Finding::missing_package(message, help).doubtful_if(may_be_supplied),
+        );
+    }
+    match top_level(&tokens, is_whole) {
+        Err(offset) => {
+            let message = "this bracket or quote has no partner";
+            report(
+                offset,
+                Finding::new(
+                    codes::SYNTAX_ERROR,
+                    message,
+                    "correct the syntax; `perl -c` shows more",
+                ),
+            )
+        }
+        Ok(Some(top)) if let Some((offset, finding)) = handler_problem(&top) => {
+            report(offset, finding)
+        }
+        Ok(_) => {}
+    }
+    inspection.report(Finding::beyond_reach("most of Perl's syntax").in_file(&source.path));
+}
+
+/// An offset and the text there.
+type Token<'a> = (usize, &'a str);
+
+/// `use` runs while the file is compiled, wherever it stands.
+fn used_modules<'a>(tokens: &[Token<'a>]) -> impl Iterator<Item = Token<'a>> {
+    let is_module = |name: &str| pattern!(r"^[A-Z][\w:]*$").is_some_and(|form| form.is_match(name));
+    tokens
+        .windows(2)
+        .filter(|pair| pair[0].1 == "use")
+        .map(|pair| pair[1])
+        .filter(move |(_, name)| is_module(name))
+}
+
+/// The tokens outside all brackets, unless the file may return early or was not read whole.
+/// The error is the offset of a bracket or quote with no partner.
+fn top_level<'a>(tokens: &[Token<'a>], is_whole: bool) -> Result<Option<Vec<Token<'a>>>, usize> {
+    let (mut top, mut open, mut is_clear, mut is_in_sub) =
+        (Vec::new(), Vec::new(), is_whole, false);
+    for &(offset, token) in tokens {
+        match token {
+            "(" | "[" | "{" => open.push((offset, token)),
+            ")" | "]" | "}"
+                if open.pop().is_some_and(|(_, opener)| {
+                    matches!((opener, token), ("(", ")") | ("[", "]") | ("{", "}"))
+                }) => {}
+            ")" | "]" | "}" | "\"" | "'" => return Err(offset),
+            "sub" if open.is_empty() => is_in_sub = true,
+            "return" => is_clear &= is_in_sub && !open.is_empty(),
+            _ => {}
+        }
+        if open.is_empty() {
+            is_in_sub &= token != "}";
+            top.push((offset, token));
+        }
+    }
+    match open.pop().filter(|_| is_whole) {
+        Some((offset, _)) => Err(offset),
+        None => Ok(is_clear.then_some(top)),
+    }
+}
+
+fn handler_problem(top: &[Token<'_>]) -> Option<(usize, Finding)> {
+    let statements = top.split(|(_, token)| matches!(*token, ";" | "}"));
+    let mut running = statements.filter(|statement| match statement {
+        [(_, "sub"), (_, name), ..] => !name.starts_with(char::is_alphabetic),
+        [] | [(_, "use" | "no" | "package"), ..] => false,
+        _ => true,
+    });
+    match running.next_back() {
+        None if !top.iter().any(|(_, token)| *token == "package") => {
+            let offset = top
+                .iter()
+                .rfind(|(_, token)| *token == "sub")
+                .map_or(0, |token| token.0);
+            let message =
+                "the file's last value is the handler, and this file only declares things";
+            Some((
+                offset,
+                Finding::new(codes::ENTRY_POINT_NOT_FOUND, message, HANDLER_HELP),
+            ))
+        }
+        Some([(offset, value)] | [(_, "print" | "say"), (offset, value)])
+            if value.starts_with(|first: char| first.is_ascii_digit() || "\"'".contains(first)) =>
         {
-            Some(value)
+            let message = "the file's last value is the handler, and this is no subroutine";
+            Some((
+                *offset,
+                Finding::new(codes::ENTRY_POINT_NOT_CALLABLE, message, HANDLER_HELP)
+                    .certain(Certain::OnFissionImages),
+            ))
         }
         _ => None,
-    };
-    let value = constant.filter(|value| value.kind == Kind::Literal && !may_return_early)?;
-    let finding = Finding::new(
-        Problem::EntryPointNotCallable,
-        "the file's last value is the handler, and this is no subroutine",
-        HANDLER_HELP,
-    );
-    Some((value.offset, finding.certain(Certain::OnFissionImages)))
+    }
 }

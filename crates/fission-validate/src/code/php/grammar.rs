@@ -11,8 +11,8 @@ use mago_syntax::ast::{
 use super::parser::{offset, syntax_error};
 use crate::code::finding::{Certain, Finding};
 use crate::code::inspection::first_of_each_line;
-use crate::code::problem::Problem;
 use crate::code::source::Source;
+use crate::codes;
 
 pub(super) fn findings(source: &Arc<Source>, program: &Program<'_>) -> Vec<Finding> {
     let mut found = Vec::from_iter(misplaced_preamble(source, program));
@@ -62,7 +62,7 @@ fn too_new(node: Node<'_, '_>) -> Option<Finding> {
         _ => return None,
     };
     let finding = Finding::new(
-        Problem::SyntaxVersion,
+        codes::SYNTAX_UNSUPPORTED,
         format!("PHP 8.3 does not have {feature}"),
         "write it in a form that PHP 8.3 has",
     );
@@ -159,7 +159,7 @@ fn misplaced_preamble(source: &Source, program: &Program<'_>) -> Option<(usize, 
         return Some((
             offset(statement),
             Finding::new(
-                Problem::Syntax,
+                codes::SYNTAX_ERROR,
                 format!("{what} must be the very first statement"),
                 help,
             ),

@@ -10,24 +10,8 @@ use crate::code::infer::{Candidate, count_words, handler_files};
 use crate::code::inspection::Inspection;
 use crate::code::nesting::Comments;
 use crate::code::paths;
-use crate::code::problem::Problem;
 use crate::code::source::Source;
-
-/// The namespaces of PHP itself and of the server's packages, in lower case.
-const PROVIDED: [&str; 12] = [
-    "composer\\",
-    "evenement\\",
-    "ffi\\",
-    "fig\\http\\message\\",
-    "ftp\\",
-    "monolog\\",
-    "pgsql\\",
-    "phpparser\\",
-    "psr\\http\\message\\",
-    "psr\\log\\",
-    "random\\",
-    "react\\",
-];
+use crate::codes;
 
 enum Included {
     File(String),
@@ -42,7 +26,13 @@ impl Php<'_> {
     fn resolve(&self, includer: &str, path: &IncludePath) -> Included {
         let inspection = self.0;
         let found = match path {
-            IncludePath::Anchored(path) => path.clone(),
+            IncludePath::Anchored(path) => {
+                match paths::join("", path).filter(|_| !path.starts_with('/')) {
+                    Some(inside) => inside,
+                    None if inspection.may_have_outside("", path) => return Included::Opaque,
+                    None => return Included::Missing(path.clone()),
+                }
+            }
             // The working directory is the server's, and it has a `vendor` of its own.
             IncludePath::Searched(path) if path.trim_start_matches("./").starts_with("vendor/") => {
                 return Included::Opaque;
@@ -108,7 +98,7 @@ pub(super) fn check(inspection: &Inspection<'_>) {
     let (file, function) = (parts.next().unwrap_or_default(), parts.next());
     if entry_point.is_empty() {
         let finding = Finding::new(
-            Problem::EntryPointEmpty,
+            codes::ENTRY_POINT_EMPTY,
             "the PHP runtime has no default entry point",
             advice(),
         );
@@ -120,7 +110,7 @@ pub(super) fn check(inspection: &Inspection<'_>) {
         .or_else(|| paths::join("", file).filter(|path| inspection.has_file(path)));
     let Some(path) = path else {
         let finding = Finding::new(
-            Problem::EntryPointFileMissing,
+            codes::ENTRY_POINT_FILE_MISSING,
             format!("the archive has no file `{file}`"),
             advice(),
         );
@@ -167,7 +157,7 @@ fn check_page(inspection: &Inspection<'_>, page: &Outline, is_entry: bool) {
             .to_owned(),
     };
     inspection.report(
-        Finding::new(Problem::Redeclaration, message, help)
+        Finding::new(codes::REDECLARATION, message, help)
             .at(&page.source, declaration.offset)
             .certain(Certain::OnCurrentImage),
     );
@@ -237,10 +227,6 @@ impl<'a> Program<'a> {
 
     /// Runs a file's top level or one of its functions, and gives the files that are sure to be included.
     fn run<'f>(&'f self, start: &'f Outline, function: Option<usize>) -> Vec<&'f Outline> {
-        let classes: HashSet<_> = self
-            .declarations()
-            .map(|(_, declaration)| declaration.name.to_lowercase())
-            .collect();
         let mut seen = HashSet::new();
         let mut included = Vec::new();
         let mut waiting = vec![(start, function, Reach::Always)];
@@ -261,7 +247,7 @@ impl<'a> Program<'a> {
                 {
                     waiting.extend(self.files.get(&path).map(|next| (next, None, reach)));
                 } else if let Some(finding) = self
-                    .problem(file, step, reach, &classes)
+                    .problem(file, step, reach)
                     .filter(|_| reach != Reach::Guarded)
                 {
                     self.report(finding.at(&file.source, step.offset).reached(reach));
@@ -271,13 +257,7 @@ impl<'a> Program<'a> {
         included
     }
 
-    fn problem(
-        &self,
-        file: &Outline,
-        step: &Step,
-        reach: Reach,
-        classes: &HashSet<String>,
-    ) -> Option<Finding> {
+    fn problem(&self, file: &Outline, step: &Step, reach: Reach) -> Option<Finding> {
         match &step.action {
             Action::Include {
                 path, is_required, ..
@@ -300,13 +280,13 @@ impl<'a> Program<'a> {
                     self.php.0.missing_file_advice(&missing)
                 };
                 let finding = Finding::new(
-                    Problem::ImportNotFound,
+                    codes::IMPORT_NOT_FOUND,
                     format!("`{missing}` names no file in the code"),
                     help,
                 );
                 Some(
                     finding
-                        .certain(if is_searched {
+                        .certain(if is_searched || missing.starts_with('/') {
                             Certain::OnFissionImages
                         } else {
                             Certain::Everywhere
@@ -314,38 +294,22 @@ impl<'a> Program<'a> {
                         .doubtful_if(!is_required),
                 )
             }
-            Action::UseClass(name) => {
-                let lower = name.to_lowercase();
-                let may_exist = self.is_partial
-                    || classes.contains(&lower)
-                    || PROVIDED.iter().any(|prefix| lower.starts_with(prefix))
-                    || self.files.values().any(|file| file.may_define_classes);
-                let help = "require the file that declares it, or `__DIR__ . '/vendor/autoload.php'`; write `\\Name` for a class of PHP's own";
-                (!may_exist).then(|| {
-                    Finding::new(
-                        Problem::ImportNotFound,
-                        format!("nothing loads the class `{name}`"),
-                        help,
-                    )
-                    .certain(Certain::OnCurrentImage)
-                })
-            }
             Action::Exit => Some(
                 Finding::new(
-                    Problem::HandlerAborts,
+                    codes::HANDLER_ABORTS,
                     "`exit` and `die` stop the whole server, and the call gets no answer",
                     "use `return`",
                 )
                 .certain(Certain::OnCurrentImage),
             ),
             Action::Throw if reach == Reach::Always => Some(Finding::new(
-                Problem::HandlerAborts,
+                codes::HANDLER_ABORTS,
                 "this is thrown on every call",
                 "remove it, or make it conditional",
             )),
             Action::CallOnArgument => Some(
                 Finding::new(
-                    Problem::HandlerSignature,
+                    codes::HANDLER_SIGNATURE,
                     "the handler's argument is an array, and has no methods",
                     "use `$context['request']` and `$context['response']`",
                 )
@@ -368,7 +332,7 @@ impl<'a> Program<'a> {
                     declaration.function.is_some(),
                 )) {
                     let finding = Finding::new(
-                        Problem::Redeclaration,
+                        codes::REDECLARATION,
                         format!("`{}` is declared twice", declaration.name),
                         "rename or remove one of them",
                     );
@@ -475,7 +439,7 @@ impl<'a> Program<'a> {
             Certain::Everywhere
         };
         Finding::new(
-            Problem::EntryPointNotFound,
+            codes::ENTRY_POINT_NOT_FOUND,
             format!("`{}` defines no function `{name}`", entry.source.path),
             help,
         )
@@ -489,7 +453,7 @@ fn handler_problem(name: &str, function: &Function) -> Option<Finding> {
         "take one array, `$context`, and write to `$context[\"response\"]->getBody()`";
     let signature = |fault: String| {
         Finding::new(
-            Problem::HandlerSignature,
+            codes::HANDLER_SIGNATURE,
             format!("the runtime passes one array, but `{name}` {fault}"),
             HELP,
         )
@@ -506,7 +470,7 @@ fn handler_problem(name: &str, function: &Function) -> Option<Finding> {
         );
         function
             .ignores_response
-            .then(|| Finding::new(Problem::HandlerResult, message, HELP).doubtful())
+            .then(|| Finding::new(codes::HANDLER_RESULT, message, HELP).doubtful())
     }
 }
 

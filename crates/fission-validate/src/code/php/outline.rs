@@ -14,8 +14,6 @@ pub(super) struct Outline {
     pub(super) steps: Vec<Step>,
     /// It may bring in functions that we cannot see.
     pub(super) may_define_functions: bool,
-    /// The same for classes.
-    pub(super) may_define_classes: bool,
     pub(super) alters_include_path: bool,
 }
 
@@ -54,8 +52,6 @@ pub(super) enum Action {
         is_required: bool,
         is_once: bool,
     },
-    /// `new`, `extends` or a static call, on a class in a namespace.
-    UseClass(String),
     /// A method call on the function's first argument.
     CallOnArgument,
     Exit,
@@ -63,7 +59,7 @@ pub(super) enum Action {
 }
 
 pub(super) enum IncludePath {
-    /// From the root of the archive.
+    /// From the root of the archive, or absolute.
     Anchored(String),
     /// As written, to be sought on the include path.
     Searched(String),

@@ -13,9 +13,9 @@ use super::grammar;
 use super::outline::{Action, Declaration, Function, IncludePath, Outline, Step};
 use crate::code::finding::{Finding, Reach};
 use crate::code::inspection::first_of_each_line;
-use crate::code::paths;
-use crate::code::problem::Problem;
+
 use crate::code::source::Source;
+use crate::codes;
 
 /// Stands for the root of the archive in a path that is being worked out.
 const ROOT: &str = "\0";
@@ -34,7 +34,7 @@ pub(super) fn parse(source: Source) -> Outline {
         declarations: Vec::new(),
         steps: Vec::new(),
         may_define_functions: program.has_errors(),
-        may_define_classes: program.has_errors(),
+
         alters_include_path: false,
     };
     if program.has_errors() {
@@ -43,7 +43,7 @@ pub(super) fn parse(source: Source) -> Outline {
     let mut walker = Walker {
         outline,
         namespace: String::new(),
-        aliases: HashMap::new(),
+
         first_returns: HashMap::new(),
         context: None,
     };
@@ -90,7 +90,7 @@ fn parse_errors(source: &Arc<Source>, errors: &[ParseError]) -> Vec<Finding> {
 
 pub(super) fn syntax_error(message: impl Into<String>) -> Finding {
     Finding::new(
-        Problem::Syntax,
+        codes::SYNTAX_ERROR,
         message,
         "correct the syntax; the runtime is PHP 8.3",
     )
@@ -113,8 +113,6 @@ struct Place {
 struct Walker {
     outline: Outline,
     namespace: String,
-    /// What each `use` imports, by its short name in lower case.
-    aliases: HashMap<String, String>,
     /// Where the first `return` or `goto` of each function ends; `None` is the top level.
     first_returns: HashMap<Option<usize>, usize>,
     /// The offset of the latest function and the name of its first parameter, if that is used as an object.
@@ -145,9 +143,8 @@ impl Walker {
                     .as_ref()
                     .map(|name| format!("{}\\", text(name.value())))
                     .unwrap_or_default();
-                self.aliases.clear();
             }
-            Node::Use(import) => self.import(&self.source_of(&import.items)),
+
             Node::Function(function) => {
                 self.declare(&function.name, place, Some(self.describe(function)));
                 self.context = self
@@ -240,28 +237,12 @@ impl Walker {
                 .is_context(call.object, place)
                 .then_some(Action::CallOnArgument),
             Node::Throw(_) => Some(Action::Throw),
-            Node::Instantiation(ast::Instantiation {
-                class: Expression::Identifier(name),
-                ..
-            })
-            | Node::StaticMethodCall(ast::StaticMethodCall {
-                class: Expression::Identifier(name),
-                ..
-            }) => self.class(&text(name.value())),
-            Node::Extends(parents) => self.class(&text(parents.types.first()?.value())),
             Node::EvalConstruct(_) => self.lose_sight(),
             Node::FunctionCall(call) => {
-                match function_name(call)?.as_str() {
-                    "spl_autoload_register" | "class_alias" => {
-                        self.outline.may_define_classes = true
-                    }
-                    "set_include_path" | "chdir" | "ini_set" => {
-                        self.outline.alters_include_path |=
-                            !self.source_of(call).starts_with("ini_set")
-                                || self.source_of(call).contains("include_path")
-                    }
-                    _ => {}
-                }
+                self.outline.alters_include_path |= match function_name(call)?.as_str() {
+                    "ini_set" => self.source_of(call).contains("include_path"),
+                    name => matches!(name, "set_include_path" | "chdir"),
+                };
                 None
             }
             _ => None,
@@ -270,7 +251,6 @@ impl Walker {
 
     fn lose_sight(&mut self) -> Option<Action> {
         self.outline.may_define_functions = true;
-        self.outline.may_define_classes = true;
         None
     }
 
@@ -354,41 +334,6 @@ impl Walker {
         }
     }
 
-    /// Reads the `A\B as C, D` or `A\{B, C}` of a `use`.
-    fn import(&mut self, items: &str) {
-        let (prefix, list) = items.split_once('{').unwrap_or(("", items));
-        for item in list.trim_end_matches('}').split(',') {
-            let (name, alias) = match item.split_whitespace().collect::<Vec<_>>().as_slice() {
-                [name] => (*name, name.rsplit('\\').next().unwrap_or_default()),
-                [name, _, alias] => (*name, *alias),
-                _ => continue,
-            };
-            self.aliases.insert(
-                alias.to_lowercase(),
-                format!("{}{name}", prefix.trim())
-                    .trim_start_matches('\\')
-                    .to_owned(),
-            );
-        }
-        // A comment in the list would hide a name from this reading.
-        self.outline.may_define_classes |= items.contains(['/', '#']);
-    }
-
-    fn class(&self, written: &str) -> Option<Action> {
-        let (first, rest) =
-            written.split_at_checked(written.find('\\').unwrap_or(written.len()))?;
-        let name = match (
-            first.to_lowercase().as_str(),
-            self.aliases.get(&first.to_lowercase()),
-        ) {
-            ("", _) => rest.trim_start_matches('\\').to_owned(),
-            ("namespace", _) => return None,
-            (_, Some(imported)) => format!("{imported}{rest}"),
-            (_, None) => format!("{}{written}", self.namespace),
-        };
-        name.contains('\\').then_some(Action::UseClass(name))
-    }
-
     fn include(&mut self, node: Node<'_, '_>, value: &Expression<'_>) -> Option<Action> {
         let is_required = matches!(
             node,
@@ -398,23 +343,16 @@ impl Walker {
             node,
             Node::RequireOnceConstruct(_) | Node::IncludeOnceConstruct(_)
         );
-        let path = match self.path(value, 0) {
-            Some(path) => match path.strip_prefix(ROOT) {
-                Some(rest) if rest.is_empty() || rest.starts_with('/') => {
-                    let outside = || {
-                        paths::is_beside_archive("", rest)
-                            .then(|| rest.trim_start_matches('/').to_owned())
-                    };
-                    paths::join("", rest)
-                        .or_else(outside)
-                        .map(IncludePath::Anchored)
-                }
-                Some(_) => None,
-                None => (!path.starts_with('/') && !path.contains([':', '\0']))
-                    .then_some(IncludePath::Searched(path)),
-            },
-            None => None,
-        };
+        let path = self
+            .path(value, 0)
+            .and_then(|path| match path.strip_prefix(ROOT) {
+                Some(rest) => Some(IncludePath::Anchored(
+                    rest.strip_prefix('/')?.trim_start_matches('/').to_owned(),
+                )),
+                None if path.contains([':', '\0']) => None,
+                None if path.starts_with('/') => Some(IncludePath::Anchored(path)),
+                None => Some(IncludePath::Searched(path)),
+            });
         path.map(|path| Action::Include {
             path,
             is_required,
@@ -433,9 +371,10 @@ impl Walker {
             }
         };
         let dirname = |path: String| {
-            path.rsplit_once('/')
-                .filter(|(_, name)| !name.starts_with('.') && !name.is_empty())
-                .map(|(folder, _)| folder.to_owned())
+            let Some((folder, name)) = path.rsplit_once('/') else {
+                return (path == ROOT).then(|| format!("{ROOT}/.."));
+            };
+            (!name.starts_with('.') && !name.is_empty()).then(|| folder.to_owned())
         };
         let file = || format!("{ROOT}/{}", self.outline.source.path);
         match expression {

@@ -262,6 +262,9 @@ fn falls_through(block: &[Stmt], has_return: bool) -> bool {
         Some(Stmt::Return(_) | Stmt::Raise(_)) => false,
         Some(Stmt::While(repeat)) => !is_endless(repeat) && !has_return,
         Some(Stmt::With(with)) => falls_through(&with.body, has_return),
+        Some(Stmt::Try(attempt)) if attempt.orelse.is_empty() && attempt.finalbody.is_empty() => {
+            falls_through(&attempt.body, has_return && has_way_out(&attempt.body))
+        }
         Some(Stmt::If(choice)) => {
             let has_else = choice
                 .elif_else_clauses
@@ -281,6 +284,10 @@ fn falls_through(block: &[Stmt], has_return: bool) -> bool {
 
 /// Whether nothing but an exception ends the loop.
 pub(super) fn is_endless(repeat: &ast::StmtWhile) -> bool {
+    matches!(&*repeat.test, Expr::BooleanLiteral(test) if test.value) && !has_way_out(&repeat.body)
+}
+
+fn has_way_out(block: &[Stmt]) -> bool {
     struct WayOut(bool);
     impl StatementVisitor<'_> for WayOut {
         fn visit_stmt(&mut self, statement: &Stmt) {
@@ -289,6 +296,6 @@ pub(super) fn is_endless(repeat: &ast::StmtWhile) -> bool {
         }
     }
     let mut way_out = WayOut(false);
-    way_out.visit_body(&repeat.body);
-    matches!(&*repeat.test, Expr::BooleanLiteral(test) if test.value) && !way_out.0
+    way_out.visit_body(block);
+    way_out.0
 }

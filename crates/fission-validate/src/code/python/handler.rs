@@ -8,8 +8,8 @@ use super::{Server, entry_points, split_entry_point};
 use crate::code::finding::{Certain, Finding, entry_point_advice};
 use crate::code::infer::{Candidate, handler_files};
 use crate::code::inspection::Inspection;
-use crate::code::problem::Problem;
 use crate::code::source::is_listed;
+use crate::codes;
 use crate::field::{listing, near_miss};
 
 pub(super) fn check(inspection: &Inspection<'_>, server: Server) {
@@ -60,8 +60,9 @@ pub(super) fn check(inspection: &Inspection<'_>, server: Server) {
         return;
     };
     imports.check_imports(module, &function.imports);
+    let takes_socket = inspection.target.serves_websockets && function.required.len() == 2;
     let heading = [
-        wrong_parameters(server, attribute, function),
+        wrong_parameters(server, attribute, function).filter(|_| !takes_socket),
         never_awaited(server, attribute, function),
     ];
     for finding in heading.into_iter().flatten() {
@@ -74,10 +75,13 @@ pub(super) fn check(inspection: &Inspection<'_>, server: Server) {
     }
     if let Some(offset) = function.aborts_at {
         let help = "return a response instead";
-        let finding = Finding::new(Problem::HandlerAborts, "this fails every call", help);
+        let finding = Finding::new(codes::HANDLER_ABORTS, "this fails every call", help);
         report(finding.doubtful_if(program.habits.aborts_requests), offset);
     }
-    for (finding, offset) in wrong_results(&program, attribute, function) {
+    for (finding, offset) in wrong_results(&program, attribute, function)
+        .into_iter()
+        .filter(|_| !takes_socket)
+    {
         report(finding, offset);
     }
 }
@@ -99,7 +103,7 @@ fn unloadable_module(
         (Location::Provided, Location::File(path)) => {
             let message = format!("the runtime imports its own `{module}` instead of `{path}`");
             let finding = Finding::new(
-                Problem::EntryPointShadowed,
+                codes::ENTRY_POINT_SHADOWED,
                 message,
                 format!("rename `{path}`, and the entry point with it"),
             );
@@ -121,7 +125,7 @@ fn unloadable_module(
             let may_be_installed = inspection.target.is_source
                 && inspection.has_file("requirements.txt")
                 && module != "main";
-            Finding::new(Problem::EntryPointFileMissing, message, advice())
+            Finding::new(codes::ENTRY_POINT_FILE_MISSING, message, advice())
                 .certain(Certain::OnFissionImages)
                 .doubtful_if(
                     *location == Location::Provided
@@ -170,7 +174,7 @@ fn missing_attribute(program: &Program<'_>, module: &Outline, attribute: &str) -
         }
     };
     Finding::new(
-        Problem::EntryPointNotFound,
+        codes::ENTRY_POINT_NOT_FOUND,
         format!("`{}` does not define `{attribute}`", module.source.path),
         help,
     )
@@ -192,7 +196,7 @@ fn not_callable(name: &str, value: &Value) -> Option<Finding> {
         ),
         _ => return None,
     };
-    Some(Finding::new(Problem::EntryPointNotCallable, message, help))
+    Some(Finding::new(codes::ENTRY_POINT_NOT_CALLABLE, message, help))
 }
 
 fn undefined_name(program: &Program<'_>, module: &Outline, name: &str) -> Option<Finding> {
@@ -211,7 +215,7 @@ fn undefined_name(program: &Program<'_>, module: &Outline, name: &str) -> Option
         None => format!("import or define `{name}`"),
     };
     let message = format!("the name `{name}` is not defined");
-    Some(Finding::new(Problem::UndefinedName, message, help))
+    Some(Finding::new(codes::NAME_UNDEFINED, message, help))
 }
 
 fn wrong_results(program: &Program<'_>, name: &str, function: &Function) -> Vec<(Finding, usize)> {
@@ -227,7 +231,7 @@ fn wrong_results(program: &Program<'_>, name: &str, function: &Function) -> Vec<
         || function.exits.iter().any(|(_, refused)| refused.is_none());
     let finding = |&(offset, refused): &(usize, Option<&str>)| {
         let finding = Finding::new(
-            Problem::HandlerResult,
+            codes::HANDLER_RESULT,
             format!(
                 "`{name}` returns {}, of which Flask cannot make a response",
                 refused?
@@ -256,6 +260,10 @@ fn wrong_parameters(server: Server, name: &str, function: &Function) -> Option<F
         .chain(&function.required_keywords)
         .collect();
     let (passes, help) = match server {
+        Server::Flask if is_websocket_handler(function) => (
+            "no argument",
+            "for WebSockets, set `WSGI_FRAMEWORK` to `GEVENT` in the Environment's `runtime.container.env`",
+        ),
         Server::Flask => (
             "no argument",
             "remove the parameters, and read the request from `flask.request`",
@@ -271,7 +279,7 @@ fn wrong_parameters(server: Server, name: &str, function: &Function) -> Option<F
         (true, _) => return None,
     };
     let finding = Finding::new(
-        Problem::HandlerSignature,
+        codes::HANDLER_SIGNATURE,
         format!("the runtime passes {passes}, but `{name}` {fault}"),
         help,
     );
@@ -290,7 +298,7 @@ fn never_awaited(server: Server, name: &str, function: &Function) -> Option<Find
         Server::Fastapi => return None,
     };
     Some(Finding::new(
-        Problem::HandlerAsync,
+        codes::HANDLER_ASYNC,
         format!("`{name}` is asynchronous, and the runtime never awaits it"),
         help,
     ))

@@ -9,7 +9,7 @@ use crate::code::finding::{Certain, Finding};
 use crate::code::image::Provenance;
 use crate::code::inspection::Inspection;
 use crate::code::paths;
-use crate::code::problem::Problem;
+use crate::codes;
 
 pub(super) struct Imports<'a> {
     program: &'a Program<'a>,
@@ -73,7 +73,7 @@ impl<'a> Imports<'a> {
         };
         let Some(dotted) = finder.absolute(&importer.source.path, &import.module) else {
             let finding = Finding::new(
-                Problem::ImportNotFound,
+                codes::IMPORT_NOT_FOUND,
                 "a relative import cannot work here: the root of the code is not a package",
                 "import by full name, without the leading dots",
             );
@@ -133,7 +133,7 @@ impl<'a> Imports<'a> {
         // An installed package takes the place of a plain folder.
         let may_be_elsewhere = module.is_none() && self.may_have_more_packages();
         let message = format!("`{dotted}` has no name `{name}`");
-        Finding::new(Problem::ImportNameNotFound, message, help)
+        Finding::new(codes::IMPORT_NAME_NOT_FOUND, message, help)
             .doubtful_if(may_be_elsewhere || self.program.habits.patches_modules)
     }
 
@@ -142,22 +142,25 @@ impl<'a> Imports<'a> {
         let alters_imports = self.program.habits.alters_imports;
         let package = dotted.split('.').next().unwrap_or_default();
         let is_own = matches!(finder.locate(package), Location::File(_));
-        let may_be_installed = self.requirements.mention(package) || inspection.has_unknown_build();
+        let may_be_installed = self.requirements.mention(package);
         if (may_be_installed && !is_own) || (alters_imports && self.shipped.contains(package)) {
             return None;
         }
-        let (message, help) = if package == dotted {
-            (
-                format!("the module `{dotted}` is neither in the code nor in Fission's image"),
+        let finding = if package == dotted {
+            let message =
+                format!("the module `{dotted}` is neither in the code nor in Fission's image");
+            Finding::missing_package(
+                message,
                 packages::advice(inspection, finder.server, package),
             )
         } else {
-            (
+            let help = inspection.missing_file_advice(&format!("{}.py", dotted.replace('.', "/")));
+            Finding::new(
+                codes::IMPORT_NOT_FOUND,
                 format!("`{package}` has no module `{dotted}`"),
-                inspection.missing_file_advice(&format!("{}.py", dotted.replace('.', "/"))),
+                help,
             )
         };
-        let finding = Finding::new(Problem::ImportNotFound, message, help);
         Some(finding.doubtful_if(alters_imports || (!is_own && self.may_have_more_packages())))
     }
 }

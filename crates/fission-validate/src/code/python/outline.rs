@@ -10,8 +10,8 @@ use ruff_text_size::Ranged;
 use super::function::{Function, data_kind, is_endless};
 use super::survey::{Habits, Survey, bound_name, captured_name, last_name};
 use crate::code::finding::Finding;
-use crate::code::problem::Problem;
 use crate::code::source::{Source, is_listed};
+use crate::codes;
 
 pub(super) struct Outline {
     pub(super) source: Arc<Source>,
@@ -116,7 +116,7 @@ impl Outline {
             outline.define(statement, &survey);
             if outline.never_returns(statement) {
                 let finding = Finding::new(
-                    Problem::LoadHangs,
+                    codes::LOAD_HANGS,
                     "this runs on import and never returns, so the function never starts",
                     "move it under `if __name__ == \"__main__\":`",
                 );

@@ -3,8 +3,11 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use fission_package::decode_text_lossy;
+
 use super::Server;
 use crate::code::inspection::Inspection;
+use crate::code::paths;
 use crate::code::source::is_listed;
 
 static STANDARD_LIBRARY: LazyLock<HashSet<&str>> = LazyLock::new(|| {
@@ -46,7 +49,9 @@ pub(super) fn is_provided(server: Server, package: &str) -> bool {
         )
 }
 
-/// What the standard builder installs.
+const MOST_LISTS: usize = 32;
+
+/// What the builder installs.
 pub(super) struct Requirements {
     /// Each line that asks for something, in lower case and with `_` for `-`.
     lines: Vec<String>,
@@ -54,26 +59,38 @@ pub(super) struct Requirements {
 
 impl Requirements {
     pub(super) fn read(inspection: &Inspection<'_>) -> Self {
-        let path = "requirements.txt";
-        if !inspection.target.is_source || !inspection.has_file(path) {
-            return Self { lines: Vec::new() };
-        }
-        let Some(file) = inspection.read(path) else {
-            return Self {
-                lines: vec![String::new()],
-            };
+        // A build of the user's own may install from its script, or from any such list.
+        let command = inspection
+            .target
+            .build_command
+            .as_deref()
+            .unwrap_or_default();
+        let is_own_list = |path: &str| {
+            let name = paths::file_name(path);
+            (name.starts_with("requirements") && name.ends_with(".txt"))
+                || is_listed("pyproject.toml Pipfile setup.py", name)
+                || command
+                    .split(' ')
+                    .any(|word| paths::join("", word).as_deref() == Some(path))
         };
-        // pip honours a byte order mark, and PowerShell's `>` writes UTF-16.
-        let text = encoding_rs::UTF_8.decode(&file.bytes).0;
-        let lines = text
-            .lines()
-            .map(str::trim)
-            .filter(|line| !line.is_empty() && !line.starts_with('#'));
-        Self {
-            lines: lines
-                .map(|line| line.to_lowercase().replace('-', "_"))
-                .collect(),
+        let lists = inspection.paths().filter(|path| {
+            inspection.target.is_source
+                && (*path == "requirements.txt"
+                    || (inspection.has_unknown_build() && is_own_list(path)))
+        });
+        let mut lines = Vec::new();
+        for path in lists.take(MOST_LISTS) {
+            // pip honours a byte order mark, and PowerShell's `>` writes UTF-16.
+            let text = inspection
+                .read(path)
+                .map_or(".".into(), |file| decode_text_lossy(&file.bytes));
+            let asked = text
+                .lines()
+                .map(str::trim)
+                .filter(|line| !line.is_empty() && !line.starts_with('#'));
+            lines.extend(asked.map(|line| line.to_lowercase().replace('-', "_")));
         }
+        Self { lines }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -110,7 +127,7 @@ pub(super) fn advice(inspection: &Inspection<'_>, server: Server, package: &str)
             "python-fastapi-env"
         };
         format!("`{package}` comes with the image `ghcr.io/fission/{image}`: use that one")
-    } else if let Some(similar) = inspection.similar_path(&format!("{package}.py")) {
+    } else if let Some(similar) = similar_module(inspection, package) {
         format!(
             "the archive has `{similar}`; imports start at the archive's root, and case matters"
         )
@@ -121,4 +138,12 @@ pub(super) fn advice(inspection: &Inspection<'_>, server: Server, package: &str)
     } else {
         "ship it in the same folder and deploy that, or list it in `requirements.txt` and deploy as source".to_owned()
     }
+}
+
+/// A module or a package that is misspelt, or in another folder.
+fn similar_module<'a>(inspection: &Inspection<'a>, package: &str) -> Option<&'a str> {
+    let folder = || inspection.similar_folder(package);
+    inspection
+        .similar_path(&format!("{package}.py"))
+        .or_else(folder)
 }

@@ -1,9 +1,9 @@
 //! Parses one file, and reports what Python would refuse to compile.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use encoding_rs::{Encoding, UTF_8};
-use regex::Regex;
+use encoding_rs::Encoding;
+
 use ruff_python_ast::token::TokenKind;
 use ruff_python_ast::{PySourceType, PythonVersion};
 use ruff_python_parser::{ParseOptions, parse_unchecked};
@@ -13,15 +13,14 @@ use super::grammar;
 use super::outline::Outline;
 use crate::code::finding::{Certain, Finding};
 use crate::code::inspection::first_of_each_line;
-use crate::code::problem::Problem;
 use crate::code::source::Source;
+use crate::codes;
+use crate::syntax::pattern;
 
 const VERSION: PythonVersion = PythonVersion::PY313;
 
 /// A comment that names the encoding on the first line, or on the second if the first holds no code.
-static CODING: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(r"\A(?:[ \t\f]*(?:#.*)?\r?\n)??[ \t\f]*#.*?coding[:=][ \t]*([-_.[:alnum:]]+)").ok()
-});
+const CODING: &str = r"\A(?:[ \t\f]*(?:#.*)?\r?\n)??[ \t\f]*#.*?coding[:=][ \t]*([-_.[:alnum:]]+)";
 
 pub(super) fn parse(raw: Source) -> Outline {
     let (text, first_invalid) = match decode(&raw) {
@@ -54,7 +53,7 @@ pub(super) fn parse(raw: Source) -> Outline {
         .into_iter()
         .map(|(offset, message)| {
             Finding::new(
-                Problem::Syntax,
+                codes::SYNTAX_ERROR,
                 message,
                 "correct the syntax; the runtime is Python 3.13",
             )
@@ -67,7 +66,7 @@ pub(super) fn parse(raw: Source) -> Outline {
         .map(|error| (error.range.start().to_usize(), error));
     for (offset, error) in first_of_each_line(&source, too_new) {
         let finding = Finding::new(
-            Problem::SyntaxVersion,
+            codes::SYNTAX_UNSUPPORTED,
             error.to_string(),
             "write it in a form that Python 3.13 has",
         );
@@ -75,7 +74,7 @@ pub(super) fn parse(raw: Source) -> Outline {
     }
     if let Some(offset) = first_invalid {
         let finding = Finding::new(
-            Problem::Encoding,
+            codes::SOURCE_ENCODING,
             "this byte is not valid in the file's encoding",
             "save the file as UTF-8, or declare its encoding on the first line: `# coding: latin-1`",
         );
@@ -95,17 +94,12 @@ pub(super) fn parse(raw: Source) -> Outline {
 /// The text of a file in UTF-8 or Latin-1, and the offset in it of the first invalid byte.
 fn decode(raw: &Source) -> Result<(String, Option<usize>), Finding> {
     const HELP: &str = "save the file as UTF-8, with no `coding` comment";
-    let refused = |message| Err(Finding::new(Problem::Encoding, message, HELP));
+    let refused = |message| Err(Finding::new(codes::SOURCE_ENCODING, message, HELP));
     let text = raw.text();
-    let declared = CODING
-        .as_ref()
-        .and_then(|coding| coding.captures(&text)?.get(1));
+    let declared = pattern!(CODING).and_then(|coding| coding.captures(&text)?.get(1));
     let codec = declared.map_or("utf-8", |codec| codec.as_str());
-    let mark = Encoding::for_bom(&raw.bytes).map(|(encoding, _)| encoding);
+    let mark = Encoding::for_bom(&raw.bytes);
     match codec.to_lowercase().replace(['-', '_'], "").as_str() {
-        _ if mark.is_some_and(|mark| mark != UTF_8) => {
-            refused("the file is saved as UTF-16, which Python cannot read")
-        }
         "utf8" => {
             let invalid = str::from_utf8(raw.body()).err();
             Ok((text.to_string(), invalid.map(|error| error.valid_up_to())))

@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 
 use super::method::Method;
-use super::outline::{self, Action, Outline, Step};
+use super::outline::{self, Outline, Step};
 use crate::code::crawl::{Parser, crawl};
 use crate::code::finding::{Certain, Finding, entry_point_advice};
 use crate::code::inspection::Inspection;
 use crate::code::nesting::Comments;
 use crate::code::paths;
-use crate::code::problem::Problem;
 use crate::code::source::{Source, is_listed};
+use crate::codes;
 use crate::field::near_miss;
 
 /// What can be required with nothing shipped: the standard library, its bundled gems and the server's.
@@ -19,11 +19,24 @@ const LIBRARIES: &str = include_str!("libraries.txt");
 /// The server looks the name up on its own module, where these are found first.
 const TAKEN_NAMES: &str = "call load_vendor name";
 
+/// Text that shows a change to where files are found.
+const LOAD_PATH_HOOKS: [&str; 8] = [
+    "$LOAD",
+    "$:",
+    "$-I",
+    "gemfile",
+    "gem ",
+    "chdir",
+    "use_paths",
+    "def require",
+];
+
 struct Ruby;
 
 impl Parser for Ruby {
     type Outline = Outline;
     const COMMENTS: Comments = Comments::Hash;
+    const ENDS_LINES_AT_CR: bool = false;
     const STACK_PER_TOKEN: usize = 24 << 10;
 
     fn parse(&self, source: Source) -> Outline {
@@ -39,6 +52,7 @@ struct Program<'a> {
     /// The gems that the builder installs, written without separators.
     locked_gems: Option<String>,
     alters_load_path: bool,
+    mentions_vendor: bool,
 }
 
 pub(super) fn check(inspection: &Inspection<'_>) {
@@ -66,18 +80,25 @@ pub(super) fn check(inspection: &Inspection<'_>) {
         .is_source
         .then(|| inspection.read("Gemfile.lock"))
         .flatten();
+    let mentions = |words: &[&str]| {
+        files
+            .iter()
+            .map(|file| file.source.text())
+            .any(|text| words.iter().any(|word| text.contains(word)))
+    };
     let program = Program {
         inspection,
         vendored: inspection.paths().filter_map(vendored_feature).collect(),
         locked_gems: lock.map(|lock| squeeze(&lock.text())),
-        alters_load_path: files.iter().any(|file| file.alters_load_path),
+        alters_load_path: mentions(&LOAD_PATH_HOOKS),
+        mentions_vendor: mentions(&["vendor"]),
         files,
     };
     for file in &program.files {
         file.findings
             .iter()
             .for_each(|finding| inspection.report(finding.clone()));
-        program.run(file, None);
+        program.run(file, &file.steps, false);
     }
     if is_all_read {
         program.check_handler(inspection.entry_point().unwrap_or("handler"));
@@ -115,48 +136,63 @@ fn is_in_image(feature: &str) -> bool {
 }
 
 impl Program<'_> {
-    fn run(&self, file: &Outline, method: Option<usize>) {
-        for step in file.steps.iter().filter(|step| step.method == method) {
-            if let Some(finding) = self.problem(file, step) {
+    fn run(&self, file: &Outline, steps: &[Step], is_handler: bool) {
+        for step in steps {
+            let finding = match (step.name.as_str(), &step.argument) {
+                ("require", Some(feature)) => {
+                    self.missing_feature(&file.source.path, bare_feature(feature))
+                }
+                ("require_relative", Some(path)) => {
+                    self.missing_file(paths::parent(&file.source.path), path)
+                }
+                (name @ ("raise" | "fail" | "exit" | "abort"), _)
+                    if is_handler && !self.may_define(name) =>
+                {
+                    Some(Finding::new(
+                        codes::HANDLER_ABORTS,
+                        "this fails every call",
+                        "return a response instead",
+                    ))
+                }
+                _ => None,
+            };
+            if let Some(finding) = finding {
                 self.inspection
                     .report(finding.at(&file.source, step.offset));
             }
         }
     }
 
-    fn problem(&self, file: &Outline, step: &Step) -> Option<Finding> {
-        match &step.action {
-            Action::Require(feature) => {
-                self.missing_feature(&file.source.path, bare_feature(feature))
-            }
-            Action::RequireRelative(relative) => {
-                let folder = paths::parent(&file.source.path);
-                let outside =
-                    || paths::is_beside_archive(folder, relative).then(|| relative.clone());
-                let path = paths::join(folder, bare_feature(relative))
-                    .or_else(outside)
-                    .filter(|_| !relative.starts_with('/'))?;
-                let exists = ["rb", "so"]
-                    .iter()
-                    .any(|extension| self.inspection.has_file(&format!("{path}.{extension}")));
-                let finding = || {
-                    Finding::new(
-                        Problem::ImportNotFound,
-                        format!("`{relative}` names no file in the code"),
-                        self.inspection.missing_file_advice(&format!("{path}.rb")),
-                    )
-                };
-                (!exists).then(|| {
-                    finding().doubtful_if(self.locked_gems.is_some() && path.starts_with("vendor/"))
-                })
-            }
-            Action::Stop(name) if self.files.iter().any(|file| file.defines(name)) => None,
-            Action::Stop(_) => Some(Finding::new(
-                Problem::HandlerAborts,
-                "this fails every call",
-                "return a response instead",
-            )),
+    fn may_define(&self, name: &str) -> bool {
+        self.methods().any(|(_, method, _)| method.name == name)
+            || self
+                .files
+                .iter()
+                .any(|file| file.other_names.contains(name))
+    }
+
+    fn missing_file(&self, folder: &str, relative: &str) -> Option<Finding> {
+        let inspection = self.inspection;
+        let path = match paths::join(folder, bare_feature(relative))
+            .filter(|_| !relative.starts_with('/'))
+        {
+            Some(path) => path,
+            None if inspection.may_have_outside(folder, relative) => return None,
+            None => relative.to_owned(),
+        };
+        if ["rb", "so"]
+            .iter()
+            .any(|extension| inspection.has_file(&format!("{path}.{extension}")))
+        {
+            return None;
         }
+        let help = inspection.missing_file_advice(&format!("{path}.rb"));
+        let finding = Finding::new(
+            codes::IMPORT_NOT_FOUND,
+            format!("`{relative}` names no file in the code"),
+            help,
+        );
+        Some(finding.doubtful_if(self.locked_gems.is_some() && path.starts_with("vendor/")))
     }
 
     fn missing_feature(&self, path: &str, feature: &str) -> Option<Finding> {
@@ -165,12 +201,11 @@ impl Program<'_> {
         let is_installed = self
             .locked_gems
             .as_ref()
-            .is_some_and(|gems| gems.contains(&gem))
-            || inspection.has_unknown_build();
+            .is_some_and(|gems| gems.contains(&gem));
         if is_in_image(feature)
             || self.vendored.contains(feature)
             || is_installed
-            || feature.starts_with('/')
+            || (feature.starts_with('/') && inspection.may_have_outside("", feature))
         {
             return None;
         }
@@ -186,26 +221,20 @@ impl Program<'_> {
             None if inspection.has_file("Gemfile") && !inspection.has_file("Gemfile.lock") => "the builder installs nothing without a Gemfile.lock: run `bundle lock`".to_owned(),
             None => "list the gem in a Gemfile with its Gemfile.lock, and deploy the folder as source".to_owned(),
         };
-        let finding = Finding::new(
-            Problem::ImportNotFound,
-            format!("`{feature}` is neither on the load path nor in Fission's image"),
-            help,
-        );
+        let message = format!("`{feature}` is neither on the load path nor in Fission's image");
         // A file under `vendor`, which we do not read, may add to the load path.
-        let loads_unseen = |file: &Outline| {
-            file.defines_dynamically || file.required.iter().any(|path| path.contains("vendor"))
-        };
-        let may_be_set_up =
-            own.is_some() && inspection.has_folder("vendor") && self.files.iter().any(loads_unseen);
-        Some(finding.certain(Certain::OnCurrentImage).doubtful_if(
+        let may_be_set_up = own.is_some() && self.mentions_vendor;
+        Some(Finding::missing_package(message, help).doubtful_if(
             self.alters_load_path || may_be_set_up || (self.locked_gems.is_some() && own.is_none()),
         ))
     }
 
-    fn methods(&self) -> impl Iterator<Item = (&Outline, &Method)> {
-        self.files
-            .iter()
-            .flat_map(|file| file.methods.iter().map(move |method| (file, method)))
+    fn methods(&self) -> impl Iterator<Item = (&Outline, &Method, &[Step])> {
+        self.files.iter().flat_map(|file| {
+            file.methods
+                .iter()
+                .map(move |(method, steps)| (file, method, &steps[..]))
+        })
     }
 
     fn check_handler(&self, name: &str) {
@@ -215,12 +244,12 @@ impl Program<'_> {
             .any(|file| file.other_names.contains(name));
         let definitions: Vec<_> = self
             .methods()
-            .filter(|(_, method)| method.name == name)
+            .filter(|(_, method, _)| method.name == name)
             .collect();
         match definitions.as_slice() {
-            [(file, method), ..] if is_listed(TAKEN_NAMES, name) => {
+            [(file, method, _), ..] if is_listed(TAKEN_NAMES, name) => {
                 let finding = Finding::new(
-                    Problem::EntryPointShadowed,
+                    codes::ENTRY_POINT_SHADOWED,
                     format!("the runtime finds its own method `{name}` before yours"),
                     "rename the method, and the entry point with it",
                 );
@@ -235,8 +264,8 @@ impl Program<'_> {
                 .missing_handler(name)
                 .into_iter()
                 .for_each(|finding| self.inspection.report(finding)),
-            [(file, method)] => {
-                self.run(file, Some(method.offset));
+            [(file, method, steps)] => {
+                self.run(file, steps, true);
                 method.findings.iter().for_each(|(finding, offset)| {
                     self.inspection
                         .report(finding.clone().at(&file.source, *offset))
@@ -255,18 +284,18 @@ impl Program<'_> {
         }
         let mut callable: Vec<_> = self
             .methods()
-            .filter(|(_, method)| method.is_callable)
+            .filter(|(_, method, _)| method.is_callable)
             .collect();
         let last_part = name.rsplit(['.', ':', '#']).next().unwrap_or_default();
         if let Some(similar) = near_miss(
             last_part,
-            callable.iter().map(|(_, method)| method.name.as_str()),
+            callable.iter().map(|(_, method, _)| method.name.as_str()),
         ) {
-            callable.retain(|(_, method)| method.name == similar);
+            callable.retain(|(_, method, _)| method.name == similar);
         }
         let working: Vec<_> = callable
             .iter()
-            .map(|(_, method)| method.name.clone())
+            .map(|(_, method, _)| method.name.clone())
             .collect();
         let help = match self.inspection.entry_point() {
             Some(_) => entry_point_advice(&working, "define it with a plain `def`, outside any class or module"),
@@ -274,27 +303,20 @@ impl Program<'_> {
         };
         let finding = match name {
             "" => Finding::new(
-                Problem::EntryPointEmpty,
+                codes::ENTRY_POINT_EMPTY,
                 "the Ruby runtime has no default entry point",
                 help,
             )
             .certain(Certain::OnFissionImages),
             _ => Finding::new(
-                Problem::EntryPointNotFound,
+                codes::ENTRY_POINT_NOT_FOUND,
                 format!("no top-level method is named `{name}`"),
                 help,
             ),
         };
-        let hidden = self.files.iter().find_map(|file| {
-            Some((
-                file,
-                file.hidden.iter().find(|(found, _)| found == last_part)?.1,
-            ))
-        });
-        let place = hidden
-            .or(callable
-                .first()
-                .map(|(file, method)| (*file, method.offset)))
+        let place = callable
+            .first()
+            .map(|(file, method, _)| (*file, method.offset))
             .or(self.files.first().map(|file| (file, 0)));
         Some(match place {
             Some((file, offset)) => finding.at(&file.source, offset),
@@ -304,11 +326,11 @@ impl Program<'_> {
 
     /// Whether code that is required, but not loaded with the rest, could define the method.
     fn may_be_vendored(&self) -> bool {
-        let mut required = self.files.iter().flat_map(|file| &file.required);
         let is_unloaded = |path: &str| {
             path.ends_with(".rb") && (path.starts_with("vendor") || path.starts_with('.'))
         };
-        required.any(|feature| !is_in_image(bare_feature(feature)))
+        let requires = |file: &Outline| file.source.text().contains("require");
+        self.files.iter().any(requires)
             && (self.locked_gems.is_some() && self.methods().next().is_none()
                 || self.inspection.paths().any(is_unloaded))
     }

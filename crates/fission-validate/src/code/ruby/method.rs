@@ -4,7 +4,7 @@ use ruby_prism::{self as prism, ArrayNode, DefNode, Node, ParametersNode, Visit}
 
 use super::outline::text;
 use crate::code::finding::{Certain, Finding};
-use crate::code::problem::Problem;
+use crate::codes;
 
 const NO_TRIPLE: &str =
     "an Array is taken as a Rack response, and this is not `[status, headers, body]`";
@@ -28,7 +28,7 @@ pub(super) fn describe(definition: &DefNode<'_>) -> Method {
     let mut findings = result_findings(definition);
     findings.extend(fault.map(|fault| {
         let finding = Finding::new(
-            Problem::HandlerSignature,
+            codes::HANDLER_SIGNATURE,
             format!("`{name}` {fault}"),
             "give it no parameter, or exactly one: `context`",
         );
@@ -160,7 +160,7 @@ fn result_findings(definition: &DefNode<'_>) -> Vec<(Finding, usize)> {
         .filter_map(fault)
         .chain(results.pairs.iter().map(|offset| (NO_TRIPLE, *offset)));
     let finding = |message| {
-        Finding::new(Problem::HandlerResult, message, TRIPLE_HELP)
+        Finding::new(codes::HANDLER_RESULT, message, TRIPLE_HELP)
             .certain(Certain::OnFissionImages)
             .doubtful_if(!always_fails)
     };

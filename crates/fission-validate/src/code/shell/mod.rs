@@ -4,6 +4,8 @@ mod parser;
 mod script;
 mod words;
 
+use std::sync::Arc;
+
 use fission_types::Runtime;
 
 use super::finding::{Certain, Finding, entry_point_advice};
@@ -12,7 +14,8 @@ use super::inspection::Inspection;
 use super::language::{Language, Loading};
 use super::native::Artifact;
 use super::paths;
-use super::problem::Problem;
+use super::source::Source;
+use crate::codes;
 
 const EXTENSIONS: &str = "sh bash";
 
@@ -43,16 +46,51 @@ fn check(inspection: &Inspection<'_>) {
                 format!("the runtime runs this file with `/bin/sh`, and it is {artifact}");
             let help = "ship it in an archive, beside a script that starts it with `exec`, and make the script the entry point";
             inspection.report(
-                Finding::new(Problem::WrongArtifact, message, help)
+                Finding::new(codes::ARTIFACT_NOT_RUNNABLE, message, help)
                     .in_file(&path)
                     .certain(Certain::OnCurrentImage),
             );
         }
-        _ => inspection
-            .read_shared(&path)
-            .iter()
-            .for_each(|source| script::check(inspection, source)),
+        _ => {
+            if let Some(source) = read_script(inspection, &path) {
+                script::check(inspection, &source);
+            }
+        }
     }
+}
+
+/// The shell takes a byte order mark and a carriage return for parts of a word.
+fn read_script(inspection: &Inspection<'_>, path: &str) -> Option<Arc<Source>> {
+    let raw = inspection.read_code(path, false)?;
+    let source = Arc::new(Source::new(path, raw.body()));
+    let report = |message, help, has_doubt| {
+        inspection.report(
+            Finding::new(codes::SOURCE_ENCODING, message, help)
+                .at(&source, 0)
+                .doubtful_if(has_doubt),
+        )
+    };
+    // A `#!` line that fails as a command does no harm.
+    if raw.body() != raw.bytes && !raw.body().starts_with(b"#!") {
+        report(
+            "the byte order mark breaks the script's first line",
+            "save it as UTF-8 without one",
+            false,
+        );
+    }
+    if raw
+        .bytes
+        .split(|byte| *byte == b'\n')
+        .next()?
+        .ends_with(b"\r")
+    {
+        report(
+            "the script has CRLF line ends, so each line's last word ends in a carriage return",
+            "save it with LF line ends",
+            true,
+        );
+    }
+    Some(source)
 }
 
 fn missing_script(inspection: &Inspection<'_>, entry_point: &str) -> Finding {
@@ -62,13 +100,13 @@ fn missing_script(inspection: &Inspection<'_>, entry_point: &str) -> Finding {
     );
     if entry_point.is_empty() {
         Finding::new(
-            Problem::EntryPointEmpty,
+            codes::ENTRY_POINT_EMPTY,
             "for an archive, the binary runtime has no default entry point",
             help,
         )
     } else {
         Finding::new(
-            Problem::EntryPointFileMissing,
+            codes::ENTRY_POINT_FILE_MISSING,
             format!("the archive has no file `{entry_point}`"),
             help,
         )

@@ -8,8 +8,8 @@ use super::words::Word;
 use crate::code::finding::{Certain, Finding};
 use crate::code::inspection::Inspection;
 use crate::code::paths;
-use crate::code::problem::Problem;
 use crate::code::source::{Source, is_listed};
+use crate::codes;
 
 const BUILTINS: &str = ". : [ [[ alias bg break cd chdir command continue echo eval exec exit export false fg getopts hash help \
     history jobs kill let local printf pwd read readonly return set shift source test times trap true type ulimit umask \
@@ -33,7 +33,7 @@ pub(super) fn check(inspection: &Inspection<'_>, source: &Arc<Source>) {
         ),
         // The shell reads a command at a time, so it may have left before it meets the mistake.
         Some(Stop::Syntax { offset, message }) => {
-            let finding = Finding::new(Problem::Syntax, message, script.syntax_advice())
+            let finding = Finding::new(codes::SYNTAX_ERROR, message, script.syntax_advice())
                 .certain(Certain::OnCurrentImage);
             inspection.report(
                 finding
@@ -48,11 +48,11 @@ pub(super) fn check(inspection: &Inspection<'_>, source: &Arc<Source>) {
         && file
             .value
             .as_deref()
-            .is_some_and(|path| script.is_shipped_anywhere(path))
+            .is_some_and(|path| path.starts_with("../") || script.is_shipped_anywhere(path))
     {
         let message = format!("the shell cannot open `{}`", file.raw.escape_debug());
         inspection.report(
-            Finding::new(Problem::ImportNotFound, message, WRONG_FOLDER)
+            Finding::new(codes::IMPORT_NOT_FOUND, message, WRONG_FOLDER)
                 .at(source, file.offset)
                 .certain(Certain::OnFissionImages),
         );
@@ -73,7 +73,7 @@ pub(super) fn check(inspection: &Inspection<'_>, source: &Arc<Source>) {
             );
         } else if is_fatal {
             let finding = Finding::new(
-                Problem::HandlerAborts,
+                codes::HANDLER_ABORTS,
                 "the script always ends in failure here, which the runtime answers with 500",
                 "end it with status 0",
             );
@@ -142,7 +142,7 @@ fn sourced_from_own_folder(statements: &[Node]) -> Option<&Word> {
         [command, file, ..] if is_listed(". source", &command.raw) => Some(file).filter(|file| {
             file.value
                 .as_ref()
-                .is_some_and(|path| path.starts_with("./"))
+                .is_some_and(|path| path.starts_with("./") || path.starts_with("../"))
         }),
         _ => None,
     }
@@ -302,7 +302,7 @@ impl<'a> Script<'a> {
             None => "the runtime's PATH holds no system folder: begin the script with `PATH=/usr/bin:/bin:$PATH`".to_owned(),
         };
         Some(Finding::new(
-            Problem::CommandNotFound,
+            codes::COMMAND_NOT_FOUND,
             format!("the shell cannot run `{}`", name.escape_debug()),
             help,
         ))

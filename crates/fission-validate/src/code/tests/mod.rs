@@ -24,6 +24,14 @@ mod python;
     feature = "php",
     feature = "go"
 ))]
+mod reports;
+#[cfg(all(
+    feature = "python",
+    feature = "javascript",
+    feature = "ruby",
+    feature = "php",
+    feature = "go"
+))]
 mod robustness;
 #[cfg(feature = "ruby")]
 mod ruby;

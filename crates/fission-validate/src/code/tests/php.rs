@@ -40,7 +40,7 @@ fn syntax_is_that_of_php_8_3() {
 }
 
 #[test]
-fn includes_and_classes_must_resolve() {
+fn includes_must_resolve() {
     assert_preambles(&[
         (
             "<?php require __DIR__ . '/lib.php';",
@@ -51,11 +51,6 @@ fn includes_and_classes_must_resolve() {
             "<?php if (file_exists('lib.php')) { require 'lib.php'; }",
             "",
         ),
-        (
-            "<?php use GuzzleHttp\\{Client as Web}; $web = new Web();",
-            "E import-not-found:1",
-        ),
-        ("<?php use Monolog\\Logger; $log = new Logger('x');", ""),
         ("<?php die('no');", "E handler-aborts:1"),
     ]);
     let library = format!("<?php {HANDLER}");

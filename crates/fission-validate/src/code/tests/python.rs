@@ -72,7 +72,6 @@ fn utf_8_and_latin_1_are_decoded_as_python_does() {
         "E source-encoding:1"
     );
     assert_eq!(with(b"# caf\xE9"), "W source-encoding:1");
-    assert_eq!(with(b"\xFF\xFEx\0"), "E source-encoding:1");
 }
 
 #[test]
@@ -306,13 +305,10 @@ fn a_builder_or_another_image_puts_imports_in_doubt() {
             &code("# none"),
             &flask().with_source(true).with_build_command("./build.sh")
         ),
-        ""
+        "W import-not-found:1"
     );
     assert_eq!(
-        verdict(
-            &code("# none"),
-            &CodeTarget::new("registry.example/python-env")
-        ),
+        verdict(&code("# none"), &CodeTarget::new("fission/python-env")),
         "W import-not-found:1"
     );
 }

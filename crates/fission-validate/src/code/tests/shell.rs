@@ -18,9 +18,18 @@ fn syntax_is_that_of_busybox() {
             ("if true; then\n  echo ok", "E syntax-error:2"),
             ("echo 'ok", "E syntax-error:1"),
             ("echo ok\nexit 0\n) payload", "W syntax-error:3"),
-            ("\u{FEFF}#!/bin/sh\r\necho ok\r\n", ""),
-            ("if true; then\r\n  echo ok\r\nfi\r\n", "E syntax-error:3"),
-            ("echo ok\r\n\r\n", "E command-not-found:2"),
+            ("\u{FEFF}#!/bin/sh\necho ok\n", ""),
+            ("\u{FEFF}echo ok\n", "E source-encoding:1"),
+            ("#!/bin/sh\recho ok\r", "E source-encoding:1"),
+            ("#!/bin/sh\r\necho ok\r\n", "W source-encoding:1"),
+            (
+                "if true; then\r\n  echo ok\r\nfi\r\n",
+                "W source-encoding:1, E syntax-error:3",
+            ),
+            (
+                "echo ok\r\n\r\n",
+                "W source-encoding:1, E command-not-found:2",
+            ),
         ],
     );
 }
