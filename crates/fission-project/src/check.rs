@@ -1,13 +1,16 @@
 //! Runs the validators over a project.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use fission_package::{ArchiveRole, Code, Contents};
-use fission_types::{Diagnostic, Environment, ExecutorType, Function, Kind, Package};
+use fission_types::{Diagnostic, Environment, ExecutorType, Function, Kind, ObjectId, Package};
 use fission_validate::{Checker, CodeTarget, Document, Surroundings, codes};
 
 use crate::spec::Base;
 use crate::{DesiredObject, Project, choose_grace_periods};
+
+/// The findings for each package, environment and entry point, which many functions may share.
+type Checked = BTreeMap<(Option<ObjectId>, Option<ObjectId>, Option<String>), Vec<Diagnostic>>;
 
 impl Project {
     /// Everything that can be said with no cluster: what reading it found, and its resources,
@@ -39,7 +42,7 @@ impl Project {
         let placed =
             choose_grace_periods(self.clone().with_default_namespace(namespace), [].iter());
         let mut found = self.diagnostics().to_vec();
-        let mut surroundings = Surroundings::offline();
+        let (mut surroundings, mut noted) = (Surroundings::offline(), BTreeSet::new());
         for other in others {
             let (origin, text) = (other.source_map(), |key| {
                 other.value()["metadata"][key].as_str()
@@ -53,7 +56,9 @@ impl Project {
                 Some("ConfigMap") => surroundings.with_config_map(home, name, true),
                 _ => continue,
             };
+            // A file among the specs has its note already.
             if self.base.is_some()
+                && noted.insert(origin.file())
                 && !found
                     .iter()
                     .any(|said| said.file.as_deref() == Some(origin.file()))
@@ -151,8 +156,9 @@ impl Project {
             .objects()
             .iter()
             .filter(|object| object.manifest().kind() == Kind::Function);
+        let mut checked = BTreeMap::new();
         let mut found: Vec<_> = functions
-            .flat_map(|function| self.check_function(checker, function))
+            .flat_map(|function| self.check_function(checker, function, &mut checked))
             .collect();
         // Functions that share a package would each repeat its faults.
         let mut seen = BTreeSet::new();
@@ -167,7 +173,12 @@ impl Project {
         found
     }
 
-    fn check_function(&self, checker: &Checker, object: &DesiredObject) -> Vec<Diagnostic> {
+    fn check_function(
+        &self,
+        checker: &Checker,
+        object: &DesiredObject,
+        checked: &mut Checked,
+    ) -> Vec<Diagnostic> {
         let id = object.id();
         // The resource check reports an object that does not decode.
         let Ok(function) = object.manifest().decode::<Function>() else {
@@ -176,24 +187,34 @@ impl Project {
         if function.spec.executor() == ExecutorType::Container {
             return Vec::new();
         }
-        let found = match code_and_target(object, &function, self) {
-            Ok((code, target)) => {
-                let found = checker.check_code(&code, &target);
-                match &self.base {
-                    Some(base) => found
-                        .into_iter()
-                        .map(|diagnostic| base.relocate(diagnostic, &code))
-                        .collect(),
-                    None => found,
-                }
-            }
-            Err(why) => vec![Diagnostic::note(
-                "code-not-available",
-                format!("its code was not checked: {why}"),
-            )],
-        };
+        let manifest = object.manifest();
+        let key = (
+            manifest.package_id(),
+            manifest.environment_id(),
+            function.spec.package.entry_point.clone(),
+        );
+        let found =
+            checked
+                .entry(key)
+                .or_insert_with(|| match code_and_target(object, &function, self) {
+                    Ok((code, target)) => {
+                        let found = checker.check_code(&code, &target);
+                        match &self.base {
+                            Some(base) => found
+                                .into_iter()
+                                .map(|diagnostic| base.relocate(diagnostic, &code))
+                                .collect(),
+                            None => found,
+                        }
+                    }
+                    Err(why) => vec![Diagnostic::note(
+                        "code-not-available",
+                        format!("its code was not checked: {why}"),
+                    )],
+                });
         found
-            .into_iter()
+            .iter()
+            .cloned()
             .map(|diagnostic| object.locate(diagnostic.with_object(id.clone())))
             .collect()
     }

@@ -1,6 +1,7 @@
 //! The state of one check: the files, the target, and what has been found.
 
-use std::collections::HashSet;
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -38,6 +39,8 @@ pub(super) struct Inspection<'a> {
     has_unknown_build: AtomicBool,
     bytes_read: AtomicU64,
     folders: OnceLock<HashSet<String>>,
+    /// The index among the entries of the shortest path that ends in each file name.
+    by_name: OnceLock<HashMap<String, usize>>,
     findings: Mutex<Vec<Finding>>,
 }
 
@@ -59,6 +62,7 @@ impl<'a> Inspection<'a> {
             has_unknown_build: AtomicBool::new(target.has_custom_build()),
             bytes_read: AtomicU64::new(0),
             folders: OnceLock::new(),
+            by_name: OnceLock::new(),
             findings: Mutex::default(),
         }
     }
@@ -94,6 +98,23 @@ impl<'a> Inspection<'a> {
                 .collect()
         };
         self.contents.shape() != Shape::File && self.folders.get_or_init(folders).contains(path)
+    }
+
+    /// A file with the same name as that of `path`, in any folder.
+    pub(super) fn namesake(&self, path: &str) -> Option<&'a str> {
+        let index = || {
+            let mut files: Vec<_> = self.paths().enumerate().collect();
+            files.sort_by_key(|(_, path)| Reverse(path.len()));
+            files
+                .into_iter()
+                .map(|(index, path)| (paths::file_name(path).to_owned(), index))
+                .collect()
+        };
+        let index = *self
+            .by_name
+            .get_or_init(index)
+            .get(paths::file_name(path))?;
+        Some(self.contents.entries().get(index)?.path())
     }
 
     /// The one folder that holds everything, as when a folder itself was zipped. Finder adds one of its own.
@@ -149,16 +170,9 @@ impl<'a> Inspection<'a> {
         if self.is_flooded() {
             return None;
         }
-        let own_files = || {
-            self.paths()
-                .filter(|candidate| !candidate.contains("node_modules/"))
-        };
-        let is_namesake = |candidate: &&str| paths::file_name(candidate) == paths::file_name(path);
-        let found = near_miss(path, own_files()).or_else(|| {
-            own_files()
-                .filter(is_namesake)
-                .min_by_key(|found| found.len())
-        });
+        let is_own = |candidate: &&str| !candidate.contains("node_modules/");
+        let found =
+            near_miss(path, self.paths().filter(is_own)).or(self.namesake(path).filter(is_own));
         found.filter(|_| self.lone_file().is_none())
     }
 

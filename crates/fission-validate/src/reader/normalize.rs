@@ -120,6 +120,9 @@ fn unknown_key(
             Severity::Error,
             "start an object after `---`, with no indentation".to_owned(),
         ),
+        None if parent.is_empty() && members.parents_of(key).contains(&"spec") => {
+            (Severity::Error, "indent it under `spec`".to_owned())
+        }
         // Old releases of the CLI wrote blank keys that Fission has since dropped.
         None if !Field::root(value).is_set() => (Severity::Note, "remove it".to_owned()),
         None => (

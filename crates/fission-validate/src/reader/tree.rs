@@ -12,6 +12,7 @@ use super::source_map::Place;
 use super::text::{Section, SourceText};
 use super::{Position, ReadLimits, scalar};
 use crate::codes;
+use crate::field::Field;
 
 type Built<T> = Result<T, Box<Diagnostic>>;
 
@@ -264,7 +265,12 @@ impl<'a> TreeBuilder<'a> {
                 continue;
             }
             if !written_keys.insert(key.clone()) && mapping.value[&key] != child.value {
-                self.report_repeat(&key, key_position, is_item.then_some(depth));
+                self.report_repeat(
+                    &key,
+                    &mapping.value[&key],
+                    key_position,
+                    is_item.then_some(depth),
+                );
             }
             mapping.insert(key, child);
         }
@@ -347,7 +353,13 @@ impl<'a> TreeBuilder<'a> {
             .into())
     }
 
-    fn report_repeat(&mut self, key: &str, position: Position, item_depth: Option<usize>) {
+    fn report_repeat(
+        &mut self,
+        key: &str,
+        hidden: &Value,
+        position: Position,
+        item_depth: Option<usize>,
+    ) {
         let (severity, help) = match item_depth {
             Some(0) => (
                 Severity::Error,
@@ -357,6 +369,9 @@ impl<'a> TreeBuilder<'a> {
                 Severity::Error,
                 "start each item of the list with `-`, or remove one of the keys",
             ),
+            None if Field::root(hidden).count() > 0 => {
+                (Severity::Error, "join the two under one key")
+            }
             None => (Severity::Warning, "remove one of them"),
         };
         let message = format!("`{key}` is repeated, which hides its earlier value");

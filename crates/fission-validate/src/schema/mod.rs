@@ -108,15 +108,19 @@ impl Members {
         near_miss(&word, names()).or_else(|| names().rfind(is_drawn_out))
     }
 
-    /// What to do about a key that is not one of these, given which of them the object has.
-    pub(crate) fn advice(&self, unknown: &str, is_present: impl Fn(&str) -> bool) -> String {
-        let holds_it = |member: &Member| matches!(&member.shape, Shape::Object(inner) if inner.find_in_any_case(unknown).is_some());
-        let mut parents: Vec<_> = self
-            .0
+    /// Those of these that take `key` themselves.
+    pub(crate) fn parents_of(&self, key: &str) -> Vec<&str> {
+        let holds_it = |member: &Member| matches!(&member.shape, Shape::Object(inner) if inner.find_in_any_case(key).is_some());
+        self.0
             .iter()
             .filter(|(_, member)| holds_it(member))
             .map(|(name, _)| name.as_str())
-            .collect();
+            .collect()
+    }
+
+    /// What to do about a key that is not one of these, given which of them the object has.
+    pub(crate) fn advice(&self, unknown: &str, is_present: impl Fn(&str) -> bool) -> String {
+        let mut parents = self.parents_of(unknown);
         if parents.iter().any(|name| is_present(name)) {
             parents.retain(|name| is_present(name));
         }

@@ -29,6 +29,8 @@ fn a_document_that_was_meant_to_be_applied_is_an_error() {
             "repeated-key",
         ),
         (indented, "unknown-field"),
+        (format!("{ROUTE}host: a.example"), "unknown-field"),
+        (format!("{PACKAGE}  deployment: {{url: a}}"), "repeated-key"),
         (
             "kind: DeploymentConfig\nname: shop\nuid: other".into(),
             "deployment-config-duplicate",

@@ -22,6 +22,10 @@ const DEPENDENCY_KEYS: [&str; 4] = [
     "peerDependencies",
 ];
 
+const HOOKED_EXTENSIONS: [&str; 8] = [
+    ".ts", ".tsx", ".jsx", ".coffee", ".cjs", ".json5", ".yaml", ".yml",
+];
+
 pub(super) struct Loader<'a> {
     program: &'a Program<'a>,
     inspection: &'a Inspection<'a>,
@@ -214,10 +218,13 @@ impl<'a> Loader<'a> {
             _ => self.inspection.missing_file_advice(path),
         };
         // A package can teach `require` another extension.
-        let is_namesake = |file| paths::without_extension(file).trim_end_matches("/index") == path;
+        let has_source = |end: &&str| {
+            self.inspection.has_file(&format!("{path}{end}"))
+                || self.inspection.has_file(&format!("{path}/index{end}"))
+        };
         let may_be_hooked = self.loads_opaque_code
             && request.via == Via::Require
-            && self.inspection.paths().any(is_namesake);
+            && HOOKED_EXTENSIONS.iter().any(has_source);
         let message = format!("`{specifier}` names no file in the code");
         // An image of the user's own may hold anything, anywhere.
         let certain = if specifier.starts_with('/') {

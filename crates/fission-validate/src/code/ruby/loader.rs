@@ -137,6 +137,10 @@ fn is_in_image(feature: &str) -> bool {
 
 impl Program<'_> {
     fn run(&self, file: &Outline, steps: &[Step], is_handler: bool) {
+        let stops: Vec<_> = ["raise", "fail", "exit", "abort"]
+            .into_iter()
+            .filter(|name| is_handler && !self.may_define(name))
+            .collect();
         for step in steps {
             let finding = match (step.name.as_str(), &step.argument) {
                 ("require", Some(feature)) => {
@@ -145,15 +149,11 @@ impl Program<'_> {
                 ("require_relative", Some(path)) => {
                     self.missing_file(paths::parent(&file.source.path), path)
                 }
-                (name @ ("raise" | "fail" | "exit" | "abort"), _)
-                    if is_handler && !self.may_define(name) =>
-                {
-                    Some(Finding::new(
-                        codes::HANDLER_ABORTS,
-                        "this fails every call",
-                        "return a response instead",
-                    ))
-                }
+                (name, _) if stops.contains(&name) => Some(Finding::new(
+                    codes::HANDLER_ABORTS,
+                    "this fails every call",
+                    "return a response instead",
+                )),
                 _ => None,
             };
             if let Some(finding) = finding {
@@ -209,10 +209,8 @@ impl Program<'_> {
         {
             return None;
         }
-        let file_name = format!("{}.rb", paths::file_name(feature));
         let own = inspection
-            .paths()
-            .find(|path| paths::file_name(path) == file_name)
+            .namesake(&format!("{feature}.rb"))
             .filter(|_| inspection.lone_file().is_none());
         let help = match own {
             Some(_) if self.alters_load_path => return None,

@@ -58,7 +58,7 @@ pub(super) fn check(inspection: &Inspection<'_>, source: &Arc<Source>) {
         );
     }
     // In another language every line would be reported.
-    let is_foreign = script.foreign_interpreter().is_some();
+    let is_foreign = script.foreign_interpreter.is_some();
     for command in &script.commands {
         let is_fatal = fatal.is_some_and(|fatal| fatal.offset == command.offset);
         if let Some(finding) = script
@@ -154,7 +154,9 @@ fn is_failure(status: &Word) -> bool {
 
 struct Script<'a> {
     inspection: &'a Inspection<'a>,
-    source: &'a Source,
+    /// The other language that its `#!` line names.
+    foreign_interpreter: Option<&'a str>,
+    has_carriage_returns: bool,
     commands: Vec<&'a Word>,
     functions: HashSet<&'a str>,
     sets_path: bool,
@@ -174,7 +176,8 @@ impl<'a> Script<'a> {
         });
         let mut script = Self {
             inspection,
-            source,
+            foreign_interpreter: source.interpreter().filter(|name| !name.ends_with("sh")),
+            has_carriage_returns: source.bytes.contains(&b'\r'),
             commands: descendants(statements).filter_map(program).collect(),
             functions: functions.collect(),
             sets_path: descendants(statements).any(may_set_path),
@@ -195,21 +198,13 @@ impl<'a> Script<'a> {
     }
 
     fn is_shipped_anywhere(&self, name: &str) -> bool {
-        self.inspection
-            .paths()
-            .any(|path| paths::file_name(path) == paths::file_name(name))
-    }
-
-    fn foreign_interpreter(&self) -> Option<&str> {
-        self.source
-            .interpreter()
-            .filter(|name| !name.ends_with("sh"))
+        self.inspection.namesake(name).is_some()
     }
 
     fn syntax_advice(&self) -> String {
-        match self.foreign_interpreter() {
+        match self.foreign_interpreter {
             Some(name) => format!("the runtime ignores the `#!` line and runs `/bin/sh`: use an environment for {name}"),
-            None if self.source.bytes.contains(&b'\r') => "save the file with LF line endings".to_owned(),
+            None if self.has_carriage_returns => "save the file with LF line endings".to_owned(),
             None => "correct the syntax; the runtime runs BusyBox's `sh`, which has no arrays, `<<<` or `for ((`".to_owned(),
         }
     }
@@ -293,7 +288,7 @@ impl<'a> Script<'a> {
             .filter(|_| self.inspection.has_file(name));
         let is_shipped_anywhere = || self.is_shipped_anywhere(name);
         let help = match shipped {
-            _ if self.foreign_interpreter().is_some() || name.ends_with('\r') && !name.contains("#!") => self.syntax_advice(),
+            _ if self.foreign_interpreter.is_some() || name.ends_with('\r') && !name.contains("#!") => self.syntax_advice(),
             _ if is_listed(ABSENT_PROGRAMS, paths::file_name(name)) && !is_shipped_anywhere() => "the image does not have it: ship a static build in the archive, or use an image of your own".to_owned(),
             _ if name.starts_with("./") && !self.changes_folder && is_shipped_anywhere() => WRONG_FOLDER.to_owned(),
             _ if name.contains('/') || self.sets_path => return None,
