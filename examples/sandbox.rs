@@ -1,82 +1,12 @@
 //! Runs a local stand-in for a Fission cluster until it is interrupted.
 
 mod common;
-
-use std::path::PathBuf;
-use std::process::ExitCode;
+#[path = "commands/sandbox.rs"]
+mod sandbox;
 
 use common::outcome;
-use common::say::say;
-use fission_sdk::Result;
-use fission_sdk::sandbox::Sandbox;
-use fission_sdk::types::Release;
-use serde_json::json;
-
-/// Runs a local stand-in for a Fission cluster until SIGINT or SIGTERM.
-///
-/// When ready it prints one line of JSON: a kubeconfig, the router's address and credentials, and
-/// the variables that another process needs. Functions run as local processes with your rights.
-#[derive(Debug, clap::Parser)]
-#[command(name = "sandbox", version)]
-struct Arguments {
-    /// The release to behave as: v1.22.0 to v1.27.0, or main
-    #[arg(long, value_name = "RELEASE", default_value_t)]
-    fission: Release,
-    /// A folder with kube-apiserver and etcd [default: an API in memory]
-    #[arg(long, value_name = "DIR")]
-    kube_bin: Option<PathBuf>,
-    /// A folder with that release's CRDs [default: the SDK's own]
-    #[arg(long, value_name = "DIR")]
-    crds: Option<PathBuf>,
-    /// A namespace to create and serve beside `default`; repeatable
-    #[arg(long, value_name = "NAME")]
-    namespace: Vec<String>,
-    /// Report a failure as JSON too
-    #[arg(long)]
-    json: bool,
-}
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> ExitCode {
-    let arguments: Arguments = outcome::parse();
-    // The signals are caught from the start. One ends `serve`, whose sandbox cleans up as it is dropped.
-    let ending = match common::signals::catch() {
-        Ok(mut signal) => tokio::select! {
-            () = signal() => Ok(()),
-            failure = serve(&arguments) => failure,
-        },
-        Err(error) => Err(error),
-    };
-    match ending {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => outcome::failure(&error, arguments.json),
-    }
-}
-
-/// Returns only if the sandbox cannot start.
-async fn serve(arguments: &Arguments) -> Result<()> {
-    let mut builder = Sandbox::builder().with_release(arguments.fission);
-    if let Some(folder) = &arguments.kube_bin {
-        say!("Starting etcd and kube-apiserver");
-        builder = builder.with_kube_bin(folder);
-    }
-    if let Some(folder) = &arguments.crds {
-        builder = builder.with_crds(folder);
-    }
-    let sandbox = builder.start().await?;
-    for namespace in &arguments.namespace {
-        sandbox.add_namespace(namespace, true).await?;
-    }
-    outcome::print_json(&json!({
-        "kubeconfig": sandbox.kubeconfig().to_string_lossy(),
-        "router_url": sandbox.router_url(),
-        "username": sandbox.username(),
-        "password": sandbox.password(),
-        "env": sandbox.env(),
-    }));
-    say!(
-        "A sandbox of Fission {} is ready. It runs functions as you, without isolation. Ctrl-C stops it.",
-        sandbox.release()
-    );
-    std::future::pending().await
+async fn main() -> std::process::ExitCode {
+    outcome::exit(sandbox::run(&outcome::parse()).await)
 }

@@ -21,6 +21,7 @@ pub struct Code {
     input: Input,
     zipped: bool,
     folders: Vec<(String, PathBuf)>,
+    dependencies: Vec<(String, PathBuf)>,
     ignore_rules: Vec<String>,
     excluded: Vec<PathBuf>,
     expected: Vec<String>,
@@ -44,6 +45,7 @@ impl Code {
             input,
             zipped: false,
             folders: Vec::new(),
+            dependencies: Vec::new(),
             ignore_rules: Vec::new(),
             excluded: Vec::new(),
             expected: Vec::new(),
@@ -102,6 +104,18 @@ impl Code {
     #[must_use]
     pub fn with_folder(mut self, path: impl Into<String>, on_disk: impl Into<PathBuf>) -> Self {
         self.folders.push((path.into(), on_disk.into()));
+        self
+    }
+
+    /// As [`with_folder`](Self::with_folder), for a folder that a package manager has filled. No
+    /// ignore rule or guard applies in it, and only caches such as `__pycache__` stay out.
+    #[must_use]
+    pub fn with_dependencies(
+        mut self,
+        path: impl Into<String>,
+        on_disk: impl Into<PathBuf>,
+    ) -> Self {
+        self.dependencies.push((path.into(), on_disk.into()));
         self
     }
 
@@ -169,6 +183,9 @@ impl Code {
         for (path, on_disk) in &self.folders {
             walk.add_given(path, on_disk)?;
         }
+        for (path, on_disk) in &self.dependencies {
+            walk.add_dependencies(path, on_disk)?;
+        }
         let in_memory = |(path, bytes): (&String, &Bytes)| {
             Listed::given(path, Blob::memory(bytes.clone()), &rules.below(path))
         };
@@ -200,11 +217,15 @@ impl Code {
             return self.ready_zip(whole, inside, [&rules, &outside], &walk);
         }
         guards::refuse_other_archives(&whole)?;
-        if self.zipped || !self.folders.is_empty() {
+        if self.zipped || self.has_additions() {
             return self.zip_of(vec![whole], &walk);
         }
         guards::refuse_credentials(std::slice::from_ref(&whole))?;
         Ok(Contents::untouched(whole, None, limits))
+    }
+
+    fn has_additions(&self) -> bool {
+        !self.folders.is_empty() || !self.dependencies.is_empty()
     }
 
     /// A ready zip keeps its bytes, unless it would leak something or not unpack as it was meant to.
@@ -227,7 +248,7 @@ impl Code {
             _ if entry.is_link => Some(format!("with a copy for the link {}", entry.path)),
             _ => from_windows.then(|| "with `/` between folders".to_owned()),
         });
-        if reason.is_none() && self.folders.is_empty() {
+        if reason.is_none() && !self.has_additions() {
             guards::refuse_credentials(&entries)?;
             return Ok(Contents::untouched(whole, Some(entries), &self.limits));
         }

@@ -40,6 +40,8 @@ pub(crate) struct Rules {
     own: Option<(Arc<Gitignore>, String)>,
     /// The nearest first.
     files: Vec<(Arc<Gitignore>, String)>,
+    /// A package manager chose the files, so rules and guards have no say.
+    is_installed: bool,
 }
 
 impl Rules {
@@ -48,8 +50,15 @@ impl Rules {
         let parsed = (!lines.is_empty()).then(|| parse(&"ignore rule", &lines.join("\n")));
         Ok(Self {
             own: parsed.transpose()?.map(|rules| (rules, String::new())),
-            files: Vec::new(),
+            ..Self::default()
         })
+    }
+
+    pub(crate) fn for_dependencies() -> Self {
+        Self {
+            is_installed: true,
+            ..Self::default()
+        }
     }
 
     /// The rules for `path` inside this folder.
@@ -85,7 +94,7 @@ impl Rules {
     /// Adds the ignore file of `folder`, if it has one.
     pub(crate) fn add_from(&mut self, folder: &Path) -> Result<()> {
         let file = folder.join(IGNORE_FILE);
-        if file.symlink_metadata().is_err() {
+        if self.is_installed || file.symlink_metadata().is_err() {
             return Ok(());
         }
         // Passing over a broken link or a pipe would ship all that the rules were meant to keep out.
@@ -102,6 +111,13 @@ impl Rules {
 
     /// The nearest rule that matches this place decides, and else its `name`.
     pub(crate) fn verdict(&self, name: &str, is_folder: bool) -> Verdict {
+        if self.is_installed {
+            return if comes_and_goes(name) || name == "node_gyp_bins" {
+                Verdict::Clutter
+            } else {
+                Verdict::Insisted
+            };
+        }
         let all = self.own.iter().chain(&self.files);
         let mut matches = all.map(|(rules, way)| rules.matched(way, is_folder));
         match matches.find(|found| !found.is_none()) {

@@ -92,6 +92,12 @@ impl<'a> Walk<'a> {
         self.read_folder(&name, real, rules, Verdict::Given)
     }
 
+    pub(crate) fn add_dependencies(&mut self, name: &str, folder: &Path) -> Result<()> {
+        let (name, real) = (names::folder_path(name)?, real_path(folder)?);
+        self.bounds = self.bounds_of(&real);
+        self.read_folder(&name, real, Rules::for_dependencies(), Verdict::Given)
+    }
+
     /// Adds a file or folder, unless the rules leave out it or a folder above it.
     pub(crate) fn add_selected(&mut self, name: &str, path: &Path) -> Result<()> {
         let place = resolve_parent(path).map_or_else(|| real_path(path), Ok)?;

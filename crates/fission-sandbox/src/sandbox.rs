@@ -154,6 +154,11 @@ impl Sandbox {
         &self.storage_url
     }
 
+    /// Where Prometheus can scrape the router's counters of calls. It ends in `/metrics`.
+    pub fn metrics_url(&self) -> String {
+        format!("http://{}/metrics", self.servers.metrics)
+    }
+
     /// The name with which to log in to the router.
     pub fn username(&self) -> &str {
         USERNAME
@@ -296,13 +301,17 @@ impl Sandbox {
             .for_each(|fault| fault.release());
     }
 
-    /// Closes every connection to a service, and for `downtime` each new one. No state is lost.
+    /// Closes every connection to a service, and for `downtime` each new one. No state is lost,
+    /// but for the router's metrics.
     ///
     /// They are closed when this returns. For [`Service::Kubernetes`] that ends watches, followed
     /// logs and port-forwards.
     pub async fn restart(&self, service: Service, downtime: Duration) {
         if let Some((_, switch)) = self.servers.ports.get(&service) {
             switch.restart(downtime).await;
+        }
+        if service == Service::Router {
+            std::mem::take(&mut *self.servers.fission.metrics.lock());
         }
     }
 

@@ -12,6 +12,7 @@ pub(crate) struct Settings {
     pub(crate) release: Release,
     pub(crate) kube_bin: Option<PathBuf>,
     pub(crate) crds: Option<PathBuf>,
+    pub(crate) router_port: u16,
     pub(crate) has_router_login: bool,
     has_signatures: bool,
     pub(crate) has_async_calls: bool,
@@ -30,6 +31,7 @@ impl Default for Settings {
             release: Release::default(),
             kube_bin: None,
             crds: None,
+            router_port: 0,
             has_router_login: true,
             has_signatures: true,
             has_async_calls: true,
@@ -93,6 +95,12 @@ impl SandboxBuilder {
     /// They must be those of the [release](Self::with_release), though they may add fields.
     pub fn with_crds(mut self, folder: impl Into<PathBuf>) -> Self {
         self.0.crds = Some(folder.into());
+        self
+    }
+
+    /// The loopback port of the public router. By default it takes any that is free.
+    pub fn with_router_port(mut self, port: u16) -> Self {
+        self.0.router_port = port;
         self
     }
 

@@ -1,11 +1,13 @@
 //! Putting the servers of a sandbox together.
 
 use std::collections::HashMap;
+use std::future::ready;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use fission_types::{Release, Result};
+use tokio_rustls::TlsAcceptor;
 
 use crate::fission::Fission;
 use crate::kubernetes::{
@@ -21,6 +23,7 @@ pub(crate) struct Servers {
     pub(crate) fission: Arc<Fission>,
     pub(crate) front: Arc<Front>,
     pub(crate) traffic: Arc<Traffic>,
+    pub(crate) metrics: SocketAddr,
     pub(crate) ports: HashMap<Service, (SocketAddr, Arc<Switch>)>,
 }
 
@@ -31,58 +34,44 @@ impl Servers {
             Some(folder) => Definitions::read(folder, settings.release)?,
             None => Definitions::own(settings.release),
         };
+        let release = settings.release;
         let server: Arc<dyn ApiServer> = match &settings.kube_bin {
-            Some(folder) => Arc::new(
-                RealApi::start(
-                    folder,
-                    settings.release,
-                    &definitions,
-                    &identity,
-                    &workspace,
-                )
-                .await?,
-            ),
-            None => Arc::new(MemoryApi::new(settings.release, &definitions)),
+            Some(bin) => {
+                Arc::new(RealApi::start(bin, release, &definitions, &identity, &workspace).await?)
+            }
+            None => Arc::new(MemoryApi::new(release, &definitions)),
         };
-        let listener = Listener::bind()?;
-        let kubelet = Arc::new(Kubelet::new(Arc::clone(&listener.switch)));
-        let front = Arc::new(Front::new(
+        let (api, router) = (Listener::bind(0)?, Listener::bind(settings.router_port)?);
+        let mut metrics = Listener::bind(0)?;
+        metrics.switch = Arc::clone(&router.switch);
+        let kubelet = Arc::new(Kubelet::new(Arc::clone(&api.switch)));
+        let front = Front::new(
             Arc::clone(&server),
             Arc::clone(&kubelet),
-            listener.address,
+            api.address,
             &identity,
-        ));
-        let fission = Fission::new(
-            settings,
-            Cluster::new(server),
-            kubelet,
-            workspace,
-            identity.client()?,
         );
+        let (cluster, client) = (Cluster::new(server), identity.client()?);
+        let fission = Fission::new(settings, cluster, kubelet, workspace, client);
         let mut servers = Self {
-            fission,
-            front,
+            fission: Arc::clone(&fission),
+            front: Arc::new(front),
             traffic: Arc::default(),
+            metrics: metrics.address,
             ports: HashMap::new(),
         };
-        servers.serve_kubernetes(listener, &identity)?;
-        let mut services = vec![Service::Storage, Service::Router];
-        services.extend(
-            servers
-                .fission
-                .is_from(Release::V1_23)
-                .then_some(Service::InternalRouter),
-        );
-        let addresses: Result<Vec<_>> = services
-            .into_iter()
-            .map(|service| Ok((service, servers.serve_fission(service)?)))
-            .collect();
-        servers
-            .fission
-            .install(&addresses?)
-            .await
-            .map_err(cannot("install Fission's objects"))?;
-        servers.fission.start_controllers(&definitions);
+        let mut services = vec![servers.serve(Service::Router, router, None)];
+        services.push(servers.serve(Service::Storage, Listener::bind(0)?, None));
+        if release >= Release::V1_23 {
+            services.push(servers.serve(Service::InternalRouter, Listener::bind(0)?, None));
+        }
+        servers.serve(Service::Kubernetes, api, Some(identity.acceptor()?));
+        let installed = fission.install(&services, metrics.address).await;
+        installed.map_err(cannot("install Fission's objects"))?;
+        fission.start_controllers(&definitions);
+        metrics.serve(None, move |request| {
+            ready(Ok(fission.serve_metrics(&request)))
+        });
         Ok(servers)
     }
 
@@ -96,16 +85,25 @@ impl Servers {
             .map_err(cannot("write a kubeconfig"))
     }
 
-    fn serve_kubernetes(&mut self, listener: Listener, identity: &Identity) -> Result<()> {
-        self.ports.insert(
-            Service::Kubernetes,
-            (listener.address, Arc::clone(&listener.switch)),
+    fn serve(
+        &mut self,
+        service: Service,
+        listener: Listener,
+        tls: Option<TlsAcceptor>,
+    ) -> (Service, SocketAddr) {
+        let address = listener.address;
+        (self.ports).insert(service, (address, Arc::clone(&listener.switch)));
+        let parts = (
+            Arc::clone(&self.traffic),
+            Arc::clone(&self.front),
+            Arc::clone(&self.fission),
         );
-        let (traffic, front) = (Arc::clone(&self.traffic), Arc::clone(&self.front));
-        let fission = Arc::clone(&self.fission);
-        listener.serve(Some(identity.acceptor()?), move |request| {
-            let (front, fission) = (Arc::clone(&front), Arc::clone(&fission));
-            Arc::clone(&traffic).observe(Service::Kubernetes, request, |request| async move {
+        listener.serve(tls, move |request| {
+            let (traffic, front, fission) = parts.clone();
+            traffic.observe(service, request, move |request| async move {
+                if service != Service::Kubernetes {
+                    return fission.handle(service, request).await;
+                }
                 let edited = fission.edited_by(&request);
                 let response = front.handle(request).await;
                 if let Some(object) = edited {
@@ -114,21 +112,6 @@ impl Servers {
                 response
             })
         });
-        Ok(())
-    }
-
-    fn serve_fission(&mut self, service: Service) -> Result<SocketAddr> {
-        let listener = Listener::bind()?;
-        let address = listener.address;
-        self.ports
-            .insert(service, (address, Arc::clone(&listener.switch)));
-        let (traffic, fission) = (Arc::clone(&self.traffic), Arc::clone(&self.fission));
-        listener.serve(None, move |request| {
-            let fission = Arc::clone(&fission);
-            Arc::clone(&traffic).observe(service, request, move |request| {
-                fission.handle(service, request)
-            })
-        });
-        Ok(address)
+        (service, address)
     }
 }

@@ -38,11 +38,18 @@ pub(crate) fn json_reply(status: u16, body: &Value) -> Response {
     typed_reply(status, "application/json", body.to_string())
 }
 
-/// Passes on the reply of a server behind the sandbox, as it arrives.
-pub(crate) fn relayed(upstream: reqwest::Response) -> Response {
-    let mut response = http::Response::from(upstream).map(Body::new);
+/// Passes a request to a server behind the sandbox, and its reply back as it arrives.
+pub(crate) async fn relay(
+    client: &reqwest::Client,
+    origin: &str,
+    request: http::Request<Bytes>,
+) -> reqwest::Result<Response> {
+    let (parts, body) = request.into_parts();
+    let url = format!("{origin}{}", path_and_query(&parts.uri));
+    let request = client.request(parts.method, url).headers(parts.headers);
+    let mut response = http::Response::from(request.body(body).send().await?).map(Body::new);
     drop_hop_headers(response.headers_mut());
-    response
+    Ok(response)
 }
 
 /// Removes the headers that describe one connection, before a message moves to another.

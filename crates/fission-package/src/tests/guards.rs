@@ -337,3 +337,19 @@ fn code_beyond_the_size_limit_is_refused_before_it_is_read() {
     let scanned = crate::scan::entries(&files, &Limits::default().with_threads(1));
     assert_fails(scanned, ErrorKind::LimitExceeded, "larger than");
 }
+
+#[test]
+fn installed_dependencies_are_shipped_whole() {
+    let root = folder(&[
+        ("tls/test.key", KEY),
+        ("tls/.fissionignore", "*"),
+        ("tls/a.log", ""),
+        ("tls/__pycache__/a", ""),
+    ]);
+    let code = Code::bytes("main.py", "1").with_ignore_rules(["*.log"]);
+    let contents = code.with_dependencies("", root.path()).scan().unwrap();
+    assert_eq!(
+        paths(&contents),
+        ["main.py", "tls/.fissionignore", "tls/a.log", "tls/test.key"]
+    );
+}

@@ -16,6 +16,7 @@ use crate::support::random_suffix;
 use crate::traffic::Service;
 
 pub(crate) const INSTALL_NAMESPACE: &str = "fission";
+const METRICS_PORT: u16 = 8080;
 const DEPLOYMENTS: [&str; 4] = ["router", "storagesvc", "executor", "buildermgr"];
 
 fn labels(deployment: &str) -> Value {
@@ -46,7 +47,11 @@ fn exposure(service: Service) -> (&'static str, &'static str, Value, u16) {
 }
 
 impl Fission {
-    pub(crate) async fn install(&self, services: &[(Service, SocketAddr)]) -> Result<(), Refusal> {
+    pub(crate) async fn install(
+        &self,
+        services: &[(Service, SocketAddr)],
+        metrics: SocketAddr,
+    ) -> Result<(), Refusal> {
         for namespace in ["default", "kube-system", INSTALL_NAMESPACE] {
             self.add_namespace(namespace, false).await?;
         }
@@ -57,7 +62,8 @@ impl Fission {
                 .map(|(service, _)| self.install_service(*service)),
         )
         .await?;
-        try_join_all(DEPLOYMENTS.map(|name| self.install_deployment(name, services))).await?;
+        try_join_all(DEPLOYMENTS.map(|name| self.install_deployment(name, services, metrics)))
+            .await?;
         let Self { settings, .. } = self;
         let features = format!(
             "auth:\n  enabled: {}\n  authUriPath: {LOGIN_PATH}\n  jwtExpiryTime: {}\n  jwtIssuer: fission\n",
@@ -169,6 +175,7 @@ impl Fission {
         &self,
         name: &str,
         services: &[(Service, SocketAddr)],
+        metrics: SocketAddr,
     ) -> Result<(), Refusal> {
         let mut pod = json!({"metadata": {"labels": labels(name)}, "spec": self.pod_spec(name)});
         let deployment = json!({
@@ -185,6 +192,9 @@ impl Fission {
         self.cluster
             .create_with_status(Collection::PODS, &pod)
             .await?;
+        if name == "router" {
+            self.kubelet.expose(pod.key(), METRICS_PORT, metrics);
+        }
         for (service, address) in services {
             let (_, deployment, _, port) = exposure(*service);
             if deployment == name {

@@ -12,7 +12,7 @@ use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use super::{Fission, storage};
 use crate::json::Fields as _;
-use crate::support::explain;
+use crate::support::blocking;
 
 /// Writes a Package's archive to `target`: as a folder if it is a zip and `unzips`, else as one file.
 pub(super) async fn fetch(
@@ -49,16 +49,6 @@ pub(super) async fn fetch(
         placement.place(File::open(&*file)?)
     })
     .await
-}
-
-/// Runs file work off the async threads, and words its failure for a log.
-pub(super) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> io::Result<T> + Send + 'static,
-) -> Result<T, String> {
-    tokio::task::spawn_blocking(work)
-        .await
-        .map_err(explain)?
-        .map_err(explain)
 }
 
 pub(super) fn checksum(path: &Path) -> io::Result<String> {
@@ -144,6 +134,18 @@ pub(crate) fn files_under(root: &Path) -> io::Result<Vec<(PathBuf, PathBuf)>> {
     }
     files.sort();
     Ok(files)
+}
+
+pub(super) fn copy_tree(source: &Path, target: &Path) -> io::Result<()> {
+    for (path, relative) in files_under(source)? {
+        // Joining an empty path would add a slash to the name of a lone file.
+        let copy = PathBuf::from_iter(target.iter().chain(&relative));
+        match path.is_dir() {
+            true => std::fs::create_dir(copy)?,
+            false => drop(std::fs::copy(path, copy)?),
+        }
+    }
+    Ok(())
 }
 
 /// Zips a folder's contents, or a lone file under its own name.

@@ -44,6 +44,9 @@ pub(crate) struct Fission {
     pub(crate) storage: storage::Storage,
     /// Reaches the function processes.
     pub(crate) client: reqwest::Client,
+    pub(crate) metrics: Shared<router::Metrics>,
+    /// Rust builds share a folder.
+    cargo_turn: tokio::sync::Mutex<()>,
     kubelet: Arc<Kubelet>,
     served: Shared<BTreeSet<String>>,
     chart_edits: tokio::sync::Mutex<()>,
@@ -71,6 +74,8 @@ impl Fission {
             kubelet,
             images: Images::default(),
             storage: storage::Storage::default(),
+            metrics: Shared::default(),
+            cargo_turn: tokio::sync::Mutex::default(),
             served: Shared::default(),
             chart_edits: tokio::sync::Mutex::default(),
             cache: cache::Cache::default(),

@@ -38,6 +38,12 @@ pub(crate) struct Load {
 }
 
 impl Load {
+    /// Logs why the function cannot start, and gives that back.
+    fn fail(&self, message: String) -> String {
+        self.log.write(&message);
+        message
+    }
+
     fn has_mounts(&self) -> bool {
         (MOUNT_POINTS.iter()).any(|name| self.folder.path().join(name).exists())
     }
@@ -70,6 +76,7 @@ pub(crate) async fn load(fission: &Fission, load: Load) -> Result<Arc<dyn Handle
             Some(Runtime::NodeJs) => {
                 Arc::new(server::Server::start(fission, &server::NODE, load).await?)
             }
+            Some(Runtime::Rust) => Arc::new(server::Server::start_program(fission, load).await?),
             Some(Runtime::Binary) => Arc::new(shell::Shell::new(fission, load)?),
             _ => Arc::new(Unsupported(load.image)),
         },
@@ -81,7 +88,7 @@ struct Unsupported(String);
 #[async_trait]
 impl Handler for Unsupported {
     async fn call(&self, _request: http::Request<Bytes>) -> Option<Response> {
-        let advice = "it runs Python, Node.js and shell functions, and images given to Sandbox::register_runtime";
+        let advice = "it runs only Python, Node.js, shell and Rust; deploy to a cluster, or see Sandbox::register_runtime";
         Some(error_reply(
             501,
             &format!("the sandbox cannot run the image {}: {advice}", self.0),

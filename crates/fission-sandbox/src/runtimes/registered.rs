@@ -71,6 +71,7 @@ impl std::fmt::Debug for FunctionCall {
 }
 
 /// One build for a [registered](crate::Sandbox::register_builder) builder.
+#[derive(Clone)]
 pub struct Build {
     pub(crate) source: PathBuf,
     pub(crate) output: PathBuf,

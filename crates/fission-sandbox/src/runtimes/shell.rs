@@ -28,11 +28,9 @@ impl Shell {
             script.push(entry_point.trim_start_matches('/'));
         }
         if !script.is_file() {
-            let message = format!(
+            return Err(load.fail(format!(
                 "Error: the entry point {entry_point:?} is not a regular file of the archive"
-            );
-            load.log.write(&message);
-            return Err(message);
+            )));
         }
         if load.has_mounts() {
             redirect_mounts(&load).map_err(explain)?;

@@ -290,3 +290,49 @@ async fn node_dependencies_are_installed() {
     build_with(&bench, "app", NODE, &files).await;
     assert_eq!(bench.call("app").await.brief(), (200, "red"));
 }
+
+const RUST_SERVER: &str = r#"
+use std::io::{BufRead, BufReader, Write};
+
+fn main() {
+    let address = format!("127.0.0.1:{}", std::env::var("FISSION_RUNTIME_PORT").unwrap());
+    for mut stream in std::net::TcpListener::bind(address).unwrap().incoming().flatten() {
+        let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+        let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+        if let Some(first) = head.first() {
+            println!("called");
+            write!(stream, "HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{first}").unwrap();
+        }
+    }
+}"#;
+
+#[tokio::test]
+async fn a_crate_is_built_and_run_and_a_failure_is_explained() {
+    const RUST: &str = "ghcr.io/fission/rust-env";
+    let bench = Bench::new(Release::V1_27).await;
+    let manifest = b"[package]\nname = 'app'\nedition = '2021'\n[workspace]";
+    let with_main = |text: &'static str| {
+        [
+            ("Cargo.toml", &manifest[..]),
+            ("src/main.rs", text.as_bytes()),
+        ]
+    };
+    build_with(&bench, "app", RUST, &with_main(RUST_SERVER)).await;
+    assert_eq!(
+        bench.call("app/a?b").await.brief(),
+        (200, "GET /a?b HTTP/1.1")
+    );
+    bench.until_logged("app", "called").await;
+
+    build_with(&bench, "brief", RUST, &with_main("fn main() {}")).await;
+    assert_eq!(bench.call("brief").await.status, 500);
+    bench.until_logged("brief", "ended with exit").await;
+    let broken = with_main("fn main() { absent() }");
+    for (name, files, cause) in [
+        ("broken", &broken[..], "`absent`"),
+        ("lone", &broken[1..], "Cargo.toml"),
+    ] {
+        let failed = build_with(&bench, name, RUST, files).await;
+        assert!(failed.text("/status/buildlog").contains(cause), "{failed}");
+    }
+}

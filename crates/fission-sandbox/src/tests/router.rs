@@ -339,3 +339,69 @@ async fn a_parameter_beyond_ascii_reaches_the_function() {
     let reply = until_routed(&bench, "/people/J%C3%BCrgen").await;
     assert_eq!(reply.brief(), (200, "Jürgen"));
 }
+
+#[tokio::test]
+async fn calls_are_counted_until_the_router_restarts() {
+    for (release, kind) in [(Release::V1_22, "summary"), (Release::V1_27, "histogram")] {
+        let bench = with_functions(release, &["item"]).await;
+        bench.deploy("broken", SHELL, "exit 1", "").await;
+        let route = trigger("item", "/items/{id}", "item");
+        bench.api.create(&route).await;
+        until_routed(&bench, "/items/1").await;
+        bench.get("/items/2").await;
+        bench.call("broken").await;
+        let scrape = async || {
+            let request = reqwest::Client::builder()
+                .no_proxy()
+                .tls_certs_only([])
+                .build()
+                .unwrap();
+            send(request.get(bench.sandbox.metrics_url())).await.text
+        };
+        let text = scrape().await;
+        let item = r#"code="200",function_name="item",function_namespace="default",method="GET",path="/items/{id}""#;
+        let broken = r#"code="500",function_name="broken",function_namespace="default",method="GET",path="""#;
+        for line in [
+            format!("fission_function_calls_total{{{item}}} 2"),
+            format!("fission_function_errors_total{{{broken}}} 1"),
+            format!("# TYPE fission_function_overhead_seconds {kind}"),
+            format!("fission_function_overhead_seconds_count{{{item}}} 2"),
+        ] {
+            assert!(text.lines().any(|found| found == line), "{line} in {text}");
+        }
+        assert!(!text.contains(&format!("errors_total{{{item}")));
+        assert_eq!(text.contains(r#"le="+Inf"} 2"#), kind == "histogram");
+        bench
+            .sandbox
+            .restart(Service::Router, std::time::Duration::ZERO)
+            .await;
+        let start = |text: &str| {
+            text.rsplit(' ')
+                .next()
+                .unwrap()
+                .trim()
+                .parse::<f64>()
+                .unwrap()
+        };
+        let after = scrape().await;
+        assert!(
+            !after.contains("item") && start(&after) > start(&text),
+            "{after}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn the_router_takes_the_port_that_it_is_given_or_says_why_not() {
+    let first = Sandbox::start().await.unwrap();
+    let url = first.router_url().to_owned();
+    let port: u16 = url.rsplit(':').next().unwrap().parse().unwrap();
+    let builder = Sandbox::builder().with_router_port(port);
+    let error = builder.clone().start().await.unwrap_err();
+    assert!(error.message().contains(&port.to_string()), "{error}");
+    first.shutdown().await;
+    let second = eventually("the port is free", async || {
+        builder.clone().start().await.ok()
+    });
+    assert_eq!(second.await.router_url(), url);
+}

@@ -76,10 +76,12 @@ pub(crate) struct Listener {
 }
 
 impl Listener {
-    pub(crate) fn bind() -> Result<Self> {
+    /// Port 0 is any that is free.
+    pub(crate) fn bind(port: u16) -> Result<Self> {
         let bind = || -> std::io::Result<Self> {
             let socket = TcpSocket::new_v4()?;
-            socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
+            socket.set_reuseaddr(cfg!(unix) && port != 0)?;
+            socket.bind((Ipv4Addr::LOCALHOST, port).into())?;
             let address = socket.local_addr()?;
             Ok(Self {
                 socket: socket.listen(BACKLOG)?,
@@ -87,7 +89,7 @@ impl Listener {
                 switch: Arc::default(),
             })
         };
-        bind().map_err(cannot("listen on a loopback port"))
+        bind().map_err(cannot(format!("listen on 127.0.0.1:{port}")))
     }
 
     /// Serves in the background until the runtime stops.

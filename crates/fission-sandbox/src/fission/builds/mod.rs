@@ -1,6 +1,7 @@
 //! The build manager: a Package's life cycle, which differs by release.
 
 mod run;
+mod standard;
 
 use fission_types::{Kind, Release};
 use serde_json::{Value, json};

@@ -1,7 +1,7 @@
 //! Passing a request on to a function, and the router's own answers when that fails.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use fission_types::Release;
@@ -42,6 +42,8 @@ pub(super) struct Destination {
     pub(super) callee: Callee,
     /// The decoded path that the function sees.
     pub(super) path: String,
+    /// As the trigger has it. Empty for a call by name.
+    pub(super) route: String,
     pub(super) parameters: Vec<(String, String)>,
     pub(super) is_asynchronous: bool,
 }
@@ -75,14 +77,21 @@ pub(super) async fn forward(
             .iter()
             .for_each(|id| set_header(&mut request.headers, REQUEST_ID, id));
         rewrite(&mut request, &destination, &function);
-        let outcome = executor::call(
-            fission,
-            &destination.callee,
-            &function,
-            http::Request::from_parts(request, body),
-        )
-        .await;
-        outcome.unwrap_or_else(|failure| failure_reply(failure, request_id.as_deref()))
+        let (start, method) = (Instant::now(), request.method.clone());
+        let (Destination { callee, route, .. }, metrics) = (&destination, &fission.metrics);
+        let request = http::Request::from_parts(request, body);
+        let outcome = executor::call(fission, callee, &function, request).await;
+        let response =
+            outcome.unwrap_or_else(|failure| failure_reply(failure, request_id.as_deref()));
+        let status = response.status().as_u16();
+        metrics.lock().count(
+            &callee.function,
+            route,
+            method.as_str(),
+            status,
+            start.elapsed(),
+        );
+        response
     };
     request_id
         .iter()

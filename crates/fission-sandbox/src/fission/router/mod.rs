@@ -1,6 +1,7 @@
 //! The router's two ports.
 
 mod forward;
+mod metrics;
 mod table;
 mod triggers;
 
@@ -13,6 +14,7 @@ use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
 
 use self::forward::{Destination, forward, own_reply};
+pub(crate) use self::metrics::Metrics;
 use self::table::Lookup;
 pub(super) use self::table::{Router, keep_routes, report_admission};
 pub(super) use self::triggers::{keep_ingress, start_canary};
@@ -148,6 +150,7 @@ fn by_name(fission: &Fission, path: &str) -> Option<Destination> {
         Some(Destination {
             callee,
             path: format!("/{below}"),
+            route: String::new(),
             parameters: Vec::new(),
             is_asynchronous: false,
         })

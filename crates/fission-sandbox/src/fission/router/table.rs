@@ -91,6 +91,7 @@ impl Router {
                 return Lookup::Found(Destination {
                     callee: entry.draw(fission),
                     path: matched.forwarded_path,
+                    route: route.template().as_str().to_owned(),
                     parameters: matched.parameters,
                     is_asynchronous: entry.trigger.text("/spec/invocationMode") == "async",
                 });

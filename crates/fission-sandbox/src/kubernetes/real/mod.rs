@@ -19,7 +19,7 @@ use super::crds::Definition;
 use super::{Account, ApiServer, Cluster, Collection, Definitions, Identity, Refusal};
 use crate::json::Fields as _;
 use crate::support::{cannot, explain};
-use crate::wire::{Response, drop_hop_headers, path_and_query, relayed, set_header};
+use crate::wire::{Response, drop_hop_headers, path_and_query, relay, set_header};
 use crate::workspace::Workspace;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -86,41 +86,26 @@ async fn install(cluster: &Cluster, definition: &Definition) -> Result<()> {
 
 #[async_trait]
 impl ApiServer for RealApi {
-    async fn handle(&self, account: &Account, request: http::Request<Bytes>) -> Response {
-        let (mut parts, body) = request.into_parts();
-        drop_hop_headers(&mut parts.headers);
-        parts.headers.remove("host");
+    async fn handle(&self, account: &Account, mut request: http::Request<Bytes>) -> Response {
+        let headers = request.headers_mut();
+        drop_hop_headers(headers);
+        headers.remove("host");
         set_header(
-            &mut parts.headers,
+            headers,
             "authorization",
             &format!("Bearer {}", self.programs.token),
         );
         if *account != Account::Administrator {
-            if parts
-                .headers
-                .keys()
-                .any(|name| name.as_str().starts_with("impersonate-"))
-            {
+            if (headers.keys()).any(|name| name.as_str().starts_with("impersonate-")) {
                 return Refusal::new(403, "this account may not impersonate").into();
             }
-            set_header(&mut parts.headers, "impersonate-user", &account.user());
+            set_header(headers, "impersonate-user", &account.user());
         }
-        let target = path_and_query(&parts.uri);
-        if !target.starts_with('/') {
+        if !path_and_query(request.uri()).starts_with('/') {
             return Refusal::new(400, "the request has no path").into();
         }
-        let url = format!("{}{target}", self.programs.url);
-        match self
-            .client
-            .request(parts.method, url)
-            .headers(parts.headers)
-            .body(body)
-            .send()
-            .await
-        {
-            Ok(response) => relayed(response),
-            Err(error) => Refusal::new(503, explain(error)).into(),
-        }
+        let reply = relay(&self.client, &self.programs.url, request).await;
+        reply.unwrap_or_else(|error| Refusal::new(503, explain(error)).into())
     }
 
     async fn enrol(&self, namespace: &str) -> Result<()> {

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io;
-use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -11,7 +10,7 @@ use tokio::process::Command;
 
 use super::POLL_INTERVAL;
 use crate::kubernetes::Identity;
-use crate::support::{cannot, random_text};
+use crate::support::{cannot, free_port, random_text};
 use crate::workspace::{Process, Workspace};
 
 /// Another process can take a port between our choosing it and the program's binding it.
@@ -118,12 +117,6 @@ impl Programs {
 
 fn program(folder: &Path, name: &str) -> PathBuf {
     folder.join(format!("{name}{}", std::env::consts::EXE_SUFFIX))
-}
-
-fn free_port() -> io::Result<u16> {
-    Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?
-        .local_addr()?
-        .port())
 }
 
 fn etcd(folder: &Path) -> Command {

@@ -20,7 +20,7 @@ pub(super) async fn register(
     release: Release,
     identity: &Identity,
 ) -> Result<()> {
-    let listener = Listener::bind()?;
+    let listener = Listener::bind(0)?;
     let address = listener.address;
     let called = std::sync::Arc::new(Shared::new(std::collections::BTreeSet::new()));
     let calls = std::sync::Arc::clone(&called);

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::QUIET;
 use crate::tests::support::*;
-use crate::wire::{lines, relayed};
+use crate::wire::lines;
 
 fn names(list: &Value, pointer: &str) -> Vec<String> {
     list.items(pointer)
@@ -125,7 +125,7 @@ async fn watch(api: &Api, query: &str) -> impl Stream<Item = String> + Unpin + u
         Method::GET,
         &format!("{QUIET}/environments?watch=true&{query}"),
     );
-    let events = lines(relayed(request.send().await.unwrap()).into_body());
+    let events = lines(streamed_reply(request.send().await.unwrap()).into_body());
     Box::pin(events.map(|line| {
         let event: Value = serde_json::from_str(&line).unwrap();
         let code = event
@@ -189,4 +189,8 @@ pub(super) async fn watches(bench: &Bench) {
     .await;
     api.post(&path, &environment("later", SHELL)).await.ok();
     assert_eq!(renewed.next().await.unwrap(), "ADDED later");
+}
+
+fn streamed_reply(reply: reqwest::Response) -> crate::wire::Response {
+    http::Response::from(reply).map(axum::body::Body::new)
 }
