@@ -7,7 +7,7 @@ use fission_sdk::types::Severity;
 use fission_sdk::validate::codes;
 
 use super::outcome::{one_line, printable};
-use super::say::say;
+use super::say::{ERROR, NOTE, WARNING, paint, say};
 
 /// Prints each diagnostic on standard error.
 pub(crate) fn print<'a>(diagnostics: impl IntoIterator<Item = &'a Diagnostic>) {
@@ -18,10 +18,17 @@ pub(crate) fn print<'a>(diagnostics: impl IntoIterator<Item = &'a Diagnostic>) {
 
 /// The message, its place, the source line with a mark under the column, and the fix.
 pub(crate) fn render(diagnostic: &Diagnostic) -> String {
+    let style = match diagnostic.severity {
+        Severity::Error => ERROR,
+        Severity::Warning => WARNING,
+        _ => NOTE,
+    };
     let mut text = format!(
-        "{}[{}]: {}\n",
-        diagnostic.severity,
-        diagnostic.code,
+        "{}: {}\n",
+        paint(
+            style,
+            format!("{}[{}]", diagnostic.severity, diagnostic.code)
+        ),
         one_line(&diagnostic.message)
     );
     let number = diagnostic
@@ -38,7 +45,7 @@ pub(crate) fn render(diagnostic: &Diagnostic) -> String {
         text += &format!("{gutter}--> {}\n", one_line(&place.join(", ")));
     }
     if let Some(excerpt) = &diagnostic.excerpt {
-        text += &format!("{gutter} |\n{number} | {}\n", excerpt.trim_end());
+        text += &format!("{gutter} |\n{number} | {}\n", one_line(excerpt.trim_end()));
         if let Some(column) = diagnostic.column {
             // Tabs stay tabs, so that the mark lines up at any tab width.
             let before = excerpt.chars().take(column.saturating_sub(1));
@@ -49,12 +56,12 @@ pub(crate) fn render(diagnostic: &Diagnostic) -> String {
         }
     }
     if let Some(help) = &diagnostic.help {
-        text += &format!("{gutter} = help: {}\n", one_line(help));
+        text += &format!("{gutter} = {}: {}\n", paint(NOTE, "help"), one_line(help));
     }
     if let Some(flag) = flag_for(diagnostic) {
-        text += &format!("{gutter} = note: {flag}\n");
+        text += &format!("{gutter} = {}: {flag}\n", paint(NOTE, "note"));
     }
-    printable(&text)
+    text
 }
 
 /// A workflow command, which GitHub Actions shows on the line. Files are named from `folder`.

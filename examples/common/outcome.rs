@@ -10,7 +10,7 @@ use fission_sdk::types::Severity;
 use serde_json::{Value, json};
 
 use super::diagnostics;
-use super::say::say;
+use super::say::{ERROR, NOTE, paint, say};
 
 const WRONG_USAGE: u8 = 2;
 
@@ -42,7 +42,7 @@ pub(crate) fn exit(status: ExitCode) -> ExitCode {
 
 /// Reports flags that parse but cannot work together.
 pub(crate) fn wrong_usage(message: &str, json: bool) -> ExitCode {
-    say!("error: {message}");
+    say!("{}: {message}", paint(ERROR, "error"));
     if json {
         print_json(&usage_json(message));
     }
@@ -58,7 +58,7 @@ pub(crate) fn failure(error: &Error, json: bool) -> ExitCode {
 pub(crate) fn failure_beside(error: &Error, json: Option<Value>) -> ExitCode {
     let shown = error.diagnostics().iter();
     diagnostics::print(shown.filter(|found| found.severity != Severity::Note));
-    say!("error: {}", one_line(&describe(error)));
+    say!("{}: {}", paint(ERROR, "error"), one_line(&describe(error)));
     for line in error.log().unwrap_or_default().lines() {
         say!("  | {}", printable(line));
     }
@@ -66,7 +66,7 @@ pub(crate) fn failure_beside(error: &Error, json: Option<Value>) -> ExitCode {
         say!("not restored: {}", one_line(&describe(failure)));
     }
     if let Some(help) = error.help() {
-        say!("help: {}", one_line(help));
+        say!("{}: {}", paint(NOTE, "help"), one_line(help));
     }
     if let Some(mut json) = json {
         json["error"] = json!({

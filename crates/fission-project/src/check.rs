@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fission_package::{ArchiveRole, Code, Contents};
+use fission_package::{Archive, ArchiveRole, Contents};
 use fission_types::{Diagnostic, Environment, ExecutorType, Function, Kind, ObjectId, Package};
 use fission_validate::{Checker, CodeTarget, Document, Surroundings, codes};
 
@@ -74,19 +74,7 @@ impl Project {
         }
         found.extend(self.assumed_namespace(namespace));
         found.extend(placed.check_resources(checker, surroundings));
-        // A few faults, such as a jar that would be unpacked, show at both levels.
-        let fault = |diagnostic: &Diagnostic| (diagnostic.object.clone(), diagnostic.code.clone());
-        let known: BTreeSet<_> = found
-            .iter()
-            .filter(|diagnostic| diagnostic.is_error())
-            .map(fault)
-            .collect();
-        found.extend(
-            placed
-                .check_code(checker)
-                .into_iter()
-                .filter(|diagnostic| !known.contains(&fault(diagnostic))),
-        );
+        found.extend(placed.check_code(checker));
         found.retain(|diagnostic| !checker.allows(&diagnostic.code));
         found
     }
@@ -223,8 +211,8 @@ impl Project {
 fn inlined_source(object: &DesiredObject) -> Option<Contents> {
     object.manifest().get("/spec/source/literal")?;
     let package: Package = object.manifest().decode().ok()?;
-    Code::bytes("code", package.spec.source()?.literal()?)
-        .scan()
+    Archive::from_bytes(package.spec.source()?.literal()?)
+        .contents()
         .ok()
 }
 
@@ -257,8 +245,8 @@ fn code_and_target(
     };
     let code = match (holder.code(role), archive.literal()) {
         (Some(code), _) => code.clone(),
-        (None, Some(bytes)) => Code::bytes("code", bytes)
-            .scan()
+        (None, Some(bytes)) => Archive::from_bytes(bytes)
+            .contents()
             .map_err(|error| error.message().to_owned())?,
         (None, None) => return Err("its Package points to a URL or an image".into()),
     };

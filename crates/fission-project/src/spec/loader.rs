@@ -88,7 +88,8 @@ impl Loader<'_> {
     fn add_object(&mut self, mut document: Document, kind: Kind) {
         self.diagnostics.extend(document.normalize(kind));
         let (value, origin) = document.into_parts();
-        let manifest = Manifest::of_kind(kind, value);
+        let mut manifest = Manifest::of_kind(kind, value);
+        complete_strategy(&mut manifest);
         if let Some(first) = self
             .first_seen
             .get(&manifest.id())
@@ -338,6 +339,25 @@ impl Loader<'_> {
     fn report(&mut self, origin: &SourceMap, field: &str, diagnostic: Diagnostic) {
         self.diagnostics
             .push(origin.locate(diagnostic.with_field(field)));
+    }
+}
+
+/// Fission wants both types named once a strategy has any setting.
+fn complete_strategy(function: &mut Manifest) {
+    let settings = function
+        .get("/spec/InvokeStrategy/ExecutionStrategy")
+        .and_then(Value::as_object);
+    if settings.is_none_or(|settings| settings.values().all(|value| *value == "" || *value == 0)) {
+        return;
+    }
+    for (key, usual) in [
+        ("StrategyType", "execution"),
+        ("ExecutionStrategy/ExecutorType", "poolmgr"),
+    ] {
+        let pointer = format!("/spec/InvokeStrategy/{key}");
+        if function.get(&pointer).is_none_or(|value| value == "") {
+            function.set(&pointer, usual);
+        }
     }
 }
 

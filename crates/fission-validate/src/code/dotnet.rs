@@ -22,7 +22,6 @@ fn check(inspection: &Inspection<'_>) {
     let target = inspection.target;
     let is_version_8 = Runtime::from_image(&target.image) == Some(Runtime::DotNet8);
     let finding = match (inspection.lone_file(), inspection.entry_point()) {
-        (Some(path), None) if !is_version_8 => missing_class(inspection, path),
         (None, None) if !is_version_8 => Some(Finding::new(
             codes::PACKAGE_SHAPE_UNSUPPORTED,
             "a version 1 environment compiles one C# file, and this is an archive",
@@ -42,22 +41,4 @@ fn check(inspection: &Inspection<'_>) {
         .into_iter()
         .for_each(|finding| inspection.report(finding.certain(Certain::OnFissionImages)));
     inspection.report(Finding::beyond_reach("the C# code itself"));
-}
-
-fn missing_class(inspection: &Inspection<'_>, path: &str) -> Option<Finding> {
-    let source = inspection.read_shared(path)?;
-    let text = encoding_rs::UTF_8.decode(&source.bytes).0;
-    let missing = ["FissionFunction", "Execute"]
-        .into_iter()
-        .find(|name| !text.contains(name))?;
-    let message =
-        format!("the runtime calls `FissionFunction.Execute`, and the file has no `{missing}`");
-    Some(
-        Finding::new(
-            codes::ENTRY_POINT_NOT_FOUND,
-            message,
-            "give the class and its method those names",
-        )
-        .at(&source, 0),
-    )
 }

@@ -44,15 +44,6 @@ fn check(inspection: &Inspection<'_>) {
             .in_file(path),
         );
     }
-    if !inspection.target.keeps_archive {
-        let message =
-            "a jar is a zip, so Fission unpacks it, and the JVM runtime cannot load the folder";
-        report(Finding::new(
-            codes::JAR_NEEDS_KEEPARCHIVE,
-            message,
-            "set `keeparchive: true` in the environment",
-        ));
-    }
     if inspection.target.is_source {
         if !inspection.has_file("pom.xml") {
             report(Finding::new(

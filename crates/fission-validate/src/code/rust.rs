@@ -103,34 +103,18 @@ fn source_problem(inspection: &Inspection<'_>) -> Option<Finding> {
 }
 
 fn loose_files_problem(inspection: &Inspection<'_>) -> Option<Finding> {
-    let files: Vec<_> = inspection
+    let files = inspection
         .paths()
-        .filter(|path| path.ends_with(".rs") && !path.contains('/'))
-        .collect();
-    let path = match (inspection.lone_file(), files.as_slice()) {
-        (Some(path), _) | (None, &[path]) => path,
-        _ if inspection.has_file("handler.rs") => "handler.rs",
-        _ => {
-            let message =
-                "without a Cargo.toml the builder needs one .rs file, or a handler.rs, at the root";
-            return Some(Finding::new(
-                codes::BUILD_FAILS,
-                message,
-                "add a Cargo.toml, or name the main file handler.rs",
-            ));
-        }
-    };
-    let source = inspection.read_shared(path)?;
-    let text = source.text();
-    // A glob import or a macro could bring it in.
-    let may_define = !captured(r"\b(handler|macro_rules|include!)", &text).is_empty()
-        || text.contains("pub use");
-    (!may_define).then(|| {
+        .filter(|path| path.ends_with(".rs") && !path.contains('/'));
+    let is_clear =
+        inspection.lone_file().is_some() || inspection.has_file("handler.rs") || files.count() == 1;
+    let message =
+        "without a Cargo.toml the builder needs one .rs file, or a handler.rs, at the root";
+    (!is_clear).then(|| {
         Finding::new(
-            codes::ENTRY_POINT_NOT_FOUND,
-            "the builder calls `handler`, which the file does not define",
-            "define `pub async fn handler`",
+            codes::BUILD_FAILS,
+            message,
+            "add a Cargo.toml, or name the main file handler.rs",
         )
-        .at(&source, 0)
     })
 }

@@ -380,8 +380,13 @@ impl<'a> TreeBuilder<'a> {
     }
 
     fn syntax_error(&self, reason: &str, position: Position) -> Box<Diagnostic> {
-        let help = if self.text.line(position.line).contains("{{") {
+        let near = self.text.line(position.line - 1) + &self.text.line(position.line);
+        let help = if near.contains("{{") {
             "this looks like a template: render it first, as with `helm template`"
+        } else if near.contains('\u{a0}') {
+            "this line or the one above has a no-break space, as pasted text does: use plain spaces"
+        } else if near.contains('\u{feff}') {
+            "joining files left a byte order mark here: save each as UTF-8 without one"
         } else {
             "look here and just above for wrong indentation, a tab, an open quote or a merge conflict"
         };

@@ -179,3 +179,27 @@ fn a_secret_whose_manifest_is_in_the_project_draws_only_a_note() {
         );
     }
 }
+
+#[test]
+fn a_strategy_needs_only_its_settings() {
+    let project = loaded(&format!(
+        "{FUNCTION}  InvokeStrategy: {{ExecutionStrategy: {{SpecializationTimeout: 200}}}}"
+    ));
+    let expected = json!({"StrategyType": "execution", "ExecutionStrategy": {"ExecutorType": "poolmgr", "SpecializationTimeout": 200}});
+    assert_eq!(
+        project.objects()[0].manifest().get("/spec/InvokeStrategy"),
+        Some(&expected)
+    );
+}
+
+#[test]
+fn what_an_editor_put_in_unseen_is_named() {
+    assert_mentions(
+        &loaded(&environment("").replace("  version", "\u{a0}\u{a0}version")),
+        "no-break space",
+    );
+    assert_mentions(
+        &loaded(&format!("\u{feff}{FUNCTION}\u{feff}---\n{FUNCTION}")),
+        "byte order mark",
+    );
+}

@@ -5,8 +5,8 @@
 
 use oxc_ast::AstKind;
 use oxc_ast::ast::{
-    Argument, BindingPattern, CallExpression, Expression, ObjectExpression, ObjectPropertyKind,
-    ReturnStatement, Statement,
+    Argument, BindingPattern, Expression, ObjectExpression, ObjectPropertyKind, ReturnStatement,
+    Statement,
 };
 use oxc_semantic::NodeId;
 use oxc_span::GetSpan;
@@ -16,7 +16,7 @@ use crate::code::finding::Finding;
 use crate::code::source::is_listed;
 use crate::codes;
 
-/// How many names and calls are followed to find what is returned.
+/// How many names are followed to find what is returned.
 const DEEPEST: usize = 4;
 
 const RETURN_HELP: &str = "return `{ status: 200, body: ... }`";
@@ -48,11 +48,11 @@ pub(super) fn findings<'a>(tree: &Tree<'a>, function: Callable<'a>) -> Vec<Findi
     }
     let may_answer_itself = parameters
         .first()
-        .is_some_and(|context| may_reach_response(tree, context, 0));
+        .is_some_and(|context| may_reach_response(tree, context));
     match parameters.get(1) {
         Some(callback) => callback_findings(tree, function, callback, may_answer_itself),
         None if may_answer_itself => Vec::new(),
-        None => verdict(tree, &results(tree, function, 0), "returns", RETURN_HELP),
+        None => verdict(tree, &results(tree, function), "returns", RETURN_HELP),
     }
 }
 
@@ -74,7 +74,7 @@ fn uses(tree: &Tree<'_>, pattern: &BindingPattern<'_>) -> Option<Vec<NodeId>> {
 }
 
 /// Whether the function could answer through Express's response, which its context holds.
-fn may_reach_response(tree: &Tree<'_>, context: &BindingPattern<'_>, depth: usize) -> bool {
+fn may_reach_response(tree: &Tree<'_>, context: &BindingPattern<'_>) -> bool {
     // Express links the request to its response as `res`, and both to the socket.
     if tree.has_property("res") || tree.has_property("socket") {
         return true;
@@ -88,28 +88,9 @@ fn may_reach_response(tree: &Tree<'_>, context: &BindingPattern<'_>, depth: usiz
                 access.property.name == "response" && !only_prepares(tree, tree.parent(node))
             }
             AstKind::VariableDeclarator(declarator) => takes_response(&declarator.id),
-            AstKind::CallExpression(call)
-                if tree
-                    .method_of(call, "console")
-                    .or(tree.method_of(call, "JSON"))
-                    .is_some() =>
-            {
-                false
-            }
-            AstKind::CallExpression(call)
-                if depth == 0 && !call.arguments.iter().any(Argument::is_spread) =>
-            {
-                let position = call
-                    .arguments
-                    .iter()
-                    .position(|argument| argument.span() == tree.kind(node).span());
-                let parameter = tree
-                    .callee(call)
-                    .zip(position)
-                    .and_then(|(callee, position)| callee.parameters.items.get(position));
-                parameter
-                    .is_none_or(|parameter| may_reach_response(tree, &parameter.pattern, depth + 1))
-            }
+            AstKind::CallExpression(call) => ["console", "JSON"]
+                .iter()
+                .all(|owner| tree.method_of(call, owner).is_none()),
             AstKind::UnaryExpression(_)
             | AstKind::BinaryExpression(_)
             | AstKind::IfStatement(_) => false,
@@ -166,18 +147,15 @@ fn verdict(tree: &Tree<'_>, outcomes: &[(usize, Outcome)], verb: &str, help: &st
     outcomes.iter().filter_map(finding).collect()
 }
 
-fn results<'a>(tree: &Tree<'a>, function: Callable<'a>, depth: usize) -> Vec<(usize, Outcome)> {
+fn results<'a>(tree: &Tree<'a>, function: Callable<'a>) -> Vec<(usize, Outcome)> {
     const NOTHING: Outcome = Outcome::Fails("nothing");
     if function.is_generator {
         return vec![(function.offset(), Outcome::Hangs("a generator"))];
     }
     if let Some(body) = function.expression {
-        return vec![(offset(body), result(tree, body, depth))];
+        return vec![(offset(body), result(tree, body, 0))];
     }
     let returns = tree.returns(Some(function.offset()));
-    if depth > 0 && returns.len() > 8 {
-        return vec![(function.offset(), Outcome::Fine)];
-    }
     let mut outcomes: Vec<_> = returns
         .iter()
         .map(|exit| {
@@ -185,7 +163,7 @@ fn results<'a>(tree: &Tree<'a>, function: Callable<'a>, depth: usize) -> Vec<(us
                 offset(*exit),
                 exit.argument
                     .as_ref()
-                    .map_or(NOTHING, |value| result(tree, value, depth)),
+                    .map_or(NOTHING, |value| result(tree, value, 0)),
             )
         })
         .collect();
@@ -229,8 +207,8 @@ fn result<'a>(tree: &Tree<'a>, expression: &'a Expression<'a>, depth: usize) -> 
         Expression::NullLiteral(_) => Outcome::Fails("`null`"),
         Expression::ObjectExpression(object) => object_result(object),
         Expression::AwaitExpression(awaited) => deeper(&awaited.argument),
-        Expression::ConditionalExpression(choice) => {
-            agreed([deeper(&choice.consequent), deeper(&choice.alternate)])
+        Expression::ConditionalExpression(choice) if deeper(&choice.alternate) != Outcome::Fine => {
+            deeper(&choice.consequent)
         }
         Expression::Identifier(_) if tree.is_global(expression, "undefined") => {
             Outcome::Fails("nothing")
@@ -263,68 +241,8 @@ fn result<'a>(tree: &Tree<'a>, expression: &'a Expression<'a>, depth: usize) -> 
                     value.as_expression().map_or(Outcome::Fine, deeper)
                 })
         }
-        Expression::NewExpression(promise)
-            if tree.is_global(&promise.callee, "Promise") && depth < DEEPEST =>
-        {
-            only_function(&promise.arguments).map_or(Outcome::Fine, |executor| {
-                resolved(tree, executor, depth + 1)
-            })
-        }
-        Expression::CallExpression(call) => match tree
-            .callee(call)
-            .or_else(|| continuation(call))
-            .filter(|_| depth < DEEPEST)
-        {
-            Some(callee) => agreed(
-                results(tree, callee, depth + 1)
-                    .into_iter()
-                    .map(|(_, outcome)| outcome),
-            ),
-            None => Outcome::Fine,
-        },
         _ => data_kind(expression).map_or(Outcome::Fine, Outcome::Hangs),
     }
-}
-
-fn only_function<'a>(arguments: &'a [Argument<'a>]) -> Option<Callable<'a>> {
-    let [only] = arguments else { return None };
-    Callable::of_expression(only.as_expression()?)
-}
-
-/// The function in `promise.then(function)`, whose result is that of the whole.
-fn continuation<'a>(call: &'a CallExpression<'a>) -> Option<Callable<'a>> {
-    let is_then = matches!(&call.callee, Expression::StaticMemberExpression(method) if method.property.name == "then");
-    only_function(&call.arguments).filter(|_| is_then)
-}
-
-/// What the executor of a `new Promise` resolves it with.
-fn resolved<'a>(tree: &Tree<'a>, executor: Callable<'a>, depth: usize) -> Outcome {
-    let Some(calls) = executor
-        .parameters
-        .items
-        .first()
-        .and_then(|resolve| uses(tree, &resolve.pattern))
-    else {
-        return Outcome::Fine;
-    };
-    agreed(calls.into_iter().map(|node| {
-        match tree.kind(tree.parent(node)) {
-            AstKind::CallExpression(call) if call.callee.span() == tree.kind(node).span() => call
-                .arguments
-                .first()
-                .and_then(Argument::as_expression)
-                .map_or(Outcome::Fine, |value| result(tree, value, depth)),
-            _ => Outcome::Fine,
-        }
-    }))
-}
-
-/// A failure, if every one of several outcomes is one.
-fn agreed(outcomes: impl IntoIterator<Item = Outcome>) -> Outcome {
-    outcomes
-        .into_iter()
-        .reduce(|first, next| if next == Outcome::Fine { next } else { first })
-        .unwrap_or(Outcome::Fine)
 }
 
 fn object_result(object: &ObjectExpression<'_>) -> Outcome {

@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 use super::outline::{Action, Format, Outline, Request, Step, Via};
 use super::program::Program;
 use super::resolver::{Resolution, SERVER_PACKAGES, package_name};
-use super::syntax::{COMMONJS_NAMES, json_error};
+use super::syntax::COMMONJS_NAMES;
 use crate::code::finding::{Certain, Finding, Reach};
 use crate::code::inspection::Inspection;
 use crate::code::paths;
@@ -36,16 +36,22 @@ pub(super) struct Loader<'a> {
     stranded: HashMap<String, String>,
     may_define_globals: bool,
     may_alter_resolution: bool,
-    /// A shipped package is loaded, which may hook into `require`.
+    /// A shipped package is loaded, which may hook into `require` or define globals.
     loads_opaque_code: bool,
-    /// That, or a package that is still to be installed, which may define globals.
-    loads_unseen_code: bool,
 }
 
 impl<'a> Loader<'a> {
     pub(super) fn new(program: &'a Program<'a>) -> Self {
         let modules = || program.modules.values();
-        let mut loader = Self {
+        let is_opaque = |module: &Outline| {
+            let mut found = module.requests().map(|request| {
+                program
+                    .resolver
+                    .resolve(&module.source.path, &request.specifier, request.via)
+            });
+            found.any(|found| found == Resolution::Opaque)
+        };
+        Self {
             program,
             inspection: program.resolver.inspection,
             manifest: program.resolver.manifest("").unwrap_or_default(),
@@ -54,21 +60,8 @@ impl<'a> Loader<'a> {
             stranded: stranded_by_pnpm(program.resolver.inspection),
             may_define_globals: modules().any(|module| module.may_define_globals),
             may_alter_resolution: modules().any(|module| module.may_alter_resolution),
-            loads_opaque_code: false,
-            loads_unseen_code: false,
-        };
-        for module in modules() {
-            for request in module.requests() {
-                let resolution = loader.resolve(module, request);
-                loader.loads_opaque_code |= resolution == Resolution::Opaque;
-                loader.loads_unseen_code |= match resolution {
-                    Resolution::Builtin => request.specifier.trim_start_matches("node:") == "vm",
-                    Resolution::File(path) => !program.modules.contains_key(&path),
-                    _ => true,
-                };
-            }
+            loads_opaque_code: modules().any(is_opaque),
         }
-        loader
     }
 
     fn resolve(&self, importer: &Outline, request: &Request) -> Resolution {
@@ -89,10 +82,10 @@ impl<'a> Loader<'a> {
     fn check_waiting(&mut self) {
         while let Some(module) = self.waiting.pop() {
             if self.seen.insert(&module.source.path) {
-                let findings = module.findings.iter().cloned();
-                findings
-                    .chain(self.broken_manifest(module))
-                    .for_each(|finding| self.inspection.report(finding));
+                module
+                    .findings
+                    .iter()
+                    .for_each(|finding| self.inspection.report(finding.clone()));
                 self.check_body(module, None);
             }
         }
@@ -106,17 +99,6 @@ impl<'a> Loader<'a> {
                 self.inspection.report(finding.reached(step.reach));
             }
         }
-    }
-
-    /// Node reads the nearest `package.json` to learn the format of a `.js` file.
-    fn broken_manifest(&self, module: &Outline) -> Option<Finding> {
-        let (folder, manifest) = self.program.resolver.scope(&module.source.path)?;
-        let is_needed = module.source.path.ends_with(".js") && manifest.is_null();
-        let source = is_needed.then(|| {
-            self.inspection
-                .read_shared(&paths::child(folder, "package.json"))
-        })??;
-        json_error(&source)
     }
 
     fn problem(&mut self, module: &'a Outline, step: &Step) -> Option<Finding> {
@@ -143,7 +125,7 @@ impl<'a> Loader<'a> {
                 Some(
                     finding
                         .certain(Certain::OnCurrentImage)
-                        .doubtful_if(self.loads_unseen_code),
+                        .doubtful_if(self.loads_opaque_code || self.inspection.target.is_source),
                 )
             }
             (Action::Abort, Reach::Always) if in_handler => Some(Finding::new(
@@ -176,15 +158,7 @@ impl<'a> Loader<'a> {
                 let module = self.program.modules.get(&path)?;
                 self.waiting.push(module);
                 self.report_missing_names(importer, module, request);
-                let is_json = module.format == Format::Json && request.via == Via::Import;
-                (is_json && !request.has_attributes).then(|| {
-                    let help = "add `with { type: \"json\" }`";
-                    Finding::new(
-                        codes::MODULE_SYSTEM_MISMATCH,
-                        "importing JSON needs an attribute",
-                        help,
-                    )
-                })
+                None
             }
             Resolution::MissingFile(path) => Some(self.missing_file(importer, request, &path)),
             Resolution::MissingPackage(name) => self.missing_package(&name),

@@ -88,7 +88,6 @@ pub(super) struct Request {
     pub(super) via: Via,
     /// The exports that it imports by name, each with its offset.
     pub(super) names: Vec<(String, usize)>,
-    pub(super) has_attributes: bool,
 }
 
 #[derive(Clone)]

@@ -3,9 +3,8 @@
 use std::collections::HashSet;
 
 use oxc_ast::AstKind;
-use oxc_ast::ast::{ImportDeclarationSpecifier, ModuleExportName, StringLiteral};
+use oxc_ast::ast::{ImportDeclarationSpecifier, ModuleExportName};
 use oxc_semantic::NodeId;
-use oxc_span::GetSpan;
 
 use super::outline::{Action, Format, Request, Step, Via};
 use super::syntax::COMMONJS_NAMES;
@@ -41,72 +40,37 @@ fn is_awaited(tree: &Tree<'_>, node: NodeId) -> bool {
 
 fn action(tree: &Tree<'_>, node: NodeId) -> Option<Action> {
     let named = |name: &ModuleExportName<'_>| (name.name().to_string(), offset(name));
-    let import = |source: &StringLiteral<'_>, names, has_attributes| {
+    let load = |specifier: &str, via, names| {
         Action::Load(Request {
-            specifier: source.value.to_string(),
-            via: Via::Import,
+            specifier: specifier.to_owned(),
+            via,
             names,
-            has_attributes,
         })
     };
+    let imported = |specifier: &ImportDeclarationSpecifier<'_>| match specifier {
+        ImportDeclarationSpecifier::ImportSpecifier(specifier) => Some(named(&specifier.imported)),
+        ImportDeclarationSpecifier::ImportDefaultSpecifier(specifier) => {
+            Some(("default".to_owned(), offset(&specifier.span)))
+        }
+        ImportDeclarationSpecifier::ImportNamespaceSpecifier(_) => None,
+    };
     Some(match tree.kind(node) {
-        AstKind::ImportDeclaration(declaration) => {
-            let names = declaration
-                .specifiers
-                .iter()
-                .flatten()
-                .filter_map(|specifier| match specifier {
-                    ImportDeclarationSpecifier::ImportSpecifier(specifier) => {
-                        Some(named(&specifier.imported))
-                    }
-                    ImportDeclarationSpecifier::ImportDefaultSpecifier(specifier) => {
-                        Some(("default".to_owned(), offset(&specifier.span)))
-                    }
-                    ImportDeclarationSpecifier::ImportNamespaceSpecifier(_) => None,
-                });
-            import(
-                &declaration.source,
-                names.collect(),
-                declaration.with_clause.is_some(),
-            )
+        AstKind::ImportDeclaration(import) => {
+            let names = import.specifiers.iter().flatten().filter_map(imported);
+            load(&import.source.value, Via::Import, names.collect())
         }
-        AstKind::ExportFromDeclaration(declaration) => {
-            let names = declaration
-                .specifiers
-                .iter()
-                .map(|specifier| named(&specifier.local));
-            import(
-                &declaration.source,
-                names.collect(),
-                declaration.with_clause.is_some(),
-            )
+        AstKind::ExportFromDeclaration(export) => {
+            let names = export.specifiers.iter().map(|one| named(&one.local));
+            load(&export.source.value, Via::Import, names.collect())
         }
-        AstKind::ExportAllDeclaration(declaration) => import(
-            &declaration.source,
-            Vec::new(),
-            declaration.with_clause.is_some(),
-        ),
+        AstKind::ExportAllDeclaration(all) => load(&all.source.value, Via::Import, Vec::new()),
         AstKind::ImportExpression(call) if is_awaited(tree, node) => {
-            let specifier = literal_text(&call.source)?.to_owned();
-            Action::Load(Request {
-                specifier,
-                via: Via::Import,
-                names: Vec::new(),
-                has_attributes: call.options.is_some(),
-            })
+            load(literal_text(&call.source)?, Via::Import, Vec::new())
         }
         AstKind::CallExpression(call) if tree.method_of(call, "process") == Some("exit") => {
             Action::Abort
         }
-        AstKind::CallExpression(call) => {
-            let specifier = tree.required(call)?.to_owned();
-            Action::Load(Request {
-                specifier,
-                via: Via::Require,
-                names: Vec::new(),
-                has_attributes: false,
-            })
-        }
+        AstKind::CallExpression(call) => load(tree.required(call)?, Via::Require, Vec::new()),
         AstKind::ThrowStatement(_) => Action::Abort,
         _ => return None,
     })
@@ -134,13 +98,6 @@ fn undeclared_reads<'a>(tree: &'a Tree<'a>) -> impl Iterator<Item = (NodeId, &'a
         .filter(move |(_, name)| !is_known(name))
 }
 
-/// In a sloppy function that is called at once, `this` is the global object.
-fn is_global_this(tree: &Tree<'_>, node: NodeId) -> bool {
-    let is_called = |function: NodeId| matches!(tree.kind(tree.parent(function)), AstKind::CallExpression(call) if call.callee.span() == tree.kind(function).span());
-    matches!(tree.kind(node), AstKind::ThisExpression(_))
-        && tree.owner_of_this(node).is_some_and(is_called)
-}
-
 fn is_written(tree: &Tree<'_>, node: NodeId) -> bool {
     let AstKind::IdentifierReference(name) = tree.kind(node) else {
         return false;
@@ -151,12 +108,15 @@ fn is_written(tree: &Tree<'_>, node: NodeId) -> bool {
 }
 
 pub(super) fn may_define_globals(tree: &Tree<'_>) -> bool {
-    if tree.is_sloppy()
-        && tree
-            .semantic
-            .nodes()
-            .iter()
-            .any(|node| is_global_this(tree, node.id()))
+    // In sloppy code, `this` may be the global object.
+    let is_set_on_this = |kind| matches!(kind, AstKind::AssignmentExpression(set) if tree.text(&set.left).starts_with("this."));
+    if tree.has_property("runInThisContext")
+        || (tree.is_sloppy()
+            && tree
+                .semantic
+                .nodes()
+                .iter()
+                .any(|node| is_set_on_this(node.kind())))
     {
         return true;
     }

@@ -20,9 +20,6 @@ use crate::codes;
 /// The names that Node gives to a CommonJS module, and not to an ES module.
 pub(super) const COMMONJS_NAMES: &str = "require module exports __dirname __filename";
 
-/// Node compiles this, and throws only if it is reached.
-const ASSIGNED_CALL: &str = "the result of a call cannot be assigned to";
-
 /// Text that shows a change to where modules are found.
 const RESOLUTION_HOOKS: &str = "_resolveFilename _initPaths module.paths globalPaths module-alias app-module-path registerHooks";
 
@@ -108,29 +105,8 @@ fn read_as(source: &Arc<Source>, text: &str, format: Format) -> Result<Outline, 
     macro_rules! located {
         ($diagnostics:expr) => {
             $diagnostics.iter().map(|error| {
-                let last = error
-                    .labels
-                    .iter()
-                    .map(|label| label.offset())
-                    .max()
-                    .unwrap_or(0);
-                let is_call = error
-                    .labels
-                    .first()
-                    .and_then(|label| text.get(..label.span().end as usize))
-                    .is_some_and(|before| before.ends_with(')'));
-                let is_assigned_call = is_call
-                    && error
-                        .message
-                        .starts_with("Cannot assign to this expression");
-                (
-                    last as usize,
-                    if is_assigned_call {
-                        ASSIGNED_CALL.to_owned()
-                    } else {
-                        error.message.to_string()
-                    },
-                )
+                let last = error.labels.iter().map(|label| label.offset()).max();
+                (last.unwrap_or(0) as usize, error.message.to_string())
             })
         };
     }
@@ -272,10 +248,7 @@ fn syntax_errors(source: &Arc<Source>, text: &str, errors: Errors) -> Vec<Findin
         "correct the syntax; the runtime is Node.js 22"
     };
     let finding = |(offset, message): (usize, String)| {
-        let may_load = message == ASSIGNED_CALL;
-        let mut finding = Finding::new(codes::SYNTAX_ERROR, message, help)
-            .at(source, offset)
-            .doubtful_if(may_load);
+        let mut finding = Finding::new(codes::SYNTAX_ERROR, message, help).at(source, offset);
         // Build scripts often compile JavaScript from a richer dialect.
         finding.survives_build = false;
         finding

@@ -171,18 +171,13 @@ impl<'a> Tree<'a> {
         }
     }
 
-    /// The function or class to which a `this` belongs.
-    pub(super) fn owner_of_this(&self, node: NodeId) -> Option<NodeId> {
-        let mut ancestors = self.semantic.nodes().ancestor_ids(node).take(DEEPEST);
-        ancestors
-            .find(|owner| matches!(self.kind(*owner), AstKind::Function(_) | AstKind::Class(_)))
-    }
-
     pub(super) fn has_top_level_this(&self) -> bool {
-        self.semantic.nodes().iter().any(|node| {
-            matches!(node.kind(), AstKind::ThisExpression(_))
-                && self.owner_of_this(node.id()).is_none()
-        })
+        let nodes = self.semantic.nodes();
+        let is_owner = |kind| matches!(kind, AstKind::Function(_) | AstKind::Class(_));
+        let mut uses = nodes
+            .iter()
+            .filter(|node| matches!(node.kind(), AstKind::ThisExpression(_)));
+        uses.any(|node| !nodes.ancestor_kinds(node.id()).take(DEEPEST).any(is_owner))
     }
 
     /// Whether assigning to an undeclared name makes a global.
@@ -262,15 +257,6 @@ impl<'a> Tree<'a> {
                 declarator.init.as_ref()
             }
             _ => None,
-        }
-    }
-
-    /// The function of this module that a call is sure to run.
-    pub(super) fn callee(&self, call: &CallExpression<'_>) -> Option<Callable<'a>> {
-        let symbol = self.symbol(call.callee.get_identifier_reference()?)?;
-        match self.constant(symbol)? {
-            AstKind::Function(function) => Some(Callable::of_function(function)),
-            _ => Callable::of_expression(self.initializer(symbol)?),
         }
     }
 

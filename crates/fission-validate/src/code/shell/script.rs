@@ -157,6 +157,7 @@ struct Script<'a> {
     /// The other language that its `#!` line names.
     foreign_interpreter: Option<&'a str>,
     has_carriage_returns: bool,
+    may_ignore_errors: bool,
     commands: Vec<&'a Word>,
     functions: HashSet<&'a str>,
     sets_path: bool,
@@ -178,6 +179,7 @@ impl<'a> Script<'a> {
             inspection,
             foreign_interpreter: source.interpreter().filter(|name| !name.ends_with("sh")),
             has_carriage_returns: source.bytes.contains(&b'\r'),
+            may_ignore_errors: source.text().contains("set +"),
             commands: descendants(statements).filter_map(program).collect(),
             functions: functions.collect(),
             sets_path: descendants(statements).any(may_set_path),
@@ -209,42 +211,23 @@ impl<'a> Script<'a> {
         }
     }
 
-    /// The command with which the script is sure to fail.
+    /// The command with which the script is sure to fail: the last that runs, or one after `set -e`.
     fn fatal_command(&self, statements: &'a [Node], is_whole: bool) -> Option<&'a Word> {
         let mut stops_on_error = false;
         for (index, statement) in statements.iter().enumerate() {
-            let words = arguments(statement);
-            let ends_script = words
-                .first()
-                .is_some_and(|first| first.raw == "exec" || first.raw == "exit")
-                || (is_whole && index + 1 == statements.len())
-                || (stops_on_error && matches!(statement, Node::Simple(_) | Node::Sequence(_)));
-            match self.failing(statement) {
-                Some(command)
-                    if ends_script
-                        && (matches!(statement, Node::Simple(_)) || !may_leave(statement)) =>
-                {
-                    return Some(command);
+            let is_last = may_leave(statement) || (is_whole && index + 1 == statements.len());
+            if is_last || (stops_on_error && !matches!(statement, Node::All(_))) {
+                let failing = self
+                    .failing(statement)
+                    .filter(|_| matches!(statement, Node::Simple(_)) || !may_leave(statement));
+                if is_last || failing.is_some() {
+                    return failing;
                 }
-                _ if may_leave(statement) => return None,
-                _ => {}
             }
-            for options in descendants([statement])
-                .filter_map(|node| arguments(node).split_first())
-                .filter(|(name, _)| name.raw == "set")
-                .map(|(_, options)| options)
+            if let [name, options, ..] = arguments(statement)
+                && name.raw == "set"
             {
-                let has = |sign| {
-                    options.iter().any(|option| {
-                        option.raw.starts_with(sign)
-                            && (option.raw.contains('e') || option.raw.ends_with('o'))
-                    })
-                };
-                let turns_on = !words.is_empty()
-                    && options
-                        .first()
-                        .is_some_and(|first| first.raw.starts_with('-') && first.raw.contains('e'));
-                stops_on_error = (stops_on_error || turns_on) && !has('+');
+                stops_on_error = options.raw.starts_with("-e") && !self.may_ignore_errors;
             }
         }
         None
@@ -253,27 +236,14 @@ impl<'a> Script<'a> {
     /// The command that is sure to give `node` a failing status.
     fn failing(&self, node: &'a Node) -> Option<&'a Word> {
         match (node, arguments(node)) {
-            (Node::Simple(_), [first, status]) if first.raw == "exit" => {
-                is_failure(status).then_some(first)
-            }
-            (Node::Simple(_), [only])
-                if only.raw == "false" && !self.functions.contains("false") =>
-            {
-                Some(only)
-            }
-            (Node::Simple(words), []) => self.failing(
-                words
-                    .last()
-                    .filter(|word| !word.raw.contains("${"))?
-                    .substitutions
-                    .last()?,
-            ),
-            (Node::Simple(_), _) => {
-                program(node).filter(|command| self.not_found(command).is_some())
+            (_, [first, status]) if first.raw == "exit" => is_failure(status).then_some(first),
+            (Node::Simple(words), []) => {
+                let assignment = words.last().filter(|word| !word.raw.contains("${"))?;
+                self.failing(assignment.substitutions.last()?)
             }
             (Node::Sequence(nodes), _) => self.failing(nodes.last()?),
             (Node::All(nodes), _) => nodes.iter().find_map(|node| self.failing(node)),
-            (Node::Optional(_) | Node::Function(..), _) => None,
+            _ => program(node).filter(|command| self.not_found(command).is_some()),
         }
     }
 

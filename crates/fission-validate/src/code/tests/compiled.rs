@@ -46,7 +46,7 @@ fn a_go_deployment_is_a_plugin() {
 }
 
 #[test]
-fn a_jar_is_kept_whole_and_holds_the_class() {
+fn a_jar_holds_the_class() {
     let jar = archive(&[("io/example/Hello.class", "x")]);
     let kept = |class| target("jvm", class).with_keep_archive(true);
     assert_eq!(verdict(&jar, &kept("io.example.Hello")), "");
@@ -55,10 +55,6 @@ fn a_jar_is_kept_whole_and_holds_the_class() {
     assert_eq!(
         verdict(&jar, &kept("io.example.Hello").with_source(true)),
         "E build-fails"
-    );
-    assert_eq!(
-        verdict(&jar, &target("jvm", "io.example.Hello")),
-        "E jar-needs-keeparchive"
     );
 }
 
@@ -90,16 +86,12 @@ fn rust_runs_a_program_named_handler() {
                 ],
                 "",
             ),
-            (
-                &[("hello.rs", "pub async fn serve() {}")],
-                "E entry-point-not-found:1",
-            ),
         ],
     );
 }
 
 #[test]
-fn dotnet_1_compiles_one_class() {
+fn dotnet_1_needs_environment_version_1() {
     let code = lone("public class FissionFunction { public string Execute() => \"ok\"; }");
     assert_eq!(
         verdict(&code, &target("dotnet", "").with_env_version(1)),
@@ -108,12 +100,5 @@ fn dotnet_1_compiles_one_class() {
     assert_eq!(
         verdict(&code, &target("dotnet", "")),
         "E environment-version-unsupported"
-    );
-    assert_eq!(
-        verdict(
-            &lone("class Other {}"),
-            &target("dotnet", "").with_env_version(1)
-        ),
-        "E entry-point-not-found:1"
     );
 }
