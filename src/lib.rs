@@ -31,6 +31,7 @@
 //! | Check manifests and code with no cluster | [`validate`] |
 //! | Pack code and read archives | [`package`] |
 //! | Use Fission's kinds, with this SDK or with [`kube`] | [`types`] |
+//! | Report usage and cost | `usage` |
 //! | Test your own tool | `sandbox` |
 //!
 //! # Features
@@ -39,6 +40,7 @@
 //! |---|---|
 //! | `k8s-latest` (default) | Selects the newest Kubernetes version of [`k8s_openapi`]. Turn it off to select another yourself. |
 //! | `sandbox` | A local stand-in for a cluster |
+//! | `usage` | Usage and cost reports from Prometheus |
 //! | `python`, `javascript`, `ruby`, `php`, `go` | That language's parser. Without it, such code is reported as not checked. |
 //! | `parsers` | All five |
 
@@ -53,6 +55,8 @@ pub mod project;
 #[cfg(feature = "sandbox")]
 pub mod sandbox;
 pub mod types;
+#[cfg(feature = "usage")]
+pub mod usage;
 pub mod validate;
 
 pub use fission_deploy::{DeployOptions, Fission};

@@ -1,0 +1,55 @@
+//! Gives a function the calls that its scratch copies took during deploys.
+//!
+//! The metrics do not have a copy's labels, and the copy is long gone. What is left to tell it by is
+//! its name, which is derived from the function's, and that it served the function's routes.
+
+use super::ledger::Ledger;
+use crate::calls::FunctionId;
+
+/// Both are fixed by the stored format of derived names.
+const STEM_LENGTH: usize = 52;
+const HASH_LENGTH: usize = 10;
+
+pub(super) fn merge(ledger: &mut Ledger) {
+    let functions = ledger.accounts.keys();
+    let copies = functions.filter_map(|copy| Some((copy.clone(), original_of(copy, ledger)?)));
+    let copies = Vec::from_iter(copies);
+    // A longer name comes later, so the copy of a copy is merged first.
+    for (copy, original) in copies.into_iter().rev() {
+        let slices = ledger.accounts.remove(&copy).unwrap_or_default().slices;
+        let account = ledger.accounts.entry(original.clone()).or_default();
+        for (edge, calls) in slices {
+            *account.slices.entry(edge).or_default() += calls;
+        }
+        ledger.copies.insert(copy, original);
+    }
+}
+
+fn original_of(copy: &FunctionId, ledger: &Ledger) -> Option<FunctionId> {
+    let stem = stem_of(&copy.name)?;
+    let routes = &ledger.accounts.get(copy)?.routes;
+    let mut originals = (ledger.accounts)
+        .range(FunctionId::new(&copy.namespace, stem)..)
+        .take_while(|(id, _)| id.namespace == copy.namespace && id.name.starts_with(stem))
+        .filter(|(id, _)| *id != copy && cut(&id.name) == stem)
+        // The copies of a function with a long name all start as it does.
+        .filter(|(id, _)| stem_of(&id.name) != Some(stem))
+        .filter(|(_, account)| !account.routes.is_disjoint(routes));
+    let (original, _) = originals.next()?;
+    originals.next().is_none().then(|| original.clone())
+}
+
+/// What comes before the hash, if `name` could be a derived one.
+fn stem_of(name: &str) -> Option<&str> {
+    let (stem, hash) = name.rsplit_once('-')?;
+    let is_hex = hash
+        .bytes()
+        .all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'));
+    (is_hex && hash.len() == HASH_LENGTH).then_some(stem)
+}
+
+fn cut(name: &str) -> &str {
+    name.get(..STEM_LENGTH)
+        .unwrap_or(name)
+        .trim_end_matches('-')
+}

@@ -1,0 +1,225 @@
+//! Finds the router processes, and when each was scraped.
+//!
+//! Counters belong to a process, not to a Prometheus target: one target outlives a restart, and one
+//! process may be several targets, as when two jobs scrape it or its pod gets a new label.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fission_types::Result;
+
+use super::Prometheus;
+use super::gaps::Coverage;
+use super::period::{DAY, HOUR, MINUTE, Millis, millis};
+use super::query::{Series, Windows, last};
+use crate::calls::{CALLS, Labels, START_TIME, START_TIME_JITTER_SECONDS, label};
+
+/// The labels that Fission sets. Prometheus adds all others, and they name the target.
+pub(super) const FISSION_LABELS: [&str; 7] = [
+    "function_namespace",
+    "function_name",
+    "function_version",
+    "path",
+    "method",
+    "code",
+    "otel_metric_overflow",
+];
+/// The labels that a router's pods share, with the chart's ServiceMonitor or its annotations.
+const SHARED_LABELS: [&str; 5] = ["job", "namespace", "svc", "service", "container"];
+/// How far before a period to look for the scrape that its counts start from.
+pub(super) const LOOK_BACK: Millis = 35 * DAY;
+/// Prometheus' own limit on the age of a series' current value.
+pub(super) const FRESH: Millis = 5 * MINUTE;
+
+#[derive(Clone)]
+pub(super) struct Scrape {
+    pub(super) target: Labels,
+    pub(super) time: Millis,
+    /// How long the target had been this process, at least.
+    pub(super) age: Millis,
+}
+
+pub(super) struct Process {
+    pub(super) start: Millis,
+    pub(super) first: Scrape,
+    /// The last scrape up to each edge and after the one before, by the edge's index.
+    pub(super) at_edges: BTreeMap<usize, Scrape>,
+    pub(super) coverage: Coverage,
+}
+
+impl Process {
+    pub(super) fn is_in_period(&self) -> bool {
+        self.at_edges.keys().any(|edge| *edge > 0)
+    }
+
+    /// Whether it may have had calls long before the period, and no scrape tells how many.
+    pub(super) fn lacks_baseline(&self, from: Millis) -> bool {
+        self.start < from && self.first.time > from && self.first.time - self.start > FRESH
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Routers {
+    /// By their address.
+    pub(super) processes: BTreeMap<String, Vec<Process>>,
+    /// The targets that have calls but no start time.
+    pub(super) undated: BTreeSet<Labels>,
+}
+
+impl Routers {
+    pub(super) async fn find(server: &Prometheus, edges: &[Millis]) -> Result<Self> {
+        let mut routers = Self::default();
+        let &[from, .., to] = edges else {
+            return Ok(routers);
+        };
+        routers.undated = targets_with_calls(server, from - HOUR, to).await?;
+        for family in BTreeSet::from_iter(routers.undated.iter().map(family)) {
+            let selector = server.select(START_TIME, &family, "");
+            routers
+                .read(server, selector, from - HOUR, to, edges)
+                .await?;
+        }
+        for address in Vec::from_iter(routers.processes.keys().cloned()) {
+            routers.find_baseline(server, &address, from, edges).await?;
+        }
+        Ok(routers)
+    }
+
+    /// Goes back a day at a time, after an outage of Prometheus.
+    async fn find_baseline(
+        &mut self,
+        server: &Prometheus,
+        address: &str,
+        from: Millis,
+        edges: &[Millis],
+    ) -> Result<()> {
+        let mut end = from - HOUR;
+        loop {
+            let mut processes = self.processes.get(address).into_iter().flatten();
+            let wanting = processes.find(|it| it.lacks_baseline(from) && it.start < end);
+            let Some(process) = wanting.filter(|_| end > from - LOOK_BACK) else {
+                return Ok(());
+            };
+            let mut labels = process.first.target.clone();
+            if labels.contains_key("instance") {
+                labels.retain(|name, _| name == "instance");
+            }
+            let selector = server.select(START_TIME, &labels, "");
+            self.read(server, selector, end - DAY, end, edges).await?;
+            end -= DAY;
+        }
+    }
+
+    async fn read(
+        &mut self,
+        server: &Prometheus,
+        selector: String,
+        from: Millis,
+        to: Millis,
+        edges: &[Millis],
+    ) -> Result<()> {
+        let mut windows = Windows::new([selector], from, to);
+        while let Some([start_times]) = windows.next(server).await? {
+            for series in start_times {
+                self.undated.remove(&series.labels);
+                self.record(&series, edges);
+            }
+        }
+        Ok(())
+    }
+
+    fn record(&mut self, series: &Series, edges: &[Millis]) {
+        let processes = self.processes.entry(address(&series.labels)).or_default();
+        let edge_after = |time| edges.partition_point(|edge| *edge < time);
+        for run in series.samples.chunk_by(|a, b| a.value == b.value) {
+            let Some(oldest) = run.first() else { continue };
+            let scrape = |time| Scrape {
+                target: series.labels.clone(),
+                time,
+                age: time - oldest.time,
+            };
+            let process = process_of(processes, millis(oldest.value), scrape(oldest.time));
+            process.coverage.add(run.iter().map(|sample| sample.time));
+            for slice in run.chunk_by(|a, b| edge_after(a.time) == edge_after(b.time)) {
+                let time = slice.last().map_or(oldest.time, |sample| sample.time);
+                let kept = process.at_edges.entry(edge_after(time));
+                let kept = kept.or_insert_with(|| scrape(time));
+                if kept.time < time {
+                    *kept = scrape(time);
+                }
+            }
+        }
+    }
+}
+
+fn process_of(processes: &mut Vec<Process>, start: Millis, scrape: Scrape) -> &mut Process {
+    // Taking a corrected clock for a restart would bill every call again.
+    let is_old = scrape.time - start > MINUTE;
+    let jitter = if is_old {
+        millis(START_TIME_JITTER_SECONDS)
+    } else {
+        0
+    };
+    let known = processes
+        .iter()
+        .rposition(|it| (it.start - start).abs() <= jitter);
+    let index = known.unwrap_or_else(|| {
+        processes.push(Process {
+            start,
+            first: scrape.clone(),
+            at_edges: BTreeMap::new(),
+            coverage: Coverage::default(),
+        });
+        processes.len() - 1
+    });
+    let process = &mut processes[index];
+    if scrape.time < process.first.time {
+        process.first = scrape;
+    }
+    process
+}
+
+async fn targets_with_calls(
+    server: &Prometheus,
+    from: Millis,
+    to: Millis,
+) -> Result<BTreeSet<Labels>> {
+    let (calls, own) = (
+        server.select(CALLS, &Labels::new(), ""),
+        FISSION_LABELS.join(","),
+    );
+    let mut targets = BTreeSet::new();
+    for start in (from..to).step_by(DAY as usize) {
+        let end = to.min(start + DAY);
+        let query = format!("count without({own})({})", last(&calls, end - start));
+        let found = server.query(&query, end).await?;
+        targets.extend(found.into_iter().map(|series| series.labels));
+    }
+    Ok(targets)
+}
+
+/// Labels that also select the target's fellow routers. One that had no call has no counters, but
+/// its scrapes show that this was so.
+fn family(target: &Labels) -> Labels {
+    let mut shared = target.clone();
+    shared.retain(|name, _| SHARED_LABELS.contains(&name.as_str()));
+    if shared.values().any(|value| value.contains("router")) {
+        shared
+    } else {
+        target.clone()
+    }
+}
+
+pub(super) fn address(target: &Labels) -> String {
+    match label(target, "instance") {
+        "" => format!("{target:?}"),
+        instance => instance.to_owned(),
+    }
+}
+
+/// Takes the target's labels off a counter's. `None` if the counter is another target's.
+pub(super) fn without_target(mut labels: Labels, target: &Labels) -> Option<Labels> {
+    labels.retain(|name, _| !target.contains_key(name));
+    let mut names = labels.keys();
+    let is_own = names.all(|name| FISSION_LABELS.contains(&name.as_str()));
+    is_own.then_some(labels)
+}
