@@ -9,7 +9,7 @@ use fission_types::{FissionKind, PackageArchive, Result};
 use crate::cluster::Cluster;
 use crate::resources::KubernetesResources;
 use crate::router::RouterService;
-use crate::service::{STORAGE, Service};
+use crate::service::{ROUTER, STORAGE, Service};
 use crate::settings::Settings;
 use crate::storage::{self, StorageService};
 use crate::{
@@ -151,6 +151,23 @@ impl Client {
         Router {
             api: self.invoke_api(),
             namespace: Arc::clone(&self.namespace),
+        }
+    }
+
+    /// Where people call routes, with no `/` at its end: the configured URL, else the router's load
+    /// balancer, else its name inside the cluster. `None` if the install cannot be found.
+    ///
+    /// # Errors
+    ///
+    /// `Unavailable`, `Timeout` or `Unauthorized`.
+    pub async fn router_url(&self) -> Result<Option<String>> {
+        match self.cluster() {
+            Some(cluster) => {
+                Service::new(cluster, &ROUTER, cluster.settings.router_url.as_deref())?
+                    .public_url()
+                    .await
+            }
+            None => Ok(None),
         }
     }
 

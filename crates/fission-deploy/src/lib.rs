@@ -61,4 +61,7 @@ pub use history::Revision;
 pub use options::DeployOptions;
 pub use planned::Plan;
 pub use report::{Report, RouteProof, RouteReport};
-pub use tool::{Dependent, differences, is_pinned, needs_rebuild};
+pub use tool::{
+    Dependent, HEALTH_CHECK, changes_language, differences, has_had_uid, is_pinned, is_retired,
+    needs_rebuild,
+};

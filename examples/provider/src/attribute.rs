@@ -59,6 +59,8 @@ pub(crate) struct Attribute {
     /// Whether checks of other attributes or objects depend on its value.
     pub(crate) is_decisive: bool,
     pub(crate) is_sensitive: bool,
+    /// Whether its field is left to others while the attribute is null.
+    pub(crate) is_opt_in: bool,
 }
 
 /// Building the tables.
@@ -78,6 +80,7 @@ impl Attribute {
             replaces: false,
             is_decisive: false,
             is_sensitive: false,
+            is_opt_in: false,
         }
     }
 
@@ -163,6 +166,13 @@ impl Attribute {
         }
     }
 
+    pub(crate) fn opt_in(self) -> Self {
+        Self {
+            is_opt_in: true,
+            ..self
+        }
+    }
+
     pub(crate) fn sensitive(self) -> Self {
         Self {
             is_sensitive: true,
@@ -174,6 +184,11 @@ impl Attribute {
 impl Attribute {
     pub(crate) fn is_computed(&self) -> bool {
         matches!(self.presence, Presence::Computed)
+    }
+
+    /// Whether an object on the cluster says what it is.
+    pub(crate) fn is_readable(&self) -> bool {
+        self.reader.is_some() || self.field.is_some()
     }
 
     pub(crate) fn is_left_to_default(&self, values: &Object) -> bool {

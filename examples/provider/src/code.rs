@@ -1,14 +1,18 @@
 //! A package's files: which they are, and in what shape they are shipped.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use fission_sdk::package::{ArchiveRole, Contents, Digest, Entry};
 use fission_sdk::types::Manifest;
 use fission_sdk::{Code, Diagnostic, Error, ErrorKind, Result};
+use serde_json::Value;
+use tokio::task::block_in_place;
 
 use crate::plugin::Object;
 
-const ORIGIN: [&str; 3] = ["source_dir", "code_path", "deploy_type"];
+const ORIGIN: [&str; 4] = ["source_dir", "code_path", "deploy_type", "include"];
+const MAX_LISTED: usize = 500;
 
 /// The attribute that names the files.
 pub(crate) fn code_attribute(values: &Object) -> &'static str {
@@ -21,11 +25,7 @@ pub(crate) fn code_attribute(values: &Object) -> &'static str {
 
 /// Changes whenever other files, or another packing of them, is asked for.
 pub(crate) fn origin_of(values: &Object) -> Digest {
-    Digest::of(
-        ORIGIN
-            .map(|name| values.text(name).unwrap_or_default())
-            .join("\0"),
-    )
+    Digest::of(ORIGIN.map(|name| values.get(name).to_string()).concat())
 }
 
 #[derive(Clone)]
@@ -34,6 +34,8 @@ pub(crate) struct LocalCode {
     pub(crate) contents: Contents,
     /// The digest of all the files, even if an environment takes only one of them.
     pub(crate) digest: Digest,
+    /// The value of the attribute `files`.
+    pub(crate) files: Value,
     pub(crate) warnings: Vec<Diagnostic>,
     /// The folder, if it has several files that are to run unbuilt.
     folder: Option<PathBuf>,
@@ -41,24 +43,18 @@ pub(crate) struct LocalCode {
 
 impl LocalCode {
     /// Reads the files that a package's effective `values` name, if those are known.
-    pub(crate) async fn scan(values: &Object) -> Result<Option<Self>> {
-        let attribute = code_attribute(values);
-        let Some(path) = values
-            .text(attribute)
-            .filter(|_| ORIGIN.iter().all(|name| values.is_known(name)))
-        else {
-            return Ok(None);
-        };
-        let (path, is_source) = (
-            PathBuf::from(path),
-            values.text("deploy_type") == Some("source"),
-        );
-        blocking(move || Self::read(&path, attribute == "source_dir", is_source))
-            .await
-            .map(Some)
+    pub(crate) fn scan(values: &Object) -> Result<Option<Self>> {
+        let path = values.text(code_attribute(values));
+        let path = path.filter(|_| ORIGIN.iter().all(|name| values.is_known(name)));
+        path.map(|path| block_in_place(|| Self::read(Path::new(path), values)))
+            .transpose()
     }
 
-    fn read(path: &Path, is_folder: bool, is_source: bool) -> Result<Self> {
+    fn read(path: &Path, values: &Object) -> Result<Self> {
+        let is_folder = code_attribute(values) == "source_dir";
+        let is_source = values.text("deploy_type") == Some("source");
+        let shared: BTreeMap<String, PathBuf> =
+            serde_json::from_value(values.get("include")).unwrap_or_default();
         if path.exists() && path.is_dir() != is_folder {
             let (found, attribute) = if is_folder {
                 ("a file", "code_path")
@@ -68,9 +64,12 @@ impl LocalCode {
             return Err(invalid(format!("{} is {found}", path.display()))
                 .with_help(format!("name it in `{attribute}`")));
         }
-        let code = Code::path(path);
+        let code = (shared.iter()).fold(Code::path(path), |code, (inside, folder)| {
+            code.with_folder(inside, folder)
+        });
         let mut contents = if is_source { code.zipped() } else { code }.scan()?;
-        let mut folder = (is_folder && !is_source).then(|| path.to_owned());
+        let mut folder = (is_folder && !is_source && shared.is_empty()).then(|| path.to_owned());
+        let files = listing(&contents);
         if let (Some(parent), [only]) = (&folder, contents.entries()) {
             contents = Code::path(parent.join(only.path())).scan()?;
             folder = None;
@@ -85,31 +84,61 @@ impl LocalCode {
             digest: contents.digest(),
             warnings: contents.warnings().to_vec(),
             contents,
+            files,
             folder,
         })
     }
 
-    /// Whether what is shipped depends on the environment's version.
-    pub(crate) fn needs_environment(&self) -> bool {
-        self.folder.is_some()
-    }
-
     /// A version 1 environment loads a single file, so it gets only a folder's `main.*`.
-    pub(crate) async fn fitted_to(self, environment: &Manifest) -> Result<Self> {
-        let is_version_1 = environment
-            .get("/spec/version")
-            .is_some_and(|version| version == 1);
-        let Some(folder) = self.folder.clone().filter(|_| is_version_1) else {
+    pub(crate) fn fitted_to(self, environment: Option<&Manifest>) -> Result<Self> {
+        let version = environment.and_then(|environment| environment.get("/spec/version"));
+        let Some(folder) = self
+            .folder
+            .clone()
+            .filter(|_| version.is_some_and(|version| version == 1))
+        else {
             return Ok(self);
         };
-        blocking(move || {
-            let main = main_file(&self.contents)?;
-            let message = format!("a version 1 environment loads a single file, so of {} files only {main} is deployed", self.contents.entries().len());
-            let warning = Diagnostic::warning("files-left-out", message).with_help("use an environment of version 2 or 3 to deploy them all");
-            Ok(Self { contents: Code::path(folder.join(main)).scan()?, warnings: vec![warning], folder: None, ..self })
+        let (main, count) = (main_file(&self.contents)?, self.contents.entries().len());
+        let message = format!(
+            "a version 1 environment loads a single file, so of {count} files only {main} is deployed"
+        );
+        let warning = Diagnostic::warning("files-left-out", message);
+        Ok(Self {
+            contents: block_in_place(|| Code::path(folder.join(main)).scan())?,
+            warnings: vec![
+                warning.with_help("use an environment of version 2 or 3 to deploy them all"),
+            ],
+            folder: None,
+            ..self
         })
-        .await
     }
+}
+
+/// A short digest of each file. Where they are too many, deep folders count as one entry each.
+fn listing(contents: &Contents) -> Value {
+    let down_to = |depth: usize| {
+        let mut groups = BTreeMap::<_, String>::new();
+        for entry in contents.entries() {
+            let path = entry.path();
+            let end = path
+                .match_indices('/')
+                .nth(depth)
+                .map_or(path.len(), |(index, _)| index + 1);
+            let identity = format!("{path}{}{}", entry.sha256(), entry.is_executable());
+            groups.entry(&path[..end]).or_default().push_str(&identity);
+        }
+        groups
+    };
+    let mut listings = [usize::MAX, 3, 2, 1].into_iter().map(down_to);
+    let groups = listings
+        .find(|groups| groups.len() <= MAX_LISTED)
+        .unwrap_or_else(|| down_to(0));
+    let short = |identity: String| Digest::of(identity).to_string()[..12].to_owned();
+    groups
+        .into_iter()
+        .map(|(path, identity)| (path, short(identity)))
+        .collect()
 }
 
 fn main_file(contents: &Contents) -> Result<String> {
@@ -135,13 +164,4 @@ fn main_file(contents: &Contents) -> Result<String> {
 
 fn invalid(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::InvalidInput, message)
-}
-
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    let finished = tokio::task::spawn_blocking(work).await;
-    finished.map_err(|error| {
-        Error::new(ErrorKind::Other, "reading the code did not finish").with_source(error)
-    })?
 }

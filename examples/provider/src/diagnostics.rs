@@ -7,7 +7,7 @@ use fission_sdk::deploy::Cancellation;
 use fission_sdk::deploy::codes::NOT_PROVED;
 use fission_sdk::types::{Kind, ObjectId};
 use fission_sdk::validate::codes;
-use fission_sdk::{Diagnostic as Finding, Error};
+use fission_sdk::{Diagnostic as Finding, Error, ErrorKind};
 
 use crate::code::code_attribute;
 use crate::plugin::Object;
@@ -44,6 +44,14 @@ pub(crate) fn name_taken(resource: &Resource, id: &ObjectId) -> Diagnostic {
     Diagnostic::error("The name is taken", detail).on("name")
 }
 
+pub(crate) fn in_use(id: &ObjectId, users: &[ObjectId]) -> Diagnostic {
+    let names = Vec::from_iter(users.iter().map(ObjectId::to_string)).join(", ");
+    let detail = format!(
+        "{id} is used by {names}, which this run neither deletes nor moves.\nhelp: delete or move those first, or leave it in place with `terraform state rm`"
+    );
+    Diagnostic::error("The object is in use", detail)
+}
+
 /// A finding about the resource with the id `own` and the effective `values`, or about a function that uses it.
 pub(crate) fn of_finding(
     finding: &Finding,
@@ -71,12 +79,10 @@ pub(crate) fn of_finding(
         Some(
             "it must be in the same namespace; if a resource makes it, refer to that resource's `name`",
         )
+    } else if finding.code == NOT_PROVED {
+        Some("set `health_check_path` to have new code called before it gets traffic")
     } else {
-        // The provider has no health check to suggest.
-        finding
-            .help
-            .as_deref()
-            .filter(|_| finding.code != NOT_PROVED)
+        finding.help.as_deref()
     };
     lines.extend(help.map(|help| format!("help: {help}")));
     let mut summary = finding.code.replace('-', " ");
@@ -121,9 +127,27 @@ pub(crate) fn attribute_of(
         (Some(field), _) => resource.attribute_of(field),
         (None, Kind::Function) => Some(match finding.code.as_str() {
             codes::ENVIRONMENT_VERSION_UNSUPPORTED | codes::RUNTIME_UNKNOWN => "environment",
+            codes::MISSING_SECRET => "secrets",
+            codes::MISSING_CONFIG_MAP => "config_maps",
             _ if values.is_blank("package_name") => "image",
             _ => "package_name",
         }),
+        (None, Kind::Environment) if finding.code == codes::MISSING_SECRET => {
+            Some("secret_variables")
+        }
         (None, _) => None,
     }
+}
+
+pub(crate) fn unusable_code(values: &Object, error: &Error) -> Diagnostic {
+    let mut refusal = failure("Cannot use the code", error).on(code_attribute(values));
+    if error.kind() == ErrorKind::NotFound && values.is_blank("code_hash") {
+        refusal.detail += "\nhelp: if another resource writes it during the apply, set `code_hash` to an attribute of that resource";
+    }
+    refusal
+}
+
+pub(crate) fn edited_since_plan(values: &Object) -> Diagnostic {
+    let detail = "The files are no longer those that the plan was made from, so nothing was deployed. Plan and apply again, with refresh on.";
+    Diagnostic::error("The code changed after the plan", detail).on(code_attribute(values))
 }

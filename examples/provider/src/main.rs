@@ -3,6 +3,7 @@
 
 mod attribute;
 mod code;
+mod data;
 mod diagnostics;
 mod lifecycle;
 mod peers;

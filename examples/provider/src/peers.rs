@@ -17,7 +17,9 @@ const QUIET: Duration = Duration::from_secs(5);
 #[derive(Clone)]
 pub(crate) struct Peer {
     pub(crate) desired: DesiredObject,
+    pub(crate) references: Vec<ObjectId>,
     pub(crate) changes: bool,
+    pub(crate) changes_language: bool,
     /// Whether all that checks depend on is known.
     pub(crate) is_complete: bool,
     pub(crate) is_checked: bool,
@@ -32,6 +34,8 @@ pub(crate) struct Peers(watch::Sender<Run>);
 struct Run {
     planned: BTreeMap<ObjectId, Peer>,
     written: BTreeSet<ObjectId>,
+    /// In a plan, what is going to be deleted or replaced.
+    doomed: BTreeSet<ObjectId>,
     deleted: BTreeSet<ObjectId>,
     last_change: BTreeMap<Kind, Instant>,
     /// The calls under way that are not waiting for another.
@@ -75,6 +79,10 @@ impl Peers {
         });
     }
 
+    pub(crate) fn note_doomed(&self, id: &ObjectId) {
+        self.0.send_modify(|run| _ = run.doomed.insert(id.clone()));
+    }
+
     pub(crate) fn note_deleted(&self, id: &ObjectId) {
         self.0.send_modify(|run| _ = run.deleted.insert(id.clone()));
         self.note_change(id.kind);
@@ -103,6 +111,26 @@ impl Peers {
     /// Waits until `id` has been deleted, if it is going to be.
     pub(crate) async fn await_deletion(&self, id: &ObjectId) {
         self.wait(|run| run.deleted.contains(id)).await;
+    }
+
+    /// Those of the `users` of `id` that this plan leaves depending on it, unless it makes `id` anew.
+    pub(crate) async fn staying(&self, id: &ObjectId, users: &[ObjectId]) -> Vec<ObjectId> {
+        let stays = |run: &Run, user: &ObjectId| {
+            let keeps_it = |peer: &Peer| peer.references.contains(id);
+            !run.planned.contains_key(id)
+                && run
+                    .planned
+                    .get(user)
+                    .map_or(!run.doomed.contains(user), keeps_it)
+        };
+        self.wait(|run| !users.iter().any(|user| stays(run, user)))
+            .await;
+        let run = self.0.borrow();
+        users
+            .iter()
+            .filter(|user| stays(&run, user))
+            .cloned()
+            .collect()
     }
 
     /// Whether this run has changed an object of `kind` after `since`, or goes on to.

@@ -1,22 +1,25 @@
 //! Unpacks each of Terraform's calls, and packs its answer.
 
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use fission_sdk::deploy::Cancellation;
 use fission_sdk::types::{is_dns_label, is_dns_subdomain};
 
+use crate::data;
 use crate::diagnostics::unless_stopped;
 use crate::lifecycle::Call;
 use crate::plugin::messages::{
-    ApplyRequest, ApplyResponse, AttributePath, Block, ConfigureRequest, Diagnostic,
-    DiagnosticsResponse, DynamicValue, ImportRequest, ImportResponse, ImportedResource,
-    PlanRequest, PlanResponse, ReadRequest, ReadResponse, Schema, SchemaResponse, UpgradeRequest,
-    UpgradeResponse, ValidateRequest,
+    ApplyRequest, ApplyResponse, AttributePath, Block, Capabilities, ConfigureRequest, DataRequest,
+    DataResponse, Diagnostic, DiagnosticsResponse, DynamicValue, ImportRequest, ImportResponse,
+    ImportedResource, PlanRequest, PlanResponse, ReadRequest, ReadResponse, Schema, SchemaResponse,
+    UpgradeRequest, UpgradeResponse, ValidateRequest,
 };
-use crate::plugin::{Object, Provider};
+use crate::plugin::{Object, Provider, discards_plan};
 use crate::resources::{self, RESOURCES};
 use crate::session::{SETTINGS, Session};
 use crate::state::{self, Private};
+
+static DISCARDS_PLAN: LazyLock<bool> = LazyLock::new(discards_plan);
 
 #[derive(Default)]
 pub(crate) struct FissionProvider {
@@ -25,20 +28,23 @@ pub(crate) struct FissionProvider {
 }
 
 impl FissionProvider {
+    fn session(&self) -> Result<&Session, Diagnostic> {
+        self.session.get().ok_or_else(|| {
+            Diagnostic::error(
+                "Provider is not configured",
+                "Terraform called it before configuring it.",
+            )
+        })
+    }
+
     fn begin(
         &self,
         type_name: &str,
         prior: Option<&DynamicValue>,
         private: &[u8],
     ) -> Result<Call<'_>, Diagnostic> {
-        let session = self.session.get().ok_or_else(|| {
-            Diagnostic::error(
-                "Provider is not configured",
-                "Terraform called it before configuring it.",
-            )
-        })?;
         Ok(Call::new(
-            session,
+            self.session()?,
             resources::named(type_name)?,
             Object::decode(prior)?,
             Private::decode(private),
@@ -57,15 +63,19 @@ impl FissionProvider {
 
     async fn try_plan(&self, request: &PlanRequest) -> Result<PlanResponse, Diagnostic> {
         let mut call = self.begin(&request.type_name, request.prior.as_ref(), &request.private)?;
-        let Some(config) = Object::decode(request.config.as_ref())? else {
-            return Ok(PlanResponse {
-                planned: Some(Object::encode(None)),
-                ..PlanResponse::default()
-            });
+        let (planned, replacing) = match Object::decode(request.config.as_ref())? {
+            None => unless_stopped(&self.stop, call.plan_deletion())
+                .await
+                .map(|()| (None, Vec::new()))?,
+            // Nothing of that plan is applied, so faulty code must not stop it.
+            Some(config) if *DISCARDS_PLAN => (Some(call.defaults(&config)), Vec::new()),
+            Some(config) => {
+                let (planned, replacing) = unless_stopped(&self.stop, call.plan(&config)).await?;
+                (Some(planned), replacing)
+            }
         };
-        let (planned, replacing) = unless_stopped(&self.stop, call.plan(&config)).await?;
         Ok(PlanResponse {
-            planned: Some(Object::encode(Some(&planned))),
+            planned: Some(Object::encode(planned.as_ref())),
             requires_replace: replacing.into_iter().map(AttributePath::to).collect(),
             private: call.private.encode(),
             diagnostics: call.diagnostics,
@@ -83,7 +93,7 @@ impl FissionProvider {
         };
         Ok(ApplyResponse {
             state: Some(Object::encode(state.as_ref())),
-            private: call.private.encode(),
+            private: call.private.settled().encode(),
             diagnostics: call.diagnostics,
         })
     }
@@ -111,6 +121,10 @@ impl Provider for FissionProvider {
                 block: Some(block),
             }),
             resources,
+            data_sources: (data::sources())
+                .map(|resource| (resource.type_name.to_owned(), data::schema(resource)))
+                .collect(),
+            capabilities: Some(Capabilities { plan_destroy: true }),
         }
     }
 
@@ -190,6 +204,23 @@ impl Provider for FissionProvider {
         })
     }
 
+    async fn read_data(&self, request: DataRequest) -> DataResponse {
+        let reading = unless_stopped(&self.stop, async {
+            let config = Object::decode(request.config.as_ref())?.unwrap_or_default();
+            data::read(
+                self.session()?,
+                resources::named(&request.type_name)?,
+                &config,
+            )
+            .await
+        });
+        let outcome = reading.await;
+        DataResponse {
+            state: Some(Object::encode(outcome.as_ref().ok())),
+            diagnostics: Vec::from_iter(outcome.err()),
+        }
+    }
+
     async fn plan(&self, request: PlanRequest) -> PlanResponse {
         self.try_plan(&request)
             .await
@@ -203,7 +234,7 @@ impl Provider for FissionProvider {
         let outcome = self.try_apply(&request).await;
         outcome.unwrap_or_else(|error| ApplyResponse {
             state: request.prior,
-            private: request.private,
+            private: Private::decode(&request.private).settled().encode(),
             diagnostics: vec![error],
         })
     }

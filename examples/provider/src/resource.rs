@@ -21,6 +21,8 @@ pub(crate) struct Resource {
     pub(crate) rules: fn(&Object) -> Vec<Diagnostic>,
     /// Sets the fields that no attribute covers, once the attributes are written.
     pub(crate) finish: fn(&mut Manifest, &Object),
+    /// Works out the read-only attributes that follow from the others and from the earlier state.
+    pub(crate) track: fn(&mut Object, &Object),
 }
 
 impl Resource {
@@ -66,6 +68,7 @@ impl Resource {
             attributes,
             rules: |_| Vec::new(),
             finish: |_, _| {},
+            track: |_, _| {},
         }
     }
 
@@ -183,7 +186,8 @@ impl Resource {
             (prior.clone(), Object::default(), self.effective(prior));
         for attribute in &self.attributes {
             let name = attribute.name;
-            let Some(found) = attribute.read(live, &seen) else {
+            let is_managed = !(attribute.is_opt_in && prior.is_null(name));
+            let Some(found) = attribute.read(live, &seen).filter(|_| is_managed) else {
                 if prior.is_null(name) {
                     state.set(name, meant.get(name));
                 }
@@ -203,7 +207,81 @@ impl Resource {
                 state.set(name, found);
             }
         }
+        let observed = state.clone();
+        (self.track)(&mut state, &observed);
         state
+    }
+
+    /// The next state for `config` in `namespace`, as far as it follows without the cluster or the code.
+    pub(crate) fn with_defaults(
+        &self,
+        config: &Object,
+        prior: Option<&Object>,
+        namespace: Option<&str>,
+    ) -> Object {
+        let mut values = config.clone();
+        if config.is_blank("namespace") {
+            values.set_or_unknown("namespace", namespace.map(Into::into));
+        }
+        let (values, mut planned) = (self.effective(&values), config.clone());
+        for attribute in self
+            .attributes
+            .iter()
+            .filter(|attribute| config.is_null(attribute.name))
+        {
+            let name = attribute.name;
+            let value = match prior {
+                Some(prior)
+                    if attribute.is_computed()
+                        || (prior.is_blank(name) && values.is_blank(name)) =>
+                {
+                    prior.known(name)
+                }
+                None if attribute.is_computed() => None,
+                _ => values.known(name),
+            };
+            planned.set_or_unknown(name, value);
+        }
+        let id = values.text("namespace").zip(values.text("name"));
+        planned.set_or_unknown(
+            "id",
+            id.map(|(namespace, name)| format!("{namespace}/{name}").into()),
+        );
+        (self.track)(&mut planned, prior.unwrap_or(&Object::default()));
+        planned
+    }
+
+    /// The attributes whose change from `prior`, in `namespace`, replaces the object.
+    pub(crate) fn replacing(
+        &self,
+        prior: &Object,
+        namespace: &str,
+        planned: &Object,
+    ) -> Vec<&'static str> {
+        let (mut before, after) = (self.effective(prior), self.effective(planned));
+        before.set("namespace", namespace);
+        let fixed = self
+            .attributes
+            .iter()
+            .filter(|attribute| attribute.replaces);
+        let mut changed = Vec::from_iter(fixed.map(|attribute| attribute.name));
+        changed.retain(|name| after.may_differ(&before, name));
+        // An empty namespace stays empty when the provider's changes, and Terraform needs a difference.
+        if changed.contains(&"namespace") && planned.is_blank("namespace") {
+            changed.push("id");
+        }
+        changed
+    }
+
+    /// `planned` with its unknown values filled in. Terraform insists that the known ones stay.
+    pub(crate) fn completed(&self, mut planned: Object, live: Option<&Manifest>) -> Object {
+        for attribute in &self.attributes {
+            if !planned.is_known(attribute.name) {
+                let value = live.and_then(|live| attribute.read(live, &planned));
+                planned.set(attribute.name, value);
+            }
+        }
+        planned
     }
 
     /// The objects that the known attributes name.

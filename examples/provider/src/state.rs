@@ -1,6 +1,7 @@
 //! What outlives a run: the state's attributes, and the provider's private note beside them.
 
 use fission_sdk::package::Digest;
+use fission_sdk::types::ObjectId;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -11,7 +12,7 @@ use crate::resource::Resource;
 /// Version 0 is the earlier Go provider's, which has a subset of today's attributes.
 pub(crate) const STATE_VERSION: i64 = 1;
 
-/// What a package's state needs that is no attribute. Terraform stores it without showing it.
+/// What a state needs that is no attribute. Terraform stores it without showing it.
 #[derive(Clone, Default, PartialEq, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Private {
@@ -24,6 +25,12 @@ pub(crate) struct Private {
     /// The files as the last refresh found them. This is the only way to tell an apply what its plan saw.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) on_disk: Option<OnDisk>,
+    /// From a plan to its deletion: the `id` of the replacement, or empty if that is unknown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) successor: Option<String>,
+    /// Likewise: the users that the same run moves or deletes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) leaving: Vec<ObjectId>,
 }
 
 #[derive(Clone, PartialEq, Debug, Serialize, Deserialize)]
@@ -38,6 +45,15 @@ impl Private {
     /// Another provider's note counts as none.
     pub(crate) fn decode(bytes: &[u8]) -> Self {
         serde_json::from_slice(bytes).unwrap_or_default()
+    }
+
+    /// Without what only a plan tells its apply.
+    pub(crate) fn settled(self) -> Self {
+        Self {
+            deployed: self.deployed,
+            is_unsettled: self.is_unsettled,
+            ..Self::default()
+        }
     }
 
     pub(crate) fn encode(&self) -> Vec<u8> {

@@ -577,3 +577,36 @@ async fn the_target_and_the_namespace_are_known_without_the_cluster() {
         assert_eq!(client.target().to_string(), format!("staging ({server})"));
     }
 }
+
+#[tokio::test]
+async fn the_routers_address_is_the_setting_else_its_load_balancer_else_its_service() {
+    let scene = Scene::start().await;
+    let address =
+        async |builder: ClientBuilder| builder.connect().await.unwrap().router_url().await.unwrap();
+    assert_eq!(
+        address(scene.configured()).await.unwrap(),
+        scene.sandbox.router_url()
+    );
+    assert_eq!(
+        address(scene.discovering()).await.unwrap(),
+        "http://router.fission"
+    );
+    let account = scene.sandbox.namespace_account("default").await.unwrap();
+    assert_eq!(
+        address(scene.discovering().with_kubeconfig(account)).await,
+        None
+    );
+
+    let status = json!({"status": {"loadBalancer": {"ingress": [{"ip": "2001:db8::1"}]}}});
+    send_raw(
+        &scene.sandbox,
+        "PATCH",
+        "/api/v1/namespaces/fission/services/router",
+        &status,
+    )
+    .await;
+    assert_eq!(
+        address(scene.discovering()).await.unwrap(),
+        "http://[2001:db8::1]"
+    );
+}

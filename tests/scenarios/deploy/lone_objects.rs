@@ -136,22 +136,20 @@ async fn a_function_follows_an_environment_that_is_made_again() {
     let cluster = TestCluster::any(chosen_release()).await;
     let name = deploy(&cluster).await;
     let (fission, id) = (&cluster.fission, cluster.id(Kind::Environment, &name));
-    let stale = fission
-        .delete_object(&id, DeleteOptions::default().with_uid("another"))
-        .await;
-    assert_eq!(stale.unwrap_err().kind(), ErrorKind::Conflict);
+    let stale = fission.delete_object(&id, DeleteOptions::default().with_uid("another"));
+    assert!(!stale.await.unwrap());
+    let refusal = fission
+        .delete_object(&id, DeleteOptions::default())
+        .await
+        .unwrap_err();
+    assert_eq!(refusal.kind(), ErrorKind::Conflict);
     assert!(
-        fission
-            .delete_object(&id, DeleteOptions::default())
-            .await
-            .unwrap()
+        refusal
+            .message()
+            .contains(&cluster.id(Kind::Function, &name).to_string())
     );
-    assert!(
-        !fission
-            .delete_object(&id, DeleteOptions::default())
-            .await
-            .unwrap()
-    );
+    fission.retire_object(&id, None, Some(&name)).await.unwrap();
+    assert_eq!(fission.object(&id).await.unwrap(), None);
 
     write(fission, environment(&name)).await;
     write(fission, with_code(&cluster, &name, "two").await).await;
@@ -184,4 +182,27 @@ async fn the_digest_is_that_of_the_archive_whatever_the_annotation_says() {
         json!({"type": "url", "url": "http://127.0.0.1:1/elsewhere"}),
     );
     assert_eq!(cluster.fission.code_digest(&package).await.unwrap(), None);
+}
+
+#[tokio::test]
+async fn an_object_that_had_to_be_made_again_is_still_the_same_one() {
+    let cluster = TestCluster::any(chosen_release()).await;
+    let (fission, name) = (&cluster.fission, cluster.name("relabelled"));
+    let id = cluster.id(Kind::Environment, &name);
+    write(fission, environment(&name)).await;
+    let first = fission.object(&id).await.unwrap().unwrap();
+    let mut relabelled = first.clone();
+    relabelled.set_label("team", "shop");
+    let edit = DesiredObject::edit(first.clone(), relabelled);
+    let plan = fission
+        .plan_object(edit, Vec::new(), |_| Dependent::Own)
+        .await;
+    fission.apply(plan.unwrap()).await.unwrap();
+
+    assert_ne!(
+        fission.object(&id).await.unwrap().unwrap().uid(),
+        first.uid()
+    );
+    let ours = DeleteOptions::default().with_uid(first.uid().unwrap());
+    assert!(fission.delete_object(&id, ours).await.unwrap());
 }

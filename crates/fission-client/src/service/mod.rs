@@ -170,7 +170,7 @@ impl Service {
         match &self.url {
             Some(url) => self.direct_route(url, false).await,
             None if self.cluster.is_in_cluster => {
-                self.inner_route(&self.cluster_url().await?).await
+                self.inner_route(&self.service_url(false).await?).await
             }
             None => Ok(self.forwarded_route()),
         }
@@ -198,22 +198,36 @@ impl Service {
         })
     }
 
-    async fn cluster_url(&self) -> Result<Url> {
-        let Component {
-            service: name,
-            service_port,
-            ..
-        } = self.component;
-        let namespace = self.cluster.install_namespace().await?;
-        let service = unless(ErrorKind::Forbidden, self.cluster.service(name).await)?.flatten();
-        let ports = service.and_then(|service| service.spec?.ports);
-        let first = ports.iter().flatten().next();
-        let port = first.map_or(i32::from(*service_port), |entry| entry.port);
-        parse_base_url(
-            self.component,
-            &format!("http://{name}.{namespace}:{port}"),
-            true,
-        )
+    pub(crate) async fn public_url(&self) -> Result<Option<String>> {
+        let url = match &self.url {
+            Some(url) => url.clone(),
+            None if self.cluster.known_install_namespace().await?.is_none() => return Ok(None),
+            None => self.service_url(true).await?,
+        };
+        Ok(Some(url.as_str().trim_end_matches('/').to_owned()))
+    }
+
+    /// The Service's name in the cluster, or if `is_public` its load balancer's, where it has one.
+    async fn service_url(&self, is_public: bool) -> Result<Url> {
+        let (name, namespace) = (
+            self.component.service,
+            self.cluster.install_namespace().await?,
+        );
+        let service = unless(ErrorKind::Forbidden, self.cluster.service(name).await)?;
+        let service = service.flatten().unwrap_or_default();
+        let first = service.spec.and_then(|spec| spec.ports?.into_iter().next());
+        let port = first.map_or(self.component.service_port.into(), |entry| entry.port);
+        let balancer = service
+            .status
+            .and_then(|status| status.load_balancer?.ingress?.pop());
+        let host = match balancer
+            .and_then(|found| found.hostname.or(found.ip))
+            .filter(|_| is_public)
+        {
+            Some(address) if address.contains(':') => format!("[{address}]"),
+            address => address.unwrap_or_else(|| format!("{name}.{namespace}")),
+        };
+        parse_base_url(self.component, &format!("http://{host}:{port}"), true)
     }
 
     fn forwarded_route(&self) -> Route {

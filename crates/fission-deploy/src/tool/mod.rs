@@ -1,15 +1,18 @@
 //! One object at a time, for tools that keep their own record of what they own.
 
+mod deletion;
+mod health;
 mod pin;
 mod planning;
 mod unused_code;
 
-use fission_client::{DeleteOptions, ResourceApiExt};
 use fission_package::Digest;
-use fission_project::{Owner, marks};
+use fission_project::marks;
 use fission_types::{ErrorKind, Kind, Manifest, ObjectId, Release, Result};
 
-pub use self::pin::is_pinned;
+pub use self::deletion::{has_had_uid, is_retired};
+pub use self::health::HEALTH_CHECK;
+pub use self::pin::{changes_language, is_pinned};
 pub use self::planning::Dependent;
 use crate::cluster::{seen, stored_id};
 use crate::diff::{Comparison, field_changes};
@@ -106,43 +109,5 @@ impl Fission {
         let listing = (self.cluster).list(Kind::CanaryConfig, &trigger.namespace, None);
         let canaries = seen(listing.await)?.ok().unwrap_or_default();
         Ok(triggers_under(canaries.iter()).contains(trigger))
-    }
-
-    /// Deletes an object, whoever owns or uses it, and waits until it is gone. Scratch objects that
-    /// an interrupted update of it left go too, and so does the code of a [pinned](is_pinned)
-    /// function. Returns whether it existed.
-    ///
-    /// # Errors
-    ///
-    /// [`ErrorKind::Conflict`] if a precondition in `options` fails, [`ErrorKind::Timeout`] after the
-    /// controller timeout, and the client's errors.
-    pub async fn delete_object(&self, id: &ObjectId, options: DeleteOptions) -> Result<bool> {
-        let (api, timeout) = (self.cluster.api(), self.cluster.options.controller_timeout);
-        let scratch_kinds: &[Kind] = match id.kind {
-            _ if options.dry_run => &[],
-            Kind::Package => &[Kind::Package],
-            Kind::Function => &[Kind::Function, Kind::Environment],
-            _ => &[],
-        };
-        for kind in scratch_kinds {
-            for scratch in self
-                .cluster
-                .list(*kind, &id.namespace, Some(marks::TRIAL))
-                .await?
-            {
-                if scratch.annotation(marks::TRIAL_OF) == Some(&id.name)
-                    && Owner::of(&scratch) == Owner::Unmarked
-                {
-                    api.delete(&scratch.id(), DeleteOptions::default()).await?;
-                }
-            }
-        }
-        let unpins = id.kind == Kind::Function && !options.dry_run;
-        let existed = api.delete_and_wait(id, options, timeout).await?;
-        if unpins {
-            let copy = pin::copy_for(id);
-            api.delete(&copy, DeleteOptions::default()).await?;
-        }
-        Ok(existed)
     }
 }

@@ -1,14 +1,58 @@
-//! Keeps a function on its old code while its package takes new code that lacks its entry point.
+//! Keeps a function on its old code while its package takes new code that lacks its entry point,
+//! or its environment another language.
 
-use fission_project::{DesiredObject, derived_name, marks};
-use fission_types::{Kind, Manifest, ObjectId};
+use fission_project::{DesiredObject, Owner, Project, derived_name, marks};
+use fission_types::{Kind, Manifest, ObjectId, Result, Runtime};
 
-use crate::fields::{BUILD_COMMAND, NAME, PACKAGE_NAME, SOURCE};
+use crate::fields::{BUILD_COMMAND, BUILDER, NAME, PACKAGE_NAME, SOURCE, environment_spec};
+use crate::{Dependent, Fission};
+
+const ENVIRONMENT_NAME: &str = "/spec/environment/name";
 
 /// Whether [`Fission::plan_object`](crate::Fission::plan_object) has moved `function` to a copy of
-/// its package's old code. The function's next write should name its own package again.
+/// its package's old code. The function's next write should name its own package and environment again.
 pub fn is_pinned(function: &Manifest) -> bool {
     function.package_id() == Some(copy_for(&function.id()))
+}
+
+/// Whether an environment goes from one known language to another, so that no present code loads on it.
+pub fn changes_language(before: &Manifest, after: &Manifest) -> bool {
+    let [before, after] =
+        [before, after].map(|found| Runtime::from_image(&environment_spec(found).runtime.image));
+    before
+        .zip(after)
+        .is_some_and(|(before, after)| before != after)
+}
+
+impl Fission {
+    /// Moves the tool's own functions of `environment` to copies of it and of their code, where they
+    /// go on answering while it [changes language](changes_language). Each is then [pinned](is_pinned).
+    ///
+    /// # Errors
+    ///
+    /// As [`Fission::apply`].
+    pub async fn pin_functions(
+        &self,
+        environment: &Manifest,
+        dependent: impl Fn(&Manifest) -> Dependent + Send,
+    ) -> Result<()> {
+        let (mut project, mut options) = (Project::new(Owner::Unmarked), self.options().clone());
+        for function in self.users_of(&environment.id()).await? {
+            let own = function
+                .package_id()
+                .filter(|_| dependent(&function) != Dependent::Foreign);
+            let Some(package) = own else { continue };
+            let Some(package) = self.object(&package).await? else {
+                continue;
+            };
+            for copy in copies_for(&function.id()) {
+                options = options.with_adopted(copy.kind, copy.name);
+            }
+            project = project.with_objects(pinned(&function, &package, Some(environment)));
+        }
+        let fission = self.with_options(options.with_check(false));
+        fission.deploy_project(project).await.map(drop)
+    }
 }
 
 /// The package that holds the code of `function` while it is pinned.
@@ -16,18 +60,37 @@ pub(super) fn copy_for(function: &ObjectId) -> ObjectId {
     function.sibling(Kind::Package, derived_name(&function.name, &["pinned"]))
 }
 
-/// A copy of what `package` serves now, and `function` on that copy.
-pub(super) fn pinned(function: &Manifest, package: &Manifest) -> [DesiredObject; 2] {
+/// That package, and the environment that it may be pinned to as well.
+pub(super) fn copies_for(function: &ObjectId) -> [ObjectId; 2] {
+    let package = copy_for(function);
+    let environment = package.sibling(Kind::Environment, &package.name);
+    [package, environment]
+}
+
+/// A copy of what `package` serves now, one of any `environment`, and `function` on those.
+pub(super) fn pinned(
+    function: &Manifest,
+    package: &Manifest,
+    environment: Option<&Manifest>,
+) -> Vec<DesiredObject> {
     let name = copy_for(&function.id()).name;
-    let (mut copy, mut moved) = (package.clone(), function.clone());
-    marks::remove_management(&mut copy);
-    // Without its source it is not built again.
-    copy.remove(SOURCE);
-    copy.remove(BUILD_COMMAND);
-    copy.set(NAME, name.as_str());
-    moved.set(PACKAGE_NAME, name);
-    [
-        DesiredObject::new(copy),
-        DesiredObject::edit(function.clone(), moved),
-    ]
+    let copy_of = |original: &Manifest| {
+        let mut copy = original.clone();
+        marks::remove_management(&mut copy);
+        // Without these nothing is built again.
+        for field in [SOURCE, BUILD_COMMAND, BUILDER] {
+            copy.remove(field);
+        }
+        copy.set(NAME, name.as_str());
+        copy
+    };
+    let (mut code, mut moved) = (copy_of(package), function.clone());
+    moved.set(PACKAGE_NAME, name.as_str());
+    if environment.is_some() {
+        code.set(ENVIRONMENT_NAME, name.as_str());
+        moved.set(ENVIRONMENT_NAME, name.as_str());
+    }
+    let copies = environment.map(copy_of).into_iter().chain([code]);
+    let moved = DesiredObject::edit(function.clone(), moved);
+    copies.map(DesiredObject::new).chain([moved]).collect()
 }

@@ -8,10 +8,12 @@ use fission_types::{Diagnostic, Error, Kind, Manifest, ObjectId, Result, Severit
 use fission_validate::codes::UNUSED_PACKAGE;
 use futures::future::FutureExt;
 
-use super::pin::{copy_for, is_pinned, pinned};
+use super::deletion::{RETIRED, inherit_uids, is_retired};
+use super::health::{HEALTH_CHECK, stored_check, with_stored_check};
+use super::pin::{copies_for, copy_for, is_pinned, pinned};
 use super::unused_code;
-use crate::fields::has_archive;
-use crate::plan::Goal;
+use crate::fields::{ARCHIVES, has_archive, loaded_by};
+use crate::plan::{Goal, Write};
 use crate::{Fission, Plan};
 
 /// What a tool is to a function that uses the package or environment which the tool writes.
@@ -36,7 +38,7 @@ impl Fission {
     /// `ahead` holds what the tool has yet to write and `object` refers to. Those are planned too,
     /// but the diagnostics concern only `object` and, for a package, its code. `dependent` is asked
     /// about each function of the namespace. A [pinned](crate::is_pinned) function's copy is deleted
-    /// when the function leaves it.
+    /// when the function leaves it, and a [retired](Self::retire_object) trigger when its successor comes.
     ///
     /// # Errors
     ///
@@ -64,11 +66,21 @@ async fn plan(
     }
     let project = Project::new(Owner::Unmarked)
         .with_objects(ahead)
-        .with_object(object.clone());
+        .with_object(with_stored_check(revived(&object)));
     let mut goal = Goal::new(project.with_default_namespace(&id.namespace), false);
     let written = goal.project.object(&id).map(DesiredObject::manifest);
     if id.kind == Kind::Function && !written.is_some_and(is_pinned) {
-        goal.removed.insert(copy_for(&id));
+        goal.removed.extend(copies_for(&id));
+    }
+    if id.kind == Kind::HttpTrigger && object.edited_from().is_none() {
+        let triggers = cluster.list(id.kind, &id.namespace, None).await?;
+        let gives_way = |found: &&Manifest| {
+            found
+                .annotation(RETIRED)
+                .is_some_and(|name| name == id.name || name.is_empty())
+        };
+        goal.removed
+            .extend(triggers.iter().filter(gives_way).map(Manifest::id));
     }
     let mut functions = Functions::new();
     if goal.project.objects().iter().any(is_loadable) {
@@ -82,6 +94,11 @@ async fn plan(
             if relation != Dependent::Foreign {
                 let name = function.name().to_owned();
                 cluster.options.adopted.insert((Kind::Function, name));
+            }
+            if stored_check(&function).is_some() && loaded_by(&function).any(|loaded| loaded == id)
+            {
+                let unchanged = DesiredObject::edit(function.clone(), function.clone());
+                goal.project = goal.project.with_object(with_stored_check(unchanged));
             }
             if function.package_id().as_ref() == Some(&id) {
                 functions.insert(function.id(), (function, relation));
@@ -100,13 +117,43 @@ async fn plan(
             // A killed apply may have left the copy.
             let copy = copy_for(&function.id());
             cluster.options.adopted.insert((copy.kind, copy.name));
-            goal.project = goal.project.with_objects(pinned(function, package));
+            goal.project = goal.project.with_objects(pinned(function, package, None));
         }
         cluster.options.check = false;
         plan = Plan::make(&cluster, goal).await?;
     }
+    for (id, step) in &mut plan.work.steps {
+        let Some(live) = plan.snapshot.get(id) else {
+            continue;
+        };
+        // To the planner our own annotations are bookkeeping, which is worth no write.
+        let differs = |key| live.annotation(key) != step.target.annotation(key);
+        match step.write {
+            Write::Replace => inherit_uids(&mut step.target, live),
+            Write::Nothing if [RETIRED, HEALTH_CHECK].into_iter().any(differs) => {
+                step.write = Write::Update
+            }
+            _ => {}
+        }
+    }
     plan.work.diagnostics = found;
     Ok(plan)
+}
+
+/// An object that is written is no longer retired.
+fn revived(object: &DesiredObject) -> DesiredObject {
+    let Some(read) = object.edited_from().filter(|read| is_retired(read)) else {
+        return object.clone();
+    };
+    let mut manifest = object.manifest().clone();
+    manifest.remove_annotation(RETIRED);
+    let code = ARCHIVES
+        .into_iter()
+        .filter_map(|role| Some((role, object.code(role)?.clone())));
+    code.fold(
+        DesiredObject::edit(read.clone(), manifest),
+        |object, (role, code)| object.with_code(role, code),
+    )
 }
 
 fn is_loadable(object: &DesiredObject) -> bool {

@@ -3,17 +3,16 @@
 
 use std::time::{Duration, Instant};
 
-use fission_sdk::client::DeleteOptions;
-use fission_sdk::deploy::{Action, Fission, Plan};
+use fission_sdk::deploy::{Action, Fission, Plan, is_retired};
 use fission_sdk::types::{Kind, Manifest, ObjectId};
 use fission_sdk::validate::codes::ROUTE_CONFLICT;
 use fission_sdk::{Diagnostic as Finding, Error, ErrorKind};
 
 use super::checks::sdk_plan;
-use super::draft::{Draft, edited_since_plan, unusable_code};
-use super::{Call, fetch};
+use super::draft::Draft;
+use super::{Call, fetch, users};
 use crate::code::{LocalCode, code_attribute};
-use crate::diagnostics::{failure, name_taken, unless_stopped};
+use crate::diagnostics::{edited_since_plan, failure, name_taken, unless_stopped, unusable_code};
 use crate::plugin::Object;
 use crate::plugin::messages::Diagnostic;
 use crate::state::Private;
@@ -55,27 +54,17 @@ impl Call<'_> {
         };
         if !self.has_failed() {
             peers.note_change(id.kind);
+            // It may have been the last user of an object that this run has deleted.
+            if let Err(error) = stop
+                .guard(fission.in_namespace(&id.namespace).remove_retired())
+                .await
+            {
+                self.diagnostics
+                    .push(failure("A replaced object remains", &error).into_warning());
+            }
         }
-        self.private.on_disk = None;
         peers.note_written(&id);
         state
-    }
-
-    pub(crate) async fn delete(&self) -> Result<(), Diagnostic> {
-        let fission = self.session.connected()?;
-        let Some(id) = self.prior_id() else {
-            return Ok(());
-        };
-        let uid = self.prior.as_ref().and_then(|prior| prior.text("uid"));
-        let options = uid
-            .into_iter()
-            .fold(DeleteOptions::default(), DeleteOptions::with_uid);
-        fission
-            .delete_object(&id, options)
-            .await
-            .map_err(|error| failure("Cannot delete the object", &error))?;
-        self.session.peers.note_deleted(&id);
-        Ok(())
     }
 
     /// Reads, checks and writes once. The SDK's deploy heeds a stop itself, and undoes its writes.
@@ -91,6 +80,14 @@ impl Call<'_> {
         let (mut shared, mut _alone) = (Some(session.writing.read().await), None);
         loop {
             let draft = unless_stopped(stop, self.prepare(fission, config, planned, id)).await?;
+            if let Some(environment) = draft.live.as_ref().filter(|_| draft.changes_language()) {
+                let pinning = fission.pin_functions(environment, |function| {
+                    users::dependent(function, environment)
+                });
+                pinning.await.map_err(|error| {
+                    failure("Cannot keep the functions on their language", &error)
+                })?;
+            }
             let options = fission.options().clone().with_check(draft.is_checked());
             let plan = match sdk_plan(&fission.with_options(options), draft.to_write(), Vec::new())
                 .await
@@ -119,7 +116,11 @@ impl Call<'_> {
             self.session.peers.await_write(&reference).await;
         }
         // A resource that got another address is deleted and created in no particular order.
-        if self.prior.is_none() && fetch(fission, id).await?.is_some() {
+        if self.prior.is_none()
+            && fetch(fission, id)
+                .await?
+                .is_some_and(|live| !is_retired(&live))
+        {
             self.session.peers.await_deletion(id).await;
         }
         Ok(())
@@ -137,9 +138,8 @@ impl Call<'_> {
         // A new builder gets the source that is deployed, unless the user's own hash asks for the files.
         let ships_files = config.is_blank("code_hash") || self.redeploys(planned);
         if id.kind == Kind::Package && !planned.is_known("build_status") && ships_files {
-            let code = LocalCode::scan(&draft.values)
-                .await
-                .map_err(|error| unusable_code(&draft.values, &error))?;
+            let unusable = |error| unusable_code(planned, &error);
+            let code = LocalCode::scan(&draft.values).map_err(unusable)?;
             let code = code.ok_or_else(|| {
                 Diagnostic::error("Incomplete plan", "The path of the code is still unknown.")
             })?;
@@ -154,10 +154,8 @@ impl Call<'_> {
             {
                 return Err(edited_since_plan(&draft.values));
             }
-            draft.set_code(
-                self.fitted(code, draft.environment(), &draft.values)
-                    .await?,
-            );
+            let environment = self.environment_of(&draft).await?;
+            draft.set_code(code.fitted_to(environment.as_ref()).map_err(unusable)?);
         }
         Ok(draft)
     }
@@ -168,12 +166,15 @@ impl Call<'_> {
         fission: &Fission,
         id: &ObjectId,
     ) -> Result<Option<Manifest>, Diagnostic> {
-        match (fetch(fission, id).await?, &self.prior) {
+        match (
+            fetch(fission, id).await?.filter(|live| self.is_ours(live)),
+            &self.prior,
+        ) {
             (None, Some(_)) => Err(Diagnostic::error(
                 "The object is gone",
                 format!("{id} was deleted after the plan. Apply again to create it."),
             )),
-            (Some(_), None) => Err(name_taken(self.resource, id)),
+            (Some(live), None) if !is_retired(&live) => Err(name_taken(self.resource, id)),
             (live, _) => Ok(live),
         }
     }
@@ -183,7 +184,7 @@ impl Call<'_> {
         fission: &Fission,
         draft: &Draft,
         plan: Plan,
-        planned: Object,
+        mut planned: Object,
     ) -> Option<Object> {
         let (id, reported) = (draft.id(), plan.diagnostics().to_vec());
         let is_cleanly_undone = match fission.apply(plan).await {
@@ -199,8 +200,11 @@ impl Call<'_> {
                         deployed: Some(code.contents.digest()),
                         ..Private::default()
                     };
+                    if !planned.is_known("files") {
+                        planned.set("files", code.files.clone());
+                    }
                 }
-                return Some(self.completed(planned, report.object(&id)));
+                return Some(self.resource.completed(planned, report.object(&id)));
             }
             Err(error) => {
                 self.report_failure(draft, &error);
@@ -219,18 +223,7 @@ impl Call<'_> {
             .ok()
             .and_then(Result::ok)
             .flatten();
-        Some(self.completed(planned, live.as_ref()))
-    }
-
-    /// `planned` with its unknown values filled in. Terraform insists that the known ones stay.
-    fn completed(&self, mut planned: Object, live: Option<&Manifest>) -> Object {
-        for attribute in &self.resource.attributes {
-            if !planned.is_known(attribute.name) {
-                let value = live.and_then(|live| attribute.read(live, &planned));
-                planned.set(attribute.name, value);
-            }
-        }
-        planned
+        Some(self.resource.completed(planned, live.as_ref()))
     }
 
     fn report_failure(&mut self, draft: &Draft, error: &Error) {

@@ -1,12 +1,13 @@
 //! A planned resource as the SDK's desired state.
 
+use fission_sdk::Diagnostic as Finding;
+use fission_sdk::deploy::changes_language;
 use fission_sdk::project::DesiredObject;
 use fission_sdk::types::{Kind, Manifest, ObjectId};
-use fission_sdk::{Diagnostic as Finding, Error, ErrorKind};
 
 use super::{Call, users};
-use crate::code::{LocalCode, code_attribute};
-use crate::diagnostics::{failure, of_finding};
+use crate::code::LocalCode;
+use crate::diagnostics::of_finding;
 use crate::peers::Peer;
 use crate::plugin::Object;
 use crate::plugin::messages::Diagnostic;
@@ -27,7 +28,12 @@ pub(super) struct Draft {
 impl Call<'_> {
     pub(super) fn draft(&self, planned: &Object, live: Option<Manifest>) -> Draft {
         let (resource, values) = (self.resource, self.resource.effective(planned));
-        let mut manifest = match live.as_ref().zip(self.prior.as_ref()) {
+        // A retired object of this name is taken over as it is.
+        let adopted = live
+            .as_ref()
+            .filter(|_| self.prior.is_none())
+            .map(|live| resource.observe(live, &Object::default()));
+        let mut manifest = match live.as_ref().zip(self.prior.as_ref().or(adopted.as_ref())) {
             Some((live, prior)) => resource.update(live, prior, planned),
             None => resource.create(planned),
         };
@@ -60,18 +66,12 @@ impl Draft {
         self.resource.references(&self.values, &self.id())
     }
 
-    pub(super) fn environment(&self) -> Option<ObjectId> {
-        Some(
-            self.id()
-                .sibling(Kind::Environment, self.values.text("environment")?),
-        )
-    }
-
-    pub(super) fn package(&self) -> Option<ObjectId> {
-        Some(
-            self.id()
-                .sibling(Kind::Package, self.values.text("package_name")?),
-        )
+    pub(super) fn changes_language(&self) -> bool {
+        let live = self
+            .live
+            .as_ref()
+            .filter(|live| live.kind() == Kind::Environment);
+        live.is_some_and(|live| changes_language(live, &self.manifest))
     }
 
     /// Gives a package its code, in place of both archives that it may have.
@@ -93,7 +93,9 @@ impl Draft {
         let desired = self.with_code(DesiredObject::new(self.manifest.clone()));
         Peer {
             desired,
+            references: self.references(),
             changes,
+            changes_language: self.changes_language(),
             is_complete: self.is_complete,
             is_checked: self.is_checked(),
             is_provisional: false,
@@ -109,17 +111,4 @@ impl Draft {
     pub(super) fn diagnostic(&self, finding: &Finding) -> Diagnostic {
         of_finding(finding, self.resource, &self.id(), &self.values)
     }
-}
-
-pub(super) fn unusable_code(values: &Object, error: &Error) -> Diagnostic {
-    let mut refusal = failure("Cannot use the code", error).on(code_attribute(values));
-    if error.kind() == ErrorKind::NotFound && values.is_blank("code_hash") {
-        refusal.detail += "\nhelp: if another resource writes it during the apply, set `code_hash` to an attribute of that resource";
-    }
-    refusal
-}
-
-pub(super) fn edited_since_plan(values: &Object) -> Diagnostic {
-    let detail = "The files are no longer those that the plan was made from, so nothing was deployed. Plan and apply again, with refresh on.";
-    Diagnostic::error("The code changed after the plan", detail).on(code_attribute(values))
 }

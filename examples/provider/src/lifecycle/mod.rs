@@ -2,13 +2,14 @@
 
 mod apply;
 mod checks;
+mod delete;
 mod draft;
 mod plan;
 mod read;
 mod users;
 
 use fission_sdk::ErrorKind;
-use fission_sdk::deploy::Fission;
+use fission_sdk::deploy::{Fission, has_had_uid};
 use fission_sdk::types::{Kind, Manifest, ObjectId};
 
 use crate::diagnostics::failure;
@@ -61,6 +62,15 @@ impl<'a> Call<'a> {
             ))
         };
         self.resource.id_in(prior).or_else(by_name)
+    }
+
+    fn prior_uid(&self) -> Option<&str> {
+        self.prior.as_ref()?.text("uid")
+    }
+
+    /// Whether `live` is the object in the state, and not a stranger that has since taken its name.
+    fn is_ours(&self, live: &Manifest) -> bool {
+        self.prior_uid().is_none_or(|uid| has_had_uid(live, uid))
     }
 
     fn has_failed(&self) -> bool {

@@ -7,9 +7,10 @@ use fission_sdk::ErrorKind;
 use fission_sdk::deploy::{Dependent, is_pinned, needs_rebuild};
 use fission_sdk::types::{BuildStatus, Kind, Manifest, ObjectId};
 
-use super::draft::{Draft, edited_since_plan, unusable_code};
+use super::draft::Draft;
 use super::{Call, fetch, users};
 use crate::code::{LocalCode, origin_of};
+use crate::diagnostics::{edited_since_plan, unusable_code};
 use crate::peers::Peer;
 use crate::plugin::Object;
 use crate::plugin::messages::Diagnostic;
@@ -20,93 +21,42 @@ impl Call<'_> {
         &mut self,
         config: &Object,
     ) -> Result<(Object, Vec<&'static str>), Diagnostic> {
-        let mut planned = self.with_defaults(config);
-        let replacing = self.replacing(&planned);
-        let code = match self.resource.kind {
-            Kind::Package => self.plan_hash(config, &mut planned).await?,
-            _ => None,
+        let (mut planned, present) = (self.defaults(config), self.prior_id());
+        let replacing = match self.prior.as_ref().zip(present.as_ref()) {
+            Some((prior, id)) => self.resource.replacing(prior, &id.namespace, &planned),
+            None => Vec::new(),
         };
-        // A replacement is planned again, as a creation.
-        if replacing.is_empty() && planned.is_known("namespace") {
+        let mut code = None;
+        if self.resource.kind == Kind::Package {
+            code = self.plan_hash(config, &mut planned)?;
+            if self.redeploys(&planned) {
+                // Files under the user's own hash may change until the apply.
+                let listed = code.as_ref().filter(|_| config.is_null("code_hash"));
+                planned.set_or_unknown("files", listed.map(|code| code.files.clone()));
+                expect_build(&mut planned);
+            }
+        }
+        // A replacement is planned again as a creation, whose note its deletion gets.
+        if let Some(id) = present.filter(|_| !replacing.is_empty()) {
+            self.session.peers.note_doomed(&id);
+        } else if planned.is_known("namespace") && self.session.fission.is_some() {
             self.foresee(config, &mut planned, code).await?;
-        } else if self.resource.kind == Kind::Package {
-            expect_build(&mut planned);
+        }
+        if self.prior.is_none() {
+            self.private.successor = Some(planned.text("id").unwrap_or_default().into());
         }
         Ok((planned, replacing))
     }
 
-    fn with_defaults(&self, config: &Object) -> Object {
+    pub(crate) fn defaults(&self, config: &Object) -> Object {
         let present = self.prior_id().map(|id| id.namespace);
-        let mut values = config.clone();
-        if config.is_blank("namespace") {
-            values.set_or_unknown(
-                "namespace",
-                self.session
-                    .namespace_for(present.as_deref())
-                    .map(Into::into),
-            );
-        }
-        let values = self.resource.effective(&values);
-        let mut planned = config.clone();
-        for attribute in self
-            .resource
-            .attributes
-            .iter()
-            .filter(|attribute| config.is_null(attribute.name))
-        {
-            let name = attribute.name;
-            let value = match &self.prior {
-                Some(prior)
-                    if attribute.is_computed()
-                        || (prior.is_blank(name) && values.is_blank(name)) =>
-                {
-                    prior.known(name)
-                }
-                None if attribute.is_computed() => None,
-                _ => values.known(name),
-            };
-            planned.set_or_unknown(name, value);
-        }
-        let id = values.text("namespace").zip(values.text("name"));
-        planned.set_or_unknown(
-            "id",
-            id.map(|(namespace, name)| format!("{namespace}/{name}").into()),
-        );
-        planned
-    }
-
-    fn replacing(&self, planned: &Object) -> Vec<&'static str> {
-        let Some(prior) = &self.prior else {
-            return Vec::new();
-        };
-        let (mut before, after) = (
-            self.resource.effective(prior),
-            self.resource.effective(planned),
-        );
-        before.set("namespace", self.prior_id().map(|id| id.namespace));
-        // The environment is part of a Deployment's selector, which cannot change.
-        let keeps_deployment = before.text("executor_type").is_some_and(|executor| {
-            executor != "poolmgr"
-                && after
-                    .text("executor_type")
-                    .is_none_or(|next| next == executor)
-        });
-        let fixed = self.resource.attributes.iter().filter(|attribute| {
-            attribute.replaces || (keeps_deployment && attribute.name == "environment")
-        });
-        let mut changed: Vec<_> = fixed
-            .map(|attribute| attribute.name)
-            .filter(|name| after.may_differ(&before, name))
-            .collect();
-        // An empty namespace stays empty when the provider's changes, and Terraform needs a difference.
-        if changed.contains(&"namespace") && planned.is_blank("namespace") {
-            changed.push("id");
-        }
-        changed
+        let namespace = self.session.namespace_for(present.as_deref());
+        self.resource
+            .with_defaults(config, self.prior.as_ref(), namespace)
     }
 
     /// Reads a package's files, unless the user's own hash says that they are as they were.
-    async fn plan_hash(
+    fn plan_hash(
         &mut self,
         config: &Object,
         planned: &mut Object,
@@ -119,7 +69,7 @@ impl Call<'_> {
         if is_own_hash && !(config.is_known("code_hash") && self.redeploys(planned)) {
             return Ok(None);
         }
-        let code = match LocalCode::scan(&values).await {
+        let code = match LocalCode::scan(&values) {
             Err(error) if is_own_hash && error.kind() == ErrorKind::NotFound => {
                 self.diagnostics
                     .push(unusable_code(&values, &error).into_warning());
@@ -174,7 +124,7 @@ impl Call<'_> {
             .as_ref()
             .and_then(|prior| prior.text("build_status"))
             .is_some_and(|status| BuildStatus::from(status).is_ready());
-        let counts = |name: &str| !["check", "build_status", "build_log"].contains(&name);
+        let counts = |name: &str| !["check", "files", "build_status", "build_log"].contains(&name);
         self.private.is_unsettled || !is_ready || self.changes(planned, counts)
     }
 
@@ -185,15 +135,9 @@ impl Call<'_> {
         planned: &mut Object,
         code: Option<LocalCode>,
     ) -> Result<(), Diagnostic> {
-        let (session, is_package) = (self.session, self.resource.kind == Kind::Package);
-        let Some(fission) = &session.fission else {
-            if is_package && self.redeploys(planned) {
-                expect_build(planned);
-            }
-            return Ok(());
-        };
+        let (session, fission) = (self.session, self.session.connected()?);
         let live = match self.prior_id() {
-            Some(id) => fetch(fission, &id).await?,
+            Some(id) => (fetch(fission, &id).await?).filter(|live| self.is_ours(live)),
             None => None,
         };
         let mut draft = self.draft(planned, live);
@@ -204,7 +148,7 @@ impl Call<'_> {
             ..draft.to_peer(changes)
         });
         self.await_references(&draft, changes).await?;
-        if is_package {
+        if self.resource.kind == Kind::Package {
             self.plan_code(config, planned, &mut draft, code).await?;
         }
         // This run's write of its package may have pinned a function, which must then return.
@@ -216,12 +160,20 @@ impl Call<'_> {
         }
         let changes = self.changes(planned, |_| true);
         session.peers.announce(draft.to_peer(changes));
-        // Terraform passes over an unchanged resource when it applies. An unknown value brings it
-        // back to this function, once the code that cannot be read yet is in its package.
-        let package = draft.package().and_then(|id| session.peers.get(&id));
-        let package =
-            package.filter(|package| package.changes && package.is_checked && draft.is_checked());
-        if !changes && package.as_ref().is_some_and(|package| !package.is_complete) {
+        // Terraform passes over an unchanged resource when it applies. An unknown value brings it back
+        // to a function that this run may pin: for another language, or code that cannot be read yet.
+        let may_pin = |id: ObjectId| {
+            session.peers.get(&id).is_some_and(|peer| match id.kind {
+                Kind::Package => {
+                    peer.changes && !peer.is_complete && peer.is_checked && draft.is_checked()
+                }
+                _ => peer.changes_language,
+            })
+        };
+        if !changes
+            && self.resource.kind == Kind::Function
+            && draft.references().into_iter().any(may_pin)
+        {
             planned.set_or_unknown("uid", None);
         }
         self.check_ahead(fission, &draft, changes).await
@@ -250,7 +202,7 @@ impl Call<'_> {
     }
 
     /// An object as this run will leave it, if it exists.
-    pub(super) async fn future_of(&self, id: &ObjectId) -> Result<Option<Manifest>, Diagnostic> {
+    async fn future_of(&self, id: &ObjectId) -> Result<Option<Manifest>, Diagnostic> {
         match self.session.peers.get(id) {
             Some(peer) => Ok(Some(peer.desired.manifest().clone())),
             None => fetch(self.session.connected()?, id).await,
@@ -262,76 +214,46 @@ impl Call<'_> {
         config: &Object,
         planned: &mut Object,
         draft: &mut Draft,
-        mut code: Option<LocalCode>,
+        code: Option<LocalCode>,
     ) -> Result<(), Diagnostic> {
-        if let Some(whole) = code.take_if(|code| code.needs_environment()) {
-            let id = draft.environment().filter(|id| {
-                self.session
-                    .peers
-                    .get(id)
-                    .is_none_or(|peer| peer.is_complete)
-            });
-            code = Some(self.fitted(whole, id, &draft.values).await?);
-        }
+        let peer = draft
+            .references()
+            .first()
+            .and_then(|id| self.session.peers.get(id));
+        let is_unknown = peer.is_some_and(|peer| !peer.is_complete);
+        let environment = self.environment_of(draft).await?.filter(|_| !is_unknown);
+        let code = code
+            .map(|code| code.fitted_to(environment.as_ref()))
+            .transpose();
+        let code = code.map_err(|error| unusable_code(&draft.values, &error))?;
         // The same files are shipped otherwise once the environment's version changes.
-        let shipped = code
-            .as_ref()
-            .filter(|_| config.is_blank("code_hash"))
-            .map(|code| code.contents.digest());
-        let is_reshaped = shipped
-            .zip(self.private.deployed)
-            .is_some_and(|(shipped, deployed)| shipped != deployed);
+        let shipped = code.as_ref().filter(|_| config.is_blank("code_hash"));
+        let is_reshaped = (shipped.zip(self.private.deployed))
+            .is_some_and(|(shipped, deployed)| shipped.contents.digest() != deployed);
         if is_reshaped || self.redeploys(planned) {
             expect_build(planned);
-            match code {
-                Some(code) => {
-                    self.diagnostics.extend(
-                        code.warnings
-                            .iter()
-                            .map(|warning| draft.diagnostic(warning)),
-                    );
-                    draft.set_code(code);
-                }
-                None => draft.is_complete = false,
+            draft.is_complete &= code.is_some();
+            if let Some(code) = code {
+                let warnings = code.warnings.iter().map(|found| draft.diagnostic(found));
+                self.diagnostics.extend(warnings);
+                draft.set_code(code);
             }
-        } else if self.may_have_new_builder(draft).await? {
+        } else if draft.values.text("deploy_type") == Some("source")
+            && (is_unknown
+                || environment.is_some_and(|found| needs_rebuild(&draft.manifest, &found)))
+        {
             expect_build(planned);
         }
         Ok(())
     }
 
-    async fn may_have_new_builder(&self, package: &Draft) -> Result<bool, Diagnostic> {
-        let is_source = package.values.text("deploy_type") == Some("source");
-        let Some(id) = package.environment().filter(|_| is_source) else {
-            return Ok(false);
-        };
-        let is_unknown = self
-            .session
-            .peers
-            .get(&id)
-            .is_some_and(|peer| !peer.is_complete);
-        let environment = self.future_of(&id).await?;
-        Ok(is_unknown
-            || environment
-                .is_some_and(|environment| needs_rebuild(&package.manifest, &environment)))
-    }
-
-    /// `code` as the environment takes it. Without one it stays whole.
-    pub(super) async fn fitted(
+    pub(super) async fn environment_of(
         &self,
-        code: LocalCode,
-        environment: Option<ObjectId>,
-        values: &Object,
-    ) -> Result<LocalCode, Diagnostic> {
-        let Some(id) = environment else {
-            return Ok(code);
-        };
-        match self.future_of(&id).await? {
-            Some(environment) => code
-                .fitted_to(&environment)
-                .await
-                .map_err(|error| unusable_code(values, &error)),
-            None => Ok(code),
+        package: &Draft,
+    ) -> Result<Option<Manifest>, Diagnostic> {
+        match package.references().first() {
+            Some(id) => self.future_of(id).await,
+            None => Ok(None),
         }
     }
 }

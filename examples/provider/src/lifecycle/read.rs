@@ -24,7 +24,9 @@ impl Call<'_> {
             .object(&id)
             .await
             .map_err(|error| failure("Cannot read from the cluster", &error))?;
-        let Some(live) = live else { return Ok(None) };
+        let Some(live) = live.filter(|live| self.is_ours(live)) else {
+            return Ok(None);
+        };
         let mut state = self.resource.observe(&live, &prior);
         if id.kind == Kind::Package {
             self.read_code(fission, &live, &mut state).await;
@@ -40,10 +42,10 @@ impl Call<'_> {
     /// Code that someone else put there shows as a `code_hash` that is not the configuration's.
     async fn read_code(&mut self, fission: &Fission, package: &Manifest, state: &mut Object) {
         let values = self.resource.effective(state);
-        let on_disk = LocalCode::scan(&values).await.ok().flatten();
+        let on_disk = LocalCode::scan(&values).ok().flatten();
         self.private.on_disk = Some(OnDisk {
             origin: origin_of(&values),
-            digest: on_disk.map(|code| code.digest),
+            digest: on_disk.as_ref().map(|code| code.digest),
         });
         let digest = match fission.code_digest(package).await {
             Ok(digest) => digest,
@@ -60,6 +62,11 @@ impl Call<'_> {
                 .is_some_and(|deployed| Some(deployed) != digest);
         if has_drifted || state.is_null("code_hash") {
             state.set("code_hash", digest.map(|digest| digest.to_string()));
+        }
+        if let Some(code) =
+            on_disk.filter(|code| Some(code.digest) == digest && state.is_null("files"))
+        {
+            state.set("files", code.files);
         }
         self.private.is_unsettled |= has_drifted;
         self.private.deployed = digest;

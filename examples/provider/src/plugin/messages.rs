@@ -53,6 +53,11 @@ messages! {
     SchemaResponse {
         provider: Option<Schema> = (message, optional, tag = "1"),
         resources: BTreeMap<String, Schema> = (btree_map = "string, message", tag = "2"),
+        data_sources: BTreeMap<String, Schema> = (btree_map = "string, message", tag = "3"),
+        capabilities: Option<Capabilities> = (message, optional, tag = "6"),
+    }
+    Capabilities {
+        plan_destroy: bool = (bool, tag = "1"),
     }
 
     ConfigureRequest {
@@ -114,6 +119,15 @@ messages! {
         state: Option<DynamicValue> = (message, optional, tag = "1"),
         private: Vec<u8> = (bytes = "vec", tag = "2"),
         diagnostics: Vec<Diagnostic> = (message, repeated, tag = "3"),
+    }
+
+    DataRequest {
+        type_name: String = (string, tag = "1"),
+        config: Option<DynamicValue> = (message, optional, tag = "2"),
+    }
+    DataResponse {
+        state: Option<DynamicValue> = (message, optional, tag = "1"),
+        diagnostics: Vec<Diagnostic> = (message, repeated, tag = "2"),
     }
 
     ImportRequest {

@@ -1,7 +1,8 @@
-//! The part of Terraform's plugin protocol 6 that a provider of managed resources needs. Nothing
+//! The part of Terraform's plugin protocol 6 that this provider needs. Nothing
 //! here knows Fission.
 
 mod handshake;
+mod host;
 mod listener;
 pub(crate) mod messages;
 mod object;
@@ -12,5 +13,6 @@ mod tests;
 mod tls;
 
 pub(crate) use handshake::serve;
+pub(crate) use host::discards_plan;
 pub(crate) use object::Object;
 pub(crate) use service::Provider;

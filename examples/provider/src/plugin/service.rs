@@ -13,9 +13,9 @@ use tonic::{Request, Response, Status};
 use tonic_prost::ProstCodec;
 
 use super::messages::{
-    ApplyRequest, ApplyResponse, ConfigureRequest, DiagnosticsResponse, Empty, ImportRequest,
-    ImportResponse, PlanRequest, PlanResponse, ReadRequest, ReadResponse, SchemaResponse,
-    UpgradeRequest, UpgradeResponse, ValidateRequest,
+    ApplyRequest, ApplyResponse, ConfigureRequest, DataRequest, DataResponse, DiagnosticsResponse,
+    Empty, ImportRequest, ImportResponse, PlanRequest, PlanResponse, ReadRequest, ReadResponse,
+    SchemaResponse, UpgradeRequest, UpgradeResponse, ValidateRequest,
 };
 
 /// What Terraform itself allows.
@@ -32,6 +32,7 @@ pub(crate) trait Provider: Send + Sync + 'static {
     fn import(&self, request: ImportRequest) -> ImportResponse;
     async fn configure(&self, request: ConfigureRequest) -> DiagnosticsResponse;
     async fn read(&self, request: ReadRequest) -> ReadResponse;
+    async fn read_data(&self, request: DataRequest) -> DataResponse;
     async fn plan(&self, request: PlanRequest) -> PlanResponse;
     async fn apply(&self, request: ApplyRequest) -> ApplyResponse;
     /// Asks the calls under way to undo what they began, and to end.
@@ -57,7 +58,9 @@ impl Routes {
         let path = call.uri().path();
         match path.strip_prefix("/tfplugin6.Provider/").unwrap_or(path) {
             "GetProviderSchema" => unary(call, |_: Empty| async move { provider.schema() }),
-            "ValidateProviderConfig" => unary(call, |_: Empty| async move { Empty {} }),
+            "ValidateProviderConfig" | "ValidateDataResourceConfig" => {
+                unary(call, |_: Empty| async move { Empty {} })
+            }
             "ValidateResourceConfig" => {
                 unary(call, |request| async move { provider.validate(request) })
             }
@@ -72,6 +75,10 @@ impl Routes {
                 )
             }
             "ReadResource" => unary(call, |request| async move { provider.read(request).await }),
+            "ReadDataSource" => unary(
+                call,
+                |request| async move { provider.read_data(request).await },
+            ),
             "PlanResourceChange" => {
                 unary(call, |request| async move { provider.plan(request).await })
             }

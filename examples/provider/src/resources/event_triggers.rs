@@ -87,7 +87,8 @@ pub(super) fn queue_trigger() -> Resource {
             TextMap,
             "Settings of KEDA's scaler, such as the broker's address.",
         )
-        .at("/spec/metadata"),
+        .at("/spec/metadata")
+        .sensitive(),
         Attribute::new("secret", Text, "The Secret with the broker's credentials.")
             .at("/spec/secret"),
         Attribute::new(

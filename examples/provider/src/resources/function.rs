@@ -3,7 +3,7 @@ use fission_sdk::project::grace_period_for;
 use fission_sdk::types::{ExecutorType, FunctionSpec, Kind, Manifest};
 use serde_json::{Value, json};
 
-use super::{environment_name, missing, reference, resources};
+use super::{environment_name, health_check, missing, reference, resources};
 use crate::attribute::Omitted::{IsDefault, OrZeroIsDefault};
 use crate::attribute::Type::{Integer, Text, TextList};
 use crate::attribute::{Attribute, set_or_remove};
@@ -24,7 +24,8 @@ pub(super) fn resource() -> Resource {
         .into_iter()
         .chain(scaling())
         .chain(resources())
-        .chain(mounts());
+        .chain(mounts())
+        .chain(health_check::attributes());
     Resource {
         rules,
         finish,
@@ -39,7 +40,7 @@ pub(super) fn resource() -> Resource {
 
 fn code() -> [Attribute; 6] {
     [
-        environment_name("The environment that runs it. Required unless `image` is set. Changing it replaces a `newdeploy` function."),
+        environment_name("The environment that runs it. Required unless `image` is set."),
         Attribute::new("package_name", Text, "The package with its code. Required unless `image` is set.")
             .at("/spec/package/packageref/name")
             .written_by(write_package)
@@ -181,14 +182,19 @@ fn rules(values: &Object) -> Vec<Diagnostic> {
             )
             .on(*name)
         });
-    lacking.chain(misplaced).collect()
+    lacking
+        .chain(misplaced)
+        .chain(health_check::rules(values))
+        .collect()
 }
 
 fn finish(function: &mut Manifest, values: &Object) {
     function.set("/spec/InvokeStrategy/StrategyType", "execution");
     // The state does not show a pin that this run has made.
-    if let Some(name) = values.known("package_name").filter(|_| is_pinned(function)) {
-        write_package(function, name);
+    if is_pinned(function) {
+        let (package, environment) = (values.get("package_name"), values.get("environment"));
+        function.set("/spec/environment", reference(function, environment));
+        write_package(function, package);
     }
     if function.text(EXECUTOR).is_none() {
         function.set(EXECUTOR, "poolmgr");

@@ -3,6 +3,7 @@
 mod environment;
 mod event_triggers;
 mod function;
+mod health_check;
 mod http_trigger;
 mod package;
 

@@ -3,7 +3,7 @@ use serde_json::Value;
 
 use super::{environment_name, exactly_one};
 use crate::attribute::Attribute;
-use crate::attribute::Type::Text;
+use crate::attribute::Type::{Text, TextMap};
 use crate::resource::Resource;
 
 /// The code itself is added by [`crate::code`].
@@ -12,6 +12,7 @@ pub(super) fn resource() -> Resource {
         environment_name("The environment that the code is for.").required(),
         Attribute::new("source_dir", Text, "A folder of code. Set either this or `code_path`.").decisive(),
         Attribute::new("code_path", Text, "A file of code, or a ready zip.").decisive(),
+        Attribute::new("include", TextMap, "Shared code beside the package's own, as `{ \"path in the archive\" = \"folder on disk\" }`.").decisive(),
         Attribute::new("deploy_type", Text, "`literal` runs the code as it is; `source` has the environment's builder build it first.")
             .read_by(deploy_type)
             .one_of(&["literal", "source"])
@@ -19,6 +20,7 @@ pub(super) fn resource() -> Resource {
             .decisive(),
         Attribute::new("build_command", Text, "Replaces the environment's `builder_command` for this package.").at("/spec/buildcmd").decisive(),
         Attribute::new("code_hash", Text, "The code is deployed again when this changes. By default the digest of the files, computed at plan time.").decisive(),
+        Attribute::new("files", TextMap, "A short digest of each file, so that a plan names those that change. Beyond 500, deep folders count as one.").computed(),
         Attribute::new("build_status", Text, "`succeeded` for built source, `none` for code that needs no build.").computed().at("/status/buildstatus"),
         Attribute::new("build_log", Text, "The log of the last build.").computed().at("/status/buildlog"),
     ];

@@ -1,6 +1,7 @@
 //! Keeps `reference.md` in step with the schema.
 
 use crate::attribute::{Attribute, Presence, Type};
+use crate::data;
 use crate::resources::RESOURCES;
 use crate::session::SETTINGS;
 
@@ -63,6 +64,11 @@ fn the_reference_matches_the_schema() {
             resource.attributes.iter(),
         )
     }));
+    let sources = data::sources().map(|source| format!("`{}`", source.type_name));
+    page += &format!(
+        "\n## Data sources\n\n{} take `name` and `namespace`. They give the other attributes that the cluster\nholds, apart from the sensitive ones.\n",
+        Vec::from_iter(sources).join(" and ")
+    );
     if std::env::var_os("UPDATE_REFERENCE").is_some() {
         std::fs::write(PAGE, &page).unwrap();
     }

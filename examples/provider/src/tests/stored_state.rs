@@ -92,6 +92,7 @@ fn the_private_note_keeps_its_format() {
             origin: digest,
             digest: None,
         }),
+        ..Private::default()
     };
     assert_eq!(String::from_utf8(note.encode()).unwrap(), stored);
     assert_eq!(Private::decode(stored.as_bytes()), note);

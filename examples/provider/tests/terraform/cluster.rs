@@ -6,11 +6,14 @@ use std::time::{Duration, Instant};
 use fission_sdk::client::{
     Client, DeleteOptions, Invocation, ListOptions, ResourceApiExt, WriteOptions,
 };
+use fission_sdk::k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use fission_sdk::kube::Api;
 use fission_sdk::package::Contents;
 use fission_sdk::sandbox::Sandbox;
 use fission_sdk::types::{Kind, Manifest, ObjectId};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
+use tokio_util::sync::CancellationToken;
 
 /// Only a broken test waits this long.
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(180);
@@ -175,38 +178,50 @@ impl Cluster {
         response.text().trim().to_owned()
     }
 
-    /// Makes a Secret and a ConfigMap of this name.
+    /// Makes a Secret and a ConfigMap of this name, whose `key` holds `text`.
     pub(crate) fn create_mountables(&self, name: &str) {
-        use fission_sdk::k8s_openapi::api::core::v1::{ConfigMap, Secret};
-        use fission_sdk::kube::config::Kubeconfig;
-        use fission_sdk::kube::{self, Api, Config};
-
-        let object = json!({"metadata": {"name": name}});
-        let kubeconfig = Kubeconfig::read_from(SANDBOX.kubeconfig()).unwrap();
+        let client = self.client.kube().unwrap();
+        let object = |data| json!({"metadata": {"name": name}, "data": {"key": data}});
+        let secret: Secret = serde_json::from_value(object("dGV4dA==")).unwrap();
+        let config_map: ConfigMap = serde_json::from_value(object("text")).unwrap();
+        let (secrets, config_maps) = (
+            Api::namespaced(client.clone(), &self.namespace),
+            Api::namespaced(client, &self.namespace),
+        );
         RUNTIME.block_on(async {
-            let mut config = Config::from_custom_kubeconfig(kubeconfig, &Default::default())
-                .await
-                .unwrap();
-            config.proxy_url = None;
-            let client = kube::Client::try_from(config).unwrap();
-            let (secrets, config_maps) = (
-                Api::<Secret>::namespaced(client.clone(), &self.namespace),
-                Api::<ConfigMap>::namespaced(client, &self.namespace),
-            );
-            secrets
-                .create(
-                    &Default::default(),
-                    &serde_json::from_value(object.clone()).unwrap(),
-                )
-                .await
-                .unwrap();
+            secrets.create(&Default::default(), &secret).await.unwrap();
             config_maps
-                .create(
-                    &Default::default(),
-                    &serde_json::from_value(object).unwrap(),
-                )
+                .create(&Default::default(), &config_map)
                 .await
                 .unwrap();
         });
+    }
+
+    /// Calls a route without a pause for as long as `work` takes, and fails if any call does.
+    #[track_caller]
+    pub(crate) fn assert_no_call_lost(&self, path: &str, work: impl FnOnce()) {
+        let (router, stop) = (self.client.router(), CancellationToken::new());
+        let (path, stopped) = (format!("/{}{path}", self.namespace), stop.clone());
+        let calling = RUNTIME.spawn(async move {
+            let mut outcomes = Vec::new();
+            while !stopped.is_cancelled() {
+                let reply = router.invoke(Invocation::route(&path)).await;
+                outcomes.push(reply.and_then(|reply| reply.error_for_status()).err());
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+            outcomes
+        });
+        let guard = stop.drop_guard();
+        work();
+        drop(guard);
+        let outcomes = RUNTIME.block_on(calling).unwrap();
+        let lost = Vec::from_iter(outcomes.iter().flatten());
+        assert!(
+            outcomes.len() > 1 && lost.is_empty(),
+            "lost {} of {}: {:?}",
+            lost.len(),
+            outcomes.len(),
+            lost.first()
+        );
     }
 }

@@ -52,6 +52,7 @@ fn installs_from_a_mirror_under_any_address(mut workspace: Workspace) {
     let settings = [
         ("kubeconfig_path", "~/account.yaml"),
         ("namespace", "NAMESPACE"),
+        ("fission_namespace", "fission"),
         ("router_url", SANDBOX.router_url()),
         (
             "router_internal_url",

@@ -278,8 +278,8 @@ fn what_cannot_change_in_place_is_replaced(workspace: Workspace) {
     );
     let changes = [
         "replace fission_environment.versioned",
-        "replace fission_function.moved",
         "replace fission_http_trigger.moved",
+        "update fission_function.moved",
         "update fission_package.moved",
     ];
     assert_eq!(workspace.apply().changes(), changes);

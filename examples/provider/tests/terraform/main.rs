@@ -33,11 +33,14 @@ macro_rules! with_both_tools {
 mod builds;
 mod cluster;
 mod code;
+mod deletion;
 mod grace_period;
 mod installation;
 mod interruptions;
 mod lifecycle;
 mod ordering;
 mod refusals;
+mod renames;
+mod settings;
 mod state;
 mod workspace;

@@ -149,8 +149,12 @@ impl Workspace {
 
     #[track_caller]
     pub(crate) fn destroy(&self) {
-        self.run(&["destroy", "-json", "-auto-approve"]).succeeded();
+        self.try_destroy().succeeded();
         self.cluster.assert_empty();
+    }
+
+    pub(crate) fn try_destroy(&self) -> Outcome {
+        self.run(&["destroy", "-json", "-auto-approve"])
     }
 
     /// The stored instance of a resource such as `fission_package.hello`, or null.
@@ -254,6 +258,12 @@ impl Outcome {
     #[track_caller]
     pub(crate) fn succeeded(self) -> Self {
         assert!(self.is_success, "{}", self.text);
+        self
+    }
+
+    #[track_caller]
+    pub(crate) fn failed(self) -> Self {
+        assert!(!self.is_success, "{}", self.text);
         self
     }
 
