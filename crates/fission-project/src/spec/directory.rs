@@ -20,7 +20,8 @@ const SNIFFED_BYTES: u64 = 1 << 20;
 /// Endings that people give a file to put it aside, and those of prose and templates.
 const SET_ASIDE: &str = "bak backup orig rej old off disabled swp tmp example sample dist in template tmpl tpl j2 md rst adoc";
 /// Endings of files that stand beside manifests and are no function's code.
-const NOT_CODE: &str = "yaml yml json jsonl txt mk png svg";
+const NOT_CODE: &str =
+    "yaml yml json jsonl txt mk toml lock ini cfg tf hcl csv html pdf png jpg gif svg";
 /// Shell scripts of these names apply the manifests.
 const CHORES: &str =
     "apply build clean cleanup delete deploy destroy install render setup test uninstall validate";

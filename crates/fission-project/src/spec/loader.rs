@@ -393,6 +393,8 @@ pub(super) fn not_applied(document: &Document) -> Diagnostic {
             .any(|key| OBJECT_KEYS.contains(&key.as_str()));
         let (severity, code) = match is_object {
             true => (Severity::Error, NOT_A_MANIFEST),
+            // Kustomize needs no kind on its own file.
+            false if document.value()["resources"].is_array() => (Severity::Note, FOREIGN_KIND),
             false => (Severity::Warning, codes::SPEC_SKIPPED),
         };
         return Diagnostic::new(severity, code, "this document has no `kind`")

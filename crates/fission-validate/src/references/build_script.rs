@@ -113,23 +113,37 @@ fn start_fault(text: &str, shell: Option<&str>, builder: &str) -> Option<Fault> 
             "has no `#!` line, and cannot be started",
             "begin it with `#!/bin/sh`",
         )
-    } else if first_line.contains('\r') {
+    } else if text.contains('\r') {
         (
-            shell.is_none(),
+            shell.is_none() && first_line.contains('\r'),
             "has CRLF or CR line ends, so each line's last word ends in a carriage return",
             SAVE_PLAIN,
         )
-    } else if interpreter.split([' ', '/']).any(|word| word == "bash") && lacks_bash(builder) {
+    } else if shell.is_none() && !first_line[2..].trim_start().starts_with('/') {
+        (
+            true,
+            "names no absolute path on its `#!` line, and cannot be started",
+            "begin it with `#!/bin/sh`",
+        )
+    } else if let Some(program) = interpreter
+        .split([' ', '/'])
+        .find(|word| lacks(builder, word))
+    {
         // An older release of the image may have had it.
         let is_current = builder.starts_with("ghcr.io/")
             && ImageReference::new(builder)
                 .tag()
                 .is_none_or(|tag| tag == "latest");
-        (
-            is_current,
-            "needs bash, which Fission's builder for this language lacks",
+        let severity = if is_current {
+            Severity::Error
+        } else {
+            Severity::Warning
+        };
+        return Some((
+            severity,
+            format!("needs {program}, which Fission's builder for this language lacks"),
             "write it for `/bin/sh`",
-        )
+        ));
     } else {
         return None;
     };
@@ -144,15 +158,22 @@ fn start_fault(text: &str, shell: Option<&str>, builder: &str) -> Option<Fault> 
     ))
 }
 
-/// These are built on Alpine, and add none.
-fn lacks_bash(builder: &str) -> bool {
-    let image = ImageReference::new(builder);
+/// Whether `builder` is one of Fission's, and is known not to have the interpreter `program`.
+fn lacks(builder: &str, program: &str) -> bool {
+    use Runtime::{Binary, NodeJs, Php, Ruby};
+    let (image, runtime) = (
+        ImageReference::new(builder),
+        Runtime::from_builder_image(builder),
+    );
+    let is_bare_alpine =
+        matches!(runtime, Some(NodeJs | Binary | Ruby | Php)) && !image.name().ends_with("-debian");
     image.owner() == Some("fission")
-        && !image.name().ends_with("-debian")
-        && matches!(
-            Runtime::from_builder_image(builder),
-            Some(Runtime::NodeJs | Runtime::Binary | Runtime::Ruby | Runtime::Php)
-        )
+        && match program {
+            "bash" | "python" | "python3" => is_bare_alpine,
+            "zsh" | "fish" | "ksh" => runtime.is_some(),
+            "node" => runtime.is_some_and(|runtime| runtime != NodeJs),
+            _ => false,
+        }
 }
 
 fn step_faults(text: &str, source: &Contents) -> Vec<Fault> {
@@ -214,7 +235,9 @@ fn may_write_result(steps: &str, source: &Contents) -> bool {
         .iter()
         .map(|entry| entry.path())
         .filter(is_run);
-    steps.contains("DEPLOY_PKG")
+    steps
+        .split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+        .any(|word| word == "DEPLOY_PKG")
         || hands_over.is_some_and(|pattern| pattern.is_match(steps))
         || helpers
             .take(64)

@@ -396,7 +396,7 @@ fn build_scripts_that_cannot_start_or_make_nothing() {
         .encode_utf16()
         .flat_map(u16::to_le_bytes)
         .collect();
-    let cases: [(Vec<u8>, _, _, _); 13] = [
+    let cases: [(Vec<u8>, _, _, _); 17] = [
         (
             COPY.replace('\n', "\r\n").into(),
             "./build.sh",
@@ -438,6 +438,30 @@ fn build_scripts_that_cannot_start_or_make_nothing() {
             "./build.sh",
             "python",
             "warning requirements.txt",
+        ),
+        (
+            COPY.replace("/sh", "/zsh").into(),
+            "./build.sh",
+            "go",
+            "error zsh",
+        ),
+        (
+            COPY.replace("/bin", "bin").into(),
+            "./build.sh",
+            "go",
+            "error absolute",
+        ),
+        (
+            COPY.replace("PKG\n", "PKG\r\n").into(),
+            "./build.sh",
+            "go",
+            "warning CRLF",
+        ),
+        (
+            COPY.replace("PKG\n", "PKG_DIR").into(),
+            "./build.sh",
+            "go",
+            "warning DEPLOY_PKG",
         ),
         (COPY.into(), "sh other.sh", "python", "error other.sh"),
     ];

@@ -149,13 +149,16 @@ fn check_template(report: &mut Report<'_>, field: &Field<'_>, unmatchable: Verdi
 
 /// A segment as Express, Flask, Next.js, API Gateway or a glob writes it, and Fission's way to write it.
 fn foreign_syntax(path: &str) -> Option<(&str, String)> {
-    let variable = pattern!(r"^(?::|\$\{?|<(?:\w+:)?|\[)(\w+)[?>\]}]?(?:\(.*\))?$")?;
+    let variable = pattern!(r"^(?::|\$\{?|<(?:\w+:)?|\[)([A-Za-z_]\w*)(?:[?>\]}.(-].*)?$")?;
     let rest = pattern!(
-        r"^(?:\*+\w*|\(?\.[*+]\)?|<path:\w+>|:\w+[*+]|\[+\.{3}\w+\]+|\{(?:\*+\w+|\w+(?:\+|\.{3}|:path))\})$"
+        r"^(?:[^{]*\*[^}]*|\(?\.\+\)?|<path:\w+>|:\w+[*+]|\[+\.{3}\w+\]+|\{(?:\*+\w+|\w+(?:\+|\.{3}|:path))\})$"
     )?;
     split_outside_braces(path).into_iter().find_map(|segment| {
         if rest.is_match(segment) {
             return Some((segment, "{rest:.*}".to_owned()));
+        }
+        if !segment.contains('{') && (segment.contains("]+") || segment.contains('\\')) {
+            return Some((segment, format!("{{name:{segment}}}")));
         }
         let name = variable.captures(segment)?.get(1)?.as_str();
         // OData has segments such as `$metadata`.

@@ -17,8 +17,8 @@ const CAPABILITIES_BANNED_IN_V1_24: [&str; 6] = [
 ];
 
 /// Fission's CLI takes mebibytes and millicores, where a manifest takes bytes and cores.
-const SMALLEST_MEMORY: f64 = 1_000_000.0;
-const MOST_CORES: f64 = 40.0;
+const SMALLEST_MEMORY: f64 = 4_000_000.0;
+const MOST_CORES: f64 = 20.0;
 
 pub(super) fn check_safety(report: &mut Report<'_>, pod: &Field<'_>) {
     for key in [

@@ -10,6 +10,7 @@ use crate::report::{Report, Verdict};
 
 const FETCHER: &str = "fetcher";
 const OWN_VOLUMES: [&str; 4] = ["userfunc", "secrets", "configmaps", "podinfo"];
+const OWN_PATHS: [&str; 3] = ["/secrets", "/configs", "/etc/podinfo"];
 
 /// `part` is `runtime` or `builder`, whose container Fission names `usual_name`.
 pub(super) fn check(report: &mut Report<'_>, part: &Field<'_>, usual_name: &str, verdict: Verdict) {
@@ -50,6 +51,21 @@ pub(super) fn check(report: &mut Report<'_>, part: &Field<'_>, usual_name: &str,
         );
     }
     check_repeats(report, verdict, &container, listed(main).as_ref());
+
+    let mounts = [Some(container.clone()), listed(main)]
+        .into_iter()
+        .flatten()
+        .flat_map(|holder| holder.at("volumeMounts").items());
+    for path in mounts
+        .map(|mount| mount.at("mountPath"))
+        .filter(|path| OWN_PATHS.contains(&path.text()))
+    {
+        let problem = path.problem(
+            codes::POD_CONFLICT,
+            format!("Fission already mounts a volume at {}", path.quoted()),
+        );
+        report.add(verdict, problem.with_help("choose another path"));
+    }
 
     let others = pod
         .at("containers")

@@ -151,6 +151,7 @@ fn pods_that_fission_cannot_merge() {
         WWWWWWW pod-conflict spec.runtime.container.ports[1].name <- spec: {runtime: {container: {name: python, ports: [{containerPort: 1}, {containerPort: 2}]}}}
         WWWWWWW pod-conflict spec.runtime.podspec.containers[0].volumeMounts[0].name <- spec: {runtime: {podspec: {containers: [{name: python, volumeMounts: [{name: userfunc, mountPath: /a}]}]}}}
         WWWWWWW pod-conflict spec.runtime.podspec.volumes[0].name <- spec: {runtime: {podspec: {containers: [], volumes: [{name: configmaps}]}}}
+        WWWWWWW pod-conflict spec.runtime.container.volumeMounts[0].mountPath <- spec: {runtime: {container: {name: python, volumeMounts: [{name: data, mountPath: /secrets}]}}}
         WWWWWWW missing-volume spec.runtime.container.volumeMounts[0].name <- spec: {runtime: {container: {name: python, volumeMounts: [{name: data, mountPath: /a}]}}}
         ok <- spec: {runtime: {podspec: {containers: [{name: side, image: i, volumeMounts: [{name: secrets, mountPath: /a}, {name: data, mountPath: /b}]}], volumes: [{name: data}]}}}
         WWWWWWW invalid-image spec.runtime.podspec.containers[0].image <- spec: {runtime: {podspec: {containers: [{name: runtime}]}}}

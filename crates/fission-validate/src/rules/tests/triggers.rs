@@ -119,6 +119,9 @@ fn routes_in_another_routers_syntax() {
         WWWWWWW invalid-route spec.relativeurl <- spec: {relativeurl: "/users/[id]"}
         WWWWWWW invalid-route spec.relativeurl <- spec: {relativeurl: "/files/*"}
         WWWWWWW invalid-route spec.relativeurl <- spec: {relativeurl: "/files/{proxy+}"}
+        WWWWWWW invalid-route spec.relativeurl <- spec: {relativeurl: "/files*"}
+        WWWWWWW invalid-route spec.relativeurl <- spec: {relativeurl: "/users/:id.json"}
+        WWWWWWW invalid-route spec.relativeurl <- spec: {relativeurl: "/users/[0-9]+"}
         ok <- spec: {relativeurl: "/v1/$metadata/jobs:run/{rest:.*}"}
         WWWWWWW invalid-ingress spec.relativeurl <- spec: {relativeurl: "/a/{id}", createingress: true}
         ok <- spec: {relativeurl: "/a/{id}", createingress: true, ingressconfig: {host: "*", path: /a}}
