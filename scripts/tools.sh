@@ -44,6 +44,27 @@ use_kubernetes() {
   export FISSION_TEST_KUBE_BIN=$tools/servers/bin
 }
 
+# Debian's build has promtool, which conda-forge's lacks. It is only unpacked, since installing it
+# would start a service.
+use_prometheus() {
+  [[ -z ${FISSION_TEST_PROMETHEUS_BIN:-} ]] || return 0
+  local prefix=$tools/prometheus
+  export FISSION_TEST_PROMETHEUS_BIN=$prefix/usr/bin
+  [[ ! -f $prefix/.unpacked ]] || return 0
+  command -v apt-get >/dev/null ||
+    fail "set FISSION_TEST_PROMETHEUS_BIN to a folder that holds prometheus and promtool"
+  step "installing prometheus"
+  rm -rf "$prefix"
+  mkdir -p "$prefix"
+  [[ $EUID != 0 ]] || apt-get update -qq
+  (cd "$prefix" && apt-get download -qq prometheus && dpkg --extract prometheus_*.deb . && rm prometheus_*.deb)
+  # From Debian 13 on, it is a package of its own.
+  if [[ ! -x $FISSION_TEST_PROMETHEUS_BIN/promtool ]]; then
+    (cd "$prefix" && apt-get download -qq promtool && dpkg --extract promtool_*.deb . && rm promtool_*.deb)
+  fi
+  touch "$prefix/.unpacked"
+}
+
 use_node() {
   if ! command -v npm >/dev/null; then
     use_conda node nodejs=22

@@ -8,3 +8,6 @@ struct Connecting;
 
 #[doc = include_str!("../docs/sandbox.md")]
 struct Sandbox;
+
+#[doc = include_str!("../docs/usage.md")]
+struct Usage;

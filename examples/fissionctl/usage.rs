@@ -21,7 +21,12 @@ use crate::common::target::TargetFlags;
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// The server that scrapes Fission's routers, such as `http://localhost:9090`
-    #[arg(long, value_name = "URL", env = "PROMETHEUS_URL", hide_env_values = true)]
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "PROMETHEUS_URL",
+        hide_env_values = true
+    )]
     prometheus: String,
     /// The start: a date, an RFC 3339 time or Unix seconds
     #[arg(long, value_name = "TIME", required_unless_present = "month")]
@@ -110,7 +115,10 @@ async fn report(arguments: &Arguments, period: &Period) -> Result<Report> {
     options.namespace = arguments.namespace.clone();
     options.prices = arguments.prices.as_ref().map(Prices::load).transpose()?;
     if let Some(client) = arguments.target.client() {
-        let scope = options.namespace.clone().map_or(Scope::Cluster, Scope::Namespace);
+        let scope = options
+            .namespace
+            .clone()
+            .map_or(Scope::Cluster, Scope::Namespace);
         options.declared_memory = DeclaredMemory::read(&client.connect().await?, scope).await?;
     }
     let report = prometheus.report(period, &options).await?;
@@ -135,7 +143,8 @@ fn connect(url: &str, flags: &ServerFlags) -> Result<Prometheus> {
         builder = builder.with_label(name, value);
     }
     if let Some(path) = &flags.ca_file {
-        builder = builder.with_root_certificates(std::fs::read(path).map_err(cannot("read", path))?);
+        builder =
+            builder.with_root_certificates(std::fs::read(path).map_err(cannot("read", path))?);
     }
     builder.build()
 }

@@ -18,3 +18,4 @@ mod shipping;
 mod spec_conformance;
 mod stress_example;
 mod support;
+mod usage;

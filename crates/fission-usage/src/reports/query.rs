@@ -45,6 +45,8 @@ struct Reply {
     data: Data,
     #[serde(default)]
     warnings: Vec<String>,
+    #[serde(default, rename = "isPartial")]
+    is_partial: bool,
 }
 
 #[derive(Deserialize)]
@@ -65,8 +67,9 @@ impl Prometheus {
         let seconds = format!("{:.3}", time as f64 / 1e3);
         let body = self.get(query, &seconds).await?;
         let reply: Reply = serde_json::from_slice(&body).map_err(|_| self.not_prometheus())?;
-        // This is how Thanos and remote storage say that a part of the data is missing.
-        if let Some(warning) = reply.warnings.first() {
+        // Thanos and remote storage warn when a part of the data is missing. VictoriaMetrics has a flag.
+        let warning = reply.warnings.first().map(String::as_str);
+        if let Some(warning) = warning.or(reply.is_partial.then_some("it is marked as partial")) {
             let fault = format!("gave an answer that may be incomplete: {warning:.300}");
             return Err(self.fault(ErrorKind::Unavailable, &fault));
         }

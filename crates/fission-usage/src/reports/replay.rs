@@ -111,20 +111,21 @@ impl Count<'_> {
 impl Replay {
     /// What each sample of a counter adds to the one before it.
     fn rises(&mut self, calls: &Series, seconds: &[Sample], latest: &mut Reading) -> Vec<Reading> {
-        let (mut seconds, mut total_seconds) = (seconds.iter().peekable(), None);
+        let mut seconds = seconds.iter().peekable();
         let mut rises = Vec::with_capacity(calls.samples.len());
         for &Sample { time, value } in &calls.samples {
-            while let Some(sample) = seconds.next_if(|sample| sample.time <= time) {
-                total_seconds = Some(sample.value);
-            }
-            let total_seconds = total_seconds.unwrap_or(latest.calls.time.as_secs_f64());
-            let now = Calls::from_counters(&calls.labels, value, total_seconds);
-            let has_fallen = now.calls < latest.calls.calls || now.time < latest.calls.time;
+            // A scrape can fall between the router's updates of the two counters.
+            let total = std::iter::from_fn(|| seconds.next_if(|it| it.time <= time)).last();
+            let mut now =
+                Calls::from_counters(&calls.labels, value, total.map_or(0.0, |it| it.value));
+            let has_fallen =
+                now.calls < latest.calls.calls || (total.is_some() && now.time < latest.calls.time);
             if has_fallen || self.was_absent(latest.time, time) {
                 let end = time.min(latest.time + MINUTE);
                 self.restarts.insert(latest.time, end);
                 latest.calls = Calls::default();
             }
+            now.time = now.time.max(latest.calls.time);
             let calls = now.minus(latest.calls);
             rises.push(Reading { time, calls });
             *latest = Reading { time, calls: now };

@@ -1,0 +1,8 @@
+//! Usage reports. The ignored tests start a real Prometheus.
+
+mod counts;
+mod failures;
+mod history;
+mod live;
+mod memory;
+mod server;
