@@ -27,6 +27,47 @@ print("\t".join(found))
 "#;
 
 pub(crate) fn run() {
+    standard_library();
+    for count in [4_000, 40_000] {
+        many_names(count);
+    }
+}
+
+/// Ten times the names must take about ten times as long.
+fn many_names(count: usize) {
+    let lines = |line: fn(usize) -> String| (0..count).map(line).collect::<String>();
+    let reads = lines(|number| format!("    name{number}b\n"));
+    for (what, top) in [
+        (
+            "undefined names",
+            lines(|number| format!("name{number}a = 1\n")),
+        ),
+        (
+            "star imports",
+            lines(|number| format!("from module{number} import *\n")),
+        ),
+    ] {
+        let code = tempfile::tempdir().unwrap();
+        let main = code.path().join("main.py");
+        fs::write(&main, format!("{top}def main():\n{reads}")).unwrap();
+        let compiled = best(|| {
+            once(
+                Command::new("python3")
+                    .args(["-m", "py_compile"])
+                    .arg(&main),
+            )
+        });
+        let checked = best(|| once(&mut job("check", &[&main.as_path()])));
+        compare(
+            &format!("check {count} {what}"),
+            &checked,
+            "py_compile",
+            &compiled,
+        );
+    }
+}
+
+fn standard_library() {
     let listed = once(Command::new("python3").args(["-c", LIST_MODULES])).result;
     let [code, cache] = [(); 2].map(|()| tempfile::tempdir().unwrap());
     let (mut main, mut bytes) = (String::new(), 0);
@@ -72,7 +113,7 @@ pub(crate) fn run() {
 }
 
 pub(crate) fn check(path: &str) -> String {
-    // On a custom image an import that does not resolve is no finding.
+    // On a custom image an import that does not resolve is only a note.
     let target = CodeTarget::new("example.com/python-env").with_entry_point("main.main");
     let found = Checker::default().check_code(&Code::path(path).scan().unwrap(), &target);
     found

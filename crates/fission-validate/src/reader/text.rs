@@ -104,11 +104,11 @@ impl SourceText {
         let line = self.line(position.line);
         let key = key_of(&line).unwrap_or_default();
         let value = line[key.len()..].trim_start_matches([' ', '-']);
-        let is_alone = !key.contains(['{', '['])
-            && !(value.starts_with(['{', '[', '&', '!']) && value.contains(':'));
+        let is_flow = key.contains(['{', '['])
+            || (value.starts_with(['{', '[', '&', '!']) && value.contains(':'));
         let is_at_key = position.column <= key.chars().count();
         let is_whole = line.chars().count() <= EXCERPT_CHARS;
-        let holds_one_value = is_alone && (key.is_empty() || is_at_key) && !value.contains("\":");
+        let holds_one_value = !is_flow && (key.is_empty() || is_at_key) && !value.contains("\":");
         if is_public && is_whole && holds_one_value && !line.is_empty() {
             Some(without_credentials(&line).into_owned())
         } else if value.is_empty() {

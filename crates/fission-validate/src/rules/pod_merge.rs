@@ -10,7 +10,6 @@ use crate::report::{Report, Verdict};
 
 const FETCHER: &str = "fetcher";
 const OWN_VOLUMES: [&str; 4] = ["userfunc", "secrets", "configmaps", "podinfo"];
-const OWN_PATHS: [&str; 3] = ["/secrets", "/configs", "/etc/podinfo"];
 
 /// `part` is `runtime` or `builder`, whose container Fission names `usual_name`.
 pub(super) fn check(report: &mut Report<'_>, part: &Field<'_>, usual_name: &str, verdict: Verdict) {
@@ -52,13 +51,19 @@ pub(super) fn check(report: &mut Report<'_>, part: &Field<'_>, usual_name: &str,
     }
     check_repeats(report, verdict, &container, listed(main).as_ref());
 
+    let own_paths = [
+        if is_runtime { "/userfunc" } else { "/packages" },
+        "/secrets",
+        "/configs",
+        "/etc/podinfo",
+    ];
     let mounts = [Some(container.clone()), listed(main)]
         .into_iter()
         .flatten()
         .flat_map(|holder| holder.at("volumeMounts").items());
     for path in mounts
         .map(|mount| mount.at("mountPath"))
-        .filter(|path| OWN_PATHS.contains(&path.text()))
+        .filter(|path| own_paths.contains(&path.text()))
     {
         let problem = path.problem(
             codes::POD_CONFLICT,
