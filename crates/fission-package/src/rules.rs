@@ -7,6 +7,7 @@ use std::sync::Arc;
 use fission_types::Result;
 use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use unicode_normalization::UnicodeNormalization as _;
 
 use crate::{decode_text, decode_text_lossy, errors, names};
 
@@ -68,7 +69,8 @@ impl Rules {
             if !way.is_empty() {
                 way.push('/');
             }
-            way.push_str(path);
+            // macOS stores `é` as two characters, and keyboards type one.
+            way.extend(path.nfc());
         }
         rules
     }
@@ -176,7 +178,7 @@ fn parse(file: &dyn Display, text: &str) -> Result<Arc<Gitignore>> {
 /// braces, which are plain to git and a choice to the `ignore` crate.
 fn as_meant(line: &str) -> String {
     let mut rule = String::with_capacity(line.len());
-    let (mut characters, mut is_in_class) = (line.chars().peekable(), false);
+    let (mut characters, mut is_in_class) = (line.nfc().peekable(), false);
     while let Some(character) = characters.next() {
         match character {
             '\\' => match characters.next_if(|next| " !#?[]{}\\".contains(*next)) {

@@ -8,10 +8,12 @@ use std::time::Duration;
 use bytes::Bytes;
 use fission_types::{Error, ErrorKind, Release, Result, is_dns_label};
 use futures::FutureExt as _;
+use tokio::time::timeout;
 
 use crate::fission::{INSTALL_NAMESPACE, USERNAME};
 use crate::host::Host;
-use crate::kubernetes::Account;
+use crate::kubernetes::{Account, Refusal};
+use crate::runtimes::Images;
 use crate::settings::Settings;
 use crate::startup::Servers;
 use crate::support::cannot;
@@ -49,28 +51,19 @@ impl Sandbox {
     pub(crate) async fn launch(settings: Settings) -> Result<Self> {
         let workspace = Workspace::create().map_err(cannot("make its temporary folder"))?;
         let host = Host::start(Arc::clone(&workspace))?;
-        let (servers, kubeconfig) = host
-            .run(async move {
-                let limit = settings.start_timeout;
-                let started =
-                    tokio::time::timeout(limit, Servers::start(settings, workspace)).await;
-                let servers = started.map_err(|_| {
-                    Error::new(
-                        ErrorKind::Timeout,
-                        format!("the sandbox did not start within {limit:?}"),
-                    )
-                    .with_help("allow longer with SandboxBuilder::with_start_timeout")
-                })??;
-                let kubeconfig = servers.write_kubeconfig(Account::Administrator).await?;
-                Ok((servers, kubeconfig))
-            })
-            .await?;
-        let url = |service| {
-            servers
-                .ports
-                .get(&service)
-                .map(|(address, _)| format!("http://{address}"))
+        let (limit, start) = (settings.start_timeout, Servers::start(settings, workspace));
+        let too_slow = move |_| {
+            let message = format!("the sandbox did not start within {limit:?}");
+            Error::new(ErrorKind::Timeout, message)
+                .with_help("allow longer with SandboxBuilder::with_start_timeout")
         };
+        let started = host.run(async move {
+            let servers = timeout(limit, start).await.map_err(too_slow)??;
+            let kubeconfig = servers.write_kubeconfig(Account::Administrator).await?;
+            Ok((servers, kubeconfig))
+        });
+        let (servers, kubeconfig) = started.await?;
+        let url = |service| Some(format!("http://{}", servers.ports.get(&service)?.0));
         Ok(Self {
             router_url: url(Service::Router).unwrap_or_default(),
             internal_router_url: url(Service::InternalRouter),
@@ -91,12 +84,18 @@ impl Sandbox {
         let _ = wait.await;
     }
 
-    async fn run<T, F>(&self, work: impl FnOnce(Arc<Servers>) -> F) -> Result<T>
+    /// Takes a `step` that needs the API server, on the sandbox's own runtime.
+    async fn run<T, F>(&self, step: &str, work: impl FnOnce(Arc<Servers>) -> F) -> Result<T>
     where
         T: Send + 'static,
-        F: Future<Output = Result<T>> + Send + 'static,
+        F: Future<Output = Result<T, Refusal>> + Send + 'static,
     {
-        self.host.run(work(Arc::clone(&self.servers))).await
+        let work = work(Arc::clone(&self.servers)).map(Ok);
+        self.host.run(work).await?.map_err(cannot(step))
+    }
+
+    fn images(&self) -> &Images {
+        &self.servers.fission.images
     }
 }
 
@@ -184,11 +183,10 @@ impl Sandbox {
     /// If the name is not a DNS label, or the API server fails.
     pub async fn add_namespace(&self, name: &str, served: bool) -> Result<()> {
         let name = namespace_name(name)?;
-        self.run(|servers| async move {
-            let added = servers.fission.add_namespace(&name, served).await;
-            added.map_err(cannot(format!("add the namespace {name:?}")))
-        })
-        .await
+        let step = format!("add the namespace {name:?}");
+        let add =
+            async move |servers: Arc<Servers>| servers.fission.add_namespace(&name, served).await;
+        self.run(&step, add).await
     }
 
     /// Makes an account that has every right in one namespace and none outside it, and returns the
@@ -198,8 +196,9 @@ impl Sandbox {
     /// If the name is not a DNS label, or a real API server does not have that namespace.
     pub async fn namespace_account(&self, namespace: &str) -> Result<PathBuf> {
         let account = Account::Tenant(namespace_name(namespace)?);
-        self.run(|servers| async move { servers.write_kubeconfig(account).await })
-            .await
+        let servers = Arc::clone(&self.servers);
+        let write = async move { servers.write_kubeconfig(account).await };
+        self.host.run(write).await
     }
 
     /// Has `runtime` answer the calls to pods of this image that start from now on, container
@@ -227,12 +226,8 @@ impl Sandbox {
                 .map(|response| response.map(Into::into))
                 .boxed()
         };
-        self.servers
-            .fission
-            .images
-            .runtimes
-            .lock()
-            .insert(image.into(), Arc::new(runtime));
+        let mut images = self.images().runtimes.lock();
+        images.insert(image.into(), Arc::new(runtime));
     }
 
     /// Has `builder` do the builds of this builder image, named as for [`Self::register_runtime`].
@@ -243,24 +238,16 @@ impl Sandbox {
     where
         B: Fn(&Build) -> Result<String, String> + Send + Sync + 'static,
     {
-        self.servers
-            .fission
-            .images
-            .builders
-            .lock()
-            .insert(image.into(), Arc::new(builder));
+        let mut images = self.images().builders.lock();
+        images.insert(image.into(), Arc::new(builder));
     }
 
     /// Leaves pods of this image that start from now on in `ImagePullBackOff`.
     ///
     /// An image whose registry ends in `.invalid` is like that from the start.
     pub fn make_unpullable(&self, image: impl Into<String>) {
-        self.servers
-            .fission
-            .images
-            .unpullable
-            .lock()
-            .insert(image.into());
+        let mut images = self.images().unpullable.lock();
+        images.insert(image.into());
     }
 }
 
@@ -293,12 +280,8 @@ impl Sandbox {
 
     /// [Releases](FaultHandle::release) every fault.
     pub fn clear_faults(&self) {
-        self.servers
-            .traffic
-            .faults
-            .lock()
-            .drain(..)
-            .for_each(|fault| fault.release());
+        let faults = std::mem::take(&mut *self.servers.traffic.faults.lock());
+        faults.iter().for_each(FaultHandle::release);
     }
 
     /// Closes every connection to a service, and for `downtime` each new one. No state is lost,
@@ -321,14 +304,8 @@ impl Sandbox {
     /// # Errors
     /// If the API server fails.
     pub async fn expire_watches(&self) -> Result<()> {
-        self.run(|servers| async move {
-            servers
-                .front
-                .expire_history()
-                .await
-                .map_err(cannot("expire watches"))
-        })
-        .await
+        let expire = async |servers: Arc<Servers>| servers.front.expire_history().await;
+        self.run("expire watches", expire).await
     }
 
     /// Has the router refuse, as expired, every token issued so far.
@@ -367,25 +344,14 @@ impl Sandbox {
     /// # Errors
     /// If the API server fails.
     pub async fn prune_archives(&self, minimum_age: Duration) -> Result<usize> {
-        self.run(|servers| async move {
-            servers
-                .fission
-                .prune_archives(minimum_age)
-                .await
-                .map_err(cannot("prune archives"))
-        })
-        .await
+        let prune =
+            async move |servers: Arc<Servers>| servers.fission.prune_archives(minimum_age).await;
+        self.run("prune archives", prune).await
     }
 
     async fn publish_credentials(&self) -> Result<()> {
-        self.run(|servers| async move {
-            servers
-                .fission
-                .publish_credentials()
-                .await
-                .map_err(cannot("update its Secrets"))
-        })
-        .await
+        let publish = async |servers: Arc<Servers>| servers.fission.publish_credentials().await;
+        self.run("update its Secrets", publish).await
     }
 }
 

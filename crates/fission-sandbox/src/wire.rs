@@ -1,5 +1,7 @@
 //! Reading HTTP requests and writing replies.
 
+use std::collections::HashMap;
+
 use axum::body::Body;
 use bytes::Bytes;
 use futures::StreamExt as _;
@@ -88,15 +90,12 @@ pub(crate) fn decoded_path(path: &str) -> String {
 
 /// The parameters of a query string.
 #[derive(Debug)]
-pub(crate) struct Query(Vec<(String, String)>);
+pub(crate) struct Query(HashMap<String, String>);
 
 impl Query {
     pub(crate) fn parse(query: &str) -> Self {
-        Self(
-            url::form_urlencoded::parse(query.as_bytes())
-                .into_owned()
-                .collect(),
-        )
+        let pairs = url::form_urlencoded::parse(query.as_bytes());
+        Self(pairs.into_owned().collect())
     }
 
     pub(crate) fn of(uri: &Uri) -> Self {
@@ -104,8 +103,7 @@ impl Query {
     }
 
     pub(crate) fn text(&self, name: &str) -> &str {
-        let pair = self.0.iter().find(|(key, _)| key == name);
-        pair.map_or("", |(_, value)| value)
+        self.0.get(name).map_or("", String::as_str)
     }
 
     pub(crate) fn flag(&self, name: &str) -> bool {
@@ -117,29 +115,15 @@ impl Query {
     }
 }
 
-#[derive(Debug)]
-pub(crate) enum BodyError {
-    TooLarge,
-    Broken,
-}
-
-impl BodyError {
-    pub(crate) fn status(&self) -> u16 {
-        match self {
-            Self::TooLarge => 413,
-            Self::Broken => 400,
-        }
-    }
-}
-
-pub(crate) async fn read_body(body: Body, limit: usize) -> Result<Bytes, BodyError> {
+/// Fails with the status to answer. Unlike axum's `to_bytes`, it drains a body that is too large.
+pub(crate) async fn read_body(body: Body, limit: usize) -> Result<Bytes, u16> {
     let mut chunks = body.into_data_stream();
     let mut bytes = Vec::new();
     while let Some(chunk) = chunks.next().await {
-        bytes.extend_from_slice(&chunk.map_err(|_| BodyError::Broken)?);
+        bytes.extend_from_slice(&chunk.map_err(|_| 400_u16)?);
         if bytes.len() > limit {
             drain(Body::from_stream(chunks)).await;
-            return Err(BodyError::TooLarge);
+            return Err(413);
         }
     }
     Ok(bytes.into())

@@ -353,3 +353,24 @@ fn installed_dependencies_are_shipped_whole() {
         ["main.py", "tls/.fissionignore", "tls/a.log", "tls/test.key"]
     );
 }
+
+#[test]
+fn an_accent_matches_however_it_is_encoded() {
+    let root = folder_of(&["main.py", "cafe\u{301}.txt", "th\u{e9}.txt"]);
+    write(
+        root.path(),
+        ".fissionignore",
+        "caf\u{e9}.txt\nthe\u{301}.txt",
+    );
+    assert_eq!(paths(&scan(&root).unwrap()), ["main.py"]);
+    write(
+        root.path(),
+        ".fissionignore",
+        b"# in Windows-1252\r\ncaf\xe9.txt",
+    );
+    assert_fails(
+        scan(&root),
+        ErrorKind::InvalidInput,
+        ".fissionignore:2: the file is not valid UTF-8",
+    );
+}

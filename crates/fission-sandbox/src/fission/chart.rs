@@ -56,12 +56,9 @@ impl Fission {
             self.add_namespace(namespace, false).await?;
         }
         self.served.lock().insert("default".to_owned());
-        try_join_all(
-            services
-                .iter()
-                .map(|(service, _)| self.install_service(*service)),
-        )
-        .await?;
+        for (service, _) in services {
+            self.install_service(*service).await?;
+        }
         try_join_all(DEPLOYMENTS.map(|name| self.install_deployment(name, services, metrics)))
             .await?;
         let Self { settings, .. } = self;
@@ -70,14 +67,9 @@ impl Fission {
             settings.has_router_login,
             settings.token_lifetime.as_secs(),
         );
-        let data = json!({"data": {"config.yaml": encoded(features)}});
-        self.put(
-            Collection::CONFIG_MAPS,
-            INSTALL_NAMESPACE,
-            "feature-config",
-            data,
-        )
-        .await?;
+        let metadata = json!({"namespace": INSTALL_NAMESPACE, "name": "feature-config"});
+        let features = json!({"metadata": metadata, "data": {"config.yaml": encoded(features)}});
+        self.create(Collection::CONFIG_MAPS, &features).await?;
         self.publish_credentials().await
     }
 
@@ -108,13 +100,12 @@ impl Fission {
     pub(crate) async fn publish_credentials(&self) -> Result<(), Refusal> {
         let _turn = self.chart_edits.lock().await;
         if self.settings.has_router_login {
-            let data = json!({"type": "Opaque", "data": {
+            let data = json!({
                 "username": encoded(USERNAME),
                 "password": encoded(self.credentials.password()),
                 "jwtSigningKey": encoded(self.credentials.token_key()),
-            }});
-            self.put(Collection::SECRETS, INSTALL_NAMESPACE, "router", data)
-                .await?;
+            });
+            self.put_secret(INSTALL_NAMESPACE, "router", data).await?;
         }
         let served = self.served.lock().clone();
         for namespace in served.iter().map(String::as_str).chain([INSTALL_NAMESPACE]) {
@@ -131,26 +122,28 @@ impl Fission {
         let Some(secret) = self.credentials.signing_secret() else {
             return Ok(());
         };
-        let data = json!({"type": "Opaque", "data": {"secret": encoded(secret)}});
-        self.put(
-            Collection::SECRETS,
-            namespace,
-            "fission-internal-auth",
-            data,
-        )
-        .await
+        let data = json!({"secret": encoded(secret)});
+        (self.put_secret(namespace, "fission-internal-auth", data)).await
     }
 
-    async fn put(
-        &self,
-        collection: Collection,
-        namespace: &str,
-        name: &str,
-        mut object: Value,
-    ) -> Result<(), Refusal> {
-        object.put("/metadata/namespace", namespace);
-        object.put("/metadata/name", name);
-        self.cluster.put(collection, &object).await.map(drop)
+    async fn put_secret(&self, namespace: &str, name: &str, data: Value) -> Result<(), Refusal> {
+        let secret = json!({"metadata": {"namespace": namespace, "name": name}, "type": "Opaque", "data": data});
+        self.cluster
+            .put(Collection::SECRETS, &secret)
+            .await
+            .map(drop)
+    }
+
+    /// Creates an object, and then gives it its status as a controller would.
+    async fn create(&self, collection: Collection, object: &Value) -> Result<(), Refusal> {
+        let created = self.cluster.create(collection, object).await?;
+        if let Some(status) = object.get("status") {
+            (self
+                .cluster
+                .patch_status(collection, &created, status.clone()))
+            .await?;
+        }
+        Ok(())
     }
 
     async fn install_service(&self, service: Service) -> Result<(), Refusal> {
@@ -163,12 +156,11 @@ impl Fission {
             "ClusterIP"
         };
         let mut object = json!({
-            "metadata": {"labels": labels(deployment)},
+            "metadata": {"namespace": INSTALL_NAMESPACE, "name": name, "labels": labels(deployment)},
             "spec": {"type": service_type, "ports": [port], "selector": {"svc": deployment}},
         });
         object.put("/metadata/labels/svc", name);
-        self.put(Collection::SERVICES, INSTALL_NAMESPACE, name, object)
-            .await
+        self.create(Collection::SERVICES, &object).await
     }
 
     async fn install_deployment(
@@ -183,15 +175,11 @@ impl Fission {
             "spec": {"replicas": 1, "selector": {"matchLabels": labels(name)}, "template": pod},
             "status": {"replicas": 1, "readyReplicas": 1, "availableReplicas": 1, "updatedReplicas": 1},
         });
-        self.cluster
-            .create_with_status(Collection::DEPLOYMENTS, &deployment)
-            .await?;
+        self.create(Collection::DEPLOYMENTS, &deployment).await?;
         pod.put("/metadata/namespace", INSTALL_NAMESPACE);
         pod.put("/metadata/name", format!("{name}-{}", random_suffix()));
         pod.put("/status", pod_status(&pod, &Health::Ready));
-        self.cluster
-            .create_with_status(Collection::PODS, &pod)
-            .await?;
+        self.create(Collection::PODS, &pod).await?;
         if name == "router" {
             self.kubelet.expose(pod.key(), METRICS_PORT, metrics);
         }
@@ -205,13 +193,7 @@ impl Fission {
     }
 
     fn pod_spec(&self, name: &str) -> Value {
-        let namespaces = self
-            .served
-            .lock()
-            .iter()
-            .cloned()
-            .collect::<Vec<_>>()
-            .join(",");
+        let namespaces = Vec::from_iter(self.served.lock().clone()).join(",");
         let tag = if self.is_from(Release::Main) {
             "latest".to_owned()
         } else {

@@ -8,9 +8,10 @@ use fission_types::{Kind, Release};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
+use super::cache::Change;
 use super::{Fission, builds, executor, router, versions};
 use crate::json::{Fields as _, Key};
-use crate::kubernetes::{Change, Collection, Definitions, Refusal};
+use crate::kubernetes::{Collection, Definitions, Refusal};
 use crate::support::Shared;
 
 const FINALIZER: &str = "fission.io/function-cleanup";
@@ -59,17 +60,12 @@ impl Fission {
         for (collection, kind) in kinds.map(|kind| (kind.into(), Some(kind))).chain(native) {
             let fission = Arc::clone(self);
             tokio::spawn(async move {
-                let report = |change: Change| {
-                    if fission.serves(&change.key.0) {
-                        fission.cache.apply(collection, &change);
-                        match collection {
-                            Collection::PODS => executor::follow_pod(&fission, &change),
-                            Collection::SERVICES => executor::follow_service(&fission, &change),
-                            _ => fission.react(kind, &change),
-                        }
-                    }
+                let report = |change: &Change| match collection {
+                    Collection::PODS => executor::follow_pod(&fission, change),
+                    Collection::SERVICES => executor::follow_service(&fission, change),
+                    _ => fission.react(kind, change),
                 };
-                fission.cluster.watch(collection, report).await;
+                fission.inform(collection, report).await;
             });
         }
         tokio::spawn(router::keep_routes(Arc::clone(self)));
@@ -116,13 +112,8 @@ impl Fission {
     /// Reconciles an object soon, and never twice at once.
     pub(super) fn enqueue(self: &Arc<Self>, kind: Kind, key: Key) {
         let item = (kind, key);
-        if self
-            .queue
-            .active
-            .lock()
-            .insert(item.clone(), true)
-            .is_some()
-        {
+        let was_active = self.queue.active.lock().insert(item.clone(), true);
+        if was_active.is_some() {
             return;
         }
         let fission = Arc::clone(self);

@@ -1,21 +1,17 @@
 //! The API client of Fission's parts.
 
-use std::collections::HashMap;
-use std::pin::pin;
+use std::future::ready;
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
 use fission_types::Kind;
-use futures::StreamExt as _;
+use futures::{Stream, StreamExt as _};
 use http::Method;
 use serde_json::{Value, json};
 
 use super::{Account, ApiServer, Refusal};
 use crate::json::{Fields as _, Key};
 use crate::wire::{Response, lines, read_body};
-
-const RELIST_PAUSE: Duration = Duration::from_millis(100);
 
 /// The objects of one kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -38,14 +34,10 @@ impl Collection {
     }
 
     fn path(self, namespace: &str) -> String {
-        match namespace {
-            "" => format!("{}/{}", self.root, self.plural),
-            _ => format!(
-                "{}/namespaces/{}/{}",
-                self.root,
-                segment(namespace),
-                self.plural
-            ),
+        let Self { root, plural } = self;
+        match segment(namespace).as_str() {
+            "" => format!("{root}/{plural}"),
+            namespace => format!("{root}/namespaces/{namespace}/{plural}"),
         }
     }
 
@@ -64,14 +56,6 @@ impl From<Kind> for Collection {
     fn from(kind: Kind) -> Self {
         Self::new("/apis/fission.io/v1", kind.plural())
     }
-}
-
-/// An object before and after a write. One side is absent for a creation or a deletion.
-#[derive(Debug)]
-pub(crate) struct Change {
-    pub(crate) key: Key,
-    pub(crate) old: Option<Arc<Value>>,
-    pub(crate) new: Option<Arc<Value>>,
 }
 
 type Answer = Result<Value, Refusal>;
@@ -179,17 +163,6 @@ impl Cluster {
         self.call(Method::DELETE, &path, None).await
     }
 
-    /// Creates an object and then gives it the status that it was passed with, as a controller would.
-    pub(crate) async fn create_with_status(
-        &self,
-        collection: Collection,
-        object: &Value,
-    ) -> Answer {
-        let created = self.create(collection, object).await?;
-        self.patch_status(collection, &created, object.at("/status").clone())
-            .await
-    }
-
     /// Asks whether this account may do something, given as the attributes of an access review.
     pub(super) async fn may(&self, attributes: Value) -> Result<bool, Refusal> {
         let reviews = Collection::new("/apis/authorization.k8s.io/v1", "selfsubjectaccessreviews");
@@ -197,63 +170,27 @@ impl Cluster {
         Ok(self.create(reviews, &review).await?.flag("/status/allowed"))
     }
 
-    /// Reports every object of a kind and then each change, for as long as it is polled.
-    pub(crate) async fn watch(&self, collection: Collection, mut report: impl FnMut(Change)) {
-        let mut known = HashMap::<Key, Arc<Value>>::new();
-        loop {
-            if let Ok(list) = self.list(collection).await {
-                let mut before = std::mem::take(&mut known);
-                for item in list.items("/items") {
-                    let (key, new) = (item.key(), Arc::new(item.clone()));
-                    known.insert(key.clone(), Arc::clone(&new));
-                    report(Change {
-                        old: before.remove(&key),
-                        new: Some(new),
-                        key,
-                    });
-                }
-                for (key, old) in before {
-                    report(Change {
-                        key,
-                        old: Some(old),
-                        new: None,
-                    });
-                }
-                self.follow(collection, list.version(), &mut known, &mut report)
-                    .await;
-            }
-            tokio::time::sleep(RELIST_PAUSE).await;
-        }
-    }
-
-    async fn follow(
+    /// Each object written after `version`, and whether it was deleted. Any failure ends the stream.
+    pub(crate) async fn watch(
         &self,
         collection: Collection,
         version: &str,
-        known: &mut HashMap<Key, Arc<Value>>,
-        report: &mut impl FnMut(Change),
-    ) {
+    ) -> impl Stream<Item = (Value, bool)> + use<> {
         let path = format!(
             "{}?watch=true&resourceVersion={version}",
             collection.path("")
         );
-        let Ok(response) = self.send(Method::GET, &path, None).await else {
-            return;
-        };
-        let mut events = pin!(lines(response.into_body()));
-        while let Some(line) = events.next().await {
-            let mut event: Value = serde_json::from_str(&line).unwrap_or_default();
-            let object = Arc::new(event.get_mut("object").map(Value::take).unwrap_or_default());
-            let key = object.key();
-            let (old, new) = match event.text("/type") {
-                "ADDED" | "MODIFIED" => {
-                    (known.insert(key.clone(), Arc::clone(&object)), Some(object))
-                }
-                "DELETED" => (known.remove(&key), None),
-                _ => return,
-            };
-            report(Change { key, old, new });
-        }
+        let response = self.send(Method::GET, &path, None).await;
+        let events = lines(response.map(Response::into_body).unwrap_or_default())
+            .map(|line| serde_json::from_str::<Value>(&line).unwrap_or_default());
+        events
+            .take_while(|event| {
+                ready(matches!(
+                    event.text("/type"),
+                    "ADDED" | "MODIFIED" | "DELETED"
+                ))
+            })
+            .map(|mut event| (event["object"].take(), event["type"] == "DELETED"))
     }
 
     pub(super) async fn call(&self, method: Method, path: &str, body: Option<&Value>) -> Answer {
@@ -261,14 +198,12 @@ impl Cluster {
         let status = response.status();
         let bytes = read_body(response.into_body(), usize::MAX).await;
         let bytes = bytes.map_err(|_| Refusal::new(503, "the API server's reply was cut"))?;
-        match serde_json::from_slice::<Value>(&bytes) {
-            Ok(answer) if status.is_success() => Ok(answer),
-            Ok(answer) => Err(Refusal::new(status.as_u16(), answer.text("/message"))),
-            Err(_) => Err(Refusal::new(
-                status.as_u16(),
-                String::from_utf8_lossy(&bytes),
-            )),
-        }
+        let message = match serde_json::from_slice::<Value>(&bytes) {
+            Ok(answer) if status.is_success() => return Ok(answer),
+            Ok(answer) => answer.text("/message").to_owned(),
+            Err(_) => String::from_utf8_lossy(&bytes).into_owned(),
+        };
+        Err(Refusal::new(status.as_u16(), message))
     }
 
     async fn send(

@@ -91,9 +91,9 @@ impl Front {
             let cluster = self.cluster().acting_as(account);
             return self.kubelet.handle(&cluster, &target, parts).await;
         }
-        let body = read_body(body, BODY_LIMIT).await.map_err(|error| {
+        let body = read_body(body, BODY_LIMIT).await.map_err(|status| {
             let message = format!("Request entity too large or incomplete: limit is {BODY_LIMIT}");
-            Refusal::new(error.status(), message)
+            Refusal::new(status, message)
         })?;
         let query = Query::of(&parts.uri);
         let answer = self

@@ -17,7 +17,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use fission_types::Result;
 
-pub(crate) use cluster::{Change, Cluster, Collection};
+pub(crate) use cluster::{Cluster, Collection};
 pub(crate) use crds::Definitions;
 pub(crate) use front::Front;
 pub(crate) use kubelet::{Kubelet, PodLog};

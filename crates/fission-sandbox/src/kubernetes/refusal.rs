@@ -16,10 +16,11 @@ pub(crate) struct Refusal {
 }
 
 /// A field that makes an object invalid.
-#[derive(Debug)]
+#[derive(Debug, serde::Serialize)]
 pub(super) struct Cause {
-    pub(super) field: String,
-    pub(super) message: String,
+    field: String,
+    message: String,
+    reason: &'static str,
 }
 
 impl Cause {
@@ -27,6 +28,14 @@ impl Cause {
         Self {
             field: field.into(),
             message: message.into(),
+            reason: "FieldValueInvalid",
+        }
+    }
+
+    pub(super) fn required(field: impl Into<String>) -> Self {
+        Self {
+            reason: "FieldValueRequired",
+            ..Self::new(field, "Required value")
         }
     }
 }
@@ -71,39 +80,25 @@ impl Refusal {
 
     pub(super) fn invalid(object: &Value, causes: &[Cause]) -> Self {
         let (kind, name) = (object.text("/kind"), object.name());
-        let group = object
+        let (group, _) = object
             .text("/apiVersion")
             .rsplit_once('/')
-            .map_or("", |(group, _)| group);
-        let texts = causes
-            .iter()
-            .map(|cause| format!("{}: {}", cause.field, cause.message));
-        let text = texts.collect::<Vec<_>>().join(", ");
-        let text = if causes.len() > 1 {
-            format!("[{text}]")
-        } else {
-            text
-        };
-        let causes = causes.iter().map(|Cause { field, message }| {
-            let required = message.starts_with("Required");
-            let reason = if required {
-                "FieldValueRequired"
-            } else {
-                "FieldValueInvalid"
-            };
-            json!({"reason": reason, "field": field, "message": message})
-        });
-        let subject = format!("{kind}.{group}");
-        Self::new(
-            422,
-            format!(
-                "{} {name:?} is invalid: {text}",
-                subject.trim_end_matches('.')
+            .unwrap_or_default();
+        let describe = |cause: &Cause| format!("{}: {}", cause.field, cause.message);
+        let text = match causes {
+            [only] => describe(only),
+            _ => format!(
+                "[{}]",
+                Vec::from_iter(causes.iter().map(describe)).join(", ")
             ),
-        )
-        .with_details(json!({
-            "name": name, "group": group, "kind": kind, "causes": causes.collect::<Value>(),
-        }))
+        };
+        let subject = format!("{kind}.{group}");
+        let message = format!(
+            "{} {name:?} is invalid: {text}",
+            subject.trim_end_matches('.')
+        );
+        let details = json!({"name": name, "group": group, "kind": kind, "causes": causes});
+        Self::new(422, message).with_details(details)
     }
 
     pub(super) fn status(&self) -> Value {

@@ -27,8 +27,8 @@ pub(super) use self::services::{follow_service, keep_service};
 use self::slot::Slot;
 pub(super) use self::standby::{is_builder_outdated, keep_standby_pods, log_build};
 use super::Fission;
+use super::cache::Change;
 use crate::json::{Fields as _, Key};
-use crate::kubernetes::Change;
 use crate::support::Shared;
 use crate::wire::Response;
 

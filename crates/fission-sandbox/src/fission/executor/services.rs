@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 use super::Callee;
 use super::recipe::executor_of;
 use crate::fission::Fission;
+use crate::fission::cache::Change;
 use crate::json::{Fields as _, Key};
-use crate::kubernetes::{Change, Collection, Refusal};
+use crate::kubernetes::{Collection, Refusal};
 use crate::support::Shared;
 
 const GENERATION: &str = "fission.io/function-generation";

@@ -45,7 +45,7 @@ pub(super) async fn handle_public(fission: &Arc<Fission>, request: Request) -> R
     let (request, body) = request.into_parts();
     let body = match read_body(body, PUBLIC_BODY_LIMIT).await {
         Ok(body) => body,
-        Err(error) => return reply(error.status(), ""),
+        Err(status) => return reply(status, ""),
     };
     if let Some(redirect) = redirect_to_clean_path(fission, &request) {
         return redirect;
@@ -118,7 +118,7 @@ pub(super) async fn handle_internal(fission: &Arc<Fission>, request: Request) ->
     let body = match read_body(body, INTERNAL_BODY_LIMIT).await {
         Ok(body) if is_signed(&Sha256::digest(&body)) => body,
         Ok(_) => return reply(401, ""),
-        Err(error) => return reply(error.status(), ""),
+        Err(status) => return reply(status, ""),
     };
     if let Some(redirect) = redirect_to_clean_path(fission, &request) {
         return redirect;

@@ -206,12 +206,8 @@ impl Table {
             }
             _ => Arc::new(Entry::new(fission, trigger)),
         };
-        let mut entries: Vec<_> = fission
-            .cache
-            .all(Kind::HttpTrigger)
-            .into_iter()
-            .map(entry)
-            .collect();
+        let triggers = fission.cache.within(Kind::HttpTrigger, "");
+        let mut entries = Vec::from_iter(triggers.into_iter().map(entry));
         entries.sort_by(|left, right| left.rank.cmp(&right.rank));
         let (mut table, mut shapes) = (Self::default(), BTreeSet::new());
         for entry in &entries {

@@ -1,5 +1,6 @@
 //! Pruning, defaulting and checking an object by its CRD's schema.
 
+use fission_types::is_dns_subdomain;
 use serde_json::{Map, Value};
 
 use crate::json::Fields as _;
@@ -118,7 +119,7 @@ pub(super) fn check(schema: &Value, value: &Value, path: &str, causes: &mut Vec<
     }
     for key in schema.items("/required").iter().filter_map(Value::as_str) {
         if value.get(key).is_none() {
-            causes.push(Cause::new(child(path, key), "Required value"));
+            causes.push(Cause::required(child(path, key)));
         }
     }
     for (key, member) in value.members("").filter(|(key, _)| !is_envelope(path, key)) {
@@ -145,10 +146,8 @@ fn problem(schema: &Value, value: &Value) -> Option<String> {
         "boolean" => ("boolean", value.is_boolean()),
         "number" => ("number", value.is_number()),
         "integer" => ("integer", is_integer),
-        _ => (
-            "integer or string",
-            !schema.flag("/x-kubernetes-int-or-string") || is_integer || value.is_string(),
-        ),
+        _ if !schema.flag("/x-kubernetes-int-or-string") => ("any", true),
+        _ => ("integer or string", is_integer || value.is_string()),
     };
     if !fits {
         return Some(format!("Invalid value: must be of type {expected}"));
@@ -160,69 +159,56 @@ fn problem(schema: &Value, value: &Value) -> Option<String> {
         ));
     }
     let number = value.as_f64()?;
-    let is_outside = schema
-        .at("/minimum")
-        .as_f64()
-        .is_some_and(|minimum| number < minimum)
-        || schema
-            .at("/maximum")
-            .as_f64()
-            .is_some_and(|maximum| number > maximum);
+    let bound = |name: &str| schema[name].as_f64();
+    let is_outside = bound("minimum").is_some_and(|minimum| number < minimum)
+        || bound("maximum").is_some_and(|maximum| number > maximum);
     is_outside.then(|| format!("Invalid value: {value}: out of range"))
 }
 
 pub(super) fn check_metadata(object: &Value, causes: &mut Vec<Cause>) {
     let name = object.name();
-    let is_name_part = |part: &str| is_word(part, b"-") && part == part.to_ascii_lowercase();
     if name.is_empty() {
-        causes.push(Cause::new(
-            "metadata.name",
-            "Required value: name or generateName is required",
-        ));
-    } else if name.len() > 253 || !name.split('.').all(is_name_part) {
-        causes.push(Cause::new(
-            "metadata.name",
-            format!("Invalid value: {name:?}: must be a lowercase RFC 1123 subdomain"),
-        ));
+        return causes.push(Cause::required("metadata.name"));
     }
-    let is_short_word = |text: &str| text.len() <= 63 && is_word(text, b"-_.");
-    let is_key = |key: &str| is_short_word(key.split_once('/').map_or(key, |(_, name)| name));
+    let mut refuse = |field, message| causes.push(Cause::new(format!("metadata.{field}"), message));
+    if !is_dns_subdomain(name) {
+        refuse(
+            "name",
+            format!("Invalid value: {name:?}: must be a lowercase RFC 1123 subdomain"),
+        );
+    }
+    let is_key = |key: &str| is_word(key.split_once('/').map_or(key, |(_, name)| name));
     for (key, value) in object.members("/metadata/labels") {
-        if !is_key(key)
-            || !value
-                .as_str()
-                .is_some_and(|value| value.is_empty() || is_short_word(value))
-        {
-            causes.push(Cause::new(
-                "metadata.labels",
+        if !is_key(key) || !(value == "" || value.as_str().is_some_and(is_word)) {
+            refuse(
+                "labels",
                 format!("Invalid value: {key:?}: {value} is not a valid label"),
-            ));
+            );
         }
     }
     let mut size = 0;
     for (key, value) in object.members("/metadata/annotations") {
         size += key.len() + value.text("").len();
         if !is_key(key) || !value.is_string() {
-            causes.push(Cause::new(
-                "metadata.annotations",
+            refuse(
+                "annotations",
                 format!("Invalid value: {key:?}: not a valid annotation"),
-            ));
+            );
         }
     }
     if size > ANNOTATIONS_LIMIT {
-        causes.push(Cause::new(
-            "metadata.annotations",
+        refuse(
+            "annotations",
             format!("Too long: may not be more than {ANNOTATIONS_LIMIT} bytes"),
-        ));
+        );
     }
 }
 
-/// Letters and digits, with `punctuation` allowed between them.
-fn is_word(text: &str, punctuation: &[u8]) -> bool {
+/// At most 63 letters and digits, with some punctuation allowed between them.
+fn is_word(text: &str) -> bool {
     let is_alphanumeric = |character: char| character.is_ascii_alphanumeric();
-    text.starts_with(is_alphanumeric)
-        && text.ends_with(is_alphanumeric)
+    (text.len() <= 63 && text.starts_with(is_alphanumeric) && text.ends_with(is_alphanumeric))
         && text
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || punctuation.contains(&byte))
+            .chars()
+            .all(|letter| is_alphanumeric(letter) || "-_.".contains(letter))
 }
