@@ -81,7 +81,9 @@ impl Contents {
     pub(crate) fn to_be_zipped(mut entries: Vec<Entry>, limits: &Limits) -> Result<Self> {
         names::sort(&mut entries);
         // A file that is selected twice is still one file.
-        entries.dedup_by(|left, right| left.path == right.path && left.is_same_file(right));
+        entries.dedup_by(|left, right| {
+            left.path == right.path && left.origin().is_some() && left.origin() == right.origin()
+        });
         if let Some(clash) = names::find_clash(&entries) {
             return Err(errors::invalid(clash).with_help("rename one of them, or leave it out"));
         }

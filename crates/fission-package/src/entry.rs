@@ -1,6 +1,6 @@
 use std::fmt;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use fission_types::{Error, Result};
 use sha2::{Digest as _, Sha256};
@@ -95,11 +95,11 @@ impl Entry {
         self.path.ends_with('/')
     }
 
-    /// Whether both are the one file on disk, or in a ready zip.
-    pub(crate) fn is_same_file(&self, other: &Self) -> bool {
+    /// Tells apart the files on disk, and those in a ready zip. `None` for one in memory.
+    pub(crate) fn origin(&self) -> Option<(PathBuf, u64)> {
         match self.location {
-            Some(location) => other.location == Some(location),
-            None => self.disk_path().is_some() && self.disk_path() == other.disk_path(),
+            Some(location) => Some((PathBuf::new(), location.offset)),
+            None => Some((self.disk_path()?.to_owned(), 0)),
         }
     }
 

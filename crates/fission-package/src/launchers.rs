@@ -27,24 +27,20 @@ os.execv(sys.executable, [sys.executable, original, *sys.argv[1:]])";
 
 /// Replaces each copy that needs it, if its original is shipped too.
 pub(crate) fn substitute(entries: &mut [Entry], limits: &Limits) -> Result<()> {
-    let mut originals = HashMap::new();
-    for link in entries.iter().filter(|entry| entry.is_link) {
-        originals.insert(link.sha256(), Vec::new());
+    if !entries.iter().any(|entry| entry.is_link) {
+        return Ok(());
     }
-    for entry in entries.iter().filter(|entry| !entry.is_link) {
-        if let Some(same_bytes) = originals.get_mut(&entry.sha256()) {
-            same_bytes.push(entry.clone());
-        }
-    }
+    let originals = entries.iter().rev().filter(|entry| !entry.is_link);
+    let originals: HashMap<_, _> =
+        (originals.map(|entry| (entry.origin(), entry.path.clone()))).collect();
     for link in entries.iter_mut().filter(|entry| entry.is_link) {
-        let mut same_bytes = originals.get(&link.sha256()).into_iter().flatten();
-        let Some(original) = same_bytes.find(|original| original.is_same_file(link)) else {
+        let Some(original) = originals.get(&link.origin()) else {
             continue;
         };
         let mut head = Vec::new();
         (link.open()?.take(HEAD_SIZE as u64).read_to_end(&mut head))
             .map_err(|cause| link.error(cause))?;
-        if let Some(text) = launcher(&link.path, &original.path, &String::from_utf8_lossy(&head)) {
+        if let Some(text) = launcher(&link.path, original, &String::from_utf8_lossy(&head)) {
             let file = Listed::new(link.path.clone(), Blob::memory(text.into()), link.verdict);
             *link = Entry {
                 executable: link.executable,

@@ -31,9 +31,14 @@ fn judge_folder(
         let path = [folder, child(&group[0], folder)].concat();
         let name = names::base_name(path.trim_end_matches('/'));
         let (rules, is_folder) = (rules.below(name), path.ends_with('/'));
-        let holds = |inside: &str| find(group, &[&path, inside].concat()).is_some();
+        let holds = |inside: &str| {
+            group
+                .iter()
+                .any(|entry| child(entry, &path).trim_end_matches('/') == inside)
+        };
+        let is_local_build = is_folder && rules::is_local_build(name, holds, |_| is_crate);
         let verdict = match rules.verdict(name, is_folder) {
-            Verdict::Found if rules::is_local_build(name, holds, |_| is_crate) => Verdict::Clutter,
+            Verdict::Found if is_local_build => Verdict::Clutter,
             Verdict::Found => Verdict::Given,
             verdict => verdict,
         };

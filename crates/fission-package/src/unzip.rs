@@ -40,9 +40,9 @@ pub(crate) struct Record {
 }
 
 /// Where a file's packed bytes lie in a zip. Unlike the crate's `ZipFile`, it borrows nothing.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub(crate) struct Location {
-    offset: u64,
+    pub(crate) offset: u64,
     length: u64,
     method: CompressionMethod,
 }

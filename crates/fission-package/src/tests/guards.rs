@@ -264,6 +264,7 @@ fn python_environments_and_cargo_builds_stay_out() {
         "src/target/mod.rs",
         "tool/target/CACHEDIR.TAG",
         "models/CACHEDIR.TAG",
+        "conda/conda-meta/history",
     ];
     let (_root, sources) = every_source(&files.map(|path| (path, "text")));
     for code in &sources[..3] {

@@ -13,8 +13,6 @@ use super::pods::{Role, obstacle};
 use crate::json::{Fields as _, condition, now};
 use crate::kubernetes::Refusal;
 
-const NO_AUTO_FOLLOW: &str = "fission.io/disable-package-auto-follow";
-
 fn has_content(archive: &Value) -> bool {
     archive.has("/oci") || !archive.text("/literal").is_empty() || !archive.text("/url").is_empty()
 }
@@ -104,9 +102,7 @@ async fn follow_content(fission: &Fission, package: &Value) -> Result<(), Refusa
     } else if has_content(package.at("/spec/source")) {
         status = "pending";
     } else {
-        let follows =
-            |function: &Value| function.at("/metadata/annotations")[NO_AUTO_FOLLOW] != "true";
-        restamp(fission, package, follows).await?;
+        restamp(fission, package).await?;
     }
     set_status(fission, package, status, log).await.map(drop)
 }
@@ -144,11 +140,9 @@ async fn build(fission: &Fission, package: &Value) -> Result<(), Refusal> {
     };
     // Functions are stamped before the result is stored, and a conflict there fails the build.
     let deployment = match deployment {
-        Ok(archive) => {
-            (restamp(fission, &running, |_| true).await.map(|()| archive)).map_err(|refusal| {
-                format!("error updating function package resource version: {refusal}")
-            })
-        }
+        Ok(archive) => (restamp(fission, &running).await.map(|()| archive)).map_err(|refusal| {
+            format!("error updating function package resource version: {refusal}")
+        }),
         failure => failure,
     };
     let deployment = deployment
@@ -196,11 +190,7 @@ async fn record_result(
     }
 }
 
-async fn restamp(
-    fission: &Fission,
-    package: &Value,
-    wanted: impl Fn(&Value) -> bool,
-) -> Result<(), Refusal> {
+async fn restamp(fission: &Fission, package: &Value) -> Result<(), Refusal> {
     let uses_it =
         |function: &Value| function.reference("/spec/package/packageref") == package.key();
     for cached in fission
@@ -212,7 +202,7 @@ async fn restamp(
         let Ok(mut function) = fission.cluster.get(Kind::Function, &cached.key()).await else {
             continue;
         };
-        if uses_it(&function) && wanted(&function) {
+        if uses_it(&function) {
             function.put(
                 "/spec/package/packageref/resourceversion",
                 package.version(),

@@ -102,7 +102,11 @@ impl Job<'_> {
             true => folder.join(program),
             false => program.into(),
         });
+        // rustup looks for its toolchains in the home folder.
+        let toolchains = std::env::var_os("RUSTUP_HOME").map(PathBuf::from);
+        let toolchains = toolchains.or_else(|| Some(std::env::home_dir()?.join(".rustup")));
         command
+            .envs(toolchains.map(|folder| ("RUSTUP_HOME", folder)))
             .args(words)
             .current_dir(folder)
             .env("HOME", Workspace::home_in(parent).map_err(explain)?)

@@ -61,7 +61,6 @@ pub(super) enum Failure {
     Capacity,
     /// The connection broke, or the function ran out of time.
     Function,
-    StreamIdle,
 }
 
 #[derive(Default)]
@@ -164,17 +163,10 @@ pub(super) async fn call(
     let lease = ready.ok().flatten().ok_or(Failure::Specialization)?;
     let pods = setting(function, "/spec/concurrency").unwrap_or(DEFAULT_CONCURRENCY);
     let capacity = pods.saturating_mul(setting(function, "/spec/requestsPerPod").unwrap_or(1));
-    let (limit, failure) = match function.has("/spec/streaming") {
-        true => (
-            setting(function, "/spec/streaming/idleTimeoutSeconds"),
-            Failure::StreamIdle,
-        ),
-        false => (limit, Failure::Function),
-    };
     let limit = Duration::from_secs(limit.unwrap_or(DEFAULT_TIMEOUT_SECONDS));
     timeout(limit, lease.call(fission, request, capacity))
         .await
-        .unwrap_or(Err(failure))
+        .unwrap_or(Err(Failure::Function))
 }
 
 /// While a pod fails to load, the caller hears nothing: on a cluster the executor is retrying.

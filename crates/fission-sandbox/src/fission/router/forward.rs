@@ -15,7 +15,7 @@ use crate::fission::{Fission, versions};
 use crate::json::Fields as _;
 use crate::wire::{
     Response, drain, drop_hop_headers, error_reply, header_text, json_reply, page_not_found,
-    path_and_query, reply, set_header, text_reply,
+    path_and_query, set_header, text_reply,
 };
 
 const REQUEST_ID: &str = "x-fission-request-id";
@@ -151,10 +151,8 @@ fn failure_reply(failure: Failure, request_id: Option<&str>) -> Response {
         Failure::Specialization => (500, "executor", "specialization_failed"),
         Failure::Capacity => (429, "executor", "capacity_exceeded"),
         Failure::Function => (500, "function", "function_error"),
-        Failure::StreamIdle => (504, "timeout", "stream_idle"),
     };
     match request_id {
-        None if status == 504 => reply(status, ""),
         None => text_reply(status, "error sending request to function"),
         Some(id) => {
             let mut response = json_reply(
