@@ -6,6 +6,9 @@ struct Readme;
 #[doc = include_str!("../docs/connecting.md")]
 struct Connecting;
 
+#[doc = include_str!("../docs/operators.md")]
+struct Operators;
+
 #[doc = include_str!("../docs/sandbox.md")]
 struct Sandbox;
 

@@ -179,3 +179,31 @@ async fn changes_by_anyone_come_as_events_up_to_a_limit_of_streams() {
     let _others = futures::future::join_all((1..64).map(|_| world.api.follow(path))).await;
     world.api.get(path).await.expect(429);
 }
+
+#[tokio::test]
+async fn a_replys_exact_bytes_and_each_header_are_given() {
+    let world = World::start().await;
+    world.sandbox.register_runtime("baker", async |_| {
+        let reply = Response::builder()
+            .header("set-cookie", "a=1")
+            .header("set-cookie", "b=2");
+        reply.body(vec![0xff, 0xfe]).unwrap()
+    });
+    let api = &world.api;
+    api.post("environments", json!({"name": "baker", "image": "baker"}))
+        .await
+        .expect(201);
+    api.post(
+        "functions",
+        json!({"name": "bake", "environment": "baker", "code": "x"}),
+    )
+    .await
+    .expect(201);
+    let reply = api.invoke("bake", json!({})).await.expect(200);
+    assert_eq!(reply["response_base64"], "//4=");
+    let cookies = reply["header_list"].as_array().unwrap().iter();
+    let cookies = cookies
+        .filter(|pair| pair[0] == "set-cookie")
+        .map(|pair| &pair[1]);
+    assert_eq!(Vec::from_iter(cookies), ["a=1", "b=2"]);
+}

@@ -113,3 +113,58 @@ async fn every_file_of_the_page_is_served_under_a_strict_policy() {
         .unwrap();
     assert_eq!(redirected.url().path(), "/console/");
 }
+
+#[tokio::test]
+async fn a_field_that_a_request_does_not_take_is_refused() {
+    let world = World::start().await;
+    let api = &world.api;
+    api.create("shop", "one").await;
+    let typo = api
+        .put(
+            "functions/shop/code",
+            json!({"code": "echo two", "filename": "lib.sh"}),
+        )
+        .await;
+    assert!(typo.error(400).contains("`file`"));
+    api.put(
+        "functions/shop/code?filename=lib.sh",
+        json!({"code": "echo two"}),
+    )
+    .await
+    .expect(400);
+    api.put("functions/shop/ttl", json!({"lifetime": 60}))
+        .await
+        .expect(400);
+    api.post("functions/shop/rollback", json!({"to": 2}))
+        .await
+        .expect(400);
+    api.delete("functions/shop?dry_run=true").await.expect(400);
+    let function = json!({"name": "blog", "language": "shell", "code": "echo", "method": "POST"});
+    assert!(
+        api.post("functions", function)
+            .await
+            .error(400)
+            .contains("`methods`")
+    );
+    assert_eq!(
+        (
+            api.answer("shop").await.trim(),
+            api.names("functions").await.len()
+        ),
+        ("one", 1)
+    );
+}
+
+#[tokio::test]
+async fn the_clone_of_a_function_with_no_route_has_none() {
+    let world = World::start().await;
+    let code = crate::support::literal("echo hi");
+    world
+        .plant_function("default", "private", code, json!({}))
+        .await;
+    let copy = world
+        .api
+        .post("functions/private/clone", json!({"new_name": "copy"}))
+        .await;
+    assert_eq!(copy.expect(201)["route"], json!(null));
+}

@@ -1,7 +1,10 @@
 //! The command line, the tenants file, and stopping.
 
 use std::ffi::OsStr;
+use std::path::Path;
 
+use fission_sdk::sandbox::Sandbox;
+use fission_sdk::types::Release;
 use serde_json::json;
 
 use crate::support::{Console, TIMEOUT, TOKEN, file_with, program};
@@ -120,6 +123,15 @@ async fn a_faulty_tenants_file_is_refused_without_showing_a_token() {
         ("tenants: []".to_owned(), "no tenant"),
         ("tenants:\n  - hush-1: one".to_owned(), "line 2"),
         ("tenants: [{token: hush-1".to_owned(), "line 1"),
+        ("tenants:\n\t- token: hush-1".to_owned(), "tab"),
+        (
+            "tenants: [{token: hush-1}]".to_owned(),
+            "`namespace` is missing",
+        ),
+        (
+            "tenants: [{token: hush-1, Namespace: one}]".to_owned(),
+            "`namespace`, `prefix`",
+        ),
     ] {
         let file = file_with(&text);
         let (status, message) =
@@ -188,4 +200,24 @@ async fn a_stopping_console_undoes_its_writes() {
     let answer = router.invoke(Invocation::route("/hello")).await.unwrap();
     assert_eq!(answer.text(), "old\n");
     assert_eq!(world.object_count("default").await, 4);
+}
+
+#[tokio::test]
+async fn tenants_are_refused_where_their_code_would_get_the_routers_token() {
+    let sandbox = Sandbox::builder()
+        .with_release(Release::V1_22)
+        .with_router_login(true);
+    let (sandbox, file) = (sandbox.start().await.unwrap(), file_with(FROZEN_TENANTS));
+    let files = [sandbox.kubeconfig(), file.path()].map(Path::as_os_str);
+    let (status, message) = refusal(&[
+        "--kubeconfig".as_ref(),
+        files[0],
+        "--tenants".as_ref(),
+        files[1],
+    ])
+    .await;
+    assert!(
+        status == Some(1) && message.contains("router's token"),
+        "{message}"
+    );
 }

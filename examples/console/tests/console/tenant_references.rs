@@ -104,11 +104,13 @@ async fn a_tenants_trigger_cannot_be_aimed_elsewhere() {
     let world = World::with_tenants(&["ann", "bob"]).await;
     let ann = world.tenant("ann");
     ann.create("own", "hi").await;
-    let trigger = |more| {
-        with(
-            json!({"function": "own", "cron": "@daily", "topic": "orders"}),
-            more,
-        )
+    let trigger = |collection, more| {
+        let needed = match collection {
+            "timetriggers" => json!({"function": "own", "cron": "@daily"}),
+            "mqtriggers" => json!({"function": "own", "topic": "orders"}),
+            _ => json!({"function": "own"}),
+        };
+        with(needed, more)
     };
     for (collection, more, status) in [
         ("watchtriggers", json!({"namespace": "bob"}), 403),
@@ -136,9 +138,11 @@ async fn a_tenants_trigger_cannot_be_aimed_elsewhere() {
             403,
         ),
     ] {
-        ann.post(collection, trigger(more)).await.expect(status);
+        ann.post(collection, trigger(collection, more))
+            .await
+            .expect(status);
     }
-    ann.post("watchtriggers", trigger(json!({})))
+    ann.post("watchtriggers", trigger("watchtriggers", json!({})))
         .await
         .expect(201);
     assert_eq!(
@@ -146,9 +150,12 @@ async fn a_tenants_trigger_cannot_be_aimed_elsewhere() {
         Some("ann")
     );
     assert_eq!(
-        ann.post("timetriggers", trigger(json!({"subpath": "daily"})))
-            .await
-            .expect(201)["subpath"],
+        ann.post(
+            "timetriggers",
+            trigger("timetriggers", json!({"subpath": "daily"}))
+        )
+        .await
+        .expect(201)["subpath"],
         "/daily"
     );
 }

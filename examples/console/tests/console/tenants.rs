@@ -68,9 +68,14 @@ async fn a_tenant_sees_and_changes_nothing_of_another() {
     ] {
         assert_eq!(ann.get(collection).await.expect(200), json!([]));
     }
-    let body = json!({"code": "echo", "new_name": "copy", "variables": {}, "ttl": 1});
     for route in "GET ,DELETE ,GET /code,PUT /code,POST /check,POST /invoke,POST /clone,POST /rollback,GET /variables,PUT /variables,PUT /ttl,GET /logs,GET /buildlog".split(',') {
         let (method, part) = route.split_once(' ').unwrap();
+        let body = match part {
+            "/code" | "/check" => json!({"code": "echo"}),
+            "/clone" => json!({"new_name": "copy"}),
+            "/variables" => json!({"variables": {}}),
+            _ => json!({}),
+        };
         let ask = async |name: &str| Reply::of(ann.request(method.parse::<Method>().unwrap(), &format!("functions/{name}{part}")).json(&body)).await;
         assert_eq!(ask("private").await.error(404).replace("private", "absent"), ask("absent").await.error(404));
         ask("bob%2Fprivate").await.expect(400);
