@@ -6,7 +6,7 @@ const MARKUP_SINKS = ["innerHTML", "outerHTML", "insertAdjacentHTML", "setHTMLUn
 export default [
   javascript.configs.recommended,
   {
-    files: ["examples/*/samples/**/*.{js,cjs}"],
+    files: ["examples/*/samples/**/*.{js,cjs}", "examples/shop/**/*.cjs"],
     languageOptions: { sourceType: "commonjs", globals: globals.node },
   },
   {

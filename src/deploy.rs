@@ -29,8 +29,8 @@
 
 pub use fission_deploy::{
     Action, Cancellation, Change, Dependent, DeployOptions, Deployed, Event, FieldChange,
-    FileChange, Fission, FunctionHandle, FunctionInfo, HEALTH_CHECK, Plan, Readiness, Report,
-    Revision, RouteProof, RouteReport, Wait, changes_language, codes, differences, has_had_uid,
-    is_pinned, is_retired, needs_rebuild,
+    FileChange, Fission, FunctionHandle, FunctionInfo, HEALTH_CHECK, HistoryEntry, Plan, Readiness,
+    Report, Revision, RouteProof, RouteReport, Wait, changes_language, codes, differences,
+    has_had_uid, is_pinned, is_retired, needs_rebuild,
 };
 pub use fission_project::HealthCheck;

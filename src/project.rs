@@ -23,8 +23,9 @@
 
 pub use fission_project::marks::expiry_of;
 pub use fission_project::{
-    DesiredObject, Destination, FunctionDeployment, LoadOptions, Owner, Project, derived_name,
-    environment_sources, environment_variables, grace_period_for, name_from_path,
+    DesiredObject, Destination, FunctionDeployment, LoadOptions, Owner, Preparation, Project,
+    ProjectFile, SourceWatch, Stage, Terms, derived_name, environment_sources,
+    environment_variables, grace_period_for, name_from_path, parse_duration, read_secrets,
     set_environment_sources, set_environment_variables, to_yaml,
 };
 

@@ -6,7 +6,10 @@
 pub(crate) mod code_flags;
 pub(crate) mod diagnostics;
 pub(crate) mod outcome;
+pub(crate) mod place;
 pub(crate) mod progress;
+pub(crate) mod replies;
+pub(crate) mod report;
 pub(crate) mod say;
 pub(crate) mod signals;
 pub(crate) mod target;

@@ -8,6 +8,7 @@ mod check_example;
 mod client;
 mod deploy;
 mod diagnostic_codes;
+mod fissionctl;
 mod folders;
 mod json_output;
 mod kube_interop;

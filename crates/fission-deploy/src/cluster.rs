@@ -138,7 +138,8 @@ impl Cluster {
 
     pub(crate) async fn contents(&self, archive: &PackageArchive) -> Result<Contents> {
         let archive = self.fetch(archive).await?;
-        blocking(move || archive.contents()).await
+        let limits = self.options.limits.clone();
+        blocking(move || archive.contents_with_limits(&limits)).await
     }
 
     /// The archives of `packages` that storage no longer has. None, if storage cannot be asked.

@@ -11,8 +11,6 @@ use serde_json::Value;
 
 use crate::fields::put;
 
-const FORMAT: &str = "v1:";
-
 /// `object` with each of `changes` made. A null removes its field.
 pub(crate) fn divert(
     object: &Manifest,
@@ -26,8 +24,7 @@ pub(crate) fn divert(
             put(&mut diverted, field, value);
         }
     }
-    let originals = Value::Object(originals);
-    diverted.set_annotation(marks::DIVERTED, format!("{FORMAT}{originals}"));
+    marks::write_json(&mut diverted, marks::DIVERTED, &originals);
     diverted
 }
 
@@ -37,9 +34,7 @@ pub(crate) fn is_diverted(object: &Manifest) -> bool {
 
 /// `object` as it will be once its diversion has ended.
 pub(crate) fn undiverted(mut object: Manifest) -> Manifest {
-    let record = object.annotation(marks::DIVERTED);
-    let originals: Option<BTreeMap<String, Value>> =
-        record.and_then(|text| serde_json::from_str(text.strip_prefix(FORMAT)?).ok());
+    let originals: Option<BTreeMap<String, Value>> = marks::read_json(&object, marks::DIVERTED);
     for (field, value) in originals.into_iter().flatten() {
         put(&mut object, &field, value);
     }

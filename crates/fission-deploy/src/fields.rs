@@ -3,8 +3,10 @@
 //! The engine decides on typed specs, but writes the JSON that it read, so that no unknown field is
 //! lost. The fields that it writes are named here.
 
+use std::collections::BTreeMap;
+
 use fission_package::ArchiveRole;
-use fission_project::marks;
+use fission_project::{Owner, marks};
 use fission_types::{
     BuildStatus, CanaryConfigSpec, EnvironmentSpec, Error, ErrorKind, FunctionAliasSpec,
     FunctionReference, FunctionSpec, FunctionVersionSpec, HttpTrigger, Kind, Manifest, ObjectId,
@@ -25,6 +27,7 @@ pub(crate) const STATUS: &str = "/status";
 pub(crate) const AUTHORED: [&str; 4] = [SPEC, LABELS, ANNOTATIONS, OWNER_REFERENCES];
 
 pub(crate) const RUNTIME: &str = "/spec/runtime";
+pub(crate) const POOL_VARIABLES: &str = "/spec/runtime/container/env";
 pub(crate) const IMAGE: &str = "/spec/runtime/image";
 pub(crate) const BUILDER: &str = "/spec/builder";
 pub(crate) const POOL_SIZE: &str = "/spec/poolsize";
@@ -205,6 +208,17 @@ pub(crate) fn functions_of(object: &Manifest) -> Vec<String> {
             names.map(str::to_owned).collect()
         }
     }
+}
+
+/// The specs of the HTTP triggers that are deployed with a single function, by name. `None` for a
+/// function of a project or of another tool.
+pub(crate) fn own_routes<'a>(
+    function: &Manifest,
+    triggers: impl Iterator<Item = &'a Manifest>,
+) -> Option<BTreeMap<String, Value>> {
+    let owner = Some(Owner::function(function.name())).filter(|owner| owner.owns(function))?;
+    let own = triggers.filter(|it| it.namespace() == function.namespace() && owner.owns(it));
+    Some((own.filter_map(|it| Some((it.name().to_owned(), it.get(SPEC)?.clone())))).collect())
 }
 
 /// What must exist for `object` to work: a function's package and environment, a package's

@@ -1,12 +1,9 @@
-use std::time::SystemTime;
-
 use fission_client::{Client, Response};
-use fission_project::{Destination, FunctionDeployment, Owner, Project, marks};
+use fission_project::{Destination, FunctionDeployment, Owner, Project};
 use fission_types::{Diagnostic, Error, ErrorKind, Kind, Manifest, ObjectId, Result};
 
 use crate::cluster::Cluster;
-use crate::diversion::undiverted;
-use crate::fields::{is_scratch, is_terminating, references};
+use crate::fields::{is_scratch, references};
 use crate::function::{CALLERS, visible};
 use crate::plan::Goal;
 use crate::tasks::{blocking, run_all};
@@ -243,36 +240,6 @@ impl Fission {
         let mut found = visible(&self.cluster, &id.namespace, &kinds).await?;
         found.retain(|user| !is_scratch(user) && user.id() != *id && references(user).contains(id));
         Ok(found)
-    }
-
-    /// Deletes each function of the namespace whose expiry time has passed, as
-    /// [`FunctionHandle::delete`] does, and returns which.
-    ///
-    /// # Errors
-    ///
-    /// The first failure, after all have been tried.
-    pub async fn remove_expired(&self) -> Result<Vec<ObjectId>> {
-        let now = SystemTime::now();
-        let (mut removed, mut failure) = (Vec::new(), None);
-        for function in self
-            .cluster
-            .list(Kind::Function, self.cluster.namespace(), None)
-            .await?
-        {
-            let expiry = marks::expiry_of(&function);
-            if is_terminating(&function) || expiry.is_none_or(|expiry| expiry > now) {
-                continue;
-            }
-            match self
-                .function(function.name())
-                .delete_as_read(&undiverted(function.clone()))
-                .await
-            {
-                Ok(_) => removed.push(function.id()),
-                Err(error) => drop(failure.get_or_insert(error)),
-            }
-        }
-        failure.map_or(Ok(removed), Err)
     }
 
     pub(crate) async fn create_project(

@@ -1,5 +1,7 @@
-//! The packages that a function ran before, newest first. They are listed on the function itself,
-//! so that one write both switches the code and records the way back.
+//! The states that a function had before, newest first. They are listed on the function itself, so
+//! that one write both switches the code and records the way back.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use fission_project::{Variables, marks, variables_of};
 use fission_types::Manifest;
@@ -10,6 +12,19 @@ use crate::fields::{CONFIG_MAPS, ENTRY_POINT, PACKAGE_NAME, SECRETS, environment
 
 /// An object's annotations may hold twice this, and other tools need room too.
 const MOST_BYTES: usize = 128 * 1024;
+const MOST_STATES: usize = 20;
+
+/// One deploy of a function or a project.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct HistoryEntry {
+    /// It counts from 1. A rollback gets a number of its own.
+    pub number: u32,
+    /// When it was planned, in RFC 3339. The first release kept no times.
+    pub time: Option<String>,
+    /// What was said about it. See [`DeployOptions::with_message`](crate::DeployOptions::with_message).
+    pub message: Option<String>,
+}
 
 /// Code that a function ran before.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,21 +42,29 @@ pub struct Revision {
     #[serde(default)]
     pub rolled_back: bool,
     /// The first format has none.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub(crate) settings: Option<Settings>,
+    #[serde(default)]
+    pub(crate) deploy: HistoryEntry,
 }
 
-/// What a revision's code could read when it last ran.
+/// What a revision's code could read when it last ran, and what led to it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Settings {
     pub(crate) variables: Variables,
     pub(crate) secrets: Value,
     pub(crate) configmaps: Value,
+    /// The specs of its own HTTP triggers, by name, if it is a single function.
+    pub(crate) routes: Option<BTreeMap<String, Value>>,
 }
 
 impl Revision {
-    /// What `function` runs now.
-    pub(crate) fn current(function: &Manifest, environment: Option<&Manifest>) -> Option<Self> {
+    /// The state that `function` has now.
+    pub(crate) fn current(
+        function: &Manifest,
+        environment: Option<&Manifest>,
+        routes: Option<BTreeMap<String, Value>>,
+    ) -> Option<Self> {
         Some(Self {
             package: function.text(PACKAGE_NAME)?.to_owned(),
             entry_point: function.text(ENTRY_POINT).unwrap_or_default().to_owned(),
@@ -53,32 +76,54 @@ impl Revision {
                 variables: variables_of(function, environment),
                 secrets: function.get(SECRETS).cloned().unwrap_or_default(),
                 configmaps: function.get(CONFIG_MAPS).cloned().unwrap_or_default(),
+                routes,
             }),
+            deploy: latest(function),
         })
     }
 }
 
-/// An annotation that does not parse counts as no history.
-pub(crate) fn read(function: &Manifest) -> Vec<Revision> {
-    function
-        .annotation(marks::HISTORY)
-        .and_then(|text| serde_json::from_str(text).ok())
-        .unwrap_or_default()
+/// The deploy that gave `function` its present state.
+pub(crate) fn latest(function: &Manifest) -> HistoryEntry {
+    marks::read_json(function, marks::REVISION).unwrap_or_else(|| HistoryEntry {
+        number: read(function)
+            .first()
+            .map_or(1, |it| it.deploy.number.saturating_add(1)),
+        ..HistoryEntry::default()
+    })
 }
 
-/// Records that `function` has just left `previous` for the package that it now names.
-pub(crate) fn record(function: &mut Manifest, previous: Revision, kept: usize) {
-    let mut history = read(function);
-    history.retain(|revision| {
-        revision.package != previous.package
-            && Some(revision.package.as_str()) != function.text(PACKAGE_NAME)
-    });
-    history.insert(0, previous);
+/// An annotation that does not parse counts as no history.
+pub(crate) fn read(function: &Manifest) -> Vec<Revision> {
+    let text = function.annotation(marks::HISTORY).unwrap_or_default();
+    let mut history: Vec<Revision> = serde_json::from_str(text).unwrap_or_default();
+    for (number, revision) in (1..).zip(history.iter_mut().rev()) {
+        revision.deploy.number = revision.deploy.number.max(number);
+    }
+    history
+}
+
+/// The last state of each package that it ran before its present one.
+pub(crate) fn earlier_code(function: &Manifest, history: &[Revision]) -> Vec<Revision> {
+    let mut seen = BTreeSet::from_iter(function.text(PACKAGE_NAME));
+    let first_of_each = history.iter().filter(|it| seen.insert(&it.package));
+    first_of_each.cloned().collect()
+}
+
+/// Gives `function` its `history`, as far as that stays within `kept` earlier packages.
+pub(crate) fn write(function: &mut Manifest, mut history: Vec<Revision>, kept: usize) {
+    let mut code = earlier_code(function, &history);
+    // No rollback returns to these by itself, so they go first.
+    code.sort_by_key(|revision| revision.rolled_back);
+    let dropped = code.split_off(kept.min(code.len()));
+    history.retain(|revision| !dropped.iter().any(|it| it.package == revision.package));
     let text = |history: &[Revision]| serde_json::to_string(history).unwrap_or_default();
-    while history.len() > kept || text(&history).len() > MOST_BYTES {
-        // No rollback returns to these, so they go first.
-        let passed = history.iter().rposition(|revision| revision.rolled_back);
-        history.remove(passed.unwrap_or(history.len() - 1));
+    while history.len() > MOST_STATES.max(kept) || text(&history).len() > MOST_BYTES {
+        // The way back to earlier code is worth more than to earlier variables.
+        let spare = history
+            .iter()
+            .rposition(|revision| !code.contains(revision));
+        history.remove(spare.unwrap_or(history.len() - 1));
     }
     function.set_annotation(marks::HISTORY, text(&history));
 }
@@ -92,7 +137,7 @@ mod tests {
 
     #[test]
     fn settings_are_read_and_written_as_frozen() {
-        let frozen = r#"[{"package":"a","entry_point":"","image":"","rolled_back":false,"settings":{"variables":{"KEY":{"secretKeyRef":{"key":"key","name":"shop"}},"MODE":"live"},"secrets":[{"name":"tls"}],"configmaps":null}}]"#;
+        let frozen = r#"[{"package":"a","entry_point":"","image":"","rolled_back":false,"settings":{"variables":{"KEY":{"secretKeyRef":{"key":"key","name":"shop"}},"MODE":"live"},"secrets":[{"name":"tls"}],"configmaps":null,"routes":{"a":{"relativeurl":"/a"}}},"deploy":{"number":4,"time":"2027-01-02T03:04:05.000Z","message":"fix"}}]"#;
         let history: Vec<Revision> = serde_json::from_str(frozen).unwrap();
         assert_eq!(history[0].settings.as_ref().unwrap().variables.len(), 2);
         assert_eq!(serde_json::to_string(&history).unwrap(), frozen);
@@ -107,24 +152,24 @@ mod tests {
             json!({"spec": {"package": {"packageref": {"name": "d"}}}}),
         );
         function.set_annotation(marks::HISTORY, frozen);
-        let first = Revision {
-            package: "a".into(),
-            entry_point: "a.main".into(),
-            image: "i".into(),
-            rolled_back: true,
-            settings: None,
-        };
-        assert_eq!(read(&function)[0], first);
-
-        let previous = Revision::current(&function, None).unwrap();
-        function.set(PACKAGE_NAME, "b");
-        record(&mut function, previous, 3);
-        assert_eq!(
-            read(&function)
-                .iter()
-                .map(|revision| &revision.package)
-                .collect::<Vec<_>>(),
-            ["d", "a", "c"]
+        let mut history = read(&function);
+        let first = &history[0];
+        let read_back = (
+            &*first.package,
+            &*first.entry_point,
+            &*first.image,
+            first.rolled_back,
         );
+        assert_eq!(
+            (read_back, first.deploy.number),
+            (("a", "a.main", "i", true), 3)
+        );
+
+        history.insert(0, Revision::current(&function, None, None).unwrap());
+        function.set(PACKAGE_NAME, "b");
+        write(&mut function, history, 3);
+        let code = earlier_code(&function, &read(&function));
+        let numbered = code.iter().map(|it| (&*it.package, it.deploy.number));
+        assert_eq!(Vec::from_iter(numbered), [("d", 4), ("a", 3), ("c", 1)]);
     }
 }

@@ -25,7 +25,8 @@ pub struct DeployOptions {
     pub(crate) final_check: Option<Arc<FinalCheck>>,
     pub(crate) foreign_urls: bool,
     pub(crate) concurrency: usize,
-    pub(crate) kept_revisions: usize,
+    kept_revisions: Option<usize>,
+    pub(crate) message: Option<String>,
     pub(crate) build_timeout: Duration,
     pub(crate) pod_timeout: Duration,
     pub(crate) controller_timeout: Duration,
@@ -47,7 +48,8 @@ impl Default for DeployOptions {
             final_check: None,
             foreign_urls: false,
             concurrency: 16,
-            kept_revisions: 3,
+            kept_revisions: None,
+            message: None,
             build_timeout: Duration::from_secs(600),
             pod_timeout: Duration::from_secs(300),
             controller_timeout: Duration::from_secs(60),
@@ -130,10 +132,18 @@ impl DeployOptions {
         self
     }
 
-    /// How many earlier packages of a single function are kept for rollback. 3 by default.
+    /// How much is kept for rollback: by default 3 earlier packages of a function, and 9 earlier
+    /// deploys of a project.
     #[must_use]
     pub fn with_kept_revisions(mut self, packages: usize) -> Self {
-        self.kept_revisions = packages;
+        self.kept_revisions = Some(packages);
+        self
+    }
+
+    /// What the history says about this deploy, such as the commit that it is from.
+    #[must_use]
+    pub fn with_message(mut self, message: impl Into<String>) -> Self {
+        self.message = Some(message.into());
         self
     }
 
@@ -191,6 +201,14 @@ impl DeployOptions {
     /// What stops a deploy that has these options.
     pub fn cancellation(&self) -> &Cancellation {
         &self.cancellation
+    }
+
+    pub(crate) fn kept_packages(&self) -> usize {
+        self.kept_revisions.unwrap_or(3)
+    }
+
+    pub(crate) fn kept_records(&self) -> usize {
+        self.kept_revisions.unwrap_or(9)
     }
 
     pub(crate) fn emit(&self, event: Event) {

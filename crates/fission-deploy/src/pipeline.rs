@@ -13,7 +13,7 @@ use crate::lock::{Lock, Turn};
 use crate::plan::Goal;
 use crate::{Plan, Report};
 
-type MakeGoal<'a> = dyn Fn() -> BoxFuture<'a, Result<Goal>> + Sync + 'a;
+pub(crate) type MakeGoal<'a> = dyn Fn() -> BoxFuture<'a, Result<Goal>> + Sync + 'a;
 
 impl Cluster {
     pub(crate) fn plan(&self, goal: Goal) -> BoxFuture<'_, Result<Plan>> {

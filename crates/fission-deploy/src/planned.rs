@@ -1,22 +1,23 @@
 //! A plan, and the steps that make one: read, compute, check.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use fission_client::Target;
-use fission_project::{Owner, choose_grace_periods};
-use fission_types::{Diagnostic, Kind, Manifest, ObjectId, Result};
+use fission_project::{Owner, Project, choose_grace_periods, marks};
+use fission_types::{Diagnostic, Error, ErrorKind, ExecutorType, Kind, Manifest, ObjectId, Result};
 use serde::ser::SerializeStruct;
 
 use crate::change::write_changes;
 use crate::cluster::Cluster;
 use crate::diff::Comparison;
-use crate::plan::{Goal, Planner, Work, changes};
+use crate::fields::{environment_spec, function_spec};
+use crate::plan::{Goal, Planner, Step, Work, changes};
 use crate::snapshot::{Running, Snapshot};
 use crate::{Change, checks};
 
-/// What an apply would do. `Display` gives it as text, and it serialises as `target`, `changes` and `diagnostics`.
+/// What an apply would do. `Display` gives it as text, and it serialises as `target`, `changes`, `idle_pods` and `diagnostics`.
 ///
 /// It holds the objects as they were read, so applying it overwrites nothing that changed since.
 #[derive(Clone)]
@@ -48,6 +49,23 @@ impl Plan {
         self.work.has_changes()
     }
 
+    /// How many pods the project keeps running while no call comes: its pools, its builders, and
+    /// the minimum scale of its other functions.
+    pub fn idle_pods(&self) -> i64 {
+        let declared = self.work.steps.values().filter(|step| step.is_declared);
+        let pods = declared.map(|Step { target, .. }| match target.kind() {
+            Kind::Environment => {
+                let spec = environment_spec(target);
+                spec.pool_size() + i64::from(spec.builder_image().is_some())
+            }
+            Kind::Function if target.executor() != ExecutorType::Poolmgr => {
+                function_spec(target).min_scale()
+            }
+            _ => 0,
+        });
+        pods.fold(0, i64::saturating_add)
+    }
+
     /// The warnings and notes of the checks.
     pub fn diagnostics(&self) -> &[Diagnostic] {
         &self.work.diagnostics
@@ -58,7 +76,20 @@ impl Plan {
     pub(crate) async fn make(cluster: &Cluster, mut goal: Goal) -> Result<Self> {
         goal.project = goal.project.with_default_namespace(cluster.namespace());
         checks::refuse_unreadable(cluster, &goal.project).await?;
+        goal.project
+            .terms()
+            .admit(cluster.client.target().context.as_deref())?;
+        if let Some(skipped) = goal.project.skipped_input().filter(|_| goal.prune) {
+            let message = "nothing is pruned, since part of the project was passed over";
+            let mut error =
+                Error::new(ErrorKind::Validation, message).with_diagnostics([skipped.clone()]);
+            error = skipped.help.iter().fold(error, Error::with_help);
+            return Err(error);
+        }
         let snapshot = Snapshot::read(cluster, &goal).await?;
+        if let Some(expiry) = expiry_for(&goal.project, &snapshot) {
+            goal.project = goal.project.with_expiry(expiry)?;
+        }
         goal.project = choose_grace_periods(goal.project, snapshot.of_kind(Kind::Function));
 
         let planner = Planner::compare(&goal, &snapshot, &cluster.options)?;
@@ -70,28 +101,41 @@ impl Plan {
         let mut work = planner.schedule(&running)?;
 
         let mut found = checks::run(cluster, &goal.project, &snapshot, &work).await?;
-        // The planner knows more of the cluster, so where both find a fault, its word stands.
-        let fault = |found: &Diagnostic| (found.object.clone(), found.code.clone());
-        let known = BTreeSet::from_iter(work.diagnostics.iter().map(fault));
-        found.retain(|found| !known.contains(&fault(found)));
+        // Where both find a fault, the planner knows more of the cluster, and the checks the place.
+        for own in &mut work.diagnostics {
+            let is_same = |it: &mut Diagnostic| (&it.object, &it.code) == (&own.object, &own.code);
+            if let Some(mut same) = Vec::from_iter(found.extract_if(.., is_same))
+                .into_iter()
+                .next()
+            {
+                (same.severity, same.message, same.help) =
+                    (own.severity, own.message.clone(), own.help.clone());
+                *own = same;
+            }
+        }
         work.diagnostics.extend(found);
-        // An edit of a project's function takes that project's turn.
-        let mut edited = goal
-            .project
-            .objects()
-            .iter()
-            .filter_map(|object| object.edited_from());
-        let marked = edited
-            .find(|read| read.kind() == Kind::Function)
-            .map(Owner::of);
         let owner = goal.project.owner();
-        let holder = marked.filter(|found| *found != Owner::Unmarked && *owner != Owner::Unmarked);
-        let turn = |namespace: &str| {
-            (
-                holder.clone().unwrap_or(owner.clone()),
-                namespace.to_owned(),
-            )
-        };
+        if goal.turns.is_empty() {
+            // An edit of a project's function takes that project's turn.
+            let mut edited = goal
+                .project
+                .objects()
+                .iter()
+                .filter_map(|it| it.edited_from());
+            let marked = edited
+                .find(|read| read.kind() == Kind::Function)
+                .map(Owner::of);
+            let holder = marked.filter(|it| *it != Owner::Unmarked && *owner != Owner::Unmarked);
+            goal.turns.push(holder.unwrap_or(owner.clone()));
+        }
+        let mut turns = Vec::new();
+        for namespace in goal.project.namespaces() {
+            turns.extend(
+                goal.turns
+                    .iter()
+                    .map(|owner| (owner.clone(), namespace.to_owned())),
+            );
+        }
         let is_outdated = |(id, then): &&(ObjectId, Option<Manifest>)| {
             let now = snapshot.get(id);
             let comparison =
@@ -106,7 +150,7 @@ impl Plan {
                 .find(is_outdated)
                 .map(|(id, _)| id.clone()),
             owner: owner.clone(),
-            turns: goal.project.namespaces().into_iter().map(turn).collect(),
+            turns,
             changes: changes(&work, &snapshot),
             snapshot: Arc::new(snapshot),
             work,
@@ -114,9 +158,32 @@ impl Plan {
     }
 }
 
+/// An expiry that was renewed a short while ago stays, so that a repeated deploy writes nothing.
+fn expiry_for(project: &Project, snapshot: &Snapshot) -> Option<SystemTime> {
+    let lifetime = project.terms().lifetime?;
+    let renewed = snapshot.time.checked_add(lifetime)?;
+    let own = snapshot
+        .of_kind(Kind::Function)
+        .filter(|it| project.owner().owns(it));
+    let is_recent = |held: &SystemTime| {
+        renewed
+            .duration_since(*held)
+            .is_ok_and(|age| age < lifetime / 20)
+    };
+    Some(
+        own.filter_map(marks::expiry_of)
+            .find(is_recent)
+            .unwrap_or(renewed),
+    )
+}
+
 impl fmt::Display for Plan {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write_changes(formatter, self.changes())
+        write_changes(formatter, self.changes())?;
+        match self.idle_pods() {
+            0 => Ok(()),
+            pods => write!(formatter, "; idle pods: {pods}"),
+        }
     }
 }
 
@@ -131,7 +198,8 @@ impl fmt::Debug for Plan {
 
 impl serde::Serialize for Plan {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut plan = serializer.serialize_struct("Plan", 3)?;
+        let mut plan = serializer.serialize_struct("Plan", 4)?;
+        plan.serialize_field("idle_pods", &self.idle_pods())?;
         plan.serialize_field("target", &self.target)?;
         plan.serialize_field("changes", &self.changes)?;
         plan.serialize_field("diagnostics", self.diagnostics())?;

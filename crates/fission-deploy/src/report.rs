@@ -81,6 +81,8 @@ impl fmt::Display for Report {
 pub struct RouteReport {
     /// Its HTTP trigger.
     pub trigger: ObjectId,
+    /// The one host that it answers for, if not all.
+    pub host: Option<String>,
     /// Its path or prefix.
     pub path: String,
     /// The methods that it answers.

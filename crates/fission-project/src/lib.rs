@@ -7,6 +7,7 @@
 mod check;
 mod destination;
 mod draft;
+mod file;
 mod function;
 mod grace_period;
 mod health_check;
@@ -24,6 +25,7 @@ mod variables;
 
 pub use destination::Destination;
 pub use draft::{FunctionDraft, copy_environment};
+pub use file::{Preparation, ProjectFile, SourceWatch, Stage, parse_duration, read_secrets};
 pub use function::{FunctionDeployment, PresentFunction};
 pub use grace_period::{choose_grace_periods, grace_period_for};
 pub use health_check::HealthCheck;
@@ -32,7 +34,7 @@ pub use metadata::merge_metadata;
 pub use naming::{derived_name, is_generic, name_from_path, origin_of};
 pub use object::DesiredObject;
 pub use owner::Owner;
-pub use project::Project;
+pub use project::{Project, Terms};
 pub use render::to_yaml;
 pub use spec::LoadOptions;
 pub use variables::{

@@ -3,6 +3,8 @@
 use std::time::SystemTime;
 
 use fission_types::{Error, ErrorKind, Manifest, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::Owner;
@@ -41,6 +43,10 @@ pub const REPLACED_VERSION: &str = "fission-sdk/replaced-version";
 
 /// Annotation of a Function: the packages that it ran before.
 pub const HISTORY: &str = "fission-sdk/history";
+/// Annotation of a Function, or of a project's record: the number, time and message of a deploy.
+pub const REVISION: &str = "fission-sdk/revision";
+/// Label of a Package that holds no code, but the objects of one deploy of a project.
+pub const RECORD_OF: &str = "fission-sdk/record-of";
 /// Annotation of a Function: the function that it was cloned from.
 pub const CLONED_FROM: &str = "fission-sdk/cloned-from";
 /// Annotation of a Function with a name such as `main`: where its code came from.
@@ -90,6 +96,17 @@ pub fn revision_label(function: &str) -> String {
     } else {
         crate::derived_name(function, &[])
     }
+}
+
+/// An annotation that holds `v1:` and JSON. One that does not parse counts as absent.
+pub fn read_json<T: DeserializeOwned>(object: &Manifest, key: &str) -> Option<T> {
+    serde_json::from_str(object.annotation(key)?.strip_prefix("v1:")?).ok()
+}
+
+/// Writes what [`read_json`] reads.
+pub fn write_json(object: &mut Manifest, key: &str, value: &impl Serialize) {
+    let text = serde_json::to_string(value).unwrap_or_default();
+    object.set_annotation(key, format!("v1:{text}"));
 }
 
 /// The function whose own Environment this is, if it is one's.

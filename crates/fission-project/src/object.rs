@@ -15,6 +15,8 @@ pub struct DesiredObject {
     deployment: Option<Contents>,
     edited_from: Option<Manifest>,
     origin: Option<SourceMap>,
+    /// The file and line, where that is all that is known.
+    pub(crate) written_at: Option<(&'static str, usize)>,
     pub(crate) health_check: Option<HealthCheck>,
 }
 
@@ -41,6 +43,7 @@ impl DesiredObject {
             deployment: None,
             edited_from: None,
             origin: None,
+            written_at: None,
             health_check: None,
         }
     }
@@ -123,8 +126,10 @@ impl DesiredObject {
 
     /// Adds file and line to a diagnostic about one of its fields, if it came from a file.
     pub fn locate(&self, diagnostic: Diagnostic) -> Diagnostic {
-        match &self.origin {
-            Some(origin) if diagnostic.file.is_none() => origin.locate(diagnostic),
+        match (&self.origin, self.written_at) {
+            _ if diagnostic.file.is_some() => diagnostic,
+            (Some(origin), _) => origin.locate(diagnostic),
+            (_, Some((file, line))) => diagnostic.with_file(file).with_line(line),
             _ => diagnostic,
         }
     }

@@ -64,6 +64,11 @@ impl Owner {
         Self::Project { name: name.into() }
     }
 
+    /// One stage of the project `name`, as a `fission.toml` deploys it.
+    pub fn stage(name: &str, stage: Option<&str>) -> Self {
+        Self::project(stage.map_or(name.to_owned(), |stage| format!("{name}/{stage}")))
+    }
+
     /// A Kubernetes object, as it was read from the cluster.
     ///
     /// # Errors

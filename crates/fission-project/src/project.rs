@@ -1,9 +1,41 @@
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, SystemTime};
 
-use fission_types::{Diagnostic, Manifest, ObjectId};
+use fission_types::{Diagnostic, Error, ErrorKind, Kind, Manifest, ObjectId, Result};
 
 use crate::spec::{ABOUT_ARCHIVES, Base};
-use crate::{DesiredObject, Owner};
+use crate::{DesiredObject, Owner, marks};
+
+/// What a project's source says of how it is deployed.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Terms {
+    /// It declares all that its owner should have, so each deploy prunes.
+    pub is_whole: bool,
+    /// The one kubeconfig context that it may be deployed to.
+    pub context: Option<String>,
+    /// How long after a deploy its functions expire.
+    pub lifetime: Option<Duration>,
+}
+
+impl Terms {
+    /// Refuses a target with another `context` than the one that the project names.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidInput`].
+    pub fn admit(&self, context: Option<&str>) -> Result<()> {
+        match &self.context {
+            Some(own) if context != Some(own) => {
+                let message =
+                    format!("this stage belongs on the context {own:?}, and the target is another");
+                Err(Error::new(ErrorKind::InvalidInput, message)
+                    .with_help("name no context, or that one"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
 
 /// A set of objects that should exist, and whose they are.
 #[derive(Clone, Debug)]
@@ -15,8 +47,9 @@ pub struct Project {
     home_namespace: Option<String>,
     /// The namespaces of objects that [`Project::emptied`] took out.
     vacated_namespaces: BTreeSet<String>,
-    /// Where it was loaded from, if it is a spec project.
+    /// Where it was loaded from, if from files.
     pub(crate) base: Option<Base>,
+    pub(crate) terms: Terms,
 }
 
 impl Project {
@@ -30,6 +63,7 @@ impl Project {
             diagnostics: Vec::new(),
             vacated_namespaces: BTreeSet::new(),
             base: None,
+            terms: Terms::default(),
         }
     }
 
@@ -101,6 +135,37 @@ impl Project {
             .iter_mut()
             .for_each(|object| change(&mut object.manifest));
         self
+    }
+
+    /// Records the line of `file` that each object comes from, by its kind.
+    pub(crate) fn written_in(
+        mut self,
+        file: &'static str,
+        line: impl Fn(Kind) -> Option<usize>,
+    ) -> Self {
+        for object in &mut self.objects {
+            object.written_at = line(object.manifest.kind()).map(|line| (file, line));
+        }
+        self
+    }
+
+    /// Marks each of its functions for removal after `time`.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidInput`] for a time beyond the year 9999.
+    pub fn with_expiry(self, time: SystemTime) -> Result<Self> {
+        let time = marks::format_time(time)?;
+        Ok(self.edit_manifests(|object| {
+            if object.kind() == Kind::Function {
+                object.set_annotation(marks::EXPIRES_AT, &time);
+            }
+        }))
+    }
+
+    /// What its source says of how it is deployed.
+    pub fn terms(&self) -> &Terms {
+        &self.terms
     }
 
     /// The same owner in the same namespaces, with no objects. Pruning to this removes all that it owns.

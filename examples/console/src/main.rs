@@ -54,7 +54,7 @@ async fn run(options: Options) -> Result<()> {
 
     let (client, sandbox) = connect(&options, &tenants).await?;
     let release = client.server().await?.release();
-    if release < Release::V1_23 && !tenants.all().is_empty() {
+    if release < Release::V1_23 && !tenants.all().is_empty() && client.router_needs_login().await? {
         let message = format!(
             "Fission {release} hands the router's token to every function, which would let a tenant's code call any route"
         );

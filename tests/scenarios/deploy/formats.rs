@@ -90,7 +90,8 @@ async fn todays_marks_are_those_of_the_first_release() {
     for object in &frozen {
         let written = report.object(&cluster.id(object.kind(), object.name()));
         let mut written = written.unwrap().clone();
-        // A revision has gained one key, which has a frozen sample of its own.
+        // The history has gained keys and an annotation, which have frozen samples of their own.
+        written.remove_annotation("fission-sdk/revision");
         if let Some(history) = written.annotation("fission-sdk/history") {
             let (first_format, _) = history.split_once(r#","settings":"#).unwrap();
             written.set_annotation("fission-sdk/history", format!("{first_format}}}]"));

@@ -38,6 +38,9 @@ fn collect(path: String, before: &Value, after: &Value, found: &mut Vec<FieldCha
                 collect(path, &before[key], &after[key], found);
             }
         }
+        _ if path.ends_with(".env") && by_name(before) != by_name(after) => {
+            collect(path, &by_name(before), &by_name(after), found);
+        }
         (Value::Array(old), Value::Array(new))
             if old.len() == new.len() && old.iter().all(Value::is_object) =>
         {
@@ -53,6 +56,23 @@ fn collect(path: String, before: &Value, after: &Value, found: &mut Vec<FieldCha
     }
 }
 
+/// A list of variables as a map, so that a change names its variable.
+fn by_name(variables: &Value) -> Value {
+    let entry = |it: &Value| {
+        let source = it.get("valueFrom").or(it.get("value")).cloned();
+        (
+            it["name"].as_str().unwrap_or_default().to_owned(),
+            source.unwrap_or(json!("")),
+        )
+    };
+    variables
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(entry)
+        .collect()
+}
+
 fn is_bookkeeping(path: &str) -> bool {
     let key = path
         .strip_prefix("metadata.annotations.")
@@ -62,8 +82,12 @@ fn is_bookkeeping(path: &str) -> bool {
 }
 
 fn shown(path: &str, value: &Value) -> Value {
-    let is_secret =
-        (path.contains(".env[") && path.ends_with(".value")) || path.starts_with("spec.metadata.");
+    let is_text_of_variable = path
+        .split_once(".env.")
+        .is_some_and(|(_, rest)| !rest.contains("Ref."));
+    let is_secret = is_text_of_variable
+        || (path.contains(".env[") && path.ends_with(".value"))
+        || path.starts_with("spec.metadata.");
     match value {
         Value::String(_) if is_secret => json!(HIDDEN),
         Value::String(text) if path.ends_with(".literal") => {
@@ -122,6 +146,16 @@ pub(crate) fn file_changes(before: Option<&Contents>, after: &Contents) -> Vec<F
             .iter()
             .filter(|old| after.entry(old.path()).is_none())
             .map(|old| change(Action::Delete, old.path())),
+    );
+    let [old, new] = [before, Some(after)]
+        .map(|it| BTreeSet::from_iter(it.into_iter().flat_map(Contents::empty_folders)));
+    found.extend(
+        new.difference(&old)
+            .map(|it| change(Action::Create, &format!("{it}/"))),
+    );
+    found.extend(
+        old.difference(&new)
+            .map(|it| change(Action::Delete, &format!("{it}/"))),
     );
     found.sort_by(|left, right| left.path.cmp(&right.path));
     found

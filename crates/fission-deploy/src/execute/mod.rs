@@ -148,6 +148,9 @@ impl Run<'_> {
             check().await?;
         }
         self.confirm().await?;
+        if let Some((record, objects)) = &self.work.record {
+            self.create_package(record, objects).await?;
+        }
         self.remove(|kind| kind <= Kind::Function).await
     }
 

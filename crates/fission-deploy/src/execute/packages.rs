@@ -49,7 +49,11 @@ impl Run<'_> {
         Ok(scratch)
     }
 
-    async fn create_package(&self, step: &Step, code: &NewCode) -> Result<(ObjectId, Manifest)> {
+    pub(super) async fn create_package(
+        &self,
+        step: &Step,
+        code: &NewCode,
+    ) -> Result<(ObjectId, Manifest)> {
         let id = step.id();
         if step.write == Write::Create && self.snapshot.stored.contains_key(&id) {
             self.await_gone(&id).await?;

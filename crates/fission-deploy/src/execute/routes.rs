@@ -87,6 +87,7 @@ impl Run<'_> {
             let proof = proof.map_err(|why| self.warn_unverified(&id, why));
             routes.push(RouteReport {
                 trigger: id,
+                host: trigger.spec.host().map(str::to_owned),
                 path: trigger.spec.path().to_owned(),
                 methods: trigger.spec.all_methods(),
                 proof: proof.unwrap_or(RouteProof::NotVerified),

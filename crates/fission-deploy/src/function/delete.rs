@@ -4,8 +4,7 @@ use fission_project::{Owner, Project};
 use fission_types::{Kind, Manifest, Result};
 
 use super::FunctionHandle;
-use crate::diff::Comparison;
-use crate::fields::{changed_meanwhile, functions_of};
+use crate::fields::functions_of;
 use crate::plan::Goal;
 use crate::{Report, history};
 
@@ -42,7 +41,12 @@ impl FunctionHandle {
         let packages = earlier.map(|revision| self.id.sibling(Kind::Package, revision.package));
         let packages = Vec::from_iter(packages.chain(function.package_id()));
         for (id, package) in self.cluster().read(&packages).await? {
-            if is_its_own(&package) && !matches!(Owner::of(&package), Owner::Specs { .. }) {
+            if is_its_own(&package)
+                && !matches!(
+                    Owner::of(&package),
+                    Owner::Specs { .. } | Owner::Project { .. }
+                )
+            {
                 removed.insert(id);
             }
         }
@@ -56,13 +60,10 @@ impl FunctionHandle {
         let project = Project::new(own).in_namespace(&self.id.namespace);
         let goal = Goal {
             removed,
+            basis: vec![(self.id.clone(), Some(function.clone()))],
             ..Goal::new(project, false)
         };
         let plan = self.cluster().plan(goal).await?;
-        let comparison = Comparison::of(function, plan.snapshot.behaviour.release);
-        if !comparison.untouched(Some(function), plan.snapshot.get(&self.id)) {
-            return Err(changed_meanwhile(self.id.clone()));
-        }
         self.cluster().apply(&plan).await
     }
 }

@@ -55,6 +55,14 @@ pub struct FunctionInfo {
 }
 
 impl FunctionInfo {
+    /// Its routes as text, such as `GET,POST shop.example/items`.
+    pub fn routes(&self) -> Vec<String> {
+        self.http_triggers
+            .iter()
+            .map(super::call::route_text)
+            .collect()
+    }
+
     /// Whether Fission has what it needs to run the function.
     pub fn readiness(&self) -> Readiness {
         match (&self.environment, &self.package) {
@@ -196,7 +204,7 @@ impl Loaded {
             queue_triggers: decoded(triggers)?,
             watch_triggers: decoded(triggers)?,
             variables: texts(variables_of(function, self.environment.as_ref())),
-            history: history::read(function),
+            history: history::earlier_code(function, &history::read(function)),
             owner: Owner::of(function),
             cloned_from: function.annotation(marks::CLONED_FROM).map(str::to_owned),
             expires_at: marks::expiry_of(function),

@@ -131,20 +131,14 @@ impl FunctionHandle {
         self.commit(draft.into_project()?).await
     }
 
-    /// Replaces its pods, and loses no call. The new ones read its Secrets and ConfigMaps afresh,
-    /// but for those that a shared environment names.
+    /// Replaces its pods, and loses no call.
     ///
     /// # Errors
     ///
-    /// As [`FunctionHandle::replace_code`].
-    #[doc(alias = "rollout restart")]
+    /// As [`Fission::restart`](crate::Fission::restart).
     pub async fn restart(&self) -> Result<Report> {
-        let project = self.load_in_turn().await?.draft().into_project()?;
-        let goal = Goal {
-            restarted: Some(self.id.clone()),
-            ..Goal::new(project, false)
-        };
-        self.cluster().deploy(goal).await
+        self.load().await?;
+        self.fission.restart(&[&self.id.name]).await
     }
 
     async fn edit_code(

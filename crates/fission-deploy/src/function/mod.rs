@@ -1,5 +1,6 @@
 //! Operations on a function that is on the cluster.
 
+mod call;
 mod clone;
 mod delete;
 mod describe;
@@ -8,12 +9,10 @@ mod list;
 mod rollback;
 mod update;
 
-use fission_client::{Invocation, LogLine, LogOptions, PodSelector, Response};
+use fission_client::{LogLine, LogOptions, PodSelector};
 use fission_package::{ArchiveRole, Contents, Digest};
 use fission_project::{FunctionDraft, Owner};
-use fission_types::{
-    Error, ErrorKind, HttpMethod, HttpTrigger, Kind, Manifest, ObjectId, Release, Result,
-};
+use fission_types::{Error, ErrorKind, Kind, Manifest, ObjectId, Release, Result};
 use futures::stream::BoxStream;
 
 use crate::Fission;
@@ -40,9 +39,9 @@ pub struct FunctionHandle {
 }
 
 /// A function as read, with what it refers to.
-struct Loaded {
-    function: Manifest,
-    environment: Option<Manifest>,
+pub(crate) struct Loaded {
+    pub(crate) function: Manifest,
+    pub(crate) environment: Option<Manifest>,
     package: Option<Manifest>,
     release: Release,
 }
@@ -67,51 +66,6 @@ impl FunctionHandle {
     pub fn if_version(mut self, version: impl Into<String>) -> Self {
         self.expected_version = Some(version.into());
         self
-    }
-
-    /// A call that reaches the function: through one of its routes, by `GET` if that is allowed, or
-    /// else by name. Add a body or headers, and give it to the client's router.
-    ///
-    /// # Errors
-    ///
-    /// [`ErrorKind::NotFound`], and the client's errors.
-    pub async fn invocation(&self) -> Result<Invocation> {
-        let mut routes = self.triggers::<HttpTrigger>().await?;
-        // A template needs values, and weights may lead elsewhere.
-        routes.retain(|route| {
-            !route.spec.path().contains('{') && route.spec.function.function_names().len() == 1
-        });
-        routes.sort_by_key(|route| !route.spec.all_methods().contains(&HttpMethod::Get));
-        for route in routes {
-            let methods = route.spec.all_methods();
-            if let Some(method) = methods
-                .iter()
-                .find(|method| **method == HttpMethod::Get)
-                .or(methods.first())
-            {
-                let call = Invocation::route(route.spec.path()).with_method(method.as_str());
-                return Ok(route
-                    .spec
-                    .host()
-                    .into_iter()
-                    .fold(call, Invocation::with_host));
-            }
-        }
-        self.read().await?;
-        Ok(Invocation::function(&self.id.name).with_namespace(&self.id.namespace))
-    }
-
-    /// Makes the call of [`FunctionHandle::invocation`]. A reply of any status is `Ok`.
-    ///
-    /// # Errors
-    ///
-    /// As that, and if no reply comes.
-    pub async fn invoke(&self) -> Result<Response> {
-        self.cluster()
-            .client
-            .router()
-            .invoke(self.invocation().await?)
-            .await
     }
 
     /// The log lines of its pods. See [`Client::logs`](fission_client::Client::logs).
@@ -150,7 +104,7 @@ impl FunctionHandle {
         self.load().await
     }
 
-    async fn load(&self) -> Result<Loaded> {
+    pub(crate) async fn load(&self) -> Result<Loaded> {
         let function = self.read().await?;
         let mut found = self
             .cluster()

@@ -4,42 +4,84 @@ use fission_project::{DesiredObject, marks};
 use fission_types::{Error, ErrorKind, Kind, Manifest, Result, Runtime};
 use serde_json::json;
 
-use super::{FunctionHandle, Loaded};
+use super::{FunctionHandle, Loaded, visible};
 use crate::Report;
 use crate::fields::{
-    BUILDER, CONFIG_MAPS, ENTRY_POINT, IMAGE, PACKAGE_NAME, SECRETS, environment_spec, put,
+    BUILDER, CONFIG_MAPS, ENTRY_POINT, IMAGE, PACKAGE_NAME, SECRETS, SPEC, environment_spec,
+    own_routes, put,
 };
-use crate::history::{self, Revision};
+use crate::history::{self, HistoryEntry, Revision};
+use crate::plan::Goal;
+use crate::records::{earlier_package, no_such_deploy};
 
 impl FunctionHandle {
-    /// Returns it to its previous code, with the entry point, image, variables and mounts that
-    /// it last ran with. Another rollback goes a step further back.
+    /// Returns it to its previous code, with the entry point, image, variables, mounts and routes
+    /// that it last had. Another rollback goes a step further back.
     ///
     /// # Errors
     ///
     /// [`ErrorKind::NotFound`] if no earlier code is kept, [`ErrorKind::Unsupported`] if that ran on
     /// another runtime, and as [`FunctionHandle::replace_code`].
     pub async fn rollback(&self) -> Result<Report> {
+        self.return_to(|function, history| {
+            let mut code = history::earlier_code(function, history).into_iter();
+            code.find(|revision| !revision.rolled_back)
+        })
+        .await
+    }
+
+    pub(crate) async fn deploys(&self) -> Result<Vec<HistoryEntry>> {
+        let function = self.read().await?;
+        let earlier = history::read(&function)
+            .into_iter()
+            .map(|revision| revision.deploy);
+        Ok([history::latest(&function)]
+            .into_iter()
+            .chain(earlier)
+            .collect())
+    }
+
+    pub(crate) async fn return_to(
+        &self,
+        choose: impl FnOnce(&Manifest, &[Revision]) -> Option<Revision>,
+    ) -> Result<Report> {
         let loaded = self.load_in_turn().await?;
-        let (previous, package) = self.previous_revision(&loaded).await?;
+        let mut history = history::read(&loaded.function);
+        let Some(previous) = choose(&loaded.function, &history) else {
+            return Err(no_such_deploy().with_object(self.id.clone()));
+        };
+        let package = earlier_package(
+            self.cluster(),
+            self.id.sibling(Kind::Package, &previous.package),
+        )
+        .await?;
         self.refuse_other_runtime(&loaded, &previous)?;
 
+        let triggers = visible(self.cluster(), &self.id.namespace, &[Kind::HttpTrigger]).await?;
+        let routes = own_routes(&loaded.function, triggers.iter());
+        let left = Revision::current(
+            &loaded.function,
+            loaded.environment.as_ref(),
+            routes.clone(),
+        );
+        history.splice(..0, left);
+        for passed in history
+            .iter_mut()
+            .filter(|it| it.deploy.number >= previous.deploy.number)
+        {
+            passed.rolled_back = true;
+        }
         let mut draft = loaded.draft();
         let function = draft.function_mut();
         function.set(PACKAGE_NAME, previous.package.as_str());
         function.set(ENTRY_POINT, previous.entry_point.as_str());
-        if let Some(left) = Revision::current(&loaded.function, loaded.environment.as_ref()) {
-            let kept = self.cluster().options.kept_revisions;
-            let left = Revision {
-                rolled_back: true,
-                ..left
-            };
-            history::record(function, left, kept);
-        }
+        history::write(function, history, self.cluster().options.kept_packages());
+        let mut earlier_routes = None;
         if let Some(settings) = previous.settings {
             put(function, SECRETS, settings.secrets);
             put(function, CONFIG_MAPS, settings.configmaps);
             draft.set_variables(&settings.variables, loaded.release)?;
+            earlier_routes = settings.routes;
         }
         if let Some(environment) = draft
             .own_environment_mut()
@@ -56,37 +98,38 @@ impl FunctionHandle {
                 environment.set(BUILDER, json!(builder.with_image(image)));
             }
         }
-        let built_for = package.environment_id();
-        if built_for.as_ref().map(|id| id.name.as_str()) == draft.environment_name() {
-            let unchanged = DesiredObject::edit(package.clone(), package);
-            return self
-                .commit(draft.into_project()?.with_object(unchanged))
-                .await;
+        let is_on_its_environment =
+            package.environment_id().as_ref().map(|id| &*id.name) == draft.environment_name();
+        if !is_on_its_environment {
+            // The function has moved to another environment since, so it gets a copy of that code.
+            self.copy_code(Some(&package), &loaded, &mut draft).await?;
         }
-        // The function has moved to another environment since, so it gets a copy of that code.
-        self.copy_code(Some(&package), &loaded, &mut draft).await?;
-        self.commit(draft.into_project()?).await
-    }
-
-    async fn previous_revision(&self, loaded: &Loaded) -> Result<(Revision, Manifest)> {
-        let is_earlier = |revision: &Revision| {
-            !revision.rolled_back && loaded.function.text(PACKAGE_NAME) != Some(&revision.package)
-        };
-        let Some(revision) = history::read(&loaded.function).into_iter().find(is_earlier) else {
-            return Err(Error::new(ErrorKind::NotFound, "it has no earlier code to return to")
-                .with_object(self.id.clone())
-                .with_help("earlier code is kept from the second deploy of a single function on; for a spec project, deploy the older files"));
-        };
-        let id = self.id.sibling(Kind::Package, &revision.package);
-        match self.cluster().get(&id).await? {
-            Some(package) => Ok((revision, package)),
-            None => {
-                let message = "it held the previous code, and has been deleted";
-                Err(Error::new(ErrorKind::NotFound, message)
-                    .with_object(id)
-                    .with_help("deploy that code again instead"))
-            }
+        let unchanged =
+            is_on_its_environment.then(|| DesiredObject::edit(package.clone(), package));
+        let mut goal = Goal::new(draft.into_project()?.with_objects(unchanged), false);
+        if let Some((now, then)) = routes.zip(earlier_routes) {
+            let id = |name: &String| self.id.sibling(Kind::HttpTrigger, name);
+            goal.removed
+                .extend(now.keys().filter(|name| !then.contains_key(*name)).map(id));
+            goal.project = goal
+                .project
+                .with_objects(then.into_iter().map(|(name, spec)| {
+                    let live = triggers
+                        .iter()
+                        .find(|it| it.name() == name && now.contains_key(&name));
+                    let metadata =
+                        json!({"metadata": {"name": name, "namespace": self.id.namespace}});
+                    let mut trigger = live
+                        .cloned()
+                        .unwrap_or(Manifest::of_kind(Kind::HttpTrigger, metadata));
+                    trigger.set(SPEC, spec);
+                    match live {
+                        Some(live) => DesiredObject::edit(live.clone(), trigger),
+                        None => DesiredObject::new(trigger),
+                    }
+                }));
         }
+        self.cluster().deploy(goal).await
     }
 
     fn refuse_other_runtime(&self, loaded: &Loaded, previous: &Revision) -> Result<()> {

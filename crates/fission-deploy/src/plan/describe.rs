@@ -4,14 +4,15 @@ use std::borrow::Cow;
 use std::fmt;
 
 use fission_project::marks;
-use fission_types::{Manifest, ObjectId};
+use fission_types::{Kind, Manifest, ObjectId};
+use serde_json::json;
 
 use super::steps::NoDetour;
 use super::{Reason, Rebuild, Risk, Step, Work, Write};
 use crate::diff::{field_changes, file_changes};
-use crate::fields::{ANNOTATIONS, LABELS, OWNER_REFERENCES, entries};
+use crate::fields::{ANNOTATIONS, LABELS, OWNER_REFERENCES, POOL_VARIABLES, entries};
 use crate::snapshot::{Snapshot, StoredCode};
-use crate::{Action, Change, FileChange};
+use crate::{Action, Change, FieldChange, FileChange};
 
 pub(crate) fn changes(work: &Work, snapshot: &Snapshot) -> Vec<Change> {
     let change = |(id, step): (&ObjectId, &Step)| {
@@ -27,7 +28,9 @@ pub(crate) fn changes(work: &Work, snapshot: &Snapshot) -> Vec<Change> {
                 .get(id)
                 .map_or_else(|| Cow::Owned(blank()), Cow::Borrowed);
             let [before, after] = [&*live, &step.target].map(|it| step.comparison.normalised(it));
-            field_changes(&before, &after)
+            let mut fields = field_changes(&before, &after);
+            fields.extend(variables_of_new_pool(step, work, snapshot));
+            fields
         });
         Change {
             action,
@@ -40,6 +43,22 @@ pub(crate) fn changes(work: &Work, snapshot: &Snapshot) -> Vec<Change> {
         }
     };
     work.steps.iter().map(change).collect()
+}
+
+/// A function that is new, or moves to another environment, gets that one's variables.
+fn variables_of_new_pool(step: &Step, work: &Work, snapshot: &Snapshot) -> Vec<FieldChange> {
+    let before = snapshot.get(&step.id()).and_then(Manifest::environment_id);
+    let after = step.target.environment_id();
+    if step.target.kind() != Kind::Function || before == after {
+        return Vec::new();
+    }
+    let pools = [
+        before.and_then(|id| snapshot.get(&id)),
+        after.and_then(|id| work.future(snapshot, &id)),
+    ];
+    let [before, after] =
+        pools.map(|it| json!({"environment": {"env": it.and_then(|it| it.get(POOL_VARIABLES))}}));
+    field_changes(&before, &after)
 }
 
 /// What a new object is compared with, so that the plan shows the metadata that the caller gave it.

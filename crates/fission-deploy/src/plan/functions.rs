@@ -43,7 +43,7 @@ impl Planner<'_> {
     /// A function that the project does not declare gets a step only if its pods are out of date.
     fn plan_function(&mut self, live: &Manifest, is_interrupted: bool) {
         let (id, behaviour) = (live.id(), &self.snapshot.behaviour);
-        if self.goal.restarted.as_ref() == Some(&id) {
+        if self.goal.restarted.contains(&id) {
             self.step_for(live).write_because(Reason::Restart);
         }
         let declared = self.work.steps.get(&id);

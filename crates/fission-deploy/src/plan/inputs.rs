@@ -4,13 +4,11 @@
 use std::collections::BTreeMap;
 
 use fission_project::{derived_name, marks};
-use fission_types::{Diagnostic, Kind, Manifest};
+use fission_types::{Diagnostic, Kind};
 use fission_validate::codes::{MISSING_CONFIG_MAP, MISSING_SECRET};
 
 use super::{Effect, Planner, Reason, Write};
 use crate::snapshot::{InputKind, Usage, usages};
-
-const FORMAT: &str = "v1:";
 
 /// A fingerprint for each input, by kind and name.
 type Record = BTreeMap<String, String>;
@@ -26,7 +24,9 @@ impl Planner<'_> {
             let Some(step) = self.work.steps.get_mut(&id).filter(|_| !present.is_empty()) else {
                 continue;
             };
-            let recorded = self.snapshot.get(&id).map(recorded).unwrap_or_default();
+            let live = self.snapshot.get(&id);
+            let recorded = live.and_then(|live| marks::read_json(live, marks::INPUTS));
+            let recorded: Record = recorded.unwrap_or_default();
             for (input, fingerprint) in &present {
                 if step.write != Write::Create && recorded.get(input) != Some(fingerprint) {
                     step.write_because(Reason::Input(input.clone()));
@@ -35,9 +35,7 @@ impl Planner<'_> {
                     }
                 }
             }
-            let text = serde_json::json!(present);
-            step.target
-                .set_annotation(marks::INPUTS, format!("{FORMAT}{text}"));
+            marks::write_json(&mut step.target, marks::INPUTS, &present);
         }
     }
 
@@ -80,10 +78,4 @@ impl Planner<'_> {
         let message = format!("the {:?} {:?} {fault}", input.kind, input.name);
         Some(Diagnostic::error(code, message).with_help("create it first, or correct the name"))
     }
-}
-
-fn recorded(live: &Manifest) -> Record {
-    let text = live.annotation(marks::INPUTS);
-    (text.and_then(|text| serde_json::from_str(text.strip_prefix(FORMAT)?).ok()))
-        .unwrap_or_default()
 }

@@ -8,6 +8,7 @@ mod functions;
 mod inputs;
 mod objects;
 mod packages;
+mod record;
 mod refusals;
 mod removal;
 mod reserves;
@@ -19,7 +20,7 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fission_project::Project;
+use fission_project::{Owner, Project};
 use fission_types::{Diagnostic, Kind, Manifest, ObjectId, Result};
 
 pub(crate) use self::describe::changes;
@@ -41,8 +42,12 @@ pub(crate) struct Goal {
     pub(crate) prune: bool,
     /// Objects that the caller names for deletion, whoever owns them.
     pub(crate) removed: BTreeSet<ObjectId>,
-    /// A function that gets new pods even if nothing changes.
-    pub(crate) restarted: Option<ObjectId>,
+    /// Functions that get new pods even if nothing changes.
+    pub(crate) restarted: BTreeSet<ObjectId>,
+    /// Whose turns it takes, if not that of the project's owner.
+    pub(crate) turns: Vec<Owner>,
+    /// For a project's rollback, the deploy that it returns to.
+    pub(crate) restores: Option<u32>,
     /// The objects that the project was derived from, as they were then.
     pub(crate) basis: Vec<(ObjectId, Option<Manifest>)>,
 }
@@ -50,10 +55,12 @@ pub(crate) struct Goal {
 impl Goal {
     pub(crate) fn new(project: Project, prune: bool) -> Self {
         Self {
+            prune: prune || project.terms().is_whole,
             project,
-            prune,
             removed: BTreeSet::new(),
-            restarted: None,
+            restarted: BTreeSet::new(),
+            turns: Vec::new(),
+            restores: None,
             basis: Vec::new(),
         }
     }
@@ -74,6 +81,8 @@ pub(crate) struct Work {
     pub(crate) code: BTreeMap<ObjectId, NewCode>,
     /// The functions that get new pods.
     pub(crate) rollouts: BTreeMap<ObjectId, Rollout>,
+    /// The package that records this deploy of a project, once it has succeeded.
+    pub(crate) record: Option<(Step, NewCode)>,
     /// New triggers that must be younger than some others, with the number of those.
     pub(crate) route_order: BTreeMap<ObjectId, usize>,
     /// Triggers whose path another namespace may hold, each with a path to ask the router about.
@@ -85,7 +94,7 @@ pub(crate) struct Work {
 
 impl Work {
     pub(crate) fn has_changes(&self) -> bool {
-        self.steps.values().any(|step| step.write != Write::Nothing)
+        self.record.is_some() || self.steps.values().any(|step| step.write != Write::Nothing)
     }
 
     pub(crate) fn of_kind(&self, kind: Kind) -> impl Iterator<Item = (&ObjectId, &Step)> {
@@ -132,7 +141,8 @@ impl<'a> Planner<'a> {
         planner.plan_packages()?;
         planner.plan_functions();
         planner.plan_histories();
-        planner.plan_removals()?;
+        let kept_records = planner.plan_record()?;
+        planner.plan_removals(&kept_records)?;
         planner.refuse_shared_environments()?;
         Ok(planner)
     }

@@ -10,15 +10,17 @@ use fission_types::{
 use super::{Planner, Reason, Removal, Step, Write};
 use crate::diversion::is_diverted;
 use crate::fields::{is_scratch, references, spec};
+use crate::records::Record;
 use crate::{codes, history};
 
 impl Planner<'_> {
     /// Goes from the referring kinds down to the referred-to, so that each sees who will still use it.
-    pub(super) fn plan_removals(&mut self) -> Result<()> {
+    pub(super) fn plan_removals(&mut self, kept_records: &BTreeSet<ObjectId>) -> Result<()> {
         let (snapshot, succeeded) = (self.snapshot, self.succeeded_triggers());
         for kind in Kind::all().iter().rev() {
             let cause = |live: &Manifest| match succeeded.contains(&live.id()) {
                 true => Some(Removal::Asked),
+                false if kept_records.contains(&live.id()) => None,
                 false => self.cause_to_remove(live),
             };
             let doomed = snapshot
@@ -178,6 +180,10 @@ impl Planner<'_> {
             ),
             // It acts through its trigger, and stays after it has finished.
             Kind::CanaryConfig => Vec::new(),
+            Kind::Package if let Some(record) = Record::of(user) => {
+                let names = record.packages.into_iter();
+                names.map(|name| id.sibling(Kind::Package, name)).collect()
+            }
             // A rollback moves an old revision to the environment of the day.
             Kind::Package if user.label(marks::REVISION_OF).is_some() => Vec::new(),
             _ => references(user),
@@ -186,7 +192,9 @@ impl Planner<'_> {
 
     fn keep(&mut self, live: &Manifest, users: &BTreeSet<ObjectId>) {
         let is_own_history = live.label(marks::REVISION_OF).is_some()
-            && users.iter().all(|user| self.goal.project.declares(user));
+            && users
+                .iter()
+                .all(|user| user.kind == Kind::Package || self.goal.project.declares(user));
         if !is_own_history {
             let message = format!("it is not deleted, because it is used by {}", listed(users));
             let kept = Diagnostic::warning(codes::KEPT_IN_USE, message);

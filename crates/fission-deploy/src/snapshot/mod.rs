@@ -6,6 +6,7 @@ mod read;
 mod running;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::SystemTime;
 
 use fission_package::ArchiveRole;
 use fission_types::{Kind, Manifest, ObjectId};
@@ -21,6 +22,7 @@ use crate::fields::is_terminating;
 /// Fission's objects around a project, and how the code in them compares with the project's.
 pub(crate) struct Snapshot {
     pub(crate) behaviour: Behaviour,
+    pub(crate) time: SystemTime,
     /// The objects as they were read.
     pub(crate) stored: BTreeMap<ObjectId, Manifest>,
     /// Those of them that are diverted, as their authors wrote them.
@@ -51,6 +53,7 @@ impl Snapshot {
     pub(crate) fn new(behaviour: Behaviour) -> Self {
         Self {
             behaviour,
+            time: SystemTime::now(),
             stored: BTreeMap::new(),
             diverted: BTreeMap::new(),
             listed: BTreeSet::new(),

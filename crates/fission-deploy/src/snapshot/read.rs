@@ -10,6 +10,7 @@ use crate::behaviour::Behaviour;
 use crate::cluster::{Cluster, FEW, Seen, seen};
 use crate::fields::WEIGHTS;
 use crate::plan::Goal;
+use crate::records::record_label;
 use crate::tasks::run_all;
 
 /// Kinds that nobody declares and then stops declaring: Fission writes them, or they are not namespaced.
@@ -66,6 +67,10 @@ impl Snapshot {
         match goal.project.owner() {
             Owner::Unmarked => functions.clear(),
             Owner::Function { name, .. } => drop(functions.insert(name)),
+            // They keep earlier packages from being cleared away.
+            Owner::Project { name, .. } => {
+                selectors.push(format!("{}={}", marks::RECORD_OF, record_label(name)))
+            }
             _ => {}
         }
         let labels = functions.into_iter().map(marks::revision_label);

@@ -26,6 +26,31 @@ impl FunctionDeployment {
     /// [`ErrorKind::InvalidInput`] for an invalid name, settings that contradict each other, or code
     /// whose language is unclear; and the errors of [`Code::scan`].
     pub fn to_project(&self, destination: &Destination) -> Result<Project> {
+        let project = self.project_from(self.to_draft(destination)?, destination)?;
+        Ok(choose_grace_periods(project, [].iter()))
+    }
+
+    /// The same, on the first of `pools` that makes the pods that it needs, or else on one that is added.
+    pub(crate) fn to_project_sharing(
+        &self,
+        destination: &Destination,
+        pools: &mut Vec<Manifest>,
+    ) -> Result<Project> {
+        let mut draft = self.to_draft(destination)?;
+        if let Some(own) = &mut draft.environment {
+            marks::remove_management(own);
+            let is_alike = |pool: &&Manifest| {
+                copy_environment(own, pool.name()) == copy_environment(pool, pool.name())
+            };
+            match pools.iter().find(is_alike) {
+                Some(pool) => (*own, draft.owns_environment) = (pool.clone(), false),
+                None => pools.push(own.clone()),
+            }
+        }
+        self.project_from(draft, destination)
+    }
+
+    fn to_draft(&self, destination: &Destination) -> Result<FunctionDraft> {
         require_function_name(&self.name)?;
         let function = self.function_manifest(destination)?;
         let mut draft = match &self.code {
@@ -46,12 +71,15 @@ impl FunctionDeployment {
         variables.extend(self.variables.clone());
         draft.set_variables(&variables, destination.release)?;
         draft.health_check.clone_from(&self.health_check);
+        Ok(draft)
+    }
+
+    fn project_from(&self, draft: FunctionDraft, destination: &Destination) -> Result<Project> {
         let triggers = self.triggers()?.into_iter().map(DesiredObject::new);
         let project = (draft.into_project()?.with_objects(triggers))
             .edit_manifests(|object| self.add_metadata(object))
-            .with_objects(self.others.clone())
-            .in_namespace(&destination.namespace);
-        Ok(choose_grace_periods(project, [].iter()))
+            .with_objects(self.others.clone());
+        Ok(project.in_namespace(&destination.namespace))
     }
 
     /// Checks its code alone, for the runtime that it would get.

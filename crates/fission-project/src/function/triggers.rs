@@ -113,7 +113,7 @@ impl FunctionDeployment {
     }
 
     /// A name such as `shop-2` could be another function's.
-    fn trigger_name(&self, index: usize) -> String {
+    pub(crate) fn trigger_name(&self, index: usize) -> String {
         match index {
             0 => self.name.clone(),
             _ => derived_name(&self.name, &["trigger", &index.to_string()]),

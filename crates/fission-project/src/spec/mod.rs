@@ -20,7 +20,7 @@ use fission_validate::ReadLimits;
 
 pub(crate) use self::base::Base;
 use self::directory::SpecDirectory;
-use crate::Project;
+use crate::{Preparation, Project, ProjectFile};
 pub(crate) use codes::ABOUT_ARCHIVES;
 
 const CONFIG_FILE: &str = "fission-deployment-config.yaml";
@@ -30,12 +30,32 @@ const ARCHIVE_KIND: &str = "ArchiveUploadSpec";
 /// Settings for [`Project::load_with`].
 #[derive(Clone, Debug, Default)]
 pub struct LoadOptions {
-    code_limits: Limits,
+    pub(crate) code_limits: Limits,
     read_limits: ReadLimits,
-    excluded: Vec<PathBuf>,
+    pub(crate) excluded: Vec<PathBuf>,
+    stage: Option<String>,
+    pub(crate) preparation: Preparation,
+}
+
+pub(crate) fn base_at(real_path: PathBuf) -> Base {
+    Base::new(real_path)
 }
 
 impl LoadOptions {
+    /// The stage of a `fission.toml`, if not its default one.
+    #[must_use]
+    pub fn with_stage(mut self, stage: impl Into<String>) -> Self {
+        self.stage = Some(stage.into());
+        self
+    }
+
+    /// What is done about the `build` commands and dependencies of a `fission.toml`.
+    #[must_use]
+    pub fn with_preparation(mut self, preparation: Preparation) -> Self {
+        self.preparation = preparation;
+        self
+    }
+
     /// Replaces the default limits on each archive.
     #[must_use]
     pub fn with_code_limits(mut self, limits: Limits) -> Self {
@@ -59,8 +79,8 @@ impl LoadOptions {
 }
 
 impl Project {
-    /// Reads a `fission spec` directory, or the project that holds one as `specs/`, and scans the
-    /// code of its archives.
+    /// Reads a project and scans its code. `path` holds a [`fission.toml`](ProjectFile), whose `build`
+    /// commands then run, or a `fission spec` directory as `specs/`, or is such a directory.
     ///
     /// What is wrong in the files becomes [`Project::diagnostics`], so that one [`Project::check`]
     /// reports every problem. A project with such an error can be neither rendered nor deployed.
@@ -95,7 +115,7 @@ impl Project {
     ///
     /// # Errors
     ///
-    /// If `path` is missing, is not a folder, or holds no specs at all.
+    /// If `path` is missing, is not a folder, or holds no specs at all; and as [`ProjectFile::read`].
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         Self::load_with(path, &LoadOptions::default())
     }
@@ -106,6 +126,11 @@ impl Project {
     ///
     /// As [`Project::load`].
     pub fn load_with(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
+        if ProjectFile::is_at(&path) {
+            return ProjectFile::read(path)?
+                .stage(options.stage.as_deref())?
+                .load(options);
+        }
         loader::load(&SpecDirectory::open(path.as_ref())?, options)
     }
 
@@ -120,6 +145,7 @@ impl Project {
     /// Whether `path` is for [`Project::load`] rather than a function's code. A folder whose `specs/`
     /// holds only tests or other tools' YAML is code.
     pub fn detect(path: impl AsRef<Path>) -> bool {
-        SpecDirectory::open(path.as_ref()).is_ok_and(|directory| directory.holds_specs())
+        ProjectFile::is_at(&path)
+            || SpecDirectory::open(path.as_ref()).is_ok_and(|directory| directory.holds_specs())
     }
 }

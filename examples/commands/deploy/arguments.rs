@@ -1,50 +1,61 @@
 //! The command line.
 
 use std::path::PathBuf;
+use std::process::Command;
 
 use fission_sdk::FunctionDeployment;
 use fission_sdk::deploy::{DeployOptions, HealthCheck};
 use fission_sdk::types::{Kind, Release};
 use fission_sdk::validate::Checker;
 
+use super::plan::Format;
 use crate::common::code_flags::CodeFlags;
-use crate::common::target::TargetFlags;
+use crate::common::place::{NO_TARGET, PlaceFlags};
 
-/// Deploys code or a `fission spec` project to Fission.
+/// Deploys code or a project to Fission.
 ///
 /// Without a target it deploys to a throwaway sandbox on this machine, which runs the code as you.
 /// When code is deployed again, whatever no flag names stays as it is.
 #[derive(Debug, clap::Parser)]
-#[command(name = "deploy", group(clap::ArgGroup::new("mode")))]
+#[command(name = "deploy")]
 pub(crate) struct Arguments {
-    /// A code file, a folder of code, a project that holds specs/, or a spec directory [default: a built-in sample]
+    /// A code file, a folder of code, a project that holds fission.toml or specs/, or a spec directory [default: a built-in sample]
     pub(crate) path: Option<PathBuf>,
     /// Show what would change, and write nothing
-    #[arg(long, conflicts_with_all = ["render", "rollback"])]
+    #[arg(long)]
     pub(crate) plan: bool,
     /// Print plain YAML manifests with the code inlined; needs no cluster
-    #[arg(long, group = "mode")]
+    #[arg(long)]
     pub(crate) render: bool,
     /// Remove what the deployment owns
-    #[arg(long, group = "mode")]
+    #[arg(long)]
     pub(crate) destroy: bool,
     /// With --destroy, succeed even if there is nothing to remove
-    #[arg(long, requires = "destroy")]
+    #[arg(long)]
     pub(crate) ignore_not_found: bool,
     /// Return a single function to its previous code and variables
-    #[arg(long, group = "mode")]
+    #[arg(long)]
     pub(crate) rollback: bool,
     /// Call the function afterwards, and undo the deploy if that fails; for a project, --invoke=NAME
-    #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true, conflicts_with_all = ["plan", "render", "destroy"])]
+    #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true)]
     pub(crate) invoke: Option<Option<String>>,
-    /// Put every object in this namespace
-    #[arg(long, short = 'n')]
-    pub(crate) namespace: Option<String>,
+    /// With --plan, exit 3 if anything would change
+    #[arg(long)]
+    pub(super) exit_code: bool,
+    /// With --plan, how to print it
+    #[arg(long)]
+    pub(super) format: Option<Format>,
+    /// With --destroy, confirm the removal of a protected stage
+    #[arg(long)]
+    pub(super) yes: bool,
+    /// What the history says about this deploy [default: the git commit]
+    #[arg(long, short = 'm')]
+    pub(super) message: Option<String>,
     /// Also delete what the deployment owns and no longer declares
-    #[arg(long, conflicts_with_all = ["render", "rollback"])]
+    #[arg(long)]
     prune: bool,
     /// Take over an existing object, such as Function/hello; repeatable
-    #[arg(long, value_name = "KIND/NAME", value_parser = kind_and_name, conflicts_with = "mode")]
+    #[arg(long, value_name = "KIND/NAME", value_parser = kind_and_name)]
     adopt: Vec<(Kind, String)>,
     /// Deploy without checking resources, references and code
     #[arg(long)]
@@ -53,16 +64,13 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "CODE")]
     allow: Vec<String>,
     /// Call new code at this path before it gets traffic, and keep the old if that fails
-    #[arg(long, value_name = "PATH", num_args = 0..=1, require_equals = true, default_missing_value = "/", conflicts_with_all = ["render", "destroy"])]
+    #[arg(long, value_name = "PATH", num_args = 0..=1, require_equals = true, default_missing_value = "/")]
     health_check: Option<String>,
     /// The release to render for, and that a sandbox behaves as [default: v1.27.0]
     #[arg(long, value_name = "RELEASE")]
     fission: Option<Release>,
-    /// Print one JSON value on standard output
-    #[arg(long)]
-    pub(crate) json: bool,
     #[command(flatten)]
-    pub(crate) target: TargetFlags,
+    pub(crate) place: PlaceFlags,
     #[command(flatten)]
     code: CodeFlags,
     /// The function's name [default: from the path]
@@ -84,7 +92,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "NAME")]
     configmap: Vec<String>,
     /// Remove a variable, or a mount given as secret/NAME or configmap/NAME; repeatable
-    #[arg(long, value_name = "KEY", conflicts_with = "render")]
+    #[arg(long, value_name = "KEY")]
     unset: Vec<String>,
     /// Use this existing Environment, which is never edited or deleted
     #[arg(long, value_name = "NAME")]
@@ -93,7 +101,8 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     /// Why these flags cannot work together, given what the path turned out to be.
-    pub(crate) fn misuse(&self, is_project: bool) -> Option<&'static str> {
+    pub(super) fn misuse(&self, is_project: bool, has_target: bool) -> Option<&'static str> {
+        let modes = [self.render, self.destroy, self.rollback];
         let lists = [
             &self.method,
             &self.set,
@@ -106,9 +115,52 @@ impl Arguments {
         let describes_code = changes_settings || self.name.is_some() || self.env.is_some();
         let is_set = |key: &String| self.variables().any(|(name, _)| name == key);
         let is_mount = |kind: &str| ["secret", "configmap"].contains(&kind);
+        let has_mode = modes.contains(&true);
         let rules = [
             (
-                (self.destroy || self.rollback) && self.target.client().is_none(),
+                modes.iter().filter(|it| **it).count() > 1,
+                "pass only one of --render, --destroy and --rollback",
+            ),
+            (
+                self.plan && (self.render || self.rollback),
+                "--plan goes with neither --render nor --rollback",
+            ),
+            (
+                !self.plan && (self.exit_code || self.format.is_some()),
+                "--exit-code and --format are for a plan",
+            ),
+            (
+                self.format.is_some() && self.place.json,
+                "pass only one of --format and --json",
+            ),
+            (
+                !self.destroy && self.ignore_not_found,
+                "--ignore-not-found is for --destroy",
+            ),
+            (
+                self.invoke.is_some() && (self.plan || self.render || self.destroy),
+                "--invoke calls what was deployed, so it goes with neither --plan, --render nor --destroy",
+            ),
+            (
+                (self.health_check.is_some() || self.message.is_some())
+                    && (self.render || self.destroy),
+                "--health-check and --message have no effect with --render or --destroy",
+            ),
+            (
+                (has_mode && !self.adopt.is_empty())
+                    || (self.prune && (self.render || self.rollback)),
+                "--adopt and --prune are for a deploy or its plan",
+            ),
+            (
+                self.render && !self.unset.is_empty(),
+                "--render reads no cluster, so --unset has nothing to remove",
+            ),
+            (
+                self.place.stage.is_some() && !has_target && !self.render,
+                NO_TARGET,
+            ),
+            (
+                (self.destroy || self.rollback) && !has_target,
                 "--destroy and --rollback need a target: --kubeconfig, --context or --cluster",
             ),
             (
@@ -121,7 +173,7 @@ impl Arguments {
                 "--destroy and --rollback change no setting, so of the flags for code they take only --name",
             ),
             (
-                self.fission.is_some() && self.target.client().is_some() && !self.render,
+                self.fission.is_some() && has_target && !self.render,
                 "--fission has no effect on a target, whose release is detected",
             ),
             (
@@ -137,11 +189,11 @@ impl Arguments {
             ),
             (
                 is_project && describes_code,
-                "the flags for code do not apply to a project: its specs say all that",
+                "the flags for code do not apply to a project: its files say all that",
             ),
             (
                 is_project && self.rollback,
-                "--rollback is for a single function; for a project, deploy its older files",
+                "--rollback is for a single function; for a project, use `fissionctl rollback`",
             ),
             (
                 is_project && self.invoke == Some(None),
@@ -201,8 +253,9 @@ impl Arguments {
         self.fission.unwrap_or_default()
     }
 
-    pub(crate) fn options(&self) -> DeployOptions {
-        let mut options = DeployOptions::default()
+    pub(crate) fn options(&self, base: DeployOptions) -> DeployOptions {
+        let message = self.message.clone().or_else(|| self.commit());
+        let mut options = (message.into_iter().fold(base, DeployOptions::with_message))
             .with_prune(self.prune)
             .with_check(!self.no_check);
         for (kind, name) in &self.adopt {
@@ -218,6 +271,24 @@ impl Arguments {
             );
         }
         options.with_checker(self.checker())
+    }
+
+    /// The latest commit of the repository that the path is in.
+    fn commit(&self) -> Option<String> {
+        let path = self
+            .path
+            .as_ref()
+            .filter(|_| !self.rollback)?
+            .canonicalize()
+            .ok()?;
+        let folder = path.ancestors().find(|folder| folder.is_dir())?;
+        let mut git = Command::new("git");
+        let log = git
+            .args(["log", "-1", "--no-show-signature", "--format=%h %s"])
+            .current_dir(folder)
+            .output()
+            .ok()?;
+        Some(String::from_utf8_lossy(&log.stdout).trim().to_owned()).filter(|line| !line.is_empty())
     }
 
     pub(crate) fn checker(&self) -> Checker {

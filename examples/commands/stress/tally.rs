@@ -8,7 +8,7 @@ use fission_sdk::Result;
 use fission_sdk::client::Response;
 use serde_json::{Value, json};
 
-use crate::milliseconds;
+use super::milliseconds;
 
 const BAR_WIDTH: usize = 40;
 

@@ -1,7 +1,5 @@
-//! A load test through the SDK: `cargo run --release --example stress -- --help`.
+//! The `stress` command.
 
-#[path = "../common/mod.rs"]
-mod common;
 mod tally;
 
 use std::process::ExitCode;
@@ -15,9 +13,9 @@ use fission_sdk::types::GoDuration;
 use fission_sdk::{Error, ErrorKind, Result};
 use tokio::task::JoinSet;
 
-use common::outcome;
-use common::say::say;
-use common::target::TargetFlags;
+use crate::common::outcome;
+use crate::common::say::say;
+use crate::common::target::TargetFlags;
 use tally::Tally;
 
 /// Calls a route many times at once, and reports statuses, failure causes and latencies.
@@ -25,7 +23,7 @@ use tally::Tally;
 /// A call counts as ok if it gets a 2xx status. None is repeated.
 #[derive(Debug, clap::Parser)]
 #[command(name = "stress")]
-struct Arguments {
+pub(crate) struct Arguments {
     /// The route's path, with any query
     #[arg(long, value_name = "PATH")]
     route: String,
@@ -60,13 +58,8 @@ struct Arguments {
     target: TargetFlags,
 }
 
-#[tokio::main]
-async fn main() -> ExitCode {
-    outcome::exit(run().await)
-}
-
-async fn run() -> ExitCode {
-    let arguments = Arc::new(outcome::parse::<Arguments>());
+pub(crate) async fn run(arguments: Arguments) -> ExitCode {
+    let arguments = Arc::new(arguments);
     let Some(client) = arguments.target.client() else {
         return outcome::wrong_usage(
             "a load test needs a target: --kubeconfig, --context or --cluster",
@@ -101,7 +94,7 @@ fn positive_duration(text: &str) -> Result<Duration, &'static str> {
     positive.ok_or("write a number above zero with a unit, such as 30s or 500ms")
 }
 
-fn header(text: &str) -> Result<(HeaderName, HeaderValue), &'static str> {
+pub(crate) fn header(text: &str) -> Result<(HeaderName, HeaderValue), &'static str> {
     let parts = text.split_once(':');
     let parsed = parts.and_then(|(name, value)| name.parse().ok().zip(value.trim().parse().ok()));
     parsed.ok_or("write it as 'NAME: VALUE'")

@@ -1,0 +1,289 @@
+//! The project as one stage has it: each function's settings, merged.
+
+use std::fmt;
+use std::time::Duration;
+
+use fission_types::{Diagnostic, Error, ErrorKind, Result, absolute_path};
+use jiff::{Span, SpanRelativeTo};
+use toml::{Table, Value};
+
+use super::ProjectFile;
+use super::format::{FunctionSettings, StageSettings};
+use super::source::{problem_at, refused, suggest};
+use crate::{LoadOptions, Owner, Project, Terms, choose_grace_periods, derived_name};
+
+/// One deployment of a [`ProjectFile`].
+#[derive(Clone)]
+pub struct Stage {
+    pub(super) file: ProjectFile,
+    /// Its key in the file, and its name.
+    chosen: Option<(String, String)>,
+    pub(super) settings: StageSettings,
+    /// In the file's order, so that adding a function renames no pool.
+    pub(super) functions: Vec<(String, FunctionSettings)>,
+    lifetime: Option<Duration>,
+}
+
+impl Stage {
+    pub(super) fn new(file: &ProjectFile, chosen: Option<(&String, &str)>) -> Result<Self> {
+        let mut stage = Self {
+            file: file.clone(),
+            chosen: chosen.map(|(key, name)| (key.clone(), name.to_owned())),
+            settings: StageSettings::default(),
+            functions: Vec::new(),
+            lifetime: None,
+        };
+        if let Some((key, _)) = chosen {
+            stage.settings = stage.merged(&[vec!["stages", key]])?;
+            let lifetime = stage
+                .settings
+                .expires
+                .as_ref()
+                .map(|it| parse_duration(&it.to_string()));
+            stage.lifetime = lifetime.transpose().map_err(|error| {
+                refused(
+                    file.lines
+                        .problem(&["stages", key, "expires"], error.message()),
+                )
+            })?;
+        }
+        for name in file.document.functions.keys() {
+            let settings = stage.merged(&stage.layers(name))?;
+            stage.functions.push((name.clone(), settings));
+        }
+        (stage.functions).sort_by_cached_key(|(name, _)| file.lines.of(&["functions", name]));
+        Ok(stage)
+    }
+
+    /// The tables that hold a function's settings, the weakest first.
+    fn layers<'a>(&'a self, function: &'a str) -> Vec<Vec<&'a str>> {
+        let mut layers = vec![vec!["defaults"], vec!["functions", function]];
+        if let Some((key, _)) = &self.chosen {
+            layers.push(vec!["stages", key, "defaults"]);
+            layers.push(vec!["stages", key, "functions", function]);
+        }
+        layers
+    }
+
+    fn merged<T: serde::de::DeserializeOwned>(&self, layers: &[Vec<&str>]) -> Result<T> {
+        let mut merged = Value::Table(Table::new());
+        for layer in layers {
+            let found = (layer.iter())
+                .try_fold(&*self.file.table, |table, key| table.get(*key)?.as_table());
+            found
+                .into_iter()
+                .for_each(|table| merge(&mut merged, table));
+        }
+        self.name()
+            .into_iter()
+            .for_each(|name| substitute(&mut merged, name));
+        merged
+            .try_into()
+            .map_err(|error| refused(problem_at(None, error.message())))
+    }
+
+    /// The line that gives `function` its `key`, or else the function's own.
+    pub(super) fn line_of(&self, function: &str, key: &str) -> Option<usize> {
+        let mut layers = self.layers(function).into_iter().rev();
+        let given =
+            layers.find_map(|layer| self.file.lines.exactly(&[&layer[..], &[key]].concat()));
+        given.or(self.file.lines.of(&["functions", function]))
+    }
+
+    pub(super) fn problem(
+        &self,
+        function: &str,
+        key: &str,
+        message: impl Into<String>,
+    ) -> Diagnostic {
+        problem_at(self.line_of(function, key), message)
+            .with_field(format!("functions.{function}.{key}"))
+    }
+
+    /// Its name, if the file has stages.
+    pub fn name(&self) -> Option<&str> {
+        self.chosen.as_ref().map(|(_, name)| name.as_str())
+    }
+
+    /// The name of the project that it is a stage of.
+    pub fn project_name(&self) -> &str {
+        self.file.name()
+    }
+
+    /// Whose its objects are.
+    pub fn owner(&self) -> Owner {
+        Owner::stage(self.file.name(), self.name())
+    }
+
+    /// The one kubeconfig context that it may be deployed to, if it names one.
+    pub fn context(&self) -> Option<&str> {
+        self.settings.context.as_deref()
+    }
+
+    /// Its namespace, if the file names one.
+    pub fn namespace(&self) -> Option<&str> {
+        (self.settings.namespace.as_deref()).or(self.file.document.namespace.as_deref())
+    }
+
+    /// Whether destroying it must be confirmed.
+    pub fn is_protected(&self) -> bool {
+        self.settings.protected
+    }
+
+    /// Whether a function has a `build` command and no `output`, so that loading it may change its files.
+    pub fn builds_in_place(&self) -> bool {
+        (self.functions.iter()).any(|(_, it)| it.build.is_some() && it.output.is_none())
+    }
+
+    /// The same stage for a sandbox on this machine: with no context, host or lifetime.
+    #[must_use]
+    pub fn locally(mut self) -> Self {
+        (self.settings.context, self.settings.host, self.lifetime) = (None, None, None);
+        self
+    }
+
+    /// The name on the cluster of the file's function `name`.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::NotFound`] if the file has no such function.
+    pub fn function_name(&self, name: &str) -> Result<String> {
+        let functions = &self.file.document.functions;
+        if !functions.contains_key(name) {
+            let message = format!("{} has no function {name:?}", ProjectFile::NAME);
+            return Err(
+                Error::new(ErrorKind::NotFound, message).with_help(suggest(name, functions.keys()))
+            );
+        }
+        Ok(self.full_name(name))
+    }
+
+    /// The name in the file of a function on the cluster. One that the file lacks keeps its own.
+    pub fn short_name<'a>(&'a self, function: &'a str) -> &'a str {
+        let mut names = self.functions.iter().map(|(name, _)| name.as_str());
+        names
+            .find(|name| self.full_name(name) == function)
+            .unwrap_or(function)
+    }
+
+    pub(super) fn full_name(&self, name: &str) -> String {
+        let parts = [Some(self.file.name()), self.name(), Some(name)];
+        let whole = Vec::from_iter(parts.into_iter().flatten()).join("-");
+        if whole.len() <= 63 {
+            whole
+        } else {
+            derived_name(&whole, &[])
+        }
+    }
+
+    /// The name on the cluster of a Secret that the file names.
+    pub fn secret_name<'a>(&'a self, name: &'a str) -> &'a str {
+        self.settings
+            .secret_names
+            .get(name)
+            .map_or(name, String::as_str)
+    }
+
+    /// A route's `path` with the stage's prefix in front.
+    pub fn route_path(&self, path: &str) -> String {
+        let prefix = absolute_path(self.settings.route_prefix.as_deref().unwrap_or_default());
+        match (prefix.trim_end_matches('/'), absolute_path(path)) {
+            ("", path) => path,
+            (prefix, path) if path == "/" => prefix.to_owned(),
+            (prefix, path) => format!("{prefix}{path}"),
+        }
+    }
+
+    /// Its owner and place with no objects, which is all that destroying it needs.
+    pub fn empty_project(&self) -> Project {
+        let mut project = Project::new(self.owner());
+        project.terms = Terms {
+            is_whole: true,
+            context: self.settings.context.clone(),
+            lifetime: self.lifetime,
+        };
+        self.namespace()
+            .into_iter()
+            .fold(project, Project::in_namespace)
+    }
+
+    /// Runs each function's `build` command, installs its local dependencies and reads its code.
+    /// A fault in a function's settings or files becomes one of the project's diagnostics.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::BuildFailed`] with the output of a command that failed.
+    pub fn load(&self, options: &LoadOptions) -> Result<Project> {
+        let (mut project, mut pools) = (self.empty_project(), Vec::new());
+        for (name, settings) in &self.functions {
+            project = match self.function(name, settings, options, &mut pools) {
+                Ok(part) => project.with_project(part),
+                Err(error) if error.kind() == ErrorKind::BuildFailed => return Err(error),
+                Err(error) => project.with_diagnostics(error.diagnostics().to_vec()),
+            };
+        }
+        project.base = Some(crate::spec::base_at(self.file.root.clone()));
+        let project = self
+            .namespace()
+            .into_iter()
+            .fold(project, Project::in_namespace);
+        Ok(choose_grace_periods(project, [].iter()))
+    }
+}
+
+impl fmt::Debug for Stage {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (formatter
+            .debug_struct("Stage")
+            .field("owner", &self.owner()))
+        .finish_non_exhaustive()
+    }
+}
+
+/// Tables merge by key, and all else is replaced.
+fn merge(target: &mut Value, layer: &Table) {
+    let Value::Table(target) = target else { return };
+    for (key, value) in layer {
+        match (target.get_mut(key), value) {
+            (Some(earlier @ Value::Table(_)), Value::Table(table)) => merge(earlier, table),
+            _ => drop(target.insert(key.clone(), value.clone())),
+        }
+    }
+}
+
+fn substitute(value: &mut Value, stage: &str) {
+    match value {
+        Value::String(text) => *text = text.replace("${stage}", stage),
+        Value::Array(items) => items.iter_mut().for_each(|item| substitute(item, stage)),
+        Value::Table(table) => table
+            .iter_mut()
+            .for_each(|(_, item)| substitute(item, stage)),
+        _ => {}
+    }
+}
+
+/// A length of time as people write it: seconds, or a form such as `90m`, `1h30m` or `3d`.
+///
+/// # Errors
+///
+/// [`ErrorKind::InvalidInput`] for any other text, and for a length that is not positive.
+pub fn parse_duration(text: &str) -> Result<Duration> {
+    let spelled = || {
+        let length = text
+            .parse::<Span>()
+            .ok()?
+            .to_duration(SpanRelativeTo::days_are_24_hours());
+        length.ok()?.try_into().ok()
+    };
+    let seconds = text
+        .parse::<u32>()
+        .ok()
+        .map(|it| Duration::from_secs(it.into()));
+    seconds
+        .or_else(spelled)
+        .filter(|it| !it.is_zero())
+        .ok_or_else(|| {
+            let message = format!("{text:?} is not a length of time such as 30s, 90m or 3d");
+            Error::new(ErrorKind::InvalidInput, message)
+        })
+}
