@@ -65,8 +65,7 @@ impl ClientBuilder {
         self
     }
 
-    /// Uses your own Kubernetes client in place of a kubeconfig. Build it with `default_retry`
-    /// off, since kube's retries repeat writes behind this client's back.
+    /// Uses your own Kubernetes client in place of a kubeconfig.
     ///
     /// Fission's services are then reached by port-forward, even from a pod, unless their URLs
     /// are set.

@@ -125,11 +125,8 @@ impl Error {
     ///
     /// [`ErrorKind::Validation`], holding all of them.
     pub fn refuse_errors(diagnostics: Vec<Diagnostic>) -> Result<Vec<Diagnostic>> {
-        let message = match diagnostics
-            .iter()
-            .filter(|diagnostic| diagnostic.is_error())
-            .count()
-        {
+        let errors = diagnostics.iter().filter(|found| found.is_error());
+        let message = match errors.count() {
             0 => return Ok(diagnostics),
             1 => "the checks found 1 error".to_owned(),
             count => format!("the checks found {count} errors"),
@@ -249,11 +246,7 @@ impl fmt::Display for Error {
             write!(formatter, "{}: ", Escaped(&object.to_string()))?;
         }
         write!(formatter, "{}", Escaped(self.message()))?;
-        for diagnostic in self
-            .diagnostics()
-            .iter()
-            .filter(|diagnostic| diagnostic.is_error())
-        {
+        for diagnostic in self.diagnostics().iter().filter(|found| found.is_error()) {
             write!(formatter, "\n  {diagnostic}")?;
         }
         for line in self.log().unwrap_or_default().lines() {

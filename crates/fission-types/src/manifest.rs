@@ -153,16 +153,12 @@ impl Manifest {
 
     /// The value of an annotation.
     pub fn annotation(&self, key: &str) -> Option<&str> {
-        self.json
-            .get("metadata")?
-            .get("annotations")?
-            .get(key)?
-            .as_str()
+        self.json["metadata"]["annotations"][key].as_str()
     }
 
     /// The value of a label.
     pub fn label(&self, key: &str) -> Option<&str> {
-        self.json.get("metadata")?.get("labels")?.get(key)?.as_str()
+        self.json["metadata"]["labels"][key].as_str()
     }
 
     /// Sets an annotation.
@@ -207,11 +203,8 @@ impl Manifest {
     }
 
     fn metadata_text(&self, key: &str) -> Option<&str> {
-        self.json
-            .get("metadata")?
-            .get(key)?
-            .as_str()
-            .filter(|text| !text.is_empty())
+        let text = self.json["metadata"][key].as_str();
+        text.filter(|text| !text.is_empty())
     }
 }
 

@@ -8,32 +8,32 @@ use crate::Kind::{Function, HttpTrigger, Package};
 use crate::Release::{Main, V1_24, V1_25, V1_26};
 use crate::{Kind, Release};
 
-/// Fields newer than their kind, as the end of a dotted path.
+/// Fields newer than their kind, as the end of a path with a dot around each key.
 const ADDED: &[(Option<Kind>, &str, Release)] = &[
-    (None, "status.conditions", V1_24),
-    (None, "functionref.alias", Main),
-    (None, "functionref.version", Main),
-    (None, "podspec.schedulingGroup", V1_25),
-    (Some(Package), "spec.source.oci", V1_26),
-    (Some(Package), "spec.deployment.oci", V1_26),
-    (Some(Package), "status.contentHash", Main),
-    (Some(Function), "spec.streaming", V1_26),
-    (Some(Function), "spec.tool", V1_26),
-    (Some(Function), "spec.tool.alias", Main),
-    (Some(Function), "spec.env", Main),
-    (Some(Function), "spec.envFrom", Main),
-    (Some(Function), "spec.secrets.mountPath", Main),
-    (Some(Function), "spec.configmaps.mountPath", Main),
-    (Some(Function), "spec.versioning", Main),
-    (Some(Function), "spec.state", Main),
-    (Some(Function), "spec.invocation", Main),
-    (Some(Function), "spec.provisionedConcurrency", Main),
-    (Some(Function), "status.provisionedReady", Main),
-    (Some(Function), "status.provisionedTarget", Main),
-    (Some(Function), "status.provisionedSpecTarget", Main),
-    (Some(HttpTrigger), "spec.corsConfig", V1_24),
-    (Some(HttpTrigger), "spec.routeConfig", V1_26),
-    (Some(HttpTrigger), "spec.invocationMode", Main),
+    (None, ".status.conditions.", V1_24),
+    (None, ".functionref.alias.", Main),
+    (None, ".functionref.version.", Main),
+    (None, ".podspec.schedulingGroup.", V1_25),
+    (Some(Package), ".spec.source.oci.", V1_26),
+    (Some(Package), ".spec.deployment.oci.", V1_26),
+    (Some(Package), ".status.contentHash.", Main),
+    (Some(Function), ".spec.streaming.", V1_26),
+    (Some(Function), ".spec.tool.", V1_26),
+    (Some(Function), ".spec.tool.alias.", Main),
+    (Some(Function), ".spec.env.", Main),
+    (Some(Function), ".spec.envFrom.", Main),
+    (Some(Function), ".spec.secrets.mountPath.", Main),
+    (Some(Function), ".spec.configmaps.mountPath.", Main),
+    (Some(Function), ".spec.versioning.", Main),
+    (Some(Function), ".spec.state.", Main),
+    (Some(Function), ".spec.invocation.", Main),
+    (Some(Function), ".spec.provisionedConcurrency.", Main),
+    (Some(Function), ".status.provisionedReady.", Main),
+    (Some(Function), ".status.provisionedTarget.", Main),
+    (Some(Function), ".status.provisionedSpecTarget.", Main),
+    (Some(HttpTrigger), ".spec.corsConfig.", V1_24),
+    (Some(HttpTrigger), ".spec.routeConfig.", V1_26),
+    (Some(HttpTrigger), ".spec.invocationMode.", Main),
 ];
 
 impl Kind {
@@ -42,21 +42,17 @@ impl Kind {
     /// [`Kind::crd`] to say.
     pub fn field_since(self, path: &str) -> Release {
         let mut dotted = String::from(".");
-        for segment in path.split('.') {
+        for segment in path.trim_start_matches('.').split('.') {
             dotted.extend([segment.split('[').next().unwrap_or_default(), "."]);
         }
         let always_had_status = matches!(self, Self::Package | Self::CanaryConfig);
         let status =
             (dotted.starts_with(".status.") && !always_had_status).then_some(Release::V1_24);
-        let is_on_path = |field: &str| {
-            dotted.match_indices(field).any(|(start, _)| {
-                let (before, rest) = dotted.split_at(start);
-                before.ends_with('.') && rest.as_bytes().get(field.len()) == Some(&b'.')
-            })
-        };
         ADDED
             .iter()
-            .filter(|(kind, field, _)| kind.is_none_or(|kind| kind == self) && is_on_path(field))
+            .filter(|(kind, field, _)| {
+                kind.is_none_or(|kind| kind == self) && dotted.contains(field)
+            })
             .map(|(_, _, release)| *release)
             .chain(status)
             .fold(self.since(), Ord::max)
@@ -83,11 +79,7 @@ impl Kind {
     fn drop_newer_fields(self, schema: &mut JSONSchemaProps, path: &str, release: Release) {
         if let Some(properties) = &mut schema.properties {
             properties.retain(|key, property| {
-                let path = if path.is_empty() {
-                    key.clone()
-                } else {
-                    format!("{path}.{key}")
-                };
+                let path = format!("{path}.{key}");
                 self.drop_newer_fields(property, &path, release);
                 self.field_since(&path) <= release
             });

@@ -446,3 +446,23 @@ async fn the_end_of_a_watch_that_has_lasted_costs_no_retry() {
     environments.create(&environment("three")).await.unwrap();
     assert_eq!(next(&mut events).await, "applied three");
 }
+
+#[tokio::test]
+async fn a_callers_kube_client_repeats_no_write_unseen() {
+    let (cluster, _) = start().await;
+    let kubeconfig = fission_sdk::kube::config::Kubeconfig::read_from(&cluster.kubeconfig);
+    let mut config = fission_sdk::kube::Config::try_from(kubeconfig.unwrap()).unwrap();
+    config.proxy_url = None;
+    assert!(config.default_retry);
+    let client = builder(&cluster).with_kube_client(config.try_into().unwrap());
+    let environments = client.connect().await.unwrap().resources::<Environment>();
+
+    cluster.sandbox().inject(Fault::status(504).on_writes());
+    let patch = Patch::Json(json!([{"op": "add", "path": "/spec/keeparchive", "value": true}]));
+    assert_error(
+        environments.patch("one", patch).await,
+        ErrorKind::OutcomeUnknown,
+        &[],
+    );
+    assert_eq!(count(cluster.sandbox(), |request| request.is_write()), 1);
+}

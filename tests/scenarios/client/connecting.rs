@@ -22,6 +22,13 @@ fn client_of(server: &str) -> ClientBuilder {
     Client::builder().with_kube_client(config.try_into().unwrap())
 }
 
+async fn add_variable(scene: &Scene, deployment: &str, variable: Value) {
+    let patch =
+        json!([{"op": "add", "path": "/spec/template/spec/containers/0/env/-", "value": variable}]);
+    let path = format!("/apis/apps/v1/namespaces/fission/deployments/{deployment}");
+    send_raw(&scene.sandbox, "PATCH", &path, &patch).await;
+}
+
 #[tokio::test]
 async fn connecting_sends_nothing_and_the_release_is_asked_for_once() {
     let scene = Scene::of(Release::V1_27).await;
@@ -372,14 +379,10 @@ async fn several_installs_need_a_choice() {
 #[tokio::test]
 async fn tenants_count_as_served_under_dynamic_tenancy() {
     let scene = Scene::of(Release::V1_27).await;
-    let mode = json!({"name": "FISSION_TENANCY_MODE", "value": "dynamic"});
-    let patch =
-        json!([{"op": "add", "path": "/spec/template/spec/containers/0/env/-", "value": mode}]);
-    send_raw(
-        &scene.sandbox,
-        "PATCH",
-        "/apis/apps/v1/namespaces/fission/deployments/executor",
-        &patch,
+    add_variable(
+        &scene,
+        "executor",
+        json!({"name": "FISSION_TENANCY_MODE", "value": "dynamic"}),
     )
     .await;
     let tenant = FissionTenant::new("shop", FissionTenantSpec::default().with_namespace("shop"));
@@ -456,14 +459,10 @@ async fn a_proxy_that_cannot_be_used_is_reported_without_its_password() {
 #[tokio::test]
 async fn under_cluster_tenancy_system_and_opted_out_namespaces_are_not_served() {
     let scene = Scene::of(Release::V1_27).await;
-    let mode = json!({"name": "FISSION_TENANCY_MODE", "value": "cluster"});
-    let patch =
-        json!([{"op": "add", "path": "/spec/template/spec/containers/0/env/-", "value": mode}]);
-    send_raw(
-        &scene.sandbox,
-        "PATCH",
-        "/apis/apps/v1/namespaces/fission/deployments/executor",
-        &patch,
+    add_variable(
+        &scene,
+        "executor",
+        json!({"name": "FISSION_TENANCY_MODE", "value": "cluster"}),
     )
     .await;
     for name in ["shop", "quiet"] {
@@ -500,15 +499,7 @@ async fn the_login_reads_the_secret_that_the_router_was_given() {
     )
     .await;
     let variable = json!({"name": "AUTH_PASSWORD", "valueFrom": {"secretKeyRef": {"name": "own", "key": "password"}}});
-    let patch =
-        json!([{"op": "add", "path": "/spec/template/spec/containers/0/env/-", "value": variable}]);
-    send_raw(
-        &scene.sandbox,
-        "PATCH",
-        "/apis/apps/v1/namespaces/fission/deployments/router",
-        &patch,
-    )
-    .await;
+    add_variable(&scene, "router", variable).await;
 
     let client = scene.discovering().connect().await.unwrap();
     assert_eq!(

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use fission_types::{Error, ErrorKind, Result};
-use http::{HeaderMap, Response};
+use http::{HeaderMap, Request, Response};
 use http_body_util::BodyExt;
 use kube::api::ListParams;
+use kube::client::Body;
 use kube::core::ListMeta;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -177,7 +178,14 @@ impl ApiServer {
         deadline: &Deadline,
         idle_timeout: Duration,
     ) -> Result<Response<Chunks>> {
-        let send = || self.client.send(call.request.clone().map(Into::into));
+        let send = || async {
+            let (head, bytes) = call.request.clone().into_parts();
+            let body = match self.credentials {
+                Some(_) => bytes.into(),
+                None => unrepeatable(bytes).await?,
+            };
+            self.client.send(Request::from_parts(head, body)).await
+        };
         let is_refusal = |outcome: &kube::Result<Response<_>>| {
             outcome.as_ref().is_ok_and(|reply| reply.status() == 401)
         };
@@ -214,6 +222,14 @@ impl ApiServer {
         let help = "check that the cluster is up, and the kubeconfig's context";
         credential_failure(error).unwrap_or_else(|| no_reply(&self.name(), error, help))
     }
+}
+
+/// By default a caller's own kube client repeats requests unseen, writes included, unless their
+/// bodies are streams. kube makes such a body only for a response.
+async fn unrepeatable(bytes: Bytes) -> kube::Result<Body> {
+    let echo = async |request: Request<Body>| Ok::<_, Error>(Response::new(request.into_body()));
+    let client = kube::Client::new(tower::service_fn(echo), "");
+    Ok(client.send(Request::new(bytes.into())).await?.into_body())
 }
 
 /// What a reply can be read into, on any thread.

@@ -7,7 +7,7 @@ mod planning;
 mod unused_code;
 
 use fission_package::Digest;
-use fission_project::marks;
+use fission_project::{DesiredObject, marks};
 use fission_types::{ErrorKind, Kind, Manifest, ObjectId, Release, Result};
 
 pub use self::deletion::{has_had_uid, is_retired};
@@ -18,7 +18,7 @@ use crate::cluster::{seen, stored_id};
 use crate::diff::{Comparison, field_changes};
 use crate::diversion::undiverted;
 use crate::fields::{ARCHIVES, archive, is_scratch, is_terminating};
-use crate::plan::{has_another_builder, triggers_under};
+use crate::plan::{Reason, has_another_builder, triggers_under};
 use crate::snapshot::vouched_digest;
 use crate::{FieldChange, Fission};
 
@@ -97,6 +97,32 @@ impl Fission {
             }
             Err(error) => Err(error),
         }
+    }
+
+    /// The Secrets and ConfigMaps that have changed since the pods of a function or environment read
+    /// them. Writing it again replaces those pods. `None` if no deploy has recorded any.
+    ///
+    /// # Errors
+    ///
+    /// As [`Fission::plan`].
+    pub async fn changed_inputs(&self, live: &Manifest) -> Result<Option<Vec<String>>> {
+        if live.annotation(marks::INPUTS).is_none() {
+            return Ok(None);
+        }
+        let unchecked = self.with_options(self.options().clone().with_check(false));
+        let unchanged = DesiredObject::edit(live.clone(), live.clone());
+        let plan = unchecked
+            .plan_object(unchanged, Vec::new(), |_| Dependent::Unchecked)
+            .await?;
+        let step = plan.work.steps.get(&live.id());
+        let inputs = step
+            .iter()
+            .flat_map(|step| &step.reasons)
+            .filter_map(|reason| match reason {
+                Reason::Input(input) => Some(input.clone()),
+                _ => None,
+            });
+        Ok(Some(inputs.collect()))
     }
 
     /// Whether a canary acts on an HTTP trigger, so that a change of its weights is no drift. An

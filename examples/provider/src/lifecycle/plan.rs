@@ -151,6 +151,7 @@ impl Call<'_> {
         if self.resource.kind == Kind::Package {
             self.plan_code(config, planned, &mut draft, code).await?;
         }
+        self.plan_inputs(&draft, planned).await;
         // This run's write of its package may have pinned a function, which must then return.
         if draft.live.as_ref().is_some_and(is_pinned)
             && !self.changes(planned, |_| true)
@@ -177,6 +178,24 @@ impl Call<'_> {
             planned.set_or_unknown("uid", None);
         }
         self.check_ahead(fission, &draft, changes).await
+    }
+
+    /// Plans an update when a Secret or ConfigMap has a new value. Any other update leaves the `uid`
+    /// unknown too, since the value may change before Terraform plans it again.
+    async fn plan_inputs(&mut self, draft: &Draft, planned: &mut Object) {
+        let Some((fission, live)) = self.session.fission.as_ref().zip(draft.live.as_ref()) else {
+            return;
+        };
+        // An input that has gone is for the checks of an update to report.
+        let Ok(Some(inputs)) = fission.changed_inputs(live).await else {
+            return;
+        };
+        if !inputs.is_empty() || self.changes(planned, |_| true) {
+            planned.set_or_unknown("uid", None);
+        }
+        let detail = |input| format!("{input} has changed, so the pods that read it are replaced.");
+        let note = |input| Diagnostic::error("A new value", detail(input)).into_warning();
+        self.diagnostics.extend(inputs.into_iter().map(note));
     }
 
     /// Lets what the draft refers to be planned first, where that may still happen and matters.

@@ -197,6 +197,14 @@ impl Cluster {
         });
     }
 
+    pub(crate) fn set_secret(&self, name: &str, base64: &str) {
+        let secrets = Api::<Secret>::namespaced(self.client.kube().unwrap(), &self.namespace);
+        let patch = fission_sdk::kube::api::Patch::Merge(json!({"data": {"key": base64}}));
+        RUNTIME
+            .block_on(secrets.patch(name, &Default::default(), &patch))
+            .unwrap();
+    }
+
     /// Calls a route without a pause for as long as `work` takes, and fails if any call does.
     #[track_caller]
     pub(crate) fn assert_no_call_lost(&self, path: &str, work: impl FnOnce()) {

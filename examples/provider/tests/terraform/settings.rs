@@ -47,6 +47,12 @@ fn a_variable_comes_from_a_secret(workspace: Workspace) {
     assert_eq!(cluster.call("/hello"), "text");
     workspace.assert_settled();
 
+    cluster.set_secret("settings", "bmV4dA==");
+    let rotated = workspace.apply().saying("settings has changed");
+    assert_eq!(rotated.changes(), ["update fission_environment.hello"]);
+    assert_eq!(cluster.call("/hello"), "next");
+    workspace.assert_settled();
+
     workspace.reconfigure("secret_variables", "# secret_variables");
     workspace.apply();
     assert_eq!(cluster.call("/hello"), "unset");
