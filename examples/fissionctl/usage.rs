@@ -71,11 +71,11 @@ struct ServerFlags {
     #[arg(long, env = "PROMETHEUS_TOKEN", hide_env_values = true)]
     token: Option<Credential>,
     /// Send this header, such as X-Scope-OrgID=shop. Repeatable
-    #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
-    header: Vec<(String, String)>,
+    #[arg(long, value_name = "NAME=VALUE")]
+    header: Vec<String>,
     /// Read only series with this label, such as cluster=prod. Repeatable
-    #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
-    label: Vec<(String, String)>,
+    #[arg(long, value_name = "NAME=VALUE")]
+    label: Vec<String>,
     /// Also trust the certificates in this PEM file
     #[arg(long, value_name = "FILE")]
     ca_file: Option<PathBuf>,
@@ -136,10 +136,12 @@ fn connect(url: &str, flags: &ServerFlags) -> Result<Prometheus> {
     if let Some(token) = flags.token.as_ref().filter(|it| !it.expose().is_empty()) {
         builder = builder.with_token(token.clone());
     }
-    for (name, value) in &flags.header {
+    for header in &flags.header {
+        let (name, value) = pair("--header", header)?;
         builder = builder.with_header(name, value);
     }
-    for (name, value) in &flags.label {
+    for label in &flags.label {
+        let (name, value) = pair("--label", label)?;
         builder = builder.with_label(name, value);
     }
     if let Some(path) = &flags.ca_file {
@@ -154,7 +156,13 @@ fn cannot(verb: &str, path: &Path) -> impl FnOnce(std::io::Error) -> Error {
     |error| Error::new(ErrorKind::Io, message).with_source(error)
 }
 
-fn pair(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
-    Ok((name.to_owned(), value.to_owned()))
+/// Not left to clap, whose message would repeat a secret.
+fn pair<'a>(flag: &str, text: &'a str) -> Result<(&'a str, &'a str)> {
+    let refusal = || {
+        Error::new(
+            ErrorKind::InvalidInput,
+            format!("write {flag} as NAME=VALUE"),
+        )
+    };
+    text.split_once('=').ok_or_else(refusal)
 }

@@ -106,6 +106,8 @@ async fn a_router_is_counted_once_whatever_its_labels_and_its_clock_do() {
     history.scrapes(&router, 1260, HOUR);
     router.target = r#"job="kubernetes-pods",svc="router",instance="a:8080""#.into();
     history.scrapes(&router, 1270, HOUR);
+    (router.target, router.start) = (r#"job="few-metrics",instance="a:8080""#.into(), None);
+    history.scrapes(&router, 1280, HOUR);
 
     let report = report(&history.serve(&[]).await, 0, HOUR).await;
 
@@ -195,6 +197,11 @@ async fn a_scratch_copy_is_billed_as_its_function_and_a_namesake_is_not() {
             router.call_at(&format!("shop/{copy}"), &format!("/{name}"), 200, 1);
         }
     }
+    router.call(
+        &format!("shop/{}", derived_name("api", &["trial", "checked"])),
+        1,
+    );
+    router.call("shop/api-2025030112", 40);
     router.call_at("shop/api-0123456789", "/other", 200, 100);
     router.call_at("blog/api-abcdef0123", "/api", 200, 1000);
     router.count(r#"otel_metric_overflow="true""#, 9);
@@ -205,13 +212,14 @@ async fn a_scratch_copy_is_billed_as_its_function_and_a_namesake_is_not() {
     let long = format!("shop/{long} 12");
     let expected = [
         "blog/api-abcdef0123 1000",
-        "shop/api 12",
+        "shop/api 13",
         "shop/api-0123456789 100",
+        "shop/api-2025030112 40",
         &long,
     ];
     assert_eq!(calls(&report), expected);
     assert_eq!(notes(&report)[0], NoteKind::UnnamedCalls);
-    assert_eq!(notes(&report)[1..], [NoteKind::ScratchCopy; 4]);
+    assert_eq!(notes(&report)[1..], [NoteKind::ScratchCopy; 5]);
 }
 
 #[tokio::test]

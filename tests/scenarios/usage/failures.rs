@@ -108,8 +108,11 @@ async fn a_period_with_no_data_is_not_a_bill_of_zero() {
 async fn a_redirect_is_not_followed() {
     let visits = Arc::new(Mutex::new(Vec::new()));
     let record = visits.clone();
-    let elsewhere =
-        serve(move |headers| record.lock().unwrap().push(headers).into_response()).await;
+    let elsewhere = serve(move |headers| {
+        record.lock().unwrap().push(headers);
+        NOTHING.into_response()
+    })
+    .await;
     let url = serve(move |_| Redirect::temporary(&elsewhere).into_response()).await;
 
     let error = failure(Prometheus::builder(url).with_token(SECRET)).await;

@@ -48,7 +48,9 @@ async fn the_kubelet_comes_first_then_resources_then_the_default() {
 
     let (mut history, mut router) = (History::default(), Router::new("a", Some(0)));
     let long = "a-function-with-a-long-name";
-    for name in [long, "declared", "deployed", "gone", "labelled", "pooled"] {
+    for name in [
+        long, "declared", "deployed", "gone", "labelled", "own", "pooled",
+    ] {
         router.call(&format!("{tenant}/{name}"), 400);
     }
     history.scrapes(&router, 60, DAY + HOUR);
@@ -66,6 +68,7 @@ async fn the_kubelet_comes_first_then_resources_then_the_default() {
             (&cut, long, 1024.0),
             ("poolmgr-shared-1", "shared", 256.0),
             ("poolmgr-shared-idle", "shared", 4096.0),
+            ("poolmgr-own-1", "own", 1024.0),
             ("poolmgr-pooled-1", "pooled", 128.0),
         ] {
             let labels = format!("namespace={tenant:?},pod={pod:?},container={container:?}");
@@ -102,6 +105,7 @@ async fn the_kubelet_comes_first_then_resources_then_the_default() {
         "deployed kubelet 50.0 900.0 0.9",
         "gone unknown null null null",
         "labelled kubelet 25.0 900.0 0.65",
+        "own kubelet 100.0 900.0 1.4",
         "pooled kubelet 12.5 900.0 0.525",
     ];
     assert_eq!(lines(&partial), expected);
@@ -115,6 +119,6 @@ async fn the_kubelet_comes_first_then_resources_then_the_default() {
     assert_eq!(json!(whole.tenants[0])["memory_source"], "mixed");
     assert_eq!(
         (json!(whole.tenants[0].amount), whole.notes),
-        (json!("7.28"), vec![])
+        (json!("8.68"), vec![])
     );
 }

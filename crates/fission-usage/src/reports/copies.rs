@@ -1,14 +1,17 @@
 //! Gives a function the calls that its scratch copies took during deploys.
 //!
 //! The metrics do not have a copy's labels, and the copy is long gone. What is left to tell it by is
-//! its name, which is derived from the function's, and that it served the function's routes.
+//! its name, which is derived from the function's, and that it served the function's routes or took
+//! no more than a health check.
 
-use super::ledger::Ledger;
+use super::ledger::{Account, Ledger};
 use crate::calls::FunctionId;
 
 /// Both are fixed by the stored format of derived names.
 const STEM_LENGTH: usize = 52;
 const HASH_LENGTH: usize = 10;
+/// A function that only looks like a copy can thus lose this many calls to its namesake, at worst.
+const MOST_HEALTH_CHECKS: u64 = 3;
 
 pub(super) fn merge(ledger: &mut Ledger) {
     let functions = ledger.accounts.keys();
@@ -27,14 +30,17 @@ pub(super) fn merge(ledger: &mut Ledger) {
 
 fn original_of(copy: &FunctionId, ledger: &Ledger) -> Option<FunctionId> {
     let stem = stem_of(&copy.name)?;
-    let routes = &ledger.accounts.get(copy)?.routes;
+    let Account {
+        routes, calls_ever, ..
+    } = ledger.accounts.get(copy)?;
+    let was_only_checked = routes.is_empty() && *calls_ever <= MOST_HEALTH_CHECKS;
     let mut originals = (ledger.accounts)
         .range(FunctionId::new(&copy.namespace, stem)..)
         .take_while(|(id, _)| id.namespace == copy.namespace && id.name.starts_with(stem))
         .filter(|(id, _)| *id != copy && cut(&id.name) == stem)
         // The copies of a function with a long name all start as it does.
         .filter(|(id, _)| stem_of(&id.name) != Some(stem))
-        .filter(|(_, account)| !account.routes.is_disjoint(routes));
+        .filter(|(_, account)| was_only_checked || !account.routes.is_disjoint(routes));
     let (original, _) = originals.next()?;
     originals.next().is_none().then(|| original.clone())
 }

@@ -12,6 +12,8 @@ pub(super) struct Account {
     pub(super) slices: BTreeMap<usize, Calls>,
     /// The patterns of the HTTP triggers by which the function has been called.
     pub(super) routes: BTreeSet<String>,
+    /// All calls that the routers know of, those before the period too.
+    pub(super) calls_ever: u64,
 }
 
 #[derive(Default)]
@@ -28,6 +30,7 @@ impl Ledger {
     /// Books the `calls` of one counter. Those up to edge 0 came before the period.
     pub(super) fn book(&mut self, edge: usize, counter: &Labels, calls: Calls) {
         let account = self.accounts.entry(FunctionId::of(counter)).or_default();
+        account.calls_ever = account.calls_ever.saturating_add(calls.calls);
         let route = label(counter, "path");
         if !route.is_empty() && !account.routes.contains(route) {
             account.routes.insert(route.to_owned());

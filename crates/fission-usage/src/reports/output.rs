@@ -185,7 +185,8 @@ impl fmt::Display for Report {
             return formatter.write_str("\n\nNo calls were recorded.");
         }
         self.table(formatter, &self.rows)?;
-        if self.currency.is_some() && self.tenants != self.rows {
+        let has_amounts = |rows: &[Row]| rows.iter().any(|row| row.amount.is_some());
+        if has_amounts(&self.tenants) && !has_amounts(&self.rows) {
             self.table(formatter, &self.tenants)?;
         }
         Ok(())

@@ -136,12 +136,12 @@ impl<'a> Owners<'a> {
         }
         let (executor, rest) = label(container, "pod").split_once('-')?;
         if executor == "poolmgr" {
-            // A pool's container has the environment's name.
-            return self
-                .declared
-                .pools
-                .get(&key(container, "container"))?
-                .clone();
+            // A pool's container has the environment's name, and that is the function's if the SDK
+            // made the environment for it.
+            let (namespace, name) = key(container, "container");
+            let namesake = FunctionId::new(&namespace, &name);
+            let user = self.declared.pools.get(&(namespace, name));
+            return user.cloned().unwrap_or(Some(namesake));
         }
         // The chart's `functionNamespace` moves the pods of the namespace `default` elsewhere.
         let namespaces = [label(container, "namespace"), "default"];

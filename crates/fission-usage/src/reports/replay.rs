@@ -87,7 +87,8 @@ impl Count<'_> {
         }
         let message = format!(
             "Prometheus has no {START_TIME} for router {address}, so a quick restart can hide \
-             calls, and calls before its first scrape count at that scrape"
+             calls, calls before its first scrape count at that scrape, and a second job that \
+             scrapes it doubles them"
         );
         ledger.notes.push(Note::new(NoteKind::NoStartTime, message));
         Ok(coverage)

@@ -71,13 +71,19 @@ impl Routers {
         let &[from, .., to] = edges else {
             return Ok(routers);
         };
-        routers.undated = targets_with_calls(server, from - HOUR, to).await?;
+        let targets = targets_with_calls(server, from - HOUR, to).await?;
+        routers.undated = targets.clone();
         for family in BTreeSet::from_iter(routers.undated.iter().map(family)) {
             let selector = server.select(START_TIME, &family, "");
             routers
                 .read(server, selector, from - HOUR, to, edges)
                 .await?;
         }
+        // Of two jobs that scrape one router, only one may keep its start time.
+        let dated = BTreeSet::from_iter(targets.difference(&routers.undated).map(address));
+        routers
+            .undated
+            .retain(|target| !dated.contains(&address(target)));
         for address in Vec::from_iter(routers.processes.keys().cloned()) {
             routers.find_baseline(server, &address, from, edges).await?;
         }
