@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use fission_sdk::project::{Destination, name_from_path};
+use fission_sdk::project::{Destination, ProjectFile, name_from_path};
 use fission_sdk::types::{Release, Severity};
 use fission_sdk::validate::Checker;
 use fission_sdk::{Code, Diagnostic, Error, ErrorKind, FunctionDeployment, Project, Result};
@@ -24,6 +24,9 @@ pub(crate) struct Arguments {
     /// The release to check against: v1.22.0 to v1.27.0, or main
     #[arg(long, value_name = "RELEASE", default_value_t = Release::default())]
     fission: Release,
+    /// The stage of a fission.toml to check [default: all]
+    #[arg(long, value_name = "NAME")]
+    stage: Option<String>,
     /// Leave out diagnostics with this code; may be repeated
     #[arg(long, value_name = "CODE")]
     allow: Vec<String>,
@@ -42,6 +45,7 @@ pub(crate) struct Arguments {
 
 #[derive(Clone, Copy)]
 enum Subject {
+    ProjectFile,
     Folder,
     ManifestFile,
     StandardInput,
@@ -55,17 +59,22 @@ pub(crate) fn run(arguments: &Arguments) -> ExitCode {
         .iter()
         .fold(Checker::new(arguments.fission), Checker::allow);
     let subject = classify(path);
+    if arguments.code.any() && !matches!(subject, Subject::Code) {
+        return outcome::wrong_usage(
+            "the flags for code do not apply to a project or to manifests",
+            json,
+        );
+    }
+    if arguments.stage.is_some() && !matches!(subject, Subject::ProjectFile) {
+        return outcome::wrong_usage("--stage needs a project with a fission.toml", json);
+    }
     let found = match subject {
-        Subject::Code => check_code(&checker, path, &arguments.code),
-        _ if arguments.code.any() => {
-            return outcome::wrong_usage(
-                "the flags for code do not apply to a project or to manifests",
-                json,
-            );
-        }
+        Subject::ProjectFile => ProjectFile::read(path)
+            .and_then(|file| file.check(&checker, arguments.stage.as_deref())),
         Subject::Folder => Project::check_folder(path, &checker),
         Subject::ManifestFile => check_file(&checker, path),
         Subject::StandardInput => Project::check_manifests("<stdin>", std::io::stdin(), &checker),
+        Subject::Code => check_code(&checker, path, &arguments.code),
     };
     let outcome = found.and_then(Error::refuse_errors);
     let found = outcome
@@ -113,6 +122,8 @@ fn classify(path: &Path) -> Subject {
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     if path == "-" {
         Subject::StandardInput
+    } else if ProjectFile::is_at(path) {
+        Subject::ProjectFile
     } else if !path.is_dir()
         && matches!(extension.to_str(), Some("yaml" | "yml" | "json" | "jsonl"))
     {

@@ -366,3 +366,27 @@ fn conformance_with_the_cases_from_public_reports() {
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
+
+#[test]
+fn every_stage_of_a_project_file_is_checked_unless_one_is_named() {
+    let project = "version = 1\nname = 'shop'\n[functions.api]\ncode = 'good.sh'\n[stages.test]\n[stages.live.functions.api]\ncode = 'bad.sh'\n";
+    let files = [
+        ("fission.toml", project),
+        ("good.sh", "echo ok"),
+        ("bad.sh", "if true"),
+    ];
+    for (arguments, status) in [
+        (&[][..], 1),
+        (&["--stage", "live"], 1),
+        (&["--stage", "test"], 0),
+        (&["good.sh", "--stage", "test"], 2),
+    ] {
+        let outcome = check(&files, arguments);
+        assert_eq!(
+            (outcome.status, outcome.stderr.contains("syntax-error")),
+            (status, status == 1),
+            "{}",
+            outcome.stderr
+        );
+    }
+}

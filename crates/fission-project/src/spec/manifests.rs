@@ -12,16 +12,19 @@ use fission_validate::{Checker, Document, ManifestFile};
 
 use super::directory::SpecDirectory;
 use super::{CONFIG_FILE, loader};
-use crate::{DesiredObject, Owner, Project};
+use crate::{DesiredObject, Owner, Project, ProjectFile};
 
 impl Project {
-    /// Checks a folder that [`Project::detect`] accepts: a spec project as [`Project::check`] does,
+    /// Checks a folder that [`Project::detect`] accepts: a project as [`Project::check`] does,
     /// and plain manifests as [`Project::check_manifests`] does.
     ///
     /// # Errors
     ///
     /// As [`Project::load`].
     pub fn check_folder(path: impl AsRef<Path>, checker: &Checker) -> Result<Vec<Diagnostic>> {
+        if ProjectFile::is_at(&path) {
+            return ProjectFile::read(path)?.check(checker, None);
+        }
         let directory = SpecDirectory::open(path.as_ref())?;
         directory.refuse_chart()?;
         if directory.is_for_cli() {
