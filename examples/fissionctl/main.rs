@@ -20,6 +20,7 @@ mod sandbox;
 mod scope;
 #[path = "../commands/stress/mod.rs"]
 mod stress;
+mod usage;
 
 use std::process::ExitCode;
 
@@ -57,6 +58,7 @@ enum Command {
     /// Lists the deploys of a project or a single function, newest first
     History(history::Subject),
     Rollback(history::Rollback),
+    Usage(usage::Arguments),
     Pack(pack::Arguments),
     Sandbox(sandbox::Arguments),
     Stress(stress::Arguments),
@@ -127,6 +129,7 @@ async fn main() -> ExitCode {
         Command::Restart(it) => status(changes::restart(&it).await, it.place.json),
         Command::History(it) => status(history::list(&it).await, it.place.json),
         Command::Rollback(it) => status(history::roll_back(&it).await, it.subject.place.json),
+        Command::Usage(it) => usage::run(&it).await,
         Command::Pack(it) => pack::run(&it),
         Command::Sandbox(it) => sandbox::run(&it).await,
         Command::Stress(it) => stress::run(it).await,

@@ -75,8 +75,11 @@ async fn counts_are_exact_across_first_calls_a_restart_and_two_routers() {
     }
     let server = scraping(&[&old, &new]).await;
     let call = async |cluster: &TestCluster, times| {
+        // A new client, since a restart closes the connections that an old one would use again.
+        let router = cluster.builder().connect().await.unwrap().router();
         for _ in 0..times {
-            assert_eq!(cluster.answer("hello").await, "hi");
+            let reply = router.invoke(Invocation::route("/hello")).await.unwrap();
+            assert_eq!(reply.text(), "hi\n");
         }
     };
 

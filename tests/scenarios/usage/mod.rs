@@ -1,5 +1,6 @@
 //! Usage reports. The ignored tests start a real Prometheus.
 
+mod command;
 mod counts;
 mod failures;
 mod history;
