@@ -39,6 +39,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `k8s-latest` (default) | Selects the newest Kubernetes version of [`k8s_openapi`]. Turn it off to select another yourself. |
+//! | `oci` | Code as OCI images, in a registry |
 //! | `sandbox` | A local stand-in for a cluster |
 //! | `usage` | Usage and cost reports from Prometheus |
 //! | `python`, `javascript`, `ruby`, `php`, `go` | That language's parser. Without it, such code is reported as not checked. |

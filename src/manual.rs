@@ -14,3 +14,7 @@ struct Sandbox;
 
 #[doc = include_str!("../docs/usage.md")]
 struct Usage;
+
+#[cfg(feature = "oci")]
+#[doc = include_str!("../docs/images.md")]
+struct Images;

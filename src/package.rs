@@ -22,6 +22,8 @@
 //! `tokio::task::spawn_blocking`. Memory use does not depend on the size of the files; [`Limits`]
 //! bounds the rest.
 
+#[cfg(feature = "oci")]
+pub use fission_package::Image;
 pub use fission_package::{
     Archive, ArchiveRole, ArchiveWriter, Code, Contents, Digest, Entry, InvalidText, Limits, Shape,
     SourceFile, decode_text,

@@ -10,6 +10,7 @@ mod deploy;
 mod diagnostic_codes;
 mod fissionctl;
 mod folders;
+mod images;
 mod json_output;
 mod kube_interop;
 mod manual;

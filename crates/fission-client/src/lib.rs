@@ -23,7 +23,7 @@
 //!
 //! # Features
 //!
-//! `k8s-latest` (default) selects the newest Kubernetes version of `k8s-openapi`.
+//! `k8s-latest` (default) selects the newest Kubernetes version of `k8s-openapi`. `oci` adds [`Registry`].
 
 mod ambient;
 mod body;
@@ -34,6 +34,7 @@ mod cluster;
 mod inspect;
 mod native;
 mod policy;
+mod registry;
 mod resources;
 mod router;
 mod service;
@@ -51,6 +52,7 @@ pub use inspect::{
 };
 pub use native::{NativeApi, Place};
 pub use policy::Retries;
+pub use registry::{Pushed, Registry};
 pub use resources::{
     DeleteOptions, ListOptions, Page, Patch, ResourceApi, ResourceApiExt, Resources, Scope,
     WatchEvent, WatchOptions, WriteOptions, pair_items,

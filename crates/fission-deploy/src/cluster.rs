@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use fission_client::{
-    Client, DownloadOptions, ListOptions, ResourceApi, ResourceApiExt, StoredArchive,
+    Client, DownloadOptions, ListOptions, Registry, ResourceApi, ResourceApiExt, StoredArchive,
 };
 use fission_package::{Archive, ArchiveRole, Contents};
-use fission_types::{ErrorKind, Kind, Manifest, ObjectId, PackageArchive, Release, Result};
+use fission_types::{
+    Error, ErrorKind, Kind, Manifest, ObjectId, OciArchive, PackageArchive, Release, Result,
+};
 
 use crate::DeployOptions;
 use crate::behaviour::Behaviour;
@@ -137,9 +139,28 @@ impl Cluster {
     }
 
     pub(crate) async fn contents(&self, archive: &PackageArchive) -> Result<Contents> {
+        if let Some(image) = &archive.oci {
+            return self
+                .registry_of(image)?
+                .pull(image, &self.options.limits)
+                .await;
+        }
         let archive = self.fetch(archive).await?;
         let limits = self.options.limits.clone();
         blocking(move || archive.contents_with_limits(&limits)).await
+    }
+
+    /// A Package can name any host, so only the caller's own registry is asked unless others are allowed.
+    pub(crate) fn registry_of(&self, image: &OciArchive) -> Result<Registry> {
+        match &self.options.registry {
+            Some(registry) if registry.holds(image) => Ok(registry.clone()),
+            _ if self.options.foreign_urls => Registry::of(image),
+            _ => {
+                let message = format!("its code is in the image {:?}", image.image);
+                Err(Error::new(ErrorKind::Unsupported, message)
+                    .with_help("give the registry that holds it, or allow foreign URLs"))
+            }
+        }
     }
 
     /// The archives of `packages` that storage no longer has. None, if storage cannot be asked.

@@ -282,7 +282,9 @@ impl Fission {
             .owner()
             .namespace()
             .unwrap_or(self.cluster.namespace());
-        let destination = Destination::new(namespace).with_release(self.cluster.release().await?);
+        let destination = Destination::new(namespace)
+            .with_release(self.cluster.release().await?)
+            .with_registry(self.cluster.options.registry.is_some());
         let Some(name) = function.environment_name() else {
             return Ok(destination);
         };

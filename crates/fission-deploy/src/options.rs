@@ -3,6 +3,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use fission_client::Registry;
 use fission_package::Limits;
 use fission_project::HealthCheck;
 use fission_types::{Kind, Release, Result};
@@ -24,6 +25,7 @@ pub struct DeployOptions {
     pub(crate) health_check: Option<HealthCheck>,
     pub(crate) final_check: Option<Arc<FinalCheck>>,
     pub(crate) foreign_urls: bool,
+    pub(crate) registry: Option<Registry>,
     pub(crate) concurrency: usize,
     kept_revisions: Option<usize>,
     pub(crate) message: Option<String>,
@@ -47,6 +49,7 @@ impl Default for DeployOptions {
             health_check: None,
             final_check: None,
             foreign_urls: false,
+            registry: None,
             concurrency: 16,
             kept_revisions: None,
             message: None,
@@ -122,6 +125,14 @@ impl DeployOptions {
     #[must_use]
     pub fn with_foreign_urls(mut self, allowed: bool) -> Self {
         self.foreign_urls = allowed;
+        self
+    }
+
+    /// Delivers code as OCI images in this registry, and reads the images that are there. It needs
+    /// Fission v1.26. Sources, and what an environment loads as one file, still go as archives.
+    #[must_use]
+    pub fn with_registry(mut self, registry: Registry) -> Self {
+        self.registry = Some(registry);
         self
     }
 

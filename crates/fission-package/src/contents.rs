@@ -105,6 +105,14 @@ impl Contents {
         self
     }
 
+    pub(crate) fn files_and_folders(&self) -> &[Entry] {
+        &self.0.entries
+    }
+
+    pub(crate) fn limits(&self) -> &Limits {
+        &self.0.limits
+    }
+
     /// Whether this is one raw file or a zip.
     pub fn shape(&self) -> Shape {
         self.0.shape
@@ -213,7 +221,7 @@ impl Contents {
     pub fn pack_with_progress(&self, mut progress: impl FnMut(u64, u64)) -> Result<Archive> {
         match &self.0.original {
             Some(original) => pack::copy(original, &self.0.limits, &mut progress),
-            None => pack::zip(&self.0.entries, &self.0.limits, &mut progress),
+            None => pack::zip(self.files_and_folders(), self.limits(), &mut progress),
         }
     }
 

@@ -11,6 +11,8 @@ mod digest;
 mod entry;
 mod errors;
 mod guards;
+#[cfg(feature = "oci")]
+mod image;
 mod launchers;
 mod limits;
 mod names;
@@ -35,6 +37,8 @@ pub use code::Code;
 pub use contents::{Contents, Shape};
 pub use digest::Digest;
 pub use entry::Entry;
+#[cfg(feature = "oci")]
+pub use image::Image;
 pub use limits::Limits;
 pub use outputs::is_leftover;
 pub use source_file::{ArchiveRole, SourceFile};

@@ -23,7 +23,7 @@ const COST_OF_A_FILE: u64 = 2 << 10;
 /// holds at most 2 MiB of memory.
 const BATCHES_AHEAD: usize = 32;
 /// On dependency trees this is as small as `zip`'s default level, in well under half the time.
-const LEVEL: i64 = 4;
+pub(crate) const LEVEL: i64 = 4;
 /// Far enough below 4 GiB that a smaller file cannot pass 4 GiB by being deflated.
 const ZIP64_FROM: u64 = 0xF000_0000;
 const SAMPLE_SIZE: usize = 4 << 10;

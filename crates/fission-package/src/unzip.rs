@@ -48,6 +48,15 @@ pub(crate) struct Location {
 }
 
 impl Location {
+    #[cfg(feature = "oci")]
+    pub(crate) fn stored(offset: u64, length: u64) -> Self {
+        Self {
+            offset,
+            length,
+            method: CompressionMethod::Stored,
+        }
+    }
+
     pub(crate) fn decompress(self, zip: &Handle) -> Box<dyn Read + Send> {
         let packed = zip.section(self.offset, self.length);
         let capacity = self.length.clamp(1, 64 << 10) as usize;

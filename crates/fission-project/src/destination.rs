@@ -8,6 +8,7 @@ pub struct Destination {
     pub(crate) namespace: String,
     pub(crate) release: Release,
     pub(crate) environment: Option<Manifest>,
+    pub(crate) has_registry: bool,
 }
 
 impl Destination {
@@ -17,6 +18,7 @@ impl Destination {
             namespace: namespace.into(),
             release: Release::default(),
             environment: None,
+            has_registry: false,
         }
     }
 
@@ -24,6 +26,13 @@ impl Destination {
     #[must_use]
     pub fn with_release(mut self, release: Release) -> Self {
         self.release = release;
+        self
+    }
+
+    /// Whether code goes to a registry. A lone file is then zipped, so that it can be an image.
+    #[must_use]
+    pub fn with_registry(mut self, has_registry: bool) -> Self {
+        self.has_registry = has_registry;
         self
     }
 

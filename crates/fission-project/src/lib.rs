@@ -35,7 +35,7 @@ pub use naming::{derived_name, is_generic, name_from_path, origin_of};
 pub use object::DesiredObject;
 pub use owner::Owner;
 pub use project::{Project, Terms};
-pub use render::to_yaml;
+pub use render::{fits_an_image, to_yaml};
 pub use spec::LoadOptions;
 pub use variables::{
     Variable, Variables, environment_sources, environment_variables, set_environment_sources,

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use fission_package::{ArchiveRole, Contents};
+use fission_package::{ArchiveRole, Contents, Shape};
 use fission_types::{
-    Error, ErrorKind, Kind, LITERAL_LIMIT, Manifest, PackageArchive, Release, Result,
+    Error, ErrorKind, Kind, LITERAL_LIMIT, Manifest, ObjectId, PackageArchive, Release, Result,
 };
 use serde_json::json;
 
@@ -22,13 +22,33 @@ impl Project {
     /// [`ErrorKind::Validation`] if reading the project found errors, and
     /// [`ErrorKind::LimitExceeded`] for code that is too large to inline.
     pub fn render(&self, release: Release) -> Result<Vec<Manifest>> {
+        self.render_with_images(release, &BTreeMap::new())
+    }
+
+    /// The packages whose deployment can be an image, each with that code.
+    #[doc(hidden)]
+    pub fn code_for_images(&self) -> impl Iterator<Item = (&Manifest, &Contents)> {
+        self.objects().iter().filter_map(|object| {
+            let (package, code) = (object.manifest(), object.code(ArchiveRole::Deployment)?);
+            let environment = package.environment_id().and_then(|id| self.object(&id));
+            fits_an_image(code, environment.map(DesiredObject::manifest)).then_some((package, code))
+        })
+    }
+
+    /// As [`Project::render`], with these images as the deployments of their packages.
+    #[doc(hidden)]
+    pub fn render_with_images(
+        &self,
+        release: Release,
+        images: &BTreeMap<ObjectId, PackageArchive>,
+    ) -> Result<Vec<Manifest>> {
         Error::refuse_errors(self.diagnostics().to_vec())?;
         let placed =
             choose_grace_periods(self.clone().with_default_namespace("default"), [].iter());
         let mut manifests = placed
             .objects()
             .iter()
-            .map(inlined)
+            .map(|object| inlined(object, images.get(&object.id())))
             .collect::<Result<Vec<_>>>()?;
         manifests.sort_by_cached_key(Manifest::id);
         let packages = placed
@@ -89,20 +109,27 @@ fn stamp_of(package: &Manifest) -> String {
     )
 }
 
-fn inlined(object: &DesiredObject) -> Result<Manifest> {
+/// An image arrives as a folder, which an environment that loads one file cannot use.
+pub fn fits_an_image(code: &Contents, environment: Option<&Manifest>) -> bool {
+    let loads_a_file = |environment: &Manifest| {
+        let spec = &environment.as_json()["spec"];
+        spec["version"] == 1 || spec["keeparchive"] == true
+    };
+    code.shape() == Shape::Zip && !environment.is_some_and(loads_a_file)
+}
+
+fn inlined(object: &DesiredObject, image: Option<&PackageArchive>) -> Result<Manifest> {
     let mut manifest = object.manifest().clone();
-    for (role, pointer) in [
-        (ArchiveRole::Source, "/spec/source"),
-        (ArchiveRole::Deployment, "/spec/deployment"),
+    for (role, pointer, image) in [
+        (ArchiveRole::Source, "/spec/source", None),
+        (ArchiveRole::Deployment, "/spec/deployment", image),
     ] {
         if let Some(code) = object.code(role) {
-            manifest.set(
-                pointer,
-                json!(literal_of(code).map_err(|error| error.with_object(object.id()))?),
-            );
+            let archive = image.cloned().map_or_else(|| literal_of(code), Ok);
+            let archive = archive.map_err(|error| error.with_object(object.id()))?;
+            manifest.set(pointer, json!(archive));
         }
     }
-
     Ok(manifest)
 }
 
@@ -116,7 +143,7 @@ fn literal_of(code: &Contents) -> Result<PackageArchive> {
         archive.size()
     );
     Err(Error::new(ErrorKind::LimitExceeded, message).with_help(
-        "deploy it instead, which uploads it; or pack it, put the archive where the cluster can download it, \
+        "give a registry, or deploy it instead, which uploads it; or pack it, put the archive where the cluster can download it, \
          and give the Package that URL and its SHA-256 checksum",
     ))
 }

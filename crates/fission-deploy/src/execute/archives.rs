@@ -1,8 +1,8 @@
 //! Turns a step's code into the archives of a Package.
 
-use fission_client::UploadOptions;
+use fission_client::{Registry, UploadOptions};
 use fission_package::{Archive, ArchiveRole, Contents};
-use fission_project::marks;
+use fission_project::{fits_an_image, marks};
 use fission_types::{Error, ErrorKind, Manifest, ObjectId, PackageArchive, Result};
 use serde_json::json;
 
@@ -10,22 +10,37 @@ use super::Run;
 use crate::Event;
 use crate::cluster::stored_id;
 use crate::fields::{ARCHIVES, archive, archive_field, has_archive};
+use crate::images::repository_of;
 use crate::plan::{NewCode, Step, built_with, pruned_blindly};
-use crate::snapshot::digest_mark;
+use crate::snapshot::{checksum_of, digest_mark};
 use crate::tasks::{blocking, locked};
 
 impl Run<'_> {
-    /// The step's package with its new code packed, and inlined or uploaded. An upload that no
+    /// The step's package with its new code packed, and inlined, uploaded or pushed. An upload that no
     /// Package refers to is safe from the pruner for a minute only, so write it at once.
     pub(super) async fn with_archives(&self, step: &Step, code: &NewCode) -> Result<Manifest> {
         let (id, mut package) = (step.id(), step.target.clone());
-        let mut packed = Vec::new();
+        let (mut packed, mut stored) = (Vec::new(), Vec::new());
         for (role, contents) in &code.archives {
-            packed.push((*role, contents, self.pack(&id, contents).await?));
+            match self.registry_for(&package, *role, contents) {
+                Some(registry) => stored.push((
+                    *role,
+                    contents,
+                    self.push(registry, &package, contents).await?,
+                )),
+                None => packed.push((*role, contents, self.pack(&id, contents).await?)),
+            }
         }
         for (role, contents, archive) in packed {
-            package.set(archive_field(role), json!(self.store(&id, &archive).await?));
-            let (key, value) = digest_mark(role, contents.digest(), &archive.sha256().to_string());
+            stored.push((role, contents, self.store(&id, &archive).await?));
+        }
+        for (role, contents, archive) in stored {
+            let (key, value) = digest_mark(
+                role,
+                contents.digest(),
+                &checksum_of(&archive).unwrap_or_default(),
+            );
+            package.set(archive_field(role), json!(archive));
             package.set_annotation(key, value);
         }
         let environment = package
@@ -40,6 +55,32 @@ impl Run<'_> {
             package.remove_annotation(marks::BUILT_WITH);
         }
         Ok(package)
+    }
+
+    /// The record of a deploy is no function's code, and holds the values of variables.
+    fn registry_for(
+        &self,
+        package: &Manifest,
+        role: ArchiveRole,
+        code: &Contents,
+    ) -> Option<&Registry> {
+        let environment = package.environment_id();
+        let environment = environment.and_then(|id| self.work.future(self.snapshot, &id));
+        let is_code = role == ArchiveRole::Deployment && package.label(marks::RECORD_OF).is_none();
+        (self.cluster.options.registry.as_ref())
+            .filter(|_| is_code && fits_an_image(code, environment))
+    }
+
+    async fn push(
+        &self,
+        registry: &Registry,
+        package: &Manifest,
+        code: &Contents,
+    ) -> Result<PackageArchive> {
+        let pushed = registry.push(&repository_of(package), code).await;
+        let pushed = pushed.map_err(|error| error.with_object(package.id()))?;
+        locked(&self.report).uploaded_bytes += pushed.bytes;
+        Ok(pushed.archive)
     }
 
     async fn pack(&self, package: &ObjectId, code: &Contents) -> Result<Archive> {

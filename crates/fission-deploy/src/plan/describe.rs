@@ -102,6 +102,7 @@ impl fmt::Display for Reason {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(match self {
             Self::CodeDiffers => "its code differs",
+            Self::CodeMoves => "its code is to be delivered another way",
             Self::ArchiveLost => "its archive is no longer in storage",
             Self::NotBuilt(None) => "its build status is not set",
             Self::NotBuilt(Some(status)) => return write!(formatter, "its build status is {status}"),

@@ -1,15 +1,16 @@
 //! Whether a package holds the right code, and can be served.
 
 use fission_package::ArchiveRole;
-use fission_project::{DesiredObject, marks};
+use fission_project::{DesiredObject, fits_an_image, marks};
 use fission_types::{Error, ErrorKind, Kind, Manifest, ObjectId, Result};
 
 use super::{NewCode, Planner, Reason, Risk, Step, Write, effects};
 use crate::diff::ControllerField;
 use crate::fields::{
-    ARCHIVES, BUILDER, RUNTIME, archive_field, build_status, copy_field, environment_spec,
+    ARCHIVES, BUILDER, RUNTIME, archive, archive_field, build_status, copy_field, environment_spec,
     has_archive, is_built,
 };
+use crate::images::require_images;
 use crate::snapshot::StoredCode;
 
 /// What a build depends on besides the package itself.
@@ -52,9 +53,11 @@ impl Planner<'_> {
     /// `None` if what pods load from the package stays as it is.
     fn new_code(&self, desired: &DesiredObject, step: &mut Step) -> Result<Option<NewCode>> {
         let id = desired.id();
+        let moves = self.changes_delivery(desired)?;
+        let is_same = |role| self.stored(&id, role) == Some(&StoredCode::Same);
         let archives = ARCHIVES
             .into_iter()
-            .filter(|role| self.stored(&id, *role) != Some(&StoredCode::Same))
+            .filter(|role| !is_same(*role) || (moves && *role == ArchiveRole::Deployment))
             .filter_map(|role| Some((role, desired.code(role)?.clone())));
         let code = NewCode {
             archives: archives.collect(),
@@ -83,8 +86,10 @@ impl Planner<'_> {
         }
         let reason = if ARCHIVES.into_iter().any(is_lost) {
             Reason::ArchiveLost
-        } else if !code.archives.is_empty() {
+        } else if code.archives.iter().any(|(role, _)| !is_same(*role)) {
             Reason::CodeDiffers
+        } else if moves {
+            Reason::CodeMoves
         } else if !is_built(live) {
             Reason::NotBuilt(build_status(live))
         } else if !has_archive(live, ArchiveRole::Deployment) {
@@ -98,6 +103,24 @@ impl Planner<'_> {
         };
         step.write_because(reason);
         Ok(Some(code))
+    }
+
+    /// Whether, given a registry, the live deployment is not where it belongs. Without one, an image stays.
+    fn changes_delivery(&self, desired: &DesiredObject) -> Result<bool> {
+        let (Some(registry), Some(code)) = (
+            &self.options.registry,
+            desired.code(ArchiveRole::Deployment),
+        ) else {
+            return Ok(false);
+        };
+        let environment = desired.manifest().environment_id();
+        let live = self.snapshot.get(&desired.id());
+        let image = live.and_then(|live| archive(live, ArchiveRole::Deployment)?.oci);
+        if !fits_an_image(code, environment.and_then(|id| self.future(&id))) {
+            return Ok(image.is_some());
+        }
+        require_images(self.snapshot.behaviour.release)?;
+        Ok(!image.is_some_and(|image| registry.would_push(&image)))
     }
 
     fn builder_changed(&self, live: &Manifest) -> bool {

@@ -76,6 +76,8 @@ pub(crate) enum Removal {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Reason {
     CodeDiffers,
+    /// The same code goes into the registry, or out of it.
+    CodeMoves,
     ArchiveLost,
     NotBuilt(Option<BuildStatus>),
     NoDeployment,

@@ -105,14 +105,19 @@ pub(crate) fn vouched_digest(
     role: ArchiveRole,
     archive: &PackageArchive,
 ) -> Option<Digest> {
-    let checksum = match archive.literal() {
-        _ if archive.oci.is_some() => return None,
-        Some(bytes) => Digest::of(bytes).to_string(),
-        None => archive.sum()?.to_owned(),
-    };
+    let checksum = checksum_of(archive)?;
     let mark = live.annotation(digest_key(role))?;
     let digest = mark.split(':').nth(1)?.parse().ok()?;
     (digest_mark(role, digest, &checksum).1 == mark).then_some(digest)
+}
+
+/// What pins an archive's content, if anything does.
+pub(crate) fn checksum_of(archive: &PackageArchive) -> Option<String> {
+    match (&archive.oci, archive.literal()) {
+        (Some(image), _) => image.digest.clone().filter(|_| image.sub_path.is_none()),
+        (None, Some(bytes)) => Some(Digest::of(bytes).to_string()),
+        (None, None) => archive.sum().map(str::to_owned),
+    }
 }
 
 fn digest_key(role: ArchiveRole) -> &'static str {

@@ -11,7 +11,7 @@ use std::time::SystemTime;
 use fission_package::ArchiveRole;
 use fission_types::{Kind, Manifest, ObjectId};
 
-pub(crate) use self::code::{digest_mark, vouched_digest};
+pub(crate) use self::code::{checksum_of, digest_mark, vouched_digest};
 pub(crate) use self::inputs::{Fingerprints, Input, InputKind, Usage, usages};
 pub(crate) use self::running::{Router, Running};
 use crate::FileChange;

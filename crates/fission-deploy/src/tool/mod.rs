@@ -83,10 +83,14 @@ impl Fission {
         if let Some(digest) = vouched_digest(package, role, &archive) {
             return Ok(Some(digest));
         }
-        let is_at_hand = archive.oci.is_none()
-            && (archive.literal().is_some()
-                || stored_id(package, role).is_some()
-                || self.cluster.options.foreign_urls);
+        let is_at_hand = match &archive.oci {
+            Some(image) => self.cluster.registry_of(image).is_ok(),
+            None => {
+                archive.literal().is_some()
+                    || stored_id(package, role).is_some()
+                    || self.cluster.options.foreign_urls
+            }
+        };
         if !is_at_hand {
             return Ok(None);
         }

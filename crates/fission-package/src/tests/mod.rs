@@ -1,6 +1,8 @@
 mod digests;
 mod folders;
 mod guards;
+#[cfg(feature = "oci")]
+mod images;
 #[cfg(unix)]
 mod links;
 mod packing;

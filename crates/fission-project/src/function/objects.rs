@@ -145,6 +145,16 @@ impl FunctionDeployment {
             // A builder needs the file's name, which only a zip keeps.
             contents = code.clone().zipped().scan()?;
             inferred = infer(&contents, &hints.with_source(true))?;
+        } else if destination.has_registry && contents.shape() == Shape::File {
+            // An image is a folder, in which a given entry point must still lead to the function.
+            let zipped = code.clone().zipped().scan()?;
+            let works =
+                self.choices.entry_point.is_none() || self.choices.finds_entry_point(&zipped);
+            if let Some(found) =
+                (infer(&zipped, &hints).ok()).filter(|it| works && it.env_version > 1)
+            {
+                (contents, inferred) = (zipped, found);
+            }
         }
         let environment = self.environment_manifest(&inferred, destination)?;
         if !inferred.entry_point.is_empty() {

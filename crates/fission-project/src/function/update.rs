@@ -126,7 +126,7 @@ impl FunctionDeployment {
 
 impl Choices {
     /// Whether `code` has the chosen entry point. An empty one names nothing to look for.
-    fn finds_entry_point(&self, code: &Contents) -> bool {
+    pub(super) fn finds_entry_point(&self, code: &Contents) -> bool {
         let unnamed = Self {
             entry_point: None,
             ..self.clone()

@@ -10,7 +10,7 @@ use sha2::{Digest as _, Sha256};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use super::{Fission, storage};
+use super::{Fission, registry, storage};
 use crate::json::Fields as _;
 use crate::support::blocking;
 
@@ -21,15 +21,15 @@ pub(super) async fn fetch(
     target: PathBuf,
     unzips: bool,
 ) -> Result<(), String> {
+    if archive.has("/oci") {
+        return registry::pull(fission, archive.at("/oci"), target).await;
+    }
     let placement = Placement {
         target,
         unzips,
         refuses_links: fission.is_from(Release::V1_25),
     };
     let (literal, url) = (archive.decoded("/literal"), archive.text("/url"));
-    if archive.has("/oci") {
-        return Err("the sandbox does not fetch OCI archives".to_owned());
-    }
     if !literal.is_empty() {
         return blocking(move || placement.place(Cursor::new(literal))).await;
     }
@@ -106,7 +106,7 @@ impl Placement {
 }
 
 #[cfg_attr(not(unix), expect(unused_variables))]
-fn write_file(content: &mut impl Read, path: &Path, mode: u32) -> io::Result<()> {
+pub(super) fn write_file(content: &mut impl Read, path: &Path, mode: u32) -> io::Result<()> {
     let mut options = File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, mode & 0o777);

@@ -10,6 +10,7 @@ mod executor;
 mod fetcher;
 mod lag;
 mod pods;
+mod registry;
 mod router;
 mod storage;
 mod versions;
