@@ -13,6 +13,7 @@ use fission_sdk::types::{Kind, OciArchive, Package, Release};
 use fission_sdk::{Code, ErrorKind, Fission, FunctionDeployment};
 use tempfile::TempDir;
 
+use crate::folders::folder_with;
 use crate::support::TestCluster;
 
 /// The user `ann`, whose password is `open sesame`.
@@ -67,8 +68,12 @@ impl Server {
             .with_login("ann", "open sesame")
     }
 
-    fn requests(&self) -> String {
-        fs::read_to_string(self.folder.path().join("requests")).unwrap()
+    /// Each push asks this first.
+    fn manifest_checks(&self) -> usize {
+        let log = fs::read_to_string(self.folder.path().join("requests")).unwrap();
+        log.lines()
+            .filter(|line| line.contains("HEAD ") && line.contains("/manifests/"))
+            .count()
     }
 
     fn given_to(&self, cluster: &TestCluster) -> Fission {
@@ -127,7 +132,7 @@ async fn a_function_moves_into_the_registry_and_lives_there() {
     );
     assert_eq!(answer(&fission, "shop").await, "one");
 
-    let requests = server.requests();
+    assert_eq!(server.manifest_checks(), 1);
     for either in [&fission, plain] {
         assert!(
             !either
@@ -146,7 +151,7 @@ async fn a_function_moves_into_the_registry_and_lives_there() {
             0
         );
     }
-    assert_eq!(server.requests(), requests);
+    assert_eq!(server.manifest_checks(), 1);
 
     fission.deploy(shop("two")).await.unwrap();
     assert_eq!(answer(&fission, "shop").await, "two");
@@ -309,4 +314,28 @@ fn a_registry_needs_a_host() {
     image.image = "a.example/team-b/f:1".to_owned();
     assert!(Registry::new("a.example/").unwrap().holds(&image));
     assert!(!Registry::new("a.example/team").unwrap().holds(&image));
+}
+
+#[tokio::test]
+#[ignore = "needs docker-registry"]
+async fn a_projects_record_stays_on_the_cluster() {
+    let (server, cluster) = (
+        Server::start(false).await,
+        TestCluster::in_memory(Release::V1_27).await,
+    );
+    let folder = folder_with(&[
+        (
+            "fission.toml",
+            "version = 1\nname = 'shop'\n[functions.api]\ncode = 'api'",
+        ),
+        ("api/main.sh", "printf hi"),
+    ]);
+    let project = fission_sdk::Project::load(folder.path()).unwrap();
+    let fission = server.given_to(&cluster);
+    fission.deploy_project(project).await.unwrap();
+    let packages = fission.objects(Kind::Package).await.unwrap();
+    let images = packages
+        .iter()
+        .filter(|it| it.get("/spec/deployment/oci").is_some());
+    assert_eq!((packages.len(), images.count()), (2, 1));
 }
