@@ -92,6 +92,8 @@ pub(crate) fn upgrade(
             .or_else(|| attribute.default_in(&resource.effective(&state)));
         state.set(attribute.name, value);
     }
+    let stored = state.clone();
+    (resource.track)(&mut state, &stored);
     match (
         resource.id_in(&state),
         state.text("namespace").zip(state.text("name")),

@@ -100,3 +100,13 @@ fn the_private_note_keeps_its_format() {
         assert_eq!(Private::decode(foreign.as_bytes()), Private::default());
     }
 }
+
+#[test]
+fn stored_variables_gain_their_revisions_without_a_refresh() {
+    let state = upgraded(
+        "fission_environment",
+        1,
+        &json!({"id": "shop/a", "variables": {"A": "b"}}),
+    );
+    assert_eq!(state["variable_revisions"], json!({"A": 1}));
+}
