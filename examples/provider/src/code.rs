@@ -70,7 +70,9 @@ impl LocalCode {
         let mut contents = if is_source { code.zipped() } else { code }.scan()?;
         let mut folder = (is_folder && !is_source && shared.is_empty()).then(|| path.to_owned());
         let files = listing(&contents);
-        if let (Some(parent), [only]) = (&folder, contents.entries()) {
+        if let (Some(parent), [only]) = (&folder, contents.entries())
+            && contents.empty_folders().next().is_none()
+        {
             contents = Code::path(parent.join(only.path())).scan()?;
             folder = None;
         }

@@ -124,17 +124,13 @@ pub(crate) fn attribute_of(
         (_, Kind::Package) => field
             .and_then(|field| resource.attribute_of(field))
             .or(Some(code_attribute(values))),
+        (_, Kind::Environment) if finding.code == codes::MISSING_SECRET => Some("secret_variables"),
         (Some(field), _) => resource.attribute_of(field),
         (None, Kind::Function) => Some(match finding.code.as_str() {
             codes::ENVIRONMENT_VERSION_UNSUPPORTED | codes::RUNTIME_UNKNOWN => "environment",
-            codes::MISSING_SECRET => "secrets",
-            codes::MISSING_CONFIG_MAP => "config_maps",
             _ if values.is_blank("package_name") => "image",
             _ => "package_name",
         }),
-        (None, Kind::Environment) if finding.code == codes::MISSING_SECRET => {
-            Some("secret_variables")
-        }
         (None, _) => None,
     }
 }

@@ -10,6 +10,9 @@ use fission_sdk::types::Release;
 use super::scene::Scene;
 use crate::built_examples::example;
 
+/// Which of a sandbox's variables are exported.
+type Choice = fn(&str) -> bool;
+
 async fn upload(kubeconfig: &Path, variables: BTreeMap<String, String>) -> Output {
     let mut program = example("upload");
     program.arg(file!()).arg("--kubeconfig").arg(kubeconfig);
@@ -20,7 +23,7 @@ async fn upload(kubeconfig: &Path, variables: BTreeMap<String, String>) -> Outpu
         .unwrap()
 }
 
-fn exported(scene: &Scene, is_kept: fn(&str) -> bool) -> BTreeMap<String, String> {
+fn exported(scene: &Scene, is_kept: Choice) -> BTreeMap<String, String> {
     let mut variables = scene.sandbox.env();
     variables.retain(|name, _| is_kept(name));
     variables
@@ -28,7 +31,7 @@ fn exported(scene: &Scene, is_kept: fn(&str) -> bool) -> BTreeMap<String, String
 
 #[tokio::test]
 async fn another_clusters_addresses_get_no_archive() {
-    let choices: [fn(&str) -> bool; 3] = [
+    let choices: [Choice; 3] = [
         |_| true,
         |name| name != "FISSION_KUBE_SERVER",
         |name| name.ends_with("_URL"),
@@ -72,7 +75,7 @@ async fn another_clusters_router_gets_no_password_and_no_call() {
 
 #[tokio::test]
 async fn a_clusters_own_addresses_are_recognised() {
-    let cases: [(_, fn(&str) -> bool); 3] = [
+    let cases: [(_, Choice); 3] = [
         (Release::V1_22, |name| {
             name.ends_with("_URL") || name == "FISSION_KUBE_SERVER"
         }),

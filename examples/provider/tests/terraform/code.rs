@@ -10,6 +10,7 @@ use crate::workspace::{PYTHON, SHELL, Workspace, stack};
 
 with_both_tools!(
     a_folder_is_shipped_as_its_environment_needs,
+    an_empty_folder_beside_one_file_is_shipped,
     an_entry_point_moves_with_its_code,
     a_function_that_is_left_out_keeps_its_code
 );
@@ -102,6 +103,21 @@ fn a_folder_is_shipped_as_its_environment_needs(workspace: Workspace) {
         ),
         (None, json!(null))
     );
+    workspace.assert_settled();
+}
+
+fn an_empty_folder_beside_one_file_is_shipped(workspace: Workspace) {
+    workspace.configure(&stack(
+        "hello",
+        SHELL,
+        "source_dir = \"src\"",
+        "entrypoint = \"main.sh\"",
+    ));
+    workspace.write("src/main.sh", "echo one");
+    std::fs::create_dir(workspace.path("src/uploads")).unwrap();
+    workspace.apply();
+    let shipped = workspace.cluster.code("hello", "deployment");
+    assert_eq!(shipped.empty_folders().count(), 1);
     workspace.assert_settled();
 }
 
