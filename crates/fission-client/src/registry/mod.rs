@@ -10,7 +10,6 @@ use k8s_openapi::api::core::v1::LocalObjectReference;
 ///
 /// It signs in as `docker` would, and speaks plain HTTP only to this machine.
 #[derive(Clone, Debug)]
-#[cfg_attr(not(feature = "oci"), expect(dead_code))]
 pub struct Registry {
     /// The host, and any path below it.
     prefix: String,
