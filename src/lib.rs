@@ -33,6 +33,7 @@
 //! | Use Fission's kinds, with this SDK or with [`kube`] | [`types`] |
 //! | Report usage and cost | `usage` |
 //! | Test your own tool | `sandbox` |
+//! | Read the guides, limits and formats | [`manual`] |
 //!
 //! # Features
 //!
@@ -49,8 +50,8 @@
 
 pub mod client;
 pub mod deploy;
-#[cfg(doctest)]
-mod manual;
+#[cfg(any(doc, doctest))]
+pub mod manual;
 pub mod package;
 pub mod project;
 #[cfg(feature = "sandbox")]

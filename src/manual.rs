@@ -1,20 +1,36 @@
-//! The pages whose Rust blocks are doctests. A scenario fails if such a page is missing here.
+//! The manual. Start with [`projects`] for the command line, or [`deploying`] for the library.
 
+#![allow(clippy::doc_markdown, reason = "the pages are prose")]
+
+#[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
 
-#[doc = include_str!("../docs/connecting.md")]
-struct Connecting;
+macro_rules! pages {
+    ($($module:ident $path:literal)*) => {$(
+        #[doc = include_str!($path)]
+        #[doc = include_str!("manual_links.html")]
+        pub mod $module {}
+    )*};
+}
 
-#[doc = include_str!("../docs/operators.md")]
-struct Operators;
-
-#[doc = include_str!("../docs/sandbox.md")]
-struct Sandbox;
-
-#[doc = include_str!("../docs/usage.md")]
-struct Usage;
-
-#[cfg(feature = "oci")]
-#[doc = include_str!("../docs/images.md")]
-struct Images;
+pages! {
+    projects "../docs/projects.md"
+    deploying "../docs/deploying.md"
+    updates "../docs/updates.md"
+    operators "../docs/operators.md"
+    usage "../docs/usage.md"
+    connecting "../docs/connecting.md"
+    validation "../docs/validation.md"
+    diagnostics_resources "../docs/diagnostics-resources.md"
+    diagnostics_code "../docs/diagnostics-code.md"
+    packaging "../docs/packaging.md"
+    images "../docs/images.md"
+    spec_directories "../docs/spec-directories.md"
+    sandbox "../docs/sandbox.md"
+    compatibility "../docs/compatibility.md"
+    limits "../docs/limits.md"
+    performance "../docs/performance.md"
+    formats "../docs/formats.md"
+    architecture "../docs/architecture.md"
+}

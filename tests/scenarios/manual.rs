@@ -1,4 +1,4 @@
-//! Makes sure that src/manual.rs leaves no page with a Rust block out of the doctests.
+//! Makes sure that src/manual.rs leaves no page of the manual out of rustdoc, and no Rust block out of the doctests.
 
 use std::fs;
 use std::path::Path;
@@ -6,17 +6,18 @@ use std::path::Path;
 use crate::folders::files_below;
 
 #[test]
-fn every_page_with_a_rust_block_is_a_doctest() {
+fn every_page_is_in_rustdoc_and_every_rust_block_is_a_doctest() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let doctests = fs::read_to_string(root.join("src/manual.rs")).unwrap();
-    let mut pages = files_below(&root.join("docs"), "md");
-    pages.extend(["README.md", "CHANGELOG.md", "CONTRIBUTING.md"].map(|name| root.join(name)));
+    let mut pages =
+        Vec::from(["README.md", "CHANGELOG.md", "CONTRIBUTING.md"].map(|name| root.join(name)));
     pages.retain(|page| fs::read_to_string(page).unwrap().contains("```rust"));
     assert!(!pages.is_empty());
+    pages.extend(files_below(&root.join("docs"), "md"));
 
     for page in pages {
         let path = page.strip_prefix(root).unwrap().to_str().unwrap();
-        let include = format!("#[doc = include_str!(\"../{}\")]", path.replace('\\', "/"));
+        let include = format!("\"../{}\"", path.replace('\\', "/"));
         assert!(
             doctests.contains(&include),
             "add {include} to src/manual.rs"

@@ -204,6 +204,23 @@ impl Fission {
 
     /// Carries out a plan. If that fails, its writes are undone.
     ///
+    /// ```
+    /// # use fission_package::Code;
+    /// # use fission_project::{FunctionDeployment, Owner, Project};
+    /// # #[tokio::main] async fn main() -> fission_types::Result<()> {
+    /// # let sandbox = fission_sandbox::Sandbox::start().await?;
+    /// # let client = fission_client::Client::builder().with_kubeconfig(sandbox.kubeconfig());
+    /// # let fission = fission_deploy::Fission::new(client.connect().await?);
+    /// let hello = FunctionDeployment::new("hello", Code::bytes("hello.sh", "echo hi"));
+    /// let plan = fission.plan_function(hello).await?;
+    /// println!("{plan}");
+    /// assert!(fission.apply(plan).await?.changed());
+    ///
+    /// let removal = fission.plan_destroy(Project::new(Owner::function("hello"))).await?;
+    /// assert!(fission.apply(removal).await?.changed());
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     ///
     /// [`ErrorKind::Conflict`] if an object has changed since the plan, [`ErrorKind::BuildFailed`]

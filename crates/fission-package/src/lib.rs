@@ -1,5 +1,20 @@
 //! Turns function code into the archive that a Fission Package carries, and reads such archives back.
 //!
+//! ```
+//! use fission_package::Code;
+//!
+//! let code = Code::files([
+//!     ("main.py", "from greeting import TEXT\n\ndef main():\n    return TEXT\n"),
+//!     ("greeting.py", "TEXT = 'hello'\n"),
+//! ]);
+//! let contents = code.scan()?;
+//! let archive = contents.pack()?;
+//!
+//! assert!(archive.is_literal());
+//! assert_eq!(archive.contents()?.digest(), contents.digest());
+//! # Ok::<(), fission_types::Error>(())
+//! ```
+//!
 //! Use it as `fission_sdk::package`, whose page has the overview. What that module leaves out
 //! serves the SDK's other crates, and may change in any release.
 

@@ -1,6 +1,21 @@
 //! Desired state for Fission: the objects that should exist, with the code that goes into them.
 //! No network.
 //!
+//! ```
+//! use fission_package::Code;
+//! use fission_project::{Destination, FunctionDeployment};
+//! use fission_types::Release;
+//! use fission_validate::Checker;
+//!
+//! let code = Code::bytes("hello.sh", "echo hello");
+//! let project = FunctionDeployment::new("hello", code).with_route("/hello").to_project(&Destination::new("default"))?;
+//!
+//! assert!(!project.check(&Checker::new(Release::V1_27)).iter().any(|found| found.is_error()));
+//! let kinds: Vec<_> = project.render(Release::V1_27)?.iter().map(|manifest| manifest.kind().as_str()).collect();
+//! assert_eq!(kinds, ["Environment", "Package", "Function", "HTTPTrigger"]);
+//! # Ok::<(), fission_types::Error>(())
+//! ```
+//!
 //! Use it as `fission_sdk::project`, whose page has the overview. What that module leaves out
 //! serves the SDK's other crates, and may change in any release.
 

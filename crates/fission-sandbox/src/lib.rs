@@ -1,5 +1,23 @@
 //! A local stand-in for a Fission cluster, for first runs and for tests.
 //!
+//! ```
+//! use fission_sandbox::{Fault, Sandbox, Service};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> fission_types::Result<()> {
+//! let sandbox = Sandbox::start().await?;
+//! // The next write reaches the API server, and its reply is lost.
+//! sandbox.inject(Fault::cut_reply().on(Service::Kubernetes).on_writes());
+//!
+//! let mut tool = std::process::Command::new("my-tool");
+//! tool.env("KUBECONFIG", sandbox.kubeconfig()).envs(sandbox.env());
+//! // Run it here, then look at what it sent.
+//! let writes = sandbox.requests().iter().filter(|request| request.is_write()).count();
+//! # assert_eq!(writes, 0);
+//! sandbox.shutdown().await;
+//! # Ok(()) }
+//! ```
+//!
 //! Use it as `fission_sdk::sandbox`, whose page has the overview. What that module leaves out
 //! serves the SDK's other crates, and may change in any release.
 //!

@@ -1,5 +1,22 @@
 //! Finds out before a deploy what would fail after it, with no cluster.
 //!
+//! ```
+//! use fission_types::Release;
+//! use fission_validate::Checker;
+//!
+//! let yaml = b"
+//! apiVersion: fission.io/v1
+//! kind: TimeTrigger
+//! metadata: {name: nightly, namespace: default}
+//! spec:
+//!   cron: 0 25 * * *
+//!   functionref: {type: name, name: report}
+//! ";
+//! let found = Checker::new(Release::V1_23).check_manifest_file("timer.yaml", yaml);
+//! assert!(found[0].is_error());
+//! assert_eq!((found[0].code.as_str(), found[0].line), ("invalid-cron", Some(6)));
+//! ```
+//!
 //! Use it as `fission_sdk::validate`, whose page has the overview. What that module leaves out
 //! serves the SDK's other crates, and may change in any release.
 
