@@ -33,4 +33,4 @@ pub use fission_deploy::{
     Report, Revision, RouteProof, RouteReport, Wait, changes_language, codes, differences,
     has_had_uid, is_pinned, is_retired, needs_rebuild, render_with_registry,
 };
-pub use fission_project::HealthCheck;
+pub use fission_project::{Canary, HealthCheck};

@@ -20,9 +20,9 @@
 //! |---|---|
 //! | Bill tenants | [`Prometheus::report`], [`Prices`], [`Report::to_csv`], [`Report::to_xlsx`] |
 //! | Draw calls, errors and latency | [`Prometheus::chart`] |
-//! | Count calls with no Prometheus | [`RouterMetrics`] |
+//! | Count calls with no Prometheus | [`Client::router_metrics`](crate::client::Client::router_metrics) |
 
 pub use fission_usage::{
-    Calls, Decimal, DeclaredMemory, Gap, GapKind, GroupBy, MemorySource, Note, NoteKind, Period,
-    Point, Prices, Prometheus, PrometheusBuilder, Report, ReportOptions, RouterMetrics, Row,
+    Decimal, DeclaredMemory, Gap, GapKind, GroupBy, MemorySource, Note, NoteKind, Period, Point,
+    Prices, Prometheus, PrometheusBuilder, Report, ReportOptions, Row,
 };

@@ -47,6 +47,16 @@ pub(crate) fn show_event(progress: &Progress, event: Event) {
             };
             progress.line(&format!("{object}: waiting for {wait}{state}"))
         }
+        Event::Releasing {
+            function,
+            share,
+            calls,
+            failures,
+            ..
+        } => {
+            let rate = failures as f64 * 100.0 / calls.max(1) as f64;
+            progress.line(&format!("{}: the new code has {share}% of the traffic, and failed {failures} of {calls} calls ({rate:.1}%)", function.name))
+        }
         Event::Undoing { object, .. } => progress.line(&format!("undoing {object}")),
         _ => {}
     }

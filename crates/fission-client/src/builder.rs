@@ -199,6 +199,7 @@ impl ClientBuilder {
             Ok::<_, Error>([
                 found.router_url,
                 found.internal_router_url,
+                found.router_metrics_url,
                 found.storage_url,
             ])
         };

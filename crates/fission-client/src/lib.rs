@@ -57,5 +57,8 @@ pub use resources::{
     DeleteOptions, ListOptions, Page, Patch, ResourceApi, ResourceApiExt, Resources, Scope,
     WatchEvent, WatchOptions, WriteOptions, pair_items,
 };
-pub use router::{BodyStream, Invocation, InvokeApi, Response, RouteState, Router, RouterFailure};
+pub use router::calls::{self, Calls};
+pub use router::{
+    BodyStream, Invocation, InvokeApi, Response, RouteState, Router, RouterFailure, RouterMetrics,
+};
 pub use storage::{DownloadOptions, StorageApi, StoredArchive, UploadOptions};

@@ -11,6 +11,7 @@ pub(crate) const KUBE_SERVER: &str = "FISSION_KUBE_SERVER";
 pub(crate) const INSTALL_NAMESPACE: &str = "FISSION_NAMESPACE";
 pub(crate) const ROUTER_URL: &str = "FISSION_ROUTER_URL";
 pub(crate) const INTERNAL_ROUTER_URL: &str = "FISSION_ROUTER_INTERNAL_URL";
+pub(crate) const ROUTER_METRICS_URL: &str = "FISSION_ROUTER_METRICS_URL";
 pub(crate) const STORAGE_URL: &str = "FISSION_STORAGESVC_URL";
 pub(crate) const USERNAME: &str = "FISSION_AUTH_USERNAME";
 pub(crate) const PASSWORD: &str = "FISSION_AUTH_PASSWORD";
@@ -22,7 +23,12 @@ pub(crate) const REQUEST_TIMEOUT: &str = "FISSION_HTTP_TIMEOUT";
 pub(crate) const INVOKE_TIMEOUT: &str = "FISSION_INVOKE_TIMEOUT";
 
 /// What leads to one cluster's services, and what opens them.
-pub(crate) const ADDRESSES: [&str; 3] = [ROUTER_URL, INTERNAL_ROUTER_URL, STORAGE_URL];
+pub(crate) const ADDRESSES: [&str; 4] = [
+    ROUTER_URL,
+    ROUTER_METRICS_URL,
+    INTERNAL_ROUTER_URL,
+    STORAGE_URL,
+];
 pub(crate) const CREDENTIALS: [&str; 5] = [USERNAME, PASSWORD, TOKEN, LOGIN_PATH, SIGNING_SECRET];
 
 const DEFAULT_MAX_REPLY_BYTES: u64 = 256 * 1024 * 1024;
@@ -36,6 +42,7 @@ pub(crate) struct Settings {
     pub(crate) release: Option<Release>,
     pub(crate) router_url: Option<String>,
     pub(crate) internal_router_url: Option<String>,
+    pub(crate) router_metrics_url: Option<String>,
     pub(crate) storage_url: Option<String>,
     pub(crate) username: Option<String>,
     pub(crate) password: Option<Credential>,
@@ -64,6 +71,7 @@ impl Settings {
             (&mut self.function_namespace, "FUNCTION_NAMESPACE"),
             (&mut self.router_url, ROUTER_URL),
             (&mut self.internal_router_url, INTERNAL_ROUTER_URL),
+            (&mut self.router_metrics_url, ROUTER_METRICS_URL),
             (&mut self.storage_url, STORAGE_URL),
             (&mut self.username, USERNAME),
             (&mut self.login_path, LOGIN_PATH),

@@ -60,6 +60,18 @@ pub enum Event {
         /// The function.
         function: ObjectId,
     },
+    /// A gradual release has looked at a function's calls.
+    #[non_exhaustive]
+    Releasing {
+        /// The function.
+        function: ObjectId,
+        /// The percentage of its routes' calls that the new code gets in this step.
+        share: u8,
+        /// The calls that the new code has answered in this step.
+        calls: u64,
+        /// How many of those failed.
+        failures: u64,
+    },
     /// The apply is waiting for pods.
     #[non_exhaustive]
     AwaitingPods {

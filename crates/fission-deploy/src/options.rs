@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fission_client::Registry;
 use fission_package::Limits;
-use fission_project::HealthCheck;
+use fission_project::{Canary, HealthCheck};
 use fission_types::{Kind, Release, Result};
 use fission_validate::Checker;
 use futures::future::{BoxFuture, FutureExt};
@@ -23,6 +23,7 @@ pub struct DeployOptions {
     checker: Checker,
     pub(crate) limits: Limits,
     pub(crate) health_check: Option<HealthCheck>,
+    pub(crate) canary: Option<Canary>,
     pub(crate) final_check: Option<Arc<FinalCheck>>,
     pub(crate) foreign_urls: bool,
     pub(crate) registry: Option<Registry>,
@@ -47,6 +48,7 @@ impl Default for DeployOptions {
             checker: Checker::default(),
             limits: Limits::default(),
             health_check: None,
+            canary: None,
             final_check: None,
             foreign_urls: false,
             registry: None,
@@ -106,6 +108,14 @@ impl DeployOptions {
     #[must_use]
     pub fn with_health_check(mut self, health_check: HealthCheck) -> Self {
         self.health_check = Some(health_check);
+        self
+    }
+
+    /// Moves the routes of each updated function to its new code step by step, and keeps the old code
+    /// if too many calls fail or none comes. It needs the right to read the router's metrics.
+    #[must_use]
+    pub fn with_canary(mut self, canary: Canary) -> Self {
+        self.canary = Some(canary);
         self
     }
 

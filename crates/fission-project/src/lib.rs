@@ -19,6 +19,7 @@
 //! Use it as `fission_sdk::project`, whose page has the overview. What that module leaves out
 //! serves the SDK's other crates, and may change in any release.
 
+mod canary;
 mod check;
 mod destination;
 mod draft;
@@ -38,6 +39,7 @@ mod spec;
 mod tests;
 mod variables;
 
+pub use canary::Canary;
 pub use destination::Destination;
 pub use draft::{FunctionDraft, copy_environment};
 pub use file::{Preparation, ProjectFile, SourceWatch, Stage, parse_duration, read_secrets};

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 use fission_types::{Diagnostic, Error, ErrorKind, Kind, Manifest, ObjectId, Result};
 
 use crate::spec::{ABOUT_ARCHIVES, Base};
-use crate::{DesiredObject, Owner, marks};
+use crate::{Canary, DesiredObject, Owner, marks};
 
 /// What a project's source says of how it is deployed.
 #[derive(Clone, Debug, Default)]
@@ -16,6 +16,8 @@ pub struct Terms {
     pub context: Option<String>,
     /// How long after a deploy its functions expire.
     pub lifetime: Option<Duration>,
+    /// How new code is released, unless the deploy's options say.
+    pub canary: Option<Canary>,
 }
 
 impl Terms {

@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::Duration;
 
 use fission_sdk::FunctionDeployment;
-use fission_sdk::deploy::{DeployOptions, HealthCheck};
+use fission_sdk::deploy::{Canary, DeployOptions, HealthCheck};
+use fission_sdk::project::{Stage, parse_duration};
 use fission_sdk::types::{Kind, Release};
 use fission_sdk::validate::Checker;
 
@@ -66,6 +68,21 @@ pub(crate) struct Arguments {
     /// Call new code at this path before it gets traffic, and keep the old if that fails
     #[arg(long, value_name = "PATH", num_args = 0..=1, require_equals = true, default_missing_value = "/")]
     health_check: Option<String>,
+    /// Move each route to the new code step by step, and back if too many calls fail
+    #[arg(long)]
+    canary: bool,
+    /// The share of the calls that each step adds [default: 20]
+    #[arg(long, value_name = "PERCENT", value_parser = clap::value_parser!(u8).range(1..=100))]
+    canary_step: Option<u8>,
+    /// How long each step lasts at least [default: 30s]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    canary_interval: Option<Duration>,
+    /// The share of the new code's calls that may fail in a step [default: 5]
+    #[arg(long, value_name = "PERCENT", value_parser = percentage)]
+    canary_max_failures: Option<f64>,
+    /// Switch at once, although the stage has a `canary` table
+    #[arg(long, conflicts_with_all = ["canary", "canary_step", "canary_interval", "canary_max_failures"])]
+    no_canary: bool,
     /// The release to render for, and that a sandbox behaves as [default: v1.27.0]
     #[arg(long, value_name = "RELEASE")]
     fission: Option<Release>,
@@ -117,6 +134,10 @@ impl Arguments {
         let is_mount = |kind: &str| ["secret", "configmap"].contains(&kind);
         let has_mode = modes.contains(&true);
         let rules = [
+            (
+                self.asks_for_canary() && (has_mode || !has_target),
+                "a canary is for a deploy to a target",
+            ),
             (
                 modes.iter().filter(|it| **it).count() > 1,
                 "pass only one of --render, --destroy and --rollback",
@@ -253,7 +274,22 @@ impl Arguments {
         self.fission.unwrap_or_default()
     }
 
-    pub(crate) fn options(&self, base: DeployOptions) -> DeployOptions {
+    pub(crate) fn options(&self, mut base: DeployOptions, stage: Option<&Stage>) -> DeployOptions {
+        if self.asks_for_canary() {
+            let canary = stage
+                .and_then(|it| it.empty_project().terms().canary)
+                .unwrap_or_default();
+            let canary = self.canary_step.into_iter().fold(canary, Canary::with_step);
+            let canary = self
+                .canary_interval
+                .into_iter()
+                .fold(canary, Canary::with_interval);
+            base = base.with_canary(
+                self.canary_max_failures
+                    .into_iter()
+                    .fold(canary, Canary::with_max_failures),
+            );
+        }
         let message = self.message.clone().or_else(|| self.commit());
         let mut options = (message.into_iter().fold(base, DeployOptions::with_message))
             .with_prune(self.prune)
@@ -271,6 +307,22 @@ impl Arguments {
             );
         }
         options.with_checker(self.checker())
+    }
+
+    fn asks_for_canary(&self) -> bool {
+        self.canary
+            || self.canary_step.is_some()
+            || self.canary_interval.is_some()
+            || self.canary_max_failures.is_some()
+    }
+
+    /// The stage as the flags leave it.
+    pub(super) fn adjust(&self, stage: Stage) -> Stage {
+        if self.no_canary {
+            stage.without_canary()
+        } else {
+            stage
+        }
     }
 
     /// The latest commit of the repository that the path is in.
@@ -308,4 +360,9 @@ fn kind_and_name(text: &str) -> Result<(Kind, String), String> {
             .map_err(|error: fission_sdk::Error| error.to_string())?,
         name.to_owned(),
     ))
+}
+
+fn percentage(text: &str) -> Result<f64, &'static str> {
+    let number = text.parse().ok().filter(|it| (0.0..=100.0).contains(it));
+    number.ok_or("write a number from 0 to 100")
 }

@@ -42,6 +42,7 @@ pub(crate) async fn run(arguments: &Arguments) -> ExitCode {
 
 async fn start(arguments: &Arguments) -> Outcome {
     let stage = arguments.place.stage_at(arguments.path.as_deref())?;
+    let stage = stage.map(|stage| arguments.adjust(stage));
     let target = arguments.place.client(stage.as_ref())?;
     let is_project = arguments.path.as_ref().is_some_and(Project::detect);
     if let Some(message) = arguments.misuse(is_project, target.is_some()) {
@@ -114,7 +115,7 @@ async fn deploy(
         }
     };
     let client = options.cancellation().guard(client.connect()).await?;
-    let mut fission = Fission::new(client).with_options(arguments.options(options));
+    let mut fission = Fission::new(client).with_options(arguments.options(options, stage));
     let target = report::target(fission.client(), sandbox.is_some());
     let (name, called) = match &input {
         Input::Project(project) => (

@@ -1,6 +1,7 @@
 //! The deploy engine's promises.
 
 mod builds;
+mod canary;
 mod cancelling;
 mod command_line;
 mod controller;

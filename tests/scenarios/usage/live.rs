@@ -4,9 +4,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
 use fission_sdk::client::Invocation;
+use fission_sdk::client::RouterMetrics;
 use fission_sdk::sandbox::Service;
 use fission_sdk::types::{ExecutorType, Release};
-use fission_sdk::usage::{GapKind, NoteKind, Period, Report, ReportOptions, RouterMetrics};
+use fission_sdk::usage::{GapKind, NoteKind, Period, Report, ReportOptions};
 use fission_sdk::{Code, Fission, FunctionDeployment};
 use serde_json::{Value, json};
 use tokio::time::sleep;

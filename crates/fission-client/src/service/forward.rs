@@ -30,6 +30,8 @@ use crate::text::excerpt;
 pub(crate) struct Forwarder {
     cluster: Arc<Cluster>,
     component: &'static Component,
+    /// The one pod to reach, where any ready one will not do.
+    pod: Option<String>,
     target: Arc<Cached<Target>>,
 }
 
@@ -40,10 +42,15 @@ struct Target {
 }
 
 impl Forwarder {
-    pub(crate) fn new(cluster: Arc<Cluster>, component: &'static Component) -> Self {
+    pub(crate) fn new(
+        cluster: Arc<Cluster>,
+        component: &'static Component,
+        pod: Option<String>,
+    ) -> Self {
         Self {
             cluster,
             component,
+            pod,
             target: Arc::default(),
         }
     }
@@ -65,6 +72,23 @@ impl Forwarder {
     }
 
     async fn find_target(&self) -> Result<Target> {
+        let (pod, port) = match &self.pod {
+            Some(pod) => (pod.clone(), None),
+            None => {
+                let (service, mut pods) = self.ready_pods().await?;
+                let pod = pods.swap_remove(fastrand::usize(..pods.len()));
+                (pod.name_any(), target_port(&service, &pod))
+            }
+        };
+        Ok(Target {
+            namespace: self.cluster.install_namespace().await?,
+            pod,
+            port: port.unwrap_or(self.component.pod_port),
+        })
+    }
+
+    /// The Service, and its ready pods. There is at least one.
+    pub(super) async fn ready_pods(&self) -> Result<(ServiceSpec, Vec<Pod>)> {
         let component = self.component;
         let namespace = self.cluster.install_namespace().await?;
         // An account that may not read the Service gets the chart's labels and port.
@@ -78,7 +102,7 @@ impl Forwarder {
         let pods = self.pods(&namespace);
         let mut pods = self.cluster.api.list(&pods, &selector).await?;
         pods.retain(is_ready);
-        let Some(pod) = fastrand::choice(&pods) else {
+        if pods.is_empty() {
             let message = format!(
                 "{} has no ready pod in namespace {namespace}",
                 component.name
@@ -88,12 +112,8 @@ impl Forwarder {
                 component.setting
             );
             return Err(unreachable(message).with_help(help));
-        };
-        Ok(Target {
-            pod: pod.name_any(),
-            port: target_port(&service, pod).unwrap_or(component.pod_port),
-            namespace,
-        })
+        }
+        Ok((service, pods))
     }
 
     fn pods(&self, namespace: &str) -> Collection {

@@ -7,6 +7,7 @@ mod signing;
 #[cfg(test)]
 mod tests;
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,6 +15,8 @@ use fission_types::{Error, ErrorKind, Result};
 use http::StatusCode;
 use hyper_util::client::legacy;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
 use tokio::net::TcpStream;
 use url::Url;
 
@@ -69,10 +72,19 @@ pub(crate) const INTERNAL_ROUTER: Component = Component {
     pod_port: 8889,
 };
 
+pub(crate) const ROUTER_METRICS: Component = Component {
+    name: "the router's metrics port",
+    setting: settings::ROUTER_METRICS_URL,
+    pod_port: 8080,
+    ..ROUTER
+};
+
 pub(crate) struct Service {
     pub(crate) component: &'static Component,
     pub(crate) cluster: Arc<Cluster>,
     pub(crate) url: Option<Url>,
+    /// The one pod to reach, at the component's own port and past its Service.
+    pod: Option<Pod>,
     route: Cached<Route>,
     pub(crate) contact: Contact,
 }
@@ -100,9 +112,29 @@ impl Service {
             url: url
                 .map(|url| parse_base_url(component, url, cluster.is_in_cluster))
                 .transpose()?,
+            pod: None,
             route: Cached::default(),
             contact: Contact::default(),
         })
+    }
+
+    /// The way to each ready pod, with its name. A configured URL counts as the only pod.
+    pub(crate) async fn each_pod(self) -> Result<Vec<(String, Self)>> {
+        if self.url.is_some() {
+            return Ok(vec![(self.component.service.to_owned(), self)]);
+        }
+        let (_, pods) = self.forwarder().ready_pods().await?;
+        let alone = |pod: Pod| {
+            let service = Self::new(&self.cluster, self.component, None)?;
+            Ok((
+                pod.name_any(),
+                Self {
+                    pod: Some(pod),
+                    ..service
+                },
+            ))
+        };
+        pods.into_iter().map(alone).collect()
     }
 
     /// The deadline of a request that runs no function.
@@ -169,11 +201,24 @@ impl Service {
     async fn find_route(&self) -> Result<Route> {
         match &self.url {
             Some(url) => self.direct_route(url, false).await,
-            None if self.cluster.is_in_cluster => {
-                self.inner_route(&self.service_url(false).await?).await
-            }
+            None if self.cluster.is_in_cluster => match self.inner_url().await? {
+                Some(url) => self.inner_route(&url).await,
+                None => Ok(self.forwarded_route()),
+            },
             None => Ok(self.forwarded_route()),
         }
+    }
+
+    async fn inner_url(&self) -> Result<Option<Url>> {
+        let Some(pod) = &self.pod else {
+            return self.service_url(false).await.map(Some);
+        };
+        let ip = pod
+            .status
+            .as_ref()
+            .and_then(|it| it.pod_ip.as_ref()?.parse().ok());
+        let address = ip.map(|ip| SocketAddr::new(ip, self.component.pod_port));
+        Ok(address.and_then(|address| format!("http://{address}").parse().ok()))
     }
 
     /// The chart's network policies drop what other pods send. A port-forward passes them.
@@ -230,8 +275,13 @@ impl Service {
         parse_base_url(self.component, &format!("http://{host}:{port}"), true)
     }
 
+    fn forwarder(&self) -> Forwarder {
+        let pod = self.pod.as_ref().map(Pod::name_any);
+        Forwarder::new(Arc::clone(&self.cluster), self.component, pod)
+    }
+
     fn forwarded_route(&self) -> Route {
-        let forwarder = Forwarder::new(Arc::clone(&self.cluster), self.component);
+        let forwarder = self.forwarder();
         let client = legacy::Client::builder(TokioExecutor::new())
             .pool_timer(TokioTimer::new())
             .build(forwarder.clone());

@@ -3,6 +3,7 @@
 
 mod archives;
 mod builds;
+mod canary;
 mod candidates;
 mod environments;
 mod exposure;
@@ -120,12 +121,14 @@ impl Run<'_> {
     async fn stages(&self) -> Result<()> {
         // Callers notice nothing of these.
         self.refuse_held_routes().await?;
+        self.require_metrics().await?;
         self.check_running_pods().await?;
         self.write_all(Kind::FissionTenant).await?;
         self.prepare_environments().await?;
         let scratch = self.prepare_packages().await?;
         let (candidates, ()) = futures::try_join!(self.prove(&scratch), self.await_new_pools())?;
 
+        self.release_gradually(&candidates).await?;
         self.divert(&candidates).await?;
         self.candidates.get_or_init(|| candidates);
         self.update_environments().await?;

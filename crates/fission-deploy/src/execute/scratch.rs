@@ -238,3 +238,13 @@ pub(super) fn bridged(trigger: &Manifest, renamed: impl Fn(String) -> String) ->
         .collect();
     divert(trigger, [(FUNCTION_REFERENCE, json!(reference))])
 }
+
+/// `trigger` with `share` percent of its calls sent to `candidate`.
+pub(super) fn split(trigger: &Manifest, candidate: &str, share: u8) -> Manifest {
+    let weights = [
+        (function_reference(trigger).name, 100 - share),
+        (candidate.to_owned(), share),
+    ];
+    let reference = json!({"type": "function-weights", "name": "", "functionweights": Value::from_iter(weights)});
+    divert(trigger, [(FUNCTION_REFERENCE, reference)])
+}

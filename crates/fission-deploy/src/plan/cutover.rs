@@ -142,6 +142,49 @@ impl<'a> Planner<'a> {
                 self.work.rollouts.insert(id, rollout);
             }
         }
+        self.plan_canary(&neighbours)
+    }
+
+    /// A gradual release ends with all calls on the candidate, so it goes on as a bridge.
+    fn plan_canary(&mut self, neighbours: &Neighbours<'_>) -> Result<()> {
+        let Some(canary) = self.options.canary.or(self.goal.project.terms().canary) else {
+            return Ok(());
+        };
+        let (mut split, mut unrouted) = (BTreeSet::new(), None);
+        for (id, rollout) in &mut self.work.rollouts {
+            let live = self
+                .snapshot
+                .get(id)
+                .filter(|_| rollout.effect == Effect::Reload);
+            let (Some(live), Some(step)) = (live, self.work.steps.get_mut(id)) else {
+                continue;
+            };
+            let is_ours = |route: &Manifest| {
+                (self.goal.project.declares(&route.id()) || Owner::of(route) == Owner::of(live))
+                    && function_reference(route).function_names() == [live.name()]
+            };
+            let routes = neighbours.routes.get(id).into_iter().flatten();
+            let routes = Vec::from_iter(
+                routes
+                    .filter(|route| is_ours(route))
+                    .map(|route| route.id()),
+            );
+            if routes.is_empty() {
+                unrouted.get_or_insert(id);
+                continue;
+            }
+            step.reasons.push(Reason::Gradual(canary.step));
+            split.extend(routes.iter().cloned());
+            rollout.cutover.bridge.extend(routes);
+        }
+        // A stage's setting holds for each deploy, one that changes only a scheduled job too.
+        if let Some(id) = unrouted.filter(|_| split.is_empty() && self.options.canary.is_some()) {
+            let message = "it has no route of its own whose calls could be split";
+            return Err(Error::new(ErrorKind::InvalidInput, message)
+                .with_object(id.clone())
+                .with_help("deploy it without a canary"));
+        }
+        self.work.canary = (!split.is_empty()).then_some((canary, split));
         Ok(())
     }
 

@@ -110,6 +110,7 @@ impl fmt::Display for Reason {
             Self::NewBuilder => "its environment has another builder",
             Self::Loads(loaded) => return write!(formatter, "its pods are replaced, to load {loaded}"),
             Self::Input(input) => return write!(formatter, "its pods are replaced, to read the present value of {input}"),
+            Self::Gradual(step) => return write!(formatter, "its routes move to the new code in steps of {step}%"),
             Self::Restart => "its pods are replaced, as asked",
             Self::Succeeded => "another trigger takes its route over",
             Self::Rebuild(Rebuild::ContainerRestart) => {

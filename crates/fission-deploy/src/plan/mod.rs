@@ -20,7 +20,7 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fission_project::{Owner, Project};
+use fission_project::{Canary, Owner, Project};
 use fission_types::{Diagnostic, Kind, Manifest, ObjectId, Result};
 
 pub(crate) use self::describe::changes;
@@ -81,6 +81,8 @@ pub(crate) struct Work {
     pub(crate) code: BTreeMap<ObjectId, NewCode>,
     /// The functions that get new pods.
     pub(crate) rollouts: BTreeMap<ObjectId, Rollout>,
+    /// A gradual release, and the triggers whose calls it splits.
+    pub(crate) canary: Option<(Canary, BTreeSet<ObjectId>)>,
     /// The package that records this deploy of a project, once it has succeeded.
     pub(crate) record: Option<(Step, NewCode)>,
     /// New triggers that must be younger than some others, with the number of those.

@@ -86,6 +86,8 @@ pub(crate) enum Reason {
     Loads(ObjectId),
     /// Its pods have not read the present value of this Secret or ConfigMap.
     Input(String),
+    /// Its routes move to the new code in steps of this percentage.
+    Gradual(u8),
     /// The caller asks for new pods.
     Restart,
     /// A trigger of another name takes its route over.

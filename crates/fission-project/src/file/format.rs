@@ -55,6 +55,8 @@ pub(super) struct StageSettings {
     pub(super) triggers: Option<Triggers>,
     /// How long after its last deploy it may be removed, such as `3d`.
     pub(super) expires: Option<Text>,
+    /// Has each deploy release new code gradually. An empty table gives the defaults.
+    pub(super) canary: Option<CanarySettings>,
     /// Settings for every function in this stage.
     #[serde(rename = "defaults")]
     _defaults: Option<FunctionSettings>,
@@ -70,6 +72,19 @@ pub(super) enum Triggers {
     All,
     /// Routes only.
     Http,
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct CanarySettings {
+    /// The percentage of calls that each step adds. 20 by default.
+    #[schemars(range(min = 1, max = 100))]
+    pub(super) step: Option<u8>,
+    /// How long each step lasts at least. `30s` by default.
+    pub(super) interval: Option<Text>,
+    /// The percentage of the new code's calls that may fail in one step. 5 by default.
+    #[schemars(range(min = 0, max = 100))]
+    pub(super) max_failures: Option<f64>,
 }
 
 /// A function's settings.

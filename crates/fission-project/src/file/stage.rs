@@ -8,9 +8,9 @@ use jiff::{Span, SpanRelativeTo};
 use toml::{Table, Value};
 
 use super::ProjectFile;
-use super::format::{FunctionSettings, StageSettings};
+use super::format::{FunctionSettings, StageSettings, Text};
 use super::source::{problem_at, refused, suggest};
-use crate::{LoadOptions, Owner, Project, Terms, choose_grace_periods, derived_name};
+use crate::{Canary, LoadOptions, Owner, Project, Terms, choose_grace_periods, derived_name};
 
 /// One deployment of a [`ProjectFile`].
 #[derive(Clone)]
@@ -22,6 +22,7 @@ pub struct Stage {
     /// In the file's order, so that adding a function renames no pool.
     pub(super) functions: Vec<(String, FunctionSettings)>,
     lifetime: Option<Duration>,
+    canary: Option<Canary>,
 }
 
 impl Stage {
@@ -32,20 +33,39 @@ impl Stage {
             settings: StageSettings::default(),
             functions: Vec::new(),
             lifetime: None,
+            canary: None,
         };
         if let Some((key, _)) = chosen {
             stage.settings = stage.merged(&[vec!["stages", key]])?;
-            let lifetime = stage
-                .settings
-                .expires
-                .as_ref()
-                .map(|it| parse_duration(&it.to_string()));
-            stage.lifetime = lifetime.transpose().map_err(|error| {
+            let wrong = |path: &[&str], message: &str| {
                 refused(
                     file.lines
-                        .problem(&["stages", key, "expires"], error.message()),
+                        .problem(&[&["stages", key], path].concat(), message),
                 )
-            })?;
+            };
+            let duration = |text: &Option<Text>, path: &[&str]| {
+                let parsed = text.as_ref().map(|text| parse_duration(&text.to_string()));
+                parsed
+                    .transpose()
+                    .map_err(|error| wrong(path, error.message()))
+            };
+            stage.lifetime = duration(&stage.settings.expires, &["expires"])?;
+            if let Some(given) = &stage.settings.canary {
+                let mut canary = Canary::default();
+                canary.step = given.step.unwrap_or(canary.step);
+                canary.max_failures = given.max_failures.unwrap_or(canary.max_failures);
+                canary.interval =
+                    duration(&given.interval, &["canary", "interval"])?.unwrap_or(canary.interval);
+                if !(1..=100).contains(&canary.step)
+                    || !(0.0..=100.0).contains(&canary.max_failures)
+                {
+                    return Err(wrong(
+                        &["canary"],
+                        "`step` is from 1 to 100, and `max_failures` from 0 to 100",
+                    ));
+                }
+                stage.canary = Some(canary);
+            }
         }
         for name in file.document.functions.keys() {
             let settings = stage.merged(&stage.layers(name))?;
@@ -135,11 +155,20 @@ impl Stage {
         (self.functions.iter()).any(|(_, it)| it.build.is_some() && it.output.is_none())
     }
 
-    /// The same stage for a sandbox on this machine: with no context, host or lifetime.
+    /// The same stage for a sandbox on this machine: with no context, host, lifetime or gradual release.
     #[must_use]
     pub fn locally(mut self) -> Self {
         (self.settings.context, self.settings.host, self.lifetime) = (None, None, None);
-        self
+        self.without_canary()
+    }
+
+    /// The same stage with no gradual release, as for an urgent fix.
+    #[must_use]
+    pub fn without_canary(self) -> Self {
+        Self {
+            canary: None,
+            ..self
+        }
     }
 
     /// The name on the cluster of the file's function `name`.
@@ -201,6 +230,7 @@ impl Stage {
             is_whole: true,
             context: self.settings.context.clone(),
             lifetime: self.lifetime,
+            canary: self.canary,
         };
         self.namespace()
             .into_iter()

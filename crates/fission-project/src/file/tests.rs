@@ -112,6 +112,10 @@ fn the_first_version_gives_each_stage_its_objects() {
         assert_eq!(of_kind(project, Kind::TimeTrigger).len(), timers);
         assert_eq!(of_kind(project, Kind::MessageQueueTrigger).len(), timers);
     }
+    assert_eq!(
+        live.terms().canary.map(|it| (it.step, it.max_failures)),
+        Some((10, 1.0))
+    );
     assert_eq!(live.terms().context.as_deref(), Some("prod"));
     assert_eq!(preview.terms().lifetime.unwrap().as_secs(), 3 * 86_400);
     let package = test

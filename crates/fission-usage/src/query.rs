@@ -3,18 +3,18 @@
 use fission_types::{ErrorKind, Result};
 use serde::Deserialize;
 
-use super::Prometheus;
-use super::period::{DAY, HOUR, Millis, SECOND, millis};
-use crate::calls::Labels;
+use crate::Prometheus;
+use crate::period::{DAY, HOUR, Millis, SECOND, millis};
+use fission_client::calls::Labels;
 
 /// A window of raw samples grows until it holds about this many.
 const SAMPLES_AT_ONCE: usize = 250_000;
 
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(try_from = "(f64, String)")]
-pub(super) struct Sample {
-    pub(super) time: Millis,
-    pub(super) value: f64,
+pub(crate) struct Sample {
+    pub(crate) time: Millis,
+    pub(crate) value: f64,
 }
 
 impl TryFrom<(f64, String)> for Sample {
@@ -29,15 +29,15 @@ impl TryFrom<(f64, String)> for Sample {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Series {
+pub(crate) struct Series {
     #[serde(rename = "metric")]
-    pub(super) labels: Labels,
+    pub(crate) labels: Labels,
     /// What a function of a range gives.
     #[serde(default, rename = "value")]
-    pub(super) sample: Sample,
+    pub(crate) sample: Sample,
     /// What a bare range gives, oldest first.
     #[serde(default, rename = "values")]
-    pub(super) samples: Vec<Sample>,
+    pub(crate) samples: Vec<Sample>,
 }
 
 #[derive(Deserialize)]
@@ -56,14 +56,14 @@ struct Data {
 
 impl Prometheus {
     /// Selects `metric` where it has these `labels`, and passes the `matchers`, which are PromQL.
-    pub(super) fn select(&self, metric: &str, labels: &Labels, matchers: &str) -> String {
+    pub(crate) fn select(&self, metric: &str, labels: &Labels, matchers: &str) -> String {
         let equal = self.labels.iter().chain(labels);
         let equal = equal.map(|(name, value)| format!("{}={},", label_name(name), quote(value)));
         format!("{metric}{{{}{matchers}}}", equal.collect::<String>())
     }
 
     /// Evaluates `query` at `time`.
-    pub(super) async fn query(&self, query: &str, time: Millis) -> Result<Vec<Series>> {
+    pub(crate) async fn query(&self, query: &str, time: Millis) -> Result<Vec<Series>> {
         let seconds = format!("{:.3}", time as f64 / 1e3);
         let body = self.get(query, &seconds).await?;
         let reply: Reply = serde_json::from_slice(&body).map_err(|_| self.not_prometheus())?;
@@ -83,7 +83,7 @@ impl Prometheus {
     }
 
     /// The raw samples after `from`, up to and including `to`.
-    pub(super) async fn samples(
+    pub(crate) async fn samples(
         &self,
         selector: &str,
         from: Millis,
@@ -99,7 +99,7 @@ impl Prometheus {
 }
 
 /// Reads the raw samples of some selectors in step, a window at a time, within the server's limits.
-pub(super) struct Windows<const N: usize> {
+pub(crate) struct Windows<const N: usize> {
     selectors: [String; N],
     from: Millis,
     to: Millis,
@@ -108,7 +108,7 @@ pub(super) struct Windows<const N: usize> {
 }
 
 impl<const N: usize> Windows<N> {
-    pub(super) fn new(selectors: [String; N], from: Millis, to: Millis) -> Self {
+    pub(crate) fn new(selectors: [String; N], from: Millis, to: Millis) -> Self {
         Self {
             selectors,
             from,
@@ -118,7 +118,7 @@ impl<const N: usize> Windows<N> {
         }
     }
 
-    pub(super) async fn next(&mut self, server: &Prometheus) -> Result<Option<[Vec<Series>; N]>> {
+    pub(crate) async fn next(&mut self, server: &Prometheus) -> Result<Option<[Vec<Series>; N]>> {
         while self.from < self.to {
             let end = self.to.min(self.from + self.length);
             match self.read(server, end).await {
@@ -150,17 +150,17 @@ impl<const N: usize> Windows<N> {
     }
 }
 
-pub(super) fn range(selector: &str, length: Millis) -> String {
+pub(crate) fn range(selector: &str, length: Millis) -> String {
     format!("{selector}[{length}ms]")
 }
 
 /// The newest value of each series in the last `length` of time.
-pub(super) fn last(selector: &str, length: Millis) -> String {
+pub(crate) fn last(selector: &str, length: Millis) -> String {
     format!("last_over_time({})", range(selector, length))
 }
 
 /// A JSON string is a PromQL string too.
-pub(super) fn quote(text: &str) -> String {
+pub(crate) fn quote(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 

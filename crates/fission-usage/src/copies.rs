@@ -4,8 +4,8 @@
 //! its name, which is derived from the function's, and that it served the function's routes or took
 //! no more than a health check.
 
-use super::ledger::{Account, Ledger};
-use crate::calls::FunctionId;
+use crate::ledger::{Account, Ledger};
+use fission_client::calls::FunctionId;
 
 /// Both are fixed by the stored format of derived names.
 const STEM_LENGTH: usize = 52;
@@ -13,7 +13,7 @@ const HASH_LENGTH: usize = 10;
 /// A function that only looks like a copy can thus lose this many calls to its namesake, at worst.
 const MOST_HEALTH_CHECKS: u64 = 3;
 
-pub(super) fn merge(ledger: &mut Ledger) {
+pub(crate) fn merge(ledger: &mut Ledger) {
     let functions = ledger.accounts.keys();
     let copies = functions.filter_map(|copy| Some((copy.clone(), original_of(copy, ledger)?)));
     let copies = Vec::from_iter(copies);

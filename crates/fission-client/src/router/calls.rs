@@ -6,35 +6,43 @@ use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 
-pub(crate) const CALLS: &str = "fission_function_calls_total";
+/// The counter of calls.
+pub const CALLS: &str = "fission_function_calls_total";
 /// Despite its name, the whole time until the head of the reply.
-pub(crate) const SECONDS: &str = "fission_function_overhead_seconds_sum";
-pub(crate) const START_TIME: &str = "process_start_time_seconds";
+pub const SECONDS: &str = "fission_function_overhead_seconds_sum";
+/// When the router started.
+pub const START_TIME: &str = "process_start_time_seconds";
 /// A process's start time follows its node's clock, and moves when that is corrected.
-pub(crate) const START_TIME_JITTER_SECONDS: f64 = 2.0;
+pub const START_TIME_JITTER_SECONDS: f64 = 2.0;
 
-pub(crate) type Labels = BTreeMap<String, String>;
+/// A series' labels.
+pub type Labels = BTreeMap<String, String>;
 
 /// An absent label is an empty one.
-pub(crate) fn label<'a>(labels: &'a Labels, name: &str) -> &'a str {
+pub fn label<'a>(labels: &'a Labels, name: &str) -> &'a str {
     labels.get(name).map_or("", String::as_str)
 }
 
+/// A function, as the labels name it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct FunctionId {
-    pub(crate) namespace: String,
-    pub(crate) name: String,
+pub struct FunctionId {
+    /// Its namespace.
+    pub namespace: String,
+    /// Its name.
+    pub name: String,
 }
 
 impl FunctionId {
-    pub(crate) fn new(namespace: &str, name: &str) -> Self {
+    /// The function of that name.
+    pub fn new(namespace: &str, name: &str) -> Self {
         Self {
             namespace: namespace.to_owned(),
             name: name.to_owned(),
         }
     }
 
-    pub(crate) fn of(labels: &Labels) -> Self {
+    /// The function that a series counts.
+    pub fn of(labels: &Labels) -> Self {
         Self::new(
             label(labels, "function_namespace"),
             label(labels, "function_name"),
@@ -59,7 +67,8 @@ pub struct Calls {
 
 impl Calls {
     /// The values of the two counters with these labels.
-    pub(crate) fn from_counters(labels: &Labels, calls: f64, seconds: f64) -> Self {
+    #[doc(hidden)]
+    pub fn from_counters(labels: &Labels, calls: f64, seconds: f64) -> Self {
         let status = label(labels, "code").parse().unwrap_or(0);
         let calls = calls as u64;
         Self {
@@ -71,7 +80,9 @@ impl Calls {
         }
     }
 
-    pub(crate) fn minus(self, earlier: Self) -> Self {
+    /// These calls without the `earlier` ones.
+    #[must_use]
+    pub fn minus(self, earlier: Self) -> Self {
         Self {
             calls: self.calls.saturating_sub(earlier.calls),
             errors: self.errors.saturating_sub(earlier.errors),

@@ -3,15 +3,59 @@
 use std::collections::BTreeMap;
 
 use fission_types::{Error, ErrorKind, Result};
+use futures::future::join_all;
+use http::Method;
 
-use crate::calls::{
+use super::calls::{
     CALLS, Calls, FunctionId, Labels, SECONDS, START_TIME, START_TIME_JITTER_SECONDS,
 };
+use crate::service::{ROUTER_METRICS, Request, Service};
+use crate::{Client, body};
+
+impl Client {
+    /// What each ready router pod has counted, by the pod's name. It needs no Prometheus. A pod
+    /// that does not answer is left out, if another does.
+    ///
+    /// # Errors
+    ///
+    /// `Forbidden` without the right to port-forward to the router, `Unsupported` for a client
+    /// [from parts](Self::from_parts), `Unavailable`, `Timeout` or `Corrupt`.
+    pub async fn router_metrics(&self) -> Result<BTreeMap<String, RouterMetrics>> {
+        let cluster = self.cluster().ok_or_else(|| {
+            Error::new(
+                ErrorKind::Unsupported,
+                "this client has no cluster, and so no metrics",
+            )
+        })?;
+        let url = cluster.settings.router_metrics_url.as_deref();
+        let pods = Service::new(cluster, &ROUTER_METRICS, url)?
+            .each_pod()
+            .await?;
+        let readings = pods
+            .into_iter()
+            .map(|(pod, service)| async move { Ok((pod, read(&service).await?)) });
+        let mut readings: Vec<Result<_>> = join_all(readings).await;
+        if readings.iter().any(Result::is_ok) {
+            readings.retain(|reading| !reading.as_ref().is_err_and(Error::is_retryable));
+        }
+        readings.into_iter().collect()
+    }
+}
+
+async fn read(service: &Service) -> Result<RouterMetrics> {
+    let mut reply = service.send(Request::new(Method::GET, "/metrics")).await?;
+    if !reply.status.is_success() {
+        return Err(service.unexpected(reply).await);
+    }
+    let text = body::collect(&mut reply.body, service.cluster.settings.max_reply_bytes());
+    let text = service.deadline().bound(ROUTER_METRICS.name, text).await?;
+    RouterMetrics::parse(&String::from_utf8_lossy(&text))
+}
 
 /// The calls that one router pod has taken since it started, for use without Prometheus.
 ///
 /// ```
-/// use fission_usage::RouterMetrics;
+/// use fission_client::RouterMetrics;
 ///
 /// let failed = r#"fission_function_calls_total{function_namespace="shop",function_name="api",code="502"}"#;
 /// let earlier = RouterMetrics::parse(&format!("{failed} 2"))?;

@@ -8,15 +8,15 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan, Zoned};
 use serde::Serializer;
 
-use super::invalid;
+use crate::invalid;
 
 /// Prometheus' own unit: a time since 1970, or a length of time.
-pub(super) type Millis = i64;
+pub(crate) type Millis = i64;
 
-pub(super) const SECOND: Millis = 1000;
-pub(super) const MINUTE: Millis = 60 * SECOND;
-pub(super) const HOUR: Millis = 60 * MINUTE;
-pub(super) const DAY: Millis = 24 * HOUR;
+pub(crate) const SECOND: Millis = 1000;
+pub(crate) const MINUTE: Millis = 60 * SECOND;
+pub(crate) const HOUR: Millis = 60 * MINUTE;
+pub(crate) const DAY: Millis = 24 * HOUR;
 const MOST_DAYS: i64 = 1100;
 
 /// The time that a report covers, and the time zone of its days and months. That is UTC unless a
@@ -28,8 +28,8 @@ const MOST_DAYS: i64 = 1100;
 /// that is empty, runs backwards or is longer than 1,100 days.
 #[derive(Clone, Debug)]
 pub struct Period {
-    pub(super) from: Millis,
-    pub(super) to: Millis,
+    pub(crate) from: Millis,
+    pub(crate) to: Millis,
     zone: TimeZone,
 }
 
@@ -93,7 +93,7 @@ impl Period {
     }
 
     /// The start, each midnight within, and the end. Nothing after `now` is included.
-    pub(super) fn days(&self, now: Millis) -> Vec<Millis> {
+    pub(crate) fn days(&self, now: Millis) -> Vec<Millis> {
         let end = self.to.min(now);
         let next = |time: &Millis| {
             let midnight = self
@@ -107,17 +107,17 @@ impl Period {
         starts.take_while(|time| *time < end).chain([end]).collect()
     }
 
-    pub(super) fn date(&self, time: Millis) -> Date {
+    pub(crate) fn date(&self, time: Millis) -> Date {
         self.zoned(time).date()
     }
 
     /// RFC 3339, with the zone's offset.
-    pub(super) fn show(&self, time: Millis) -> String {
+    pub(crate) fn show(&self, time: Millis) -> String {
         let offset = self.zoned(time).offset();
         timestamp(time).display_with_offset(offset).to_string()
     }
 
-    pub(super) fn zone_name(&self) -> &str {
+    pub(crate) fn zone_name(&self) -> &str {
         self.zone.iana_name().unwrap_or("UTC")
     }
 
@@ -150,24 +150,24 @@ fn instant(text: &str, zone: &TimeZone) -> Option<Timestamp> {
     }
 }
 
-pub(super) fn now() -> Millis {
+pub(crate) fn now() -> Millis {
     Timestamp::now().as_millisecond()
 }
 
-pub(super) fn millis(seconds: f64) -> Millis {
+pub(crate) fn millis(seconds: f64) -> Millis {
     // Far from overflow, whatever a server sends.
     (seconds.clamp(-1e12, 1e12) * 1e3).round() as Millis
 }
 
-pub(super) fn timestamp(time: Millis) -> Timestamp {
+pub(crate) fn timestamp(time: Millis) -> Timestamp {
     Timestamp::from_millisecond(time).unwrap_or_default()
 }
 
-pub(super) fn rfc3339(time: SystemTime) -> String {
+pub(crate) fn rfc3339(time: SystemTime) -> String {
     Timestamp::try_from(time).unwrap_or_default().to_string()
 }
 
-pub(super) fn as_rfc3339<S: Serializer>(time: &SystemTime, output: S) -> Result<S::Ok, S::Error> {
+pub(crate) fn as_rfc3339<S: Serializer>(time: &SystemTime, output: S) -> Result<S::Ok, S::Error> {
     output.serialize_str(&rfc3339(*time))
 }
 

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use fission_types::Result;
 
-use super::ledger::Ledger;
-use super::period::{HOUR, Millis};
-use super::query::{Series, last, range};
-use super::{DeclaredMemory, Prometheus};
-use crate::calls::{FunctionId, Labels, label};
+use crate::ledger::Ledger;
+use crate::period::{HOUR, Millis};
+use crate::query::{Series, last, range};
+use crate::{DeclaredMemory, Prometheus};
+use fission_client::calls::{FunctionId, Labels, label};
 
 const MEMORY: &str = "container_memory_working_set_bytes";
 const CPU: &str = "container_cpu_usage_seconds_total";
@@ -18,16 +18,16 @@ const CONTAINERS: &str = r#"container!~"|POD|fetcher""#;
 
 /// What a function's pods used in one slice of time.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Used {
+pub(crate) struct Used {
     /// The most that one of them held.
-    pub(super) bytes: Option<u64>,
-    pub(super) cpu_micros: Option<u64>,
+    pub(crate) bytes: Option<u64>,
+    pub(crate) cpu_micros: Option<u64>,
 }
 
 /// By function, and by the index of the edge that ends the slice.
-pub(super) type PodUse = HashMap<FunctionId, HashMap<usize, Used>>;
+pub(crate) type PodUse = HashMap<FunctionId, HashMap<usize, Used>>;
 
-pub(super) async fn read(
+pub(crate) async fn read(
     server: &Prometheus,
     edges: &[Millis],
     ledger: &Ledger,

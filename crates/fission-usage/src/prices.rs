@@ -9,7 +9,7 @@ use rust_decimal::{Decimal, RoundingStrategy};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::invalid;
+use crate::invalid;
 
 const VERSION: i64 = 1;
 const MOST_BYTES: u64 = 4 << 20;
@@ -157,22 +157,22 @@ impl Prices {
         Some((tenant.span().start, fault))
     }
 
-    pub(super) fn currency(&self) -> &str {
+    pub(crate) fn currency(&self) -> &str {
         self.0.currency.get_ref()
     }
 
-    pub(super) fn default_memory(&self) -> Option<u64> {
+    pub(crate) fn default_memory(&self) -> Option<u64> {
         let bytes = parse_quantity(self.0.default_memory.as_ref()?.get_ref())?;
         // Less is a slip, such as 128m, which is a fraction of a byte.
         (bytes >= 1e6).then_some(bytes as u64)
     }
 
-    pub(super) fn tenants(&self) -> impl Iterator<Item = &String> {
+    pub(crate) fn tenants(&self) -> impl Iterator<Item = &String> {
         self.0.tenants.keys().map(Spanned::get_ref)
     }
 
     /// Exact. `None` if it depends on memory that is not known.
-    pub(super) fn cost(
+    pub(crate) fn cost(
         &self,
         tenant: &str,
         calls: u64,
@@ -192,7 +192,7 @@ impl Prices {
     }
 
     /// To the currency's smallest unit, with a half going up.
-    pub(super) fn round(&self, cost: Decimal) -> Decimal {
+    pub(crate) fn round(&self, cost: Decimal) -> Decimal {
         let decimals = match &self.0.decimals {
             Some(decimals) => *decimals.get_ref(),
             None if NO_DECIMALS.contains(self.currency()) => 0,

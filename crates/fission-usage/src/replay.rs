@@ -5,14 +5,14 @@ use std::collections::{BTreeSet, HashMap};
 
 use fission_types::Result;
 
-use super::count::Count;
-use super::gaps::{Coverage, Gap, GapKind};
-use super::ledger::Ledger;
-use super::note::{Note, NoteKind};
-use super::period::{DAY, HOUR, MINUTE, Millis};
-use super::query::{Sample, Series, Windows, last};
-use super::routers::{LOOK_BACK, address, without_target};
-use crate::calls::{CALLS, Calls, Labels, SECONDS, START_TIME};
+use crate::count::Count;
+use crate::gaps::{Coverage, Gap, GapKind};
+use crate::ledger::Ledger;
+use crate::note::{Note, NoteKind};
+use crate::period::{DAY, HOUR, MINUTE, Millis};
+use crate::query::{Sample, Series, Windows, last};
+use crate::routers::{LOOK_BACK, address, without_target};
+use fission_client::calls::{CALLS, Calls, Labels, SECONDS, START_TIME};
 
 /// A counter's value at its latest sample.
 #[derive(Clone, Copy, Default)]
@@ -30,7 +30,7 @@ struct Replay {
 }
 
 impl Count<'_> {
-    pub(super) async fn replay(
+    pub(crate) async fn replay(
         &self,
         target: &Labels,
         from: Millis,

@@ -40,7 +40,7 @@ pub struct Note {
 }
 
 impl Note {
-    pub(super) fn new(kind: NoteKind, message: impl Into<String>) -> Self {
+    pub(crate) fn new(kind: NoteKind, message: impl Into<String>) -> Self {
         let message = message.into();
         Self { kind, message }
     }

@@ -5,12 +5,12 @@ use std::time::SystemTime;
 use fission_types::Result;
 use serde::Serialize;
 
-use super::count::Count;
-use super::gaps::{GapKind, length_within};
-use super::period::{Millis, as_rfc3339, timestamp};
-use super::query::quote;
-use super::{Period, Prometheus, invalid};
-use crate::calls::Calls;
+use crate::count::Count;
+use crate::gaps::{GapKind, length_within};
+use crate::period::{Millis, as_rfc3339, timestamp};
+use crate::query::quote;
+use crate::{Period, Prometheus, invalid};
+use fission_client::calls::Calls;
 
 const MOST_POINTS: u16 = 1000;
 

@@ -6,8 +6,8 @@ use fission_types::{Error, ErrorKind, Result};
 use rust_decimal::Decimal;
 use rust_xlsxwriter::{Format, Workbook, Worksheet, XlsxError};
 
-use super::row::to_float;
-use super::{Report, Row};
+use crate::row::to_float;
+use crate::{Report, Row};
 
 const ROUNDING: &str = "Each amount is rounded once, with a half going up. A GB is 2^30 bytes.";
 /// What a table leaves out, to fit a terminal. Its heading has the same facts.

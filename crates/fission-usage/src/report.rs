@@ -7,16 +7,16 @@ use std::time::Duration;
 use fission_types::{Error, ErrorKind, Result, is_dns_label};
 use serde::Serialize;
 
-use super::count::Count;
-use super::gaps::length_within;
-use super::ledger::Ledger;
-use super::period::{Millis, now};
-use super::pods::{self, PodUse};
-use super::row::from_micros;
-use super::{
+use crate::count::Count;
+use crate::gaps::length_within;
+use crate::ledger::Ledger;
+use crate::period::{Millis, now};
+use crate::pods::{self, PodUse};
+use crate::row::from_micros;
+use crate::{
     DeclaredMemory, Gap, MemorySource, Note, NoteKind, Period, Prices, Prometheus, Row, invalid,
 };
-use crate::calls::{CALLS, FunctionId, SECONDS};
+use fission_client::calls::{CALLS, FunctionId, SECONDS};
 
 /// What a report's rows are split by. They are always split by namespace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use serde::Serialize;
 
-use super::period::{MINUTE, Millis, SECOND, as_rfc3339, rfc3339, timestamp};
+use crate::period::{MINUTE, Millis, SECOND, as_rfc3339, rfc3339, timestamp};
 
 /// Prometheus' default, for a target with too few scrapes to tell.
 const USUAL_INTERVAL: Millis = MINUTE;
@@ -41,7 +41,7 @@ pub struct Gap {
 }
 
 impl Gap {
-    pub(super) fn new(kind: GapKind, router: Option<&str>, from: Millis, to: Millis) -> Self {
+    pub(crate) fn new(kind: GapKind, router: Option<&str>, from: Millis, to: Millis) -> Self {
         Self {
             from: timestamp(from).into(),
             to: timestamp(to).into(),
@@ -74,7 +74,7 @@ impl fmt::Display for Gap {
 
 /// When one router was scraped.
 #[derive(Default)]
-pub(super) struct Coverage {
+pub(crate) struct Coverage {
     /// The first and last scrape of each unbroken run.
     runs: Vec<(Millis, Millis)>,
     interval: Option<Millis>,
@@ -82,7 +82,7 @@ pub(super) struct Coverage {
 
 impl Coverage {
     /// Adds the times of scrapes, oldest first.
-    pub(super) fn add(&mut self, times: impl Iterator<Item = Millis>) {
+    pub(crate) fn add(&mut self, times: impl Iterator<Item = Millis>) {
         let times = Vec::from_iter(times);
         let mut steps = Vec::from_iter(times.windows(2).map(|pair| pair[1] - pair[0]));
         steps.sort_unstable();
@@ -112,7 +112,7 @@ impl Coverage {
 }
 
 /// The gaps between `from` and `to`, given each process's address and scrapes.
-pub(super) fn find(routers: &[(String, Coverage)], from: Millis, to: Millis) -> Vec<Gap> {
+pub(crate) fn find(routers: &[(String, Coverage)], from: Millis, to: Millis) -> Vec<Gap> {
     let everyone = routers.iter().map(|(_, coverage)| coverage);
     let outages = holes(everyone, from, to);
     let as_gap = |&(start, end)| Gap::new(GapKind::NoData, None, start, end);
@@ -170,7 +170,7 @@ fn holes<'a>(
 }
 
 /// How long `gaps`, which are sorted, last between `from` and `to`. An overlap counts once.
-pub(super) fn length_within<'a>(
+pub(crate) fn length_within<'a>(
     gaps: impl IntoIterator<Item = &'a Gap>,
     from: Millis,
     to: Millis,

@@ -8,27 +8,27 @@ use std::collections::HashMap;
 use fission_types::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::ledger::Ledger;
-use super::note::{Note, NoteKind};
-use super::period::Millis;
-use super::query::last;
-use super::routers::{FRESH, Process, Routers, Scrape, address, without_target};
-use super::{Prometheus, copies, gaps};
-use crate::calls::{CALLS, Calls, Labels, SECONDS};
+use crate::ledger::Ledger;
+use crate::note::{Note, NoteKind};
+use crate::period::Millis;
+use crate::query::last;
+use crate::routers::{FRESH, Process, Routers, Scrape, address, without_target};
+use crate::{Prometheus, copies, gaps};
+use fission_client::calls::{CALLS, Calls, Labels, SECONDS};
 
 const QUERIES_AT_ONCE: usize = 4;
 
 /// One count: of what, and in which slices.
-pub(super) struct Count<'a> {
-    pub(super) server: &'a Prometheus,
+pub(crate) struct Count<'a> {
+    pub(crate) server: &'a Prometheus,
     /// Rising. A slice runs from just after one edge up to the next.
-    pub(super) edges: &'a [Millis],
+    pub(crate) edges: &'a [Millis],
     /// PromQL that picks the functions.
-    pub(super) matchers: &'a str,
+    pub(crate) matchers: &'a str,
 }
 
 impl Count<'_> {
-    pub(super) async fn run(&self) -> Result<Ledger> {
+    pub(crate) async fn run(&self) -> Result<Ledger> {
         let mut ledger = Ledger::default();
         let &[from, .., to] = self.edges else {
             return Ok(ledger);

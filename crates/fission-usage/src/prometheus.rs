@@ -8,8 +8,8 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Certificate, Response, StatusCode, redirect};
 use url::{Host, Url};
 
-use super::invalid;
-use crate::calls::Labels;
+use crate::invalid;
+use fission_client::calls::Labels;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Just over Prometheus' own limit, so that its explanation arrives.
@@ -30,7 +30,7 @@ pub struct Prometheus {
     /// It has no password, so messages may show it.
     url: Url,
     login: Option<(String, Credential)>,
-    pub(super) labels: Labels,
+    pub(crate) labels: Labels,
     most_reply_bytes: usize,
 }
 
@@ -147,7 +147,7 @@ impl Prometheus {
     }
 
     /// The body of the reply to an instant query.
-    pub(super) async fn get(&self, query: &str, time: &str) -> Result<Vec<u8>> {
+    pub(crate) async fn get(&self, query: &str, time: &str) -> Result<Vec<u8>> {
         let mut url = self.url.clone();
         let path = format!("{}/api/v1/query", url.path().trim_end_matches('/'));
         url.set_path(&path);
@@ -226,12 +226,12 @@ impl Prometheus {
         }
     }
 
-    pub(super) fn not_prometheus(&self) -> Error {
+    pub(crate) fn not_prometheus(&self) -> Error {
         self.fault(ErrorKind::InvalidInput, "does not serve the query API")
             .with_help("give the part of the server's URL that comes before /api/v1")
     }
 
-    pub(super) fn fault(&self, kind: ErrorKind, what: &str) -> Error {
+    pub(crate) fn fault(&self, kind: ErrorKind, what: &str) -> Error {
         Error::new(kind, format!("Prometheus at {} {what}", self.url))
     }
 }

@@ -5,15 +5,15 @@ use std::collections::{BTreeMap, HashMap};
 use fission_client::{Client, ListOptions, ResourceApiExt, Scope};
 use fission_types::{ExecutorType, Kind, Manifest, Result, parse_quantity};
 
-use crate::calls::FunctionId;
+use fission_client::calls::FunctionId;
 
 /// Each function's declared memory: its limit, or else its request. A report uses it where the
 /// kubelet's metrics do not tell.
 #[derive(Clone, Debug, Default)]
 pub struct DeclaredMemory {
-    pub(super) bytes: BTreeMap<FunctionId, u64>,
+    pub(crate) bytes: BTreeMap<FunctionId, u64>,
     /// By an environment's namespace and name, the function that has its pool to itself.
-    pub(super) pools: HashMap<(String, String), Option<FunctionId>>,
+    pub(crate) pools: HashMap<(String, String), Option<FunctionId>>,
 }
 
 impl DeclaredMemory {

@@ -3,7 +3,7 @@
 use rust_decimal::Decimal;
 use serde::{Serialize, Serializer};
 
-use crate::calls::Calls;
+use fission_client::calls::Calls;
 
 const BYTES_IN_A_GB: u64 = 1 << 30;
 const MICRO: u32 = 6;
@@ -81,7 +81,7 @@ pub struct Row {
 
 impl Row {
     /// Adds one function's use on one day.
-    pub(super) fn add(
+    pub(crate) fn add(
         &mut self,
         calls: Calls,
         memory: Option<(u64, MemorySource)>,
@@ -116,13 +116,13 @@ impl Row {
     }
 }
 
-pub(super) fn from_micros(micros: u128) -> Decimal {
+pub(crate) fn from_micros(micros: u128) -> Decimal {
     let micros = i128::try_from(micros).unwrap_or(i128::MAX);
     Decimal::try_from_i128_with_scale(micros, MICRO).unwrap_or(Decimal::MAX)
 }
 
 /// By way of text, which gives the nearest float.
-pub(super) fn to_float(number: Decimal) -> f64 {
+pub(crate) fn to_float(number: Decimal) -> f64 {
     number.to_string().parse().unwrap_or_default()
 }
 

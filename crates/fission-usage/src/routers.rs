@@ -7,14 +7,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fission_types::Result;
 
-use super::Prometheus;
-use super::gaps::Coverage;
-use super::period::{DAY, HOUR, MINUTE, Millis, millis};
-use super::query::{Series, Windows, last};
-use crate::calls::{CALLS, Labels, START_TIME, START_TIME_JITTER_SECONDS, label};
+use crate::Prometheus;
+use crate::gaps::Coverage;
+use crate::period::{DAY, HOUR, MINUTE, Millis, millis};
+use crate::query::{Series, Windows, last};
+use fission_client::calls::{CALLS, Labels, START_TIME, START_TIME_JITTER_SECONDS, label};
 
 /// The labels that Fission sets. Prometheus adds all others, and they name the target.
-pub(super) const FISSION_LABELS: [&str; 7] = [
+pub(crate) const FISSION_LABELS: [&str; 7] = [
     "function_namespace",
     "function_name",
     "function_version",
@@ -26,47 +26,47 @@ pub(super) const FISSION_LABELS: [&str; 7] = [
 /// The labels that a router's pods share, with the chart's ServiceMonitor or its annotations.
 const SHARED_LABELS: [&str; 5] = ["job", "namespace", "svc", "service", "container"];
 /// How far before a period to look for the scrape that its counts start from.
-pub(super) const LOOK_BACK: Millis = 35 * DAY;
+pub(crate) const LOOK_BACK: Millis = 35 * DAY;
 /// Prometheus' own limit on the age of a series' current value.
-pub(super) const FRESH: Millis = 5 * MINUTE;
+pub(crate) const FRESH: Millis = 5 * MINUTE;
 
 #[derive(Clone)]
-pub(super) struct Scrape {
-    pub(super) target: Labels,
-    pub(super) time: Millis,
+pub(crate) struct Scrape {
+    pub(crate) target: Labels,
+    pub(crate) time: Millis,
     /// How long the target had been this process, at least.
-    pub(super) age: Millis,
+    pub(crate) age: Millis,
 }
 
-pub(super) struct Process {
-    pub(super) start: Millis,
-    pub(super) first: Scrape,
+pub(crate) struct Process {
+    pub(crate) start: Millis,
+    pub(crate) first: Scrape,
     /// The last scrape up to each edge and after the one before, by the edge's index.
-    pub(super) at_edges: BTreeMap<usize, Scrape>,
-    pub(super) coverage: Coverage,
+    pub(crate) at_edges: BTreeMap<usize, Scrape>,
+    pub(crate) coverage: Coverage,
 }
 
 impl Process {
-    pub(super) fn is_in_period(&self) -> bool {
+    pub(crate) fn is_in_period(&self) -> bool {
         self.at_edges.keys().any(|edge| *edge > 0)
     }
 
     /// Whether it may have had calls long before the period, and no scrape tells how many.
-    pub(super) fn lacks_baseline(&self, from: Millis) -> bool {
+    pub(crate) fn lacks_baseline(&self, from: Millis) -> bool {
         self.start < from && self.first.time > from && self.first.time - self.start > FRESH
     }
 }
 
 #[derive(Default)]
-pub(super) struct Routers {
+pub(crate) struct Routers {
     /// By their address.
-    pub(super) processes: BTreeMap<String, Vec<Process>>,
+    pub(crate) processes: BTreeMap<String, Vec<Process>>,
     /// The targets that have calls but no start time.
-    pub(super) undated: BTreeSet<Labels>,
+    pub(crate) undated: BTreeSet<Labels>,
 }
 
 impl Routers {
-    pub(super) async fn find(server: &Prometheus, edges: &[Millis]) -> Result<Self> {
+    pub(crate) async fn find(server: &Prometheus, edges: &[Millis]) -> Result<Self> {
         let mut routers = Self::default();
         let &[from, .., to] = edges else {
             return Ok(routers);
@@ -215,7 +215,7 @@ fn family(target: &Labels) -> Labels {
     }
 }
 
-pub(super) fn address(target: &Labels) -> String {
+pub(crate) fn address(target: &Labels) -> String {
     match label(target, "instance") {
         "" => format!("{target:?}"),
         instance => instance.to_owned(),
@@ -223,7 +223,7 @@ pub(super) fn address(target: &Labels) -> String {
 }
 
 /// Takes the target's labels off a counter's. `None` if the counter is another target's.
-pub(super) fn without_target(mut labels: Labels, target: &Labels) -> Option<Labels> {
+pub(crate) fn without_target(mut labels: Labels, target: &Labels) -> Option<Labels> {
     labels.retain(|name, _| !target.contains_key(name));
     let mut names = labels.keys();
     let is_own = names.all(|name| FISSION_LABELS.contains(&name.as_str()));
