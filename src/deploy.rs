@@ -29,8 +29,8 @@
 
 pub use fission_deploy::{
     Action, Cancellation, Change, Dependent, DeployOptions, Deployed, Event, FieldChange,
-    FileChange, Fission, FunctionHandle, FunctionInfo, HEALTH_CHECK, HistoryEntry, Plan, Readiness,
-    Report, Revision, RouteProof, RouteReport, Wait, changes_language, codes, differences,
-    has_had_uid, is_pinned, is_retired, needs_rebuild, render_with_registry,
+    FileChange, Fission, FunctionHandle, FunctionInfo, HistoryEntry, Plan, Readiness, Report,
+    Revision, RouteProof, RouteReport, Wait, changes_language, codes, differences, has_had_uid,
+    is_pinned, is_retired, needs_rebuild, render_with_registry,
 };
-pub use fission_project::{Canary, HealthCheck};
+pub use fission_project::{Canary, HEALTH_CHECK, HealthCheck};

@@ -58,9 +58,9 @@ pub(crate) async fn set_secret(arguments: &SetSecret) -> Outcome {
             .with_help("pipe the value in, as in: printf %s \"$KEY\" | fissionctl secret set ...")
             .into());
     }
-    let name = stage
-        .as_ref()
-        .map_or(&*arguments.secret, |it| it.secret_name(&arguments.secret));
+    let name = stage.as_ref().map_or(Ok(&*arguments.secret), |it| {
+        it.secret_with_key(&arguments.secret, &arguments.key)
+    })?;
     undoably(async |options| {
         let report = (fission.with_options(options))
             .set_secret(name, &arguments.key, value.to_vec())

@@ -83,7 +83,7 @@ async fn serve(arguments: &Arguments) -> Result<ExitCode> {
         sandbox.router_url().trim_end_matches('/'),
         SourceWatch::new(watched),
     );
-    let (mut followed, mut routes) = (BTreeSet::new(), None);
+    let (mut followed, mut routes, mut has_failed) = (BTreeSet::new(), None, false);
     loop {
         while !watch.has_changed() {
             tokio::time::sleep(LOOK_EVERY).await;
@@ -93,6 +93,7 @@ async fn serve(arguments: &Arguments) -> Result<ExitCode> {
             Ok(done) => done,
             Err(error) => {
                 show_failure(&error, routes.is_some());
+                has_failed = true;
                 continue;
             }
         };
@@ -112,6 +113,8 @@ async fn serve(arguments: &Arguments) -> Result<ExitCode> {
         match (routes.replace(now), arguments.json) {
             (None, true) => outcome::print_json(&json!({"url": url})),
             (None, false) => outcome::print(format!("Serving at {url}. Ctrl-C stops it.\n")),
+            // A line about nothing would be a change, if the output goes to a file of the project.
+            _ if !report.changed() && !std::mem::take(&mut has_failed) => {}
             _ => say!("deployed in {:.1?}", started.elapsed()),
         }
         let functions = report
@@ -189,10 +192,7 @@ async fn deploy(
         Some(stage) => stage.load(&options),
         None => Project::load_with(path, &options),
     });
-    // What a `build` command has just written is no reason to run it again.
-    if stage.as_ref().is_some_and(Stage::builds_in_place) {
-        watch.has_changed();
-    }
+    watch.after_build();
     Ok((
         fission
             .deploy_project(project?.in_namespace(fission.client().namespace()))

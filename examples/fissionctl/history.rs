@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use fission_sdk::project::Owner;
+use fission_sdk::project::{Owner, ProjectFile};
 use fission_sdk::{DeployOptions, Fission, Project};
 use serde_json::json;
 
@@ -43,7 +43,8 @@ impl Subject {
         let stage = if is_named {
             None
         } else {
-            self.place.stage_at(Some(&self.path))?
+            self.place
+                .stage_at(ProjectFile::around(&self.path).as_deref())?
         };
         let fission = self.place.connect(stage.as_ref(), options).await?;
         let owner = match (&self.name, &self.project, stage) {

@@ -48,13 +48,13 @@ pub(crate) fn read_input(source: &str) -> Result<Vec<u8>> {
 }
 
 pub(crate) async fn run(arguments: &Arguments) -> Outcome {
-    use HttpMethod::{Delete, Get, Patch, Post, Put};
+    use HttpMethod::{Get, Patch, Post, Put};
 
     let scope = Scope::open(&arguments.place, DeployOptions::default()).await?;
     let function = scope.function(&arguments.name)?;
     let methods = match (&arguments.method, &arguments.data) {
         (Some(method), _) => vec![method.to_ascii_uppercase().into()],
-        (None, Some(_)) => vec![Post, Put, Patch, Delete, Get],
+        (None, Some(_)) => vec![Post, Put, Patch, Get],
         (None, None) => Vec::new(),
     };
     let path = arguments.path.as_deref();

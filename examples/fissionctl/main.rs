@@ -42,10 +42,10 @@ enum Command {
     /// Shows what a deploy would change, and writes nothing
     #[command(mut_args = shown_unless(&["plan", "render", "rollback", "invoke", "message"]))]
     Plan(deploy::Arguments),
-    #[command(mut_args = shown_unless(&["exit_code", "format", "yes", "ignore_not_found"]))]
+    #[command(mut_args = shown_unless(&["exit_code", "format", "yes", "project", "ignore_not_found"]))]
     Deploy(deploy::Arguments),
     /// Removes a project's stage or a single function
-    #[command(mut_args = shown_only(&["plan", "yes", "ignore_not_found", "name"]))]
+    #[command(mut_args = shown_only(&["plan", "yes", "project", "ignore_not_found", "name"]))]
     Destroy(deploy::Arguments),
     List(inspect::List),
     Status(inspect::Status),

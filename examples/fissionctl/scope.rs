@@ -1,10 +1,9 @@
 //! The functions that a command is about: those of the current folder's project, or else of the namespace.
 
 use std::io::Write;
-use std::path::Path;
 
 use fission_sdk::deploy::{FunctionHandle, FunctionInfo};
-use fission_sdk::project::Stage;
+use fission_sdk::project::{ProjectFile, Stage};
 use fission_sdk::{DeployOptions, Fission, Result};
 
 use crate::common::outcome;
@@ -17,7 +16,7 @@ pub(crate) struct Scope {
 
 impl Scope {
     pub(crate) async fn open(place: &PlaceFlags, options: DeployOptions) -> Outcome<Self> {
-        let stage = place.stage_at(Some(Path::new(".")))?;
+        let stage = place.stage_at(ProjectFile::around(".").as_deref())?;
         let fission = place.connect(stage.as_ref(), options).await?;
         Ok(Self { fission, stage })
     }

@@ -67,6 +67,5 @@ pub use options::DeployOptions;
 pub use planned::Plan;
 pub use report::{Report, RouteProof, RouteReport};
 pub use tool::{
-    Dependent, HEALTH_CHECK, changes_language, differences, has_had_uid, is_pinned, is_retired,
-    needs_rebuild,
+    Dependent, changes_language, differences, has_had_uid, is_pinned, is_retired, needs_rebuild,
 };

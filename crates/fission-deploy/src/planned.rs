@@ -90,6 +90,15 @@ impl Plan {
         if let Some(expiry) = expiry_for(&goal.project, &snapshot) {
             goal.project = goal.project.with_expiry(expiry)?;
         }
+        if goal.removed.is_empty() {
+            let triggers = [
+                Kind::HttpTrigger,
+                Kind::TimeTrigger,
+                Kind::MessageQueueTrigger,
+            ];
+            let live = triggers.into_iter().flat_map(|kind| snapshot.of_kind(kind));
+            goal.project = goal.project.with_trigger_names_of(live);
+        }
         goal.project = choose_grace_periods(goal.project, snapshot.of_kind(Kind::Function));
 
         let planner = Planner::compare(&goal, &snapshot, &cluster.options)?;

@@ -14,7 +14,7 @@ const MOST_FILES_NAMED: usize = 10;
 const LONGEST_RECORD: u64 = 16 << 20;
 
 /// The ends of the paths where tools keep passwords and tokens.
-const CREDENTIAL_FILES: [&str; 29] = [
+const CREDENTIAL_FILES: [&str; 30] = [
     ".aws/credentials",
     ".boto",
     ".cargo/credentials",
@@ -44,6 +44,7 @@ const CREDENTIAL_FILES: [&str; 29] = [
     "id_rsa",
     "keystore.jks",
     "kubeconfig",
+    "secrets.toml",
 ];
 const CREDENTIAL_EXTENSIONS: [&str; 9] = [
     "env",

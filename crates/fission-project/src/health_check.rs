@@ -1,4 +1,23 @@
+use std::collections::BTreeMap;
 use std::fmt;
+
+use fission_types::Manifest;
+use serde::{Deserialize, Serialize};
+
+/// Annotation of a Function: the call that any deploy makes to its new code or pods. It is a JSON
+/// object with a `path`, and optionally `method`, `status`, `headers` and `body`.
+pub const HEALTH_CHECK: &str = "fission-sdk/health-check";
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    path: String,
+    method: Option<String>,
+    status: Option<u16>,
+    #[serde(default)]
+    headers: BTreeMap<String, String>,
+    #[serde(default)]
+    body: String,
+}
 
 /// A call that new code must answer well before it gets traffic. By default that is `GET /`, and
 /// any 2xx status.
@@ -73,6 +92,33 @@ impl HealthCheck {
     pub fn with_status(mut self, status: u16) -> Self {
         self.status = Some(status);
         self
+    }
+
+    /// The check that is kept on `function`, in [`HEALTH_CHECK`].
+    pub fn of(function: &Manifest) -> Option<Self> {
+        let stored: Stored = serde_json::from_str(function.annotation(HEALTH_CHECK)?).ok()?;
+        Some(Self {
+            method: stored.method.unwrap_or(Self::default().method),
+            path: stored.path,
+            headers: Vec::from_iter(stored.headers),
+            body: stored.body.into(),
+            status: stored.status,
+        })
+    }
+
+    /// Keeps it on `function`, so that a restart, a new Secret or a rollback makes the call too.
+    pub(crate) fn store(&self, function: &mut Manifest) {
+        let stored = Stored {
+            path: self.path.clone(),
+            method: Some(self.method.clone()),
+            status: self.status,
+            headers: self.headers.iter().cloned().collect(),
+            body: String::from_utf8_lossy(&self.body).into(),
+        };
+        function.set_annotation(
+            HEALTH_CHECK,
+            serde_json::to_string(&stored).unwrap_or_default(),
+        );
     }
 
     /// Whether a reply with `status` passes.

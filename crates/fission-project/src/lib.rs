@@ -37,6 +37,7 @@ mod render;
 mod spec;
 #[cfg(test)]
 mod tests;
+mod trigger_names;
 mod variables;
 
 pub use canary::Canary;
@@ -45,7 +46,7 @@ pub use draft::{FunctionDraft, copy_environment};
 pub use file::{Preparation, ProjectFile, SourceWatch, Stage, parse_duration, read_secrets};
 pub use function::{FunctionDeployment, PresentFunction};
 pub use grace_period::{choose_grace_periods, grace_period_for};
-pub use health_check::HealthCheck;
+pub use health_check::{HEALTH_CHECK, HealthCheck};
 pub use marks::environment_holder;
 pub use metadata::merge_metadata;
 pub use naming::{derived_name, is_generic, name_from_path, origin_of};

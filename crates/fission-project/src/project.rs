@@ -139,6 +139,17 @@ impl Project {
         self
     }
 
+    pub(crate) fn renamed(mut self, names: &BTreeMap<ObjectId, String>) -> Self {
+        let mut objects = std::mem::take(&mut self.objects);
+        for object in &mut objects {
+            if let Some(name) = names.get(&object.id()) {
+                object.manifest.set("/metadata/name", name.as_str());
+            }
+        }
+        self.positions.clear();
+        self.with_objects(objects)
+    }
+
     /// Records the line of `file` that each object comes from, by its kind.
     pub(crate) fn written_in(
         mut self,

@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::{EnvVarSource, SecretKeySelector};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{FunctionDraft, environment_holder, marks};
+use crate::{FunctionDraft, Owner, environment_holder, marks};
 
 const USUAL_POOL_SIZE: i64 = 3;
 const ON_FUNCTION: &str = "/spec/env";
@@ -68,7 +68,12 @@ pub fn texts(variables: Variables) -> BTreeMap<String, String> {
 /// The variables that are set for `function` alone, given its environment. Those of a shared
 /// environment are left out.
 pub fn variables_of(function: &Manifest, environment: Option<&Manifest>) -> Variables {
-    let own = environment.filter(|found| environment_holder(found) == Some(function.name()));
+    // The functions of a `fission.toml` share a pool only where they have the same variables.
+    let owner = Owner::of(function);
+    let is_peer = |pool| matches!(owner, Owner::Project { .. }) && owner.owns(pool);
+    let own = environment.filter(|pool| {
+        environment_holder(pool).is_some_and(|it| it == function.name() || is_peer(pool))
+    });
     let mut variables = own.map(own_variables).unwrap_or_default();
     if function.executor() == ExecutorType::Container {
         variables.extend(read(function, ON_CONTAINER));
@@ -168,12 +173,19 @@ impl FunctionDraft {
         replace_entries(&mut self.function, ON_FUNCTION, &previous, at(ON_FUNCTION));
         match place {
             ON_CONTAINER => replace_entries(&mut self.function, ON_CONTAINER, &previous, variables),
-            ON_ENVIRONMENT if self.owns_environment || !variables.is_empty() => {
+            ON_ENVIRONMENT
+                if self.owns_environment || !variables.is_empty() || self.shares_variables() =>
+            {
                 self.set_on_own_environment(&previous, variables)
             }
             _ => {}
         }
         Ok(())
+    }
+
+    fn shares_variables(&self) -> bool {
+        variables_of(&self.function, self.environment.as_ref())
+            != variables_of(&self.function, None)
     }
 
     fn set_on_own_environment(&mut self, previous: &Variables, variables: &Variables) {

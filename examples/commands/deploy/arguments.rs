@@ -47,6 +47,9 @@ pub(crate) struct Arguments {
     /// With --plan, how to print it
     #[arg(long)]
     pub(super) format: Option<Format>,
+    /// With --destroy and --yes, a project's name in place of a path, as for a stage that its file no longer has
+    #[arg(long, value_name = "NAME")]
+    pub(super) project: Option<String>,
     /// With --destroy, confirm the removal of a protected stage
     #[arg(long)]
     pub(super) yes: bool,
@@ -155,8 +158,12 @@ impl Arguments {
                 "pass only one of --format and --json",
             ),
             (
-                !self.destroy && self.ignore_not_found,
-                "--ignore-not-found is for --destroy",
+                !self.destroy && (self.ignore_not_found || self.yes || self.project.is_some()),
+                "--ignore-not-found, --yes and --project are for --destroy",
+            ),
+            (
+                self.project.is_some() && !self.yes && !self.plan,
+                "--project needs --yes, since no file says whether the stage is protected",
             ),
             (
                 self.invoke.is_some() && (self.plan || self.render || self.destroy),
@@ -185,7 +192,10 @@ impl Arguments {
                 "--destroy and --rollback need a target: --kubeconfig, --context or --cluster",
             ),
             (
-                (self.destroy || self.rollback) && self.path.is_none() && self.name.is_none(),
+                (self.destroy || self.rollback)
+                    && !is_project
+                    && self.path.is_none()
+                    && self.name.is_none(),
                 "--destroy and --rollback need a PATH or --name",
             ),
             (

@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use fission_sdk::client::ClientBuilder;
 use fission_sdk::deploy::{FunctionHandle, Plan, Report};
 use fission_sdk::project::{
-    Destination, LoadOptions, Owner, Preparation, Stage, name_from_path, to_yaml,
+    Destination, LoadOptions, Owner, Preparation, ProjectFile, Stage, name_from_path, to_yaml,
 };
 use fission_sdk::sandbox::Sandbox;
 use fission_sdk::types::Kind;
@@ -20,7 +20,7 @@ use fission_sdk::{
 use serde_json::json;
 
 pub(crate) use self::arguments::Arguments;
-use crate::common::place::{self, Outcome};
+use crate::common::place::{self, Outcome, Stop};
 use crate::common::say::say;
 use crate::common::target::sandbox_client;
 use crate::common::{diagnostics, outcome, replies, report};
@@ -41,12 +41,25 @@ pub(crate) async fn run(arguments: &Arguments) -> ExitCode {
 }
 
 async fn start(arguments: &Arguments) -> Outcome {
-    let stage = arguments.place.stage_at(arguments.path.as_deref())?;
+    let stage = match arguments.project {
+        Some(_) => None,
+        None => arguments.place.stage_at(arguments.path.as_deref())?,
+    };
     let stage = stage.map(|stage| arguments.adjust(stage));
     let target = arguments.place.client(stage.as_ref())?;
-    let is_project = arguments.path.as_ref().is_some_and(Project::detect);
+    let is_project =
+        arguments.project.is_some() || arguments.path.as_ref().is_some_and(Project::detect);
     if let Some(message) = arguments.misuse(is_project, target.is_some()) {
         return Err(message.into());
+    }
+    let is_nameless_code = !is_project && arguments.name.is_none();
+    if let Some(root) =
+        (arguments.path.as_ref().filter(|_| is_nameless_code)).and_then(ProjectFile::around)
+    {
+        return Err(Stop::Usage(format!(
+            "this is a part of the project in {}: give that path, or --name for a function of its own",
+            root.display()
+        )));
     }
     if arguments.destroy
         && !arguments.plan
@@ -78,6 +91,9 @@ fn read(
     is_throwaway: bool,
 ) -> Result<Input> {
     let project = match (&arguments.path, stage) {
+        _ if let Some(name) = &arguments.project => {
+            Project::new(Owner::stage(name, arguments.place.stage.as_deref()))
+        }
         (None, _) => return Ok(Input::Code(sample::code().into())),
         (Some(path), _) if !is_project => return Ok(Input::Code(Code::path(path).into())),
         (Some(path), None) => Project::load(path)?,

@@ -136,3 +136,107 @@ async fn a_value_that_the_code_cannot_start_with_is_taken_back() {
     desk.run("restart --stage test").await;
     assert_eq!(desk.at("/n").await, "4242424242");
 }
+
+fn shop(rest: &str) -> String {
+    format!("version = 1\nname = 'shop'\ndefaults = {{ code = 'api', image = '{TELLER}' }}\n{rest}")
+}
+
+#[tokio::test]
+async fn an_edit_of_the_routes_writes_only_those_that_differ() {
+    let desk = Desk::new().await;
+    for (routes, expected) in [
+        ("'/a', '/b', '/c'", ["create"; 3].as_slice()),
+        ("'/new', '/a', '/b', '/c'", &["create"]),
+        ("'/c', '/new', '/b'", &["delete"]),
+        (
+            "'/moved', 'PUT,GET /b', '/c', '/new'",
+            &["create", "update"],
+        ),
+    ] {
+        let file = shop(&format!("functions.api.routes = [{routes}]"));
+        let report = desk
+            .write("api", "one")
+            .write("fission.toml", file)
+            .run("deploy")
+            .await;
+        let changes = report["changes"].as_array().unwrap().iter();
+        let written =
+            changes.filter(|it| it["kind"] == "HTTPTrigger" && it["action"] != "unchanged");
+        let mut actions = Vec::from_iter(written.map(|it| it["action"].as_str().unwrap()));
+        actions.sort_unstable();
+        assert_eq!(actions, expected, "{routes}");
+        desk.run("plan --exit-code").await;
+    }
+    desk.run("rollback --to 2").await;
+    for (path, expected) in [("/a", "one -"), ("/new", "one -"), ("/moved", "404")] {
+        assert_eq!(desk.at(path).await, expected);
+    }
+}
+
+#[tokio::test]
+async fn a_secret_that_fails_the_health_check_or_is_misspelt_is_not_set() {
+    let desk = Desk::new().await;
+    desk.cluster
+        .sandbox()
+        .register_runtime("example.com/picky", async |call| {
+            let value = call.variables()["V"].clone();
+            let status = if value == "wrong" { 500 } else { 200 };
+            http::Response::builder()
+                .status(status)
+                .body(value.into_bytes())
+                .unwrap()
+        });
+    let file = "functions.api = { image = 'example.com/picky', routes = ['/a'], secret_variables.V = 'shop/key', health_check = {} }\nstages.live = {}";
+    desk.write("api", "one").write("fission.toml", shop(file));
+    set(&desk, "live", "right").await;
+    desk.run("deploy --stage live").await;
+    for names in ["shop key", "shop kye", "shpo key"] {
+        let output = desk
+            .output(&format!("secret set {names} --stage live"), b"wrong")
+            .await;
+        assert_eq!(output.status.code(), Some(1), "{output:?}");
+    }
+    desk.run("restart --stage live").await;
+    assert_eq!(desk.at("/a").await, "right");
+}
+
+#[tokio::test]
+async fn a_function_that_shares_a_pool_is_rolled_back_with_its_variables() {
+    let desk = Desk::new().await;
+    desk.write("api", "a");
+    for (code, value) in [("one", "old"), ("two", "new")] {
+        let functions = format!(
+            "functions.a = {{ routes = ['/a'], variables.V = '{value}' }}
+            functions.b = {{ code = 'b', routes = ['/b'], variables.V = '{value}' }}"
+        );
+        desk.write("b", code)
+            .write("fission.toml", shop(&functions))
+            .run("deploy")
+            .await;
+    }
+    desk.run("rollback --name shop-b").await;
+    assert_eq!(
+        [desk.at("/a").await, desk.at("/b").await],
+        ["a new", "one old"]
+    );
+}
+
+#[tokio::test]
+async fn what_was_deployed_before_the_file_had_stages_is_named_and_can_be_destroyed() {
+    let desk = Desk::new().await;
+    let api = "functions.api.routes = ['/a']";
+    desk.write("api", "one")
+        .write("fission.toml", shop(api))
+        .run("deploy")
+        .await;
+    desk.expect(2, "deploy api").await;
+    desk.write("fission.toml", shop(&format!("{api}\nstages.live = {{}}")));
+    let refusal = desk.expect(1, "deploy --stage live").await;
+    assert!(
+        refusal.to_string().contains("belongs to the project"),
+        "{refusal}"
+    );
+    desk.expect(2, "destroy --project shop").await;
+    desk.run("destroy --project shop --yes").await;
+    assert_eq!(object_count(&desk.cluster).await, 0);
+}

@@ -39,7 +39,11 @@ impl FunctionHandle {
         for spec in triggers.iter().map(|trigger| &trigger.spec) {
             let allowed = spec.all_methods();
             let rank = |method: &HttpMethod| match methods {
-                [] => Some(usize::from(*method != HttpMethod::Get)),
+                [] => Some(match method {
+                    HttpMethod::Get => 0,
+                    HttpMethod::Delete => 2,
+                    _ => 1,
+                }),
                 _ => methods.iter().position(|wanted| wanted == method),
             };
             let fits = bare

@@ -194,7 +194,10 @@ impl<'a> Planner<'a> {
         let is_alone = matches!(project.owner(), Owner::Function { .. } | Owner::Unmarked);
         let general =
             (self.options.health_check.as_ref()).filter(|_| is_alone || routed.contains(id));
-        project.object(id)?.health_check().or(general).cloned()
+        let function = project.object(id)?;
+        (function.health_check().cloned())
+            .or_else(|| HealthCheck::of(function.manifest()))
+            .or(general.cloned())
     }
 
     fn proof_for(&self, function: &Manifest, effect: Effect, pods: &Seen<Vec<Pod>>) -> Proof {

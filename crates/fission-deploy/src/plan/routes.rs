@@ -272,6 +272,9 @@ impl Planner<'_> {
                 true if self.goal.project.owner().owns(other.trigger) => {
                     "that trigger is no longer declared, so deploy with pruning".to_owned()
                 }
+                true if let owner @ Owner::Project { .. } = Owner::of(other.trigger) => {
+                    format!("it belongs to {owner}: choose another path, or destroy that first")
+                }
                 true if ours.succeeds(other) => {
                     format!(
                         "choose another path, or move the route here: adopt HTTPTrigger/{}",

@@ -1,7 +1,6 @@
 //! One object at a time, for tools that keep their own record of what they own.
 
 mod deletion;
-mod health;
 mod pin;
 mod planning;
 mod unused_code;
@@ -11,7 +10,6 @@ use fission_project::{DesiredObject, marks};
 use fission_types::{ErrorKind, Kind, Manifest, ObjectId, Release, Result};
 
 pub use self::deletion::{has_had_uid, is_retired};
-pub use self::health::HEALTH_CHECK;
 pub use self::pin::{changes_language, is_pinned};
 pub use self::planning::Dependent;
 use crate::cluster::{seen, stored_id};

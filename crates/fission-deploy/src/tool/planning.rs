@@ -3,13 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fission_package::ArchiveRole;
-use fission_project::{DesiredObject, Owner, Project};
+use fission_project::{DesiredObject, HEALTH_CHECK, HealthCheck, Owner, Project};
 use fission_types::{Diagnostic, Error, Kind, Manifest, ObjectId, Result, Severity};
 use fission_validate::codes::UNUSED_PACKAGE;
 use futures::future::FutureExt;
 
 use super::deletion::{RETIRED, inherit_uids, is_retired};
-use super::health::{HEALTH_CHECK, stored_check, with_stored_check};
 use super::pin::{copies_for, copy_for, is_pinned, pinned};
 use super::unused_code;
 use crate::fields::{ARCHIVES, has_archive, loaded_by};
@@ -66,7 +65,7 @@ async fn plan(
     }
     let project = Project::new(Owner::Unmarked)
         .with_objects(ahead)
-        .with_object(with_stored_check(revived(&object)));
+        .with_object(revived(&object));
     let mut goal = Goal::new(project.with_default_namespace(&id.namespace), false);
     let written = goal.project.object(&id).map(DesiredObject::manifest);
     if id.kind == Kind::Function && !written.is_some_and(is_pinned) {
@@ -95,10 +94,11 @@ async fn plan(
                 let name = function.name().to_owned();
                 cluster.options.adopted.insert((Kind::Function, name));
             }
-            if stored_check(&function).is_some() && loaded_by(&function).any(|loaded| loaded == id)
+            if HealthCheck::of(&function).is_some()
+                && loaded_by(&function).any(|loaded| loaded == id)
             {
                 let unchanged = DesiredObject::edit(function.clone(), function.clone());
-                goal.project = goal.project.with_object(with_stored_check(unchanged));
+                goal.project = goal.project.with_object(unchanged);
             }
             if function.package_id().as_ref() == Some(&id) {
                 functions.insert(function.id(), (function, relation));

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use fission_package::Code;
 use fission_types::{
     Error, ExecutorType, FunctionReference, FunctionSpec, Kind, Manifest, MessageQueueTrigger,
-    MessageQueueTriggerSpec, Result,
+    MessageQueueTriggerSpec, Result, is_dns_subdomain,
 };
 use k8s_openapi::api::core::v1::ResourceRequirements;
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
@@ -15,6 +15,7 @@ use super::dependencies::{self, CACHE, List};
 use super::format::{Check, Dependencies, Executor, FunctionSettings, Queue, Text, Triggers};
 use super::source::refused;
 use super::{ProjectFile, Stage, parse_duration};
+use crate::trigger_names::trigger_name;
 use crate::{DesiredObject, Destination, FunctionDeployment, HealthCheck, LoadOptions, Project};
 
 /// What loading a `fission.toml` does about `build` commands and dependencies.
@@ -56,6 +57,12 @@ impl Stage {
         let project = (function.with_owner(self.owner()))
             .to_project_sharing(&Destination::new(""), pools)
             .map_err(|error| reader.failed("code", &error))?;
+        let check = settings.health_check.as_ref().map(health_check);
+        let project = project.edit_manifests(|object| {
+            if let Some(check) = check.as_ref().filter(|_| object.kind() == Kind::Function) {
+                check.store(object);
+            }
+        });
         Ok(project.written_in(ProjectFile::NAME, |kind| {
             let key = match kind {
                 Kind::HttpTrigger => "routes",
@@ -92,6 +99,15 @@ impl Reader<'_> {
             }
         };
         let shipped = self.built(&path)?;
+        let mut included = settings.include.values();
+        if let Some(missing) = included.find(|it| !self.stage.file.root.join(it).exists()) {
+            let message = format!("{} does not exist", missing.display());
+            return Err(self.wrong(
+                "include",
+                message,
+                "give its path from the project's folder",
+            ));
+        }
         let mut code = self.code_at(&shipped);
         let list =
             List::in_folder(&shipped).map_err(|error| self.failed("dependencies", &error))?;
@@ -138,7 +154,7 @@ impl Reader<'_> {
 
     /// Runs its `build` command, and returns what is to be shipped.
     fn built(&self, code: &Path) -> Result<PathBuf> {
-        let folder = code.parent().filter(|_| code.is_file()).unwrap_or(code);
+        let folder = code_folder(code);
         let shipped = (self.settings.output.as_ref()).map_or(code.to_owned(), |it| folder.join(it));
         match &self.settings.build {
             Some(_)
@@ -213,7 +229,7 @@ impl Reader<'_> {
         }
         for (index, queue) in self.settings.queues.iter().enumerate() {
             let trigger = MessageQueueTrigger::new(
-                &function.trigger_name(index),
+                &trigger_name(function.name(), index),
                 self.queue(queue, function.name()),
             );
             let trigger =
@@ -245,11 +261,8 @@ impl Reader<'_> {
             function = function.with_variable(name, value.to_string());
         }
         for (name, source) in &settings.secret_variables {
-            let parts = source
-                .split_once('/')
-                .filter(|(secret, key)| !secret.is_empty() && !key.is_empty());
             // The message leaves the text out, which may be the very value.
-            let (secret, key) = parts.ok_or_else(|| {
+            let (secret, key) = secret_key(source).ok_or_else(|| {
                 let help = "write SECRET/KEY, and put the value into that Secret";
                 self.wrong(
                     "secret_variables",
@@ -272,8 +285,12 @@ impl Reader<'_> {
             .config_maps
             .iter()
             .fold(function, FunctionDeployment::with_config_map);
-        let check = settings.health_check.iter().map(health_check);
-        self.with_pods(check.fold(function, FunctionDeployment::with_health_check))
+        let status = settings.health_check.as_ref().and_then(|it| it.status);
+        if let Some(status) = status.filter(|it| !(100..600).contains(it)) {
+            let message = format!("{status} is not an HTTP status");
+            return Err(self.wrong("health_check", message, "write one such as 200"));
+        }
+        self.with_pods(function)
     }
 
     fn with_pods(&self, mut function: FunctionDeployment) -> Result<FunctionDeployment> {
@@ -281,6 +298,29 @@ impl Reader<'_> {
         let is_pooled = !is_container && settings.executor != Some(Executor::Newdeploy);
         if !is_pooled && !is_container {
             function = function.with_executor(ExecutorType::Newdeploy);
+        }
+        // One from the defaults may be meant for the other functions.
+        let own = self.stage.file.document.functions.get(self.name);
+        if !is_pooled
+            && own.is_some_and(|it| {
+                it.pool_size.is_some() && (is_container || it.executor == settings.executor)
+            })
+        {
+            let message = "only a function under poolmgr has a pool";
+            return Err(self.wrong("pool_size", message, "set `scale`"));
+        }
+        let mut amounts = settings
+            .resources
+            .iter()
+            .flat_map(|it| it.requests.keys().chain(it.limits.keys()));
+        let is_known = |name: &str| {
+            ["cpu", "memory", "ephemeral-storage"].contains(&name)
+                || name.starts_with("hugepages-")
+                || name.contains('/')
+        };
+        if let Some(name) = amounts.find(|name| !is_known(name)) {
+            let message = format!("Kubernetes has no resource `{name}`");
+            return Err(self.wrong("resources", message, "write `cpu` or `memory`"));
         }
         if let Some(scale) = &settings.scale {
             if is_pooled {
@@ -320,6 +360,20 @@ impl Reader<'_> {
             }),
         })
     }
+}
+
+/// Reads `SECRET/KEY`.
+pub(super) fn secret_key(source: &str) -> Option<(&str, &str)> {
+    let is_key = |key: &str| {
+        key.bytes()
+            .all(|it| it.is_ascii_alphanumeric() || b"-_.".contains(&it))
+    };
+    (source.split_once('/'))
+        .filter(|(name, key)| is_dns_subdomain(name) && !key.is_empty() && is_key(key))
+}
+
+pub(super) fn code_folder(code: &Path) -> &Path {
+    code.parent().filter(|_| code.is_file()).unwrap_or(code)
 }
 
 fn texts<T>(table: &BTreeMap<String, Text>, wrap: impl Fn(String) -> T) -> BTreeMap<String, T> {

@@ -65,6 +65,14 @@ impl ProjectFile {
         folder_of(path.as_ref()).join(Self::NAME).is_file()
     }
 
+    /// The nearest folder at or above `path` that holds such a file.
+    pub fn around(path: impl AsRef<Path>) -> Option<PathBuf> {
+        let path = path.as_ref().canonicalize().ok()?;
+        path.ancestors()
+            .find(|it| Self::is_at(it))
+            .map(Path::to_owned)
+    }
+
     /// Reads the file at `path`, or in that folder.
     ///
     /// # Errors
@@ -145,13 +153,14 @@ impl ProjectFile {
             stages.push(self.stage(Some(&name.replace('*', "1")))?);
         }
         let options = LoadOptions::default().with_preparation(Preparation::Skipped);
+        // Most findings are the same in each stage, but for the object's name.
+        let key = |it: &Diagnostic| (it.location(), it.code.clone(), it.field.clone());
         let mut found = Vec::new();
         for stage in stages {
-            found.extend(stage.load(&options)?.check(checker));
+            let seen = BTreeSet::from_iter(found.iter().map(key));
+            let own = stage.load(&options)?.check(checker).into_iter();
+            found.extend(own.filter(|it| !seen.contains(&key(it))));
         }
-        // Most findings are the same in each stage, but for the object's name.
-        let mut seen = BTreeSet::new();
-        found.retain(|it| seen.insert((it.location(), it.code.clone(), it.field.clone())));
         Ok(found)
     }
 

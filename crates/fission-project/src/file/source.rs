@@ -120,8 +120,10 @@ impl Walk {
                 None if let Some(known) = known => {
                     let unknown = problem_at(Some(line), format!("there is no key `{name}` here"));
                     let unknown = unknown.with_field(path.join("."));
+                    let is_variables = ["env", "environment", "vars"].contains(&name);
+                    let meant = if is_variables { "variables" } else { name };
                     self.problems
-                        .push(unknown.with_help(suggest(name, known.keys())));
+                        .push(unknown.with_help(suggest(meant, known.keys())));
                 }
                 None => self.value(value.get_ref(), &schema["additionalProperties"], &path),
             }

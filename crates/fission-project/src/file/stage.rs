@@ -1,5 +1,6 @@
 //! The project as one stage has it: each function's settings, merged.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use toml::{Table, Value};
 
 use super::ProjectFile;
 use super::format::{FunctionSettings, StageSettings, Text};
+use super::function::secret_key;
 use super::source::{problem_at, refused, suggest};
 use crate::{Canary, LoadOptions, Owner, Project, Terms, choose_grace_periods, derived_name};
 
@@ -50,6 +52,9 @@ impl Stage {
                     .map_err(|error| wrong(path, error.message()))
             };
             stage.lifetime = duration(&stage.settings.expires, &["expires"])?;
+            if stage.lifetime.is_some() && stage.settings.protected {
+                return Err(wrong(&["expires"], "a protected stage cannot expire"));
+            }
             if let Some(given) = &stage.settings.canary {
                 let mut canary = Canary::default();
                 canary.step = given.step.unwrap_or(canary.step);
@@ -72,7 +77,62 @@ impl Stage {
             stage.functions.push((name.clone(), settings));
         }
         (stage.functions).sort_by_cached_key(|(name, _)| file.lines.of(&["functions", name]));
+        let read = stage.secrets();
+        let unread = (stage.settings.secret_names.keys()).find(|name| !read.contains_key(*name));
+        if let Some((name, (key, _))) = unread.zip(chosen) {
+            let path = ["stages", key, "secret_names", name];
+            let problem = file
+                .lines
+                .problem(&path, format!("no function reads a Secret `{name}`"));
+            return Err(refused(problem.with_help(suggest(name, read.keys()))));
+        }
         Ok(stage)
+    }
+
+    /// The Secrets that its functions name, with the keys that they read. `None` stands for all.
+    fn secrets(&self) -> BTreeMap<String, Vec<Option<String>>> {
+        let mut secrets = BTreeMap::<_, Vec<_>>::new();
+        for (_, function) in &self.functions {
+            let of_queues = function.queues.iter().filter_map(|it| it.secret.as_ref());
+            let whole = function
+                .secrets
+                .iter()
+                .chain(of_queues)
+                .map(|name| (&**name, None));
+            let sources = function
+                .secret_variables
+                .values()
+                .filter_map(|it| secret_key(it));
+            for (name, key) in whole.chain(sources.map(|(name, key)| (name, Some(key)))) {
+                secrets
+                    .entry(name.to_owned())
+                    .or_default()
+                    .push(key.map(str::to_owned));
+            }
+        }
+        secrets
+    }
+
+    /// The name on the cluster of the Secret `name`, to set its `key`.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::NotFound`] if no function reads that key, as after a typing error.
+    pub fn secret_with_key<'a>(&'a self, name: &'a str, key: &str) -> Result<&'a str> {
+        let secrets = self.secrets();
+        let help = match secrets.get(name) {
+            Some(keys) if keys.iter().any(|it| it.as_ref().is_none_or(|it| it == key)) => {
+                return Ok(self.secret_name(name));
+            }
+            Some(keys) => suggest(key, keys.iter().flatten()),
+            None if secrets.is_empty() => "name it in `secret_variables` or `secrets` first".into(),
+            None => suggest(name, secrets.keys()),
+        };
+        let message = format!(
+            "no function of {} reads the key {key:?} of a Secret {name:?}",
+            ProjectFile::NAME
+        );
+        Err(Error::new(ErrorKind::NotFound, message).with_help(help))
     }
 
     /// The tables that hold a function's settings, the weakest first.
@@ -148,11 +208,6 @@ impl Stage {
     /// Whether destroying it must be confirmed.
     pub fn is_protected(&self) -> bool {
         self.settings.protected
-    }
-
-    /// Whether a function has a `build` command and no `output`, so that loading it may change its files.
-    pub fn builds_in_place(&self) -> bool {
-        (self.functions.iter()).any(|(_, it)| it.build.is_some() && it.output.is_none())
     }
 
     /// The same stage for a sandbox on this machine: with no context, host, lifetime or gradual release.

@@ -282,3 +282,62 @@ fn each_template_passes_the_checks_and_overwrites_nothing() {
         assert!(error.kind() == ErrorKind::AlreadyExists && !ProjectFile::is_at(folder.path()));
     }
 }
+
+#[test]
+fn a_setting_that_could_not_work_is_refused_at_its_key() {
+    for (text, field) in [
+        (
+            "secrets = ['shop']\n[stages.live]\nsecret_names.shpo = 'x'",
+            "stages.live.secret_names.shpo",
+        ),
+        (
+            "[stages.live]\nprotected = true\nexpires = '3d'",
+            "stages.live.expires",
+        ),
+        (
+            "secret_variables.A = 'Zm9v+SECRET/abc=='",
+            "functions.api.secret_variables",
+        ),
+        (
+            "executor = 'newdeploy'\npool_size = 2",
+            "functions.api.pool_size",
+        ),
+        ("resources.limits.mem = '1Gi'", "functions.api.resources"),
+        ("health_check.status = 20", "functions.api.health_check"),
+        ("include.lib = 'nowhere'", "functions.api.include"),
+    ] {
+        let folder = folder(format!("{HEAD}{text}"));
+        let checked = ProjectFile::read(folder.path())
+            .unwrap()
+            .check(&Checker::default(), None);
+        let found = checked.unwrap_or_else(|error| error.diagnostics().to_vec());
+        assert_eq!(
+            Vec::from_iter(found.iter().map(|it| it.field.as_deref())),
+            [Some(field)],
+            "{text}"
+        );
+        assert!(!format!("{found:?}").contains("SECRET\""), "{found:?}");
+    }
+}
+
+#[test]
+fn a_save_during_a_build_counts_and_what_each_build_writes_does_not() {
+    let folder = folder(HEAD);
+    let mut watch = SourceWatch::new([folder.path().to_owned()]);
+    assert!(watch.has_changed());
+    let mut text = String::new();
+    let mut build = |watch: &mut SourceWatch, written: &[&str]| {
+        text.push('#');
+        written.iter().for_each(|path| write(&folder, path, &text));
+        watch.after_build();
+        watch.has_changed()
+    };
+    assert!(build(&mut watch, &["build/log"]));
+    assert!(!build(&mut watch, &["build/log"]));
+    write(&folder, "api/main.py", "# an edit");
+    assert!(watch.has_changed());
+    for _ in 0..3 {
+        assert!(build(&mut watch, &["build/log", "api/main.py"]));
+    }
+    assert!(!build(&mut watch, &["build/log"]));
+}

@@ -1,11 +1,13 @@
 //! Notices when a project's files change.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use ignore::WalkBuilder;
 
 use super::dependencies::CACHE;
+use super::function::code_folder;
 use super::{ProjectFile, folder_of};
 
 /// Tools write these as they run, and they are often huge.
@@ -23,8 +25,15 @@ const SKIPPED: [&str; 6] = [
 #[derive(Debug)]
 pub struct SourceWatch {
     paths: Vec<PathBuf>,
-    seen: Option<u64>,
+    seen: Option<Files>,
+    /// What has changed while nothing was built, and so is the user's.
+    edited: BTreeSet<PathBuf>,
+    /// What changed during the last build.
+    built: BTreeSet<PathBuf>,
+    is_behind: bool,
 }
+
+type Files = BTreeMap<PathBuf, (u64, Option<SystemTime>)>;
 
 impl SourceWatch {
     /// Watches `paths`, which may be files or folders.
@@ -32,19 +41,43 @@ impl SourceWatch {
         Self {
             paths: paths.into_iter().collect(),
             seen: None,
+            edited: BTreeSet::new(),
+            built: BTreeSet::new(),
+            is_behind: true,
         }
     }
 
     /// Whether anything differs from the last call. The first call says yes.
     pub fn has_changed(&mut self) -> bool {
-        let mut state = DefaultHasher::new();
-        for path in &self.paths {
-            let (sources, outputs) = sources_of(path);
+        let changed = self.look();
+        let has_changed = std::mem::take(&mut self.is_behind) || !changed.is_empty();
+        self.edited.extend(changed);
+        has_changed
+    }
+
+    /// Call this after loading the project. A file that changes during two builds in a row, and
+    /// never between builds, is taken for their output. Any other may be a save, and counts as a change.
+    pub fn after_build(&mut self) {
+        let changed = self.look();
+        let is_output = |path| self.built.contains(path) && !self.edited.contains(path);
+        self.is_behind = !changed.iter().all(is_output);
+        self.built = changed;
+    }
+
+    /// The files that have come, gone or changed since the last look.
+    fn look(&mut self) -> BTreeSet<PathBuf> {
+        let mut now = Files::new();
+        for (sources, outputs) in self.paths.iter().map(|path| sources_of(path)) {
             for source in sources {
-                hash_tree(&source, outputs.clone(), &mut state);
+                list_tree(&source, outputs.clone(), &mut now);
             }
         }
-        self.seen.replace(state.finish()) != Some(state.finish())
+        let before = self.seen.as_ref().unwrap_or(&now);
+        let differing =
+            (now.keys().chain(before.keys())).filter(|path| now.get(*path) != before.get(*path));
+        let changed = differing.cloned().collect();
+        self.seen = Some(now);
+        changed
     }
 }
 
@@ -65,25 +98,26 @@ fn sources_of(path: &Path) -> (Vec<PathBuf>, Vec<PathBuf>) {
         let named = named.filter_map(|path| root.join(path).canonicalize().ok());
         sources.extend(named.filter(|path| !path.starts_with(root)));
         let output = function.code.as_ref().zip(function.output.as_ref());
-        outputs.extend(
-            output.and_then(|(code, output)| root.join(code).join(output).canonicalize().ok()),
-        );
+        outputs.extend(output.and_then(|(code, output)| {
+            code_folder(&root.join(code))
+                .join(output)
+                .canonicalize()
+                .ok()
+        }));
     }
     (sources, outputs)
 }
 
-fn hash_tree(root: &Path, outputs: Vec<PathBuf>, state: &mut DefaultHasher) {
+fn list_tree(root: &Path, outputs: Vec<PathBuf>, files: &mut Files) {
     let mut walk = WalkBuilder::new(root);
-    walk.standard_filters(false)
-        .follow_links(true)
-        .sort_by_file_name(Ord::cmp);
+    walk.standard_filters(false).follow_links(true);
     walk.filter_entry(move |entry| {
         !SKIPPED.iter().any(|name| entry.file_name() == *name)
             && !outputs.iter().any(|it| it == entry.path())
     });
     for entry in walk.build().flatten() {
         if let Some(file) = entry.metadata().ok().filter(|it| it.is_file()) {
-            (entry.path(), file.len(), file.modified().ok()).hash(state);
+            files.insert(entry.into_path(), (file.len(), file.modified().ok()));
         }
     }
 }

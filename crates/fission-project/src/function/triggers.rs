@@ -6,8 +6,8 @@ use fission_types::{
 };
 
 use super::FunctionDeployment;
-use crate::derived_name;
 use crate::metadata::keep_applied;
+use crate::trigger_names::trigger_name;
 
 /// What the caller has said about one route.
 #[derive(Clone, Default)]
@@ -99,25 +99,17 @@ impl FunctionDeployment {
                 .with_help("give the function a route too")
             })?;
             let spec = route.applied_to(HttpTriggerSpec::new(path, target()));
-            let name = self.trigger_name(triggers.len());
+            let name = trigger_name(&self.name, triggers.len());
             triggers.push(Manifest::encode(&HttpTrigger::new(&name, spec))?);
         }
         for (index, cron) in self.schedules.iter().enumerate() {
             let spec = TimeTriggerSpec::new(cron, target());
             triggers.push(Manifest::encode(&TimeTrigger::new(
-                &self.trigger_name(index),
+                &trigger_name(&self.name, index),
                 spec,
             ))?);
         }
         Ok(triggers)
-    }
-
-    /// A name such as `shop-2` could be another function's.
-    pub(crate) fn trigger_name(&self, index: usize) -> String {
-        match index {
-            0 => self.name.clone(),
-            _ => derived_name(&self.name, &["trigger", &index.to_string()]),
-        }
     }
 }
 
