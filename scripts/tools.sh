@@ -44,25 +44,30 @@ use_kubernetes() {
   export FISSION_TEST_KUBE_BIN=$tools/servers/bin
 }
 
-# Debian's build has promtool, which conda-forge's lacks. It is only unpacked, since installing it
-# would start a service.
-use_prometheus() {
-  [[ -z ${FISSION_TEST_PROMETHEUS_BIN:-} ]] || return 0
-  local prefix=$tools/prometheus
-  export FISSION_TEST_PROMETHEUS_BIN=$prefix/usr/bin
-  [[ ! -f $prefix/.unpacked ]] || return 0
-  command -v apt-get >/dev/null ||
-    fail "set FISSION_TEST_PROMETHEUS_BIN to a folder that holds prometheus and promtool"
-  step "installing prometheus"
-  rm -rf "$prefix"
+# unpack_debian PACKAGE: its programs land in $tools/debian/usr/bin. Installing it would start a service.
+unpack_debian() {
+  local prefix=$tools/debian
+  [[ ! -x $prefix/usr/bin/$1 ]] || return 0
+  command -v apt-get >/dev/null || fail "install $1: see CONTRIBUTING.md"
+  step "unpacking $1"
   mkdir -p "$prefix"
   [[ $EUID != 0 ]] || apt-get update -qq
-  (cd "$prefix" && apt-get download -qq prometheus && dpkg --extract prometheus_*.deb . && rm prometheus_*.deb)
-  # From Debian 13 on, it is a package of its own.
-  if [[ ! -x $FISSION_TEST_PROMETHEUS_BIN/promtool ]]; then
-    (cd "$prefix" && apt-get download -qq promtool && dpkg --extract promtool_*.deb . && rm promtool_*.deb)
+  (cd "$prefix" && apt-get download -qq "$1" && dpkg --extract "$1"_*.deb . && rm "$1"_*.deb)
+}
+
+# Debian's build has promtool, which conda-forge's lacks. From Debian 13 on, that is a package of its own.
+use_prometheus() {
+  [[ -z ${FISSION_TEST_PROMETHEUS_BIN:-} ]] || return 0
+  export FISSION_TEST_PROMETHEUS_BIN=$tools/debian/usr/bin
+  unpack_debian prometheus
+  unpack_debian promtool
+}
+
+use_registry() {
+  if ! command -v docker-registry >/dev/null; then
+    unpack_debian docker-registry
+    PATH=$PATH:$tools/debian/usr/bin
   fi
-  touch "$prefix/.unpacked"
 }
 
 use_node() {

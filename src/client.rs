@@ -87,7 +87,8 @@
 pub use fission_client::{
     BodyStream, Calls, Client, ClientBuilder, DeleteOptions, DownloadOptions, HealthReport,
     Invocation, InvokeApi, ListOptions, LogLine, LogOptions, MissingPermission, Page, Patch,
-    PodInfo, PodProblem, PodProblemKind, PodSelector, Pushed, Registry, ResourceApi, ResourceApiExt, Resources,
-    Response, Retries, RouteState, Router, RouterFailure, RouterMetrics, Scope, ServerInfo,
-    StorageApi, StoredArchive, Target, UploadOptions, WatchEvent, WatchOptions, WriteOptions,
+    PodInfo, PodProblem, PodProblemKind, PodSelector, Pushed, Registry, ResourceApi,
+    ResourceApiExt, Resources, Response, Retries, RouteState, Router, RouterFailure, RouterMetrics,
+    Scope, ServerInfo, StorageApi, StoredArchive, Target, UploadOptions, WatchEvent, WatchOptions,
+    WriteOptions,
 };

@@ -7,7 +7,8 @@
 struct Readme;
 
 macro_rules! pages {
-    ($($module:ident $path:literal)*) => {$(
+    ($($(#[$condition:meta])? $module:ident $path:literal)*) => {$(
+        $(#[$condition])?
         #[doc = include_str!($path)]
         #[doc = include_str!("manual_links.html")]
         pub mod $module {}
@@ -25,7 +26,7 @@ pages! {
     diagnostics_resources "../docs/diagnostics-resources.md"
     diagnostics_code "../docs/diagnostics-code.md"
     packaging "../docs/packaging.md"
-    images "../docs/images.md"
+    #[cfg(feature = "oci")] images "../docs/images.md"
     spec_directories "../docs/spec-directories.md"
     sandbox "../docs/sandbox.md"
     compatibility "../docs/compatibility.md"

@@ -3,10 +3,10 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use fission_sdk::client::ClientBuilder;
+use fission_sdk::client::{ClientBuilder, Registry};
 use fission_sdk::deploy::Cancellation;
 use fission_sdk::project::{ProjectFile, Stage};
-use fission_sdk::{DeployOptions, Error, ErrorKind, Fission};
+use fission_sdk::{DeployOptions, Error, ErrorKind, Fission, Result};
 
 use super::progress::Progress;
 use super::say::say;
@@ -44,6 +44,12 @@ pub(crate) struct PlaceFlags {
     /// The namespace of every object
     #[arg(long, short = 'n')]
     pub(crate) namespace: Option<String>,
+    /// Deliver code as OCI images below this name, such as registry.example/team, and read them there
+    #[arg(long, value_name = "PREFIX")]
+    pub(crate) registry: Option<String>,
+    /// The Secret with which the cluster pulls those images
+    #[arg(long, value_name = "NAME")]
+    pub(crate) registry_secret: Option<String>,
     /// Print one JSON value on standard output
     #[arg(long)]
     pub(crate) json: bool,
@@ -94,6 +100,14 @@ impl PlaceFlags {
         }))
     }
 
+    /// The registry that the flags or the stage name.
+    pub(crate) fn registry(&self, stage: Option<&Stage>) -> Result<Option<Registry>> {
+        let prefix = self.registry.as_deref().or(stage.and_then(Stage::registry));
+        let secret = (self.registry_secret.as_deref()).or(stage.and_then(Stage::registry_secret));
+        let registry = prefix.map(Registry::new).transpose()?;
+        Ok(registry.map(|it| secret.into_iter().fold(it, Registry::with_pull_secret)))
+    }
+
     /// Connects to the cluster that the flags or the stage must name.
     pub(crate) async fn connect(
         &self,
@@ -102,7 +116,8 @@ impl PlaceFlags {
     ) -> Outcome<Fission> {
         let client = self.client(stage)?.ok_or(NO_TARGET)?;
         let client = options.cancellation().guard(client.connect()).await?;
-        Ok(Fission::new(client).with_options(options))
+        let registry = self.registry(stage)?.into_iter();
+        Ok(Fission::new(client).with_options(registry.fold(options, DeployOptions::with_registry)))
     }
 }
 

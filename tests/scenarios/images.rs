@@ -13,6 +13,7 @@ use fission_sdk::types::{Kind, OciArchive, Package, Release};
 use fission_sdk::{Code, ErrorKind, Fission, FunctionDeployment};
 use tempfile::TempDir;
 
+use crate::built_examples::example;
 use crate::folders::folder_with;
 use crate::support::TestCluster;
 
@@ -338,4 +339,35 @@ async fn a_projects_record_stays_on_the_cluster() {
         .iter()
         .filter(|it| it.get("/spec/deployment/oci").is_some());
     assert_eq!((packages.len(), images.count()), (2, 1));
+}
+
+#[tokio::test]
+#[ignore = "needs docker-registry"]
+async fn the_command_takes_the_registry_from_the_project_file() {
+    let (server, cluster) = (
+        Server::start(false).await,
+        TestCluster::in_memory(Release::V1_27).await,
+    );
+    let file = format!(
+        "version = 1\nname = 'shop'\nregistry = '{}'\nfunctions.a = {{ code = 'a', routes = ['/a'] }}",
+        server.prefix
+    );
+    let folder = folder_with(&[("fission.toml", &*file), ("a/main.sh", "echo hi")]);
+    let run = async |flag: &str| {
+        let mut command = tokio::process::Command::from(example("deploy"));
+        command
+            .env("DOCKER_CONFIG", server.folder.path())
+            .arg(folder.path());
+        command.arg("--kubeconfig").arg(&cluster.kubeconfig);
+        let output = command.args(["--json", flag]).output().await.unwrap();
+        assert!(output.status.success(), "{output:?}");
+        serde_json::from_slice::<serde_json::Value>(&output.stdout).unwrap()
+    };
+    let first = run("--invoke=a").await;
+    assert!(
+        first["response"]["body"] == "hi\n" && first["uploaded_bytes"] != 0,
+        "{first}"
+    );
+    assert_eq!(run("--invoke=a").await["uploaded_bytes"], 0);
+    assert!(run("--render").await.to_string().contains(&server.prefix));
 }

@@ -327,7 +327,10 @@ impl Arguments {
     }
 
     /// The stage as the flags leave it.
-    pub(super) fn adjust(&self, stage: Stage) -> Stage {
+    pub(super) fn adjust(&self, mut stage: Stage, is_throwaway: bool) -> Stage {
+        if is_throwaway || self.place.registry.is_some() {
+            stage = stage.with_registry(self.place.registry.as_deref());
+        }
         if self.no_canary {
             stage.without_canary()
         } else {

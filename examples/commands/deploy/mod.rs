@@ -7,8 +7,8 @@ mod sample;
 
 use std::process::ExitCode;
 
-use fission_sdk::client::ClientBuilder;
-use fission_sdk::deploy::{FunctionHandle, Plan, Report};
+use fission_sdk::client::{ClientBuilder, Registry};
+use fission_sdk::deploy::{FunctionHandle, Plan, Report, render_with_registry};
 use fission_sdk::project::{
     Destination, LoadOptions, Owner, Preparation, ProjectFile, Stage, name_from_path, to_yaml,
 };
@@ -45,8 +45,13 @@ async fn start(arguments: &Arguments) -> Outcome {
         Some(_) => None,
         None => arguments.place.stage_at(arguments.path.as_deref())?,
     };
-    let stage = stage.map(|stage| arguments.adjust(stage));
     let target = arguments.place.client(stage.as_ref())?;
+    let is_throwaway = target.is_none() && !arguments.render;
+    let stage = stage.map(|stage| arguments.adjust(stage, is_throwaway));
+    let registry = arguments.place.registry(stage.as_ref())?;
+    if arguments.place.registry_secret.is_some() && registry.is_none() {
+        return Err("--registry-secret needs a registry".into());
+    }
     let is_project =
         arguments.project.is_some() || arguments.path.as_ref().is_some_and(Project::detect);
     if let Some(message) = arguments.misuse(is_project, target.is_some()) {
@@ -69,16 +74,14 @@ async fn start(arguments: &Arguments) -> Outcome {
         let error = Error::new(ErrorKind::InvalidInput, "the stage is protected");
         return Err(error.with_help("pass --yes to destroy it").into());
     }
-    let input = read(
-        arguments,
-        stage.as_ref(),
-        is_project,
-        target.is_none() && !arguments.render,
-    )?;
+    let input = read(arguments, stage.as_ref(), is_project, is_throwaway)?;
     if arguments.render {
-        return Ok(render(arguments, input)?);
+        return Ok(render(arguments, input, registry).await?);
     }
     place::undoably(async |options| {
+        let options = registry
+            .into_iter()
+            .fold(options, DeployOptions::with_registry);
         Ok(deploy(arguments, stage.as_ref(), input, target, options).await?)
     })
     .await
@@ -236,7 +239,11 @@ async fn remove_expired(fission: &Fission, stage: &Stage) {
     }
 }
 
-fn render(arguments: &Arguments, input: Input) -> Result<ExitCode> {
+async fn render(
+    arguments: &Arguments,
+    input: Input,
+    registry: Option<Registry>,
+) -> Result<ExitCode> {
     let namespace = match (&arguments.place.namespace, arguments.place.target.client()) {
         (Some(namespace), _) => namespace.clone(),
         (None, Some(target)) => target.default_namespace()?,
@@ -257,14 +264,19 @@ fn render(arguments: &Arguments, input: Input) -> Result<ExitCode> {
                 (None, None) => sample::NAME.into(),
             };
             let function = arguments.apply(FunctionDeployment::new(name, *code));
-            let destination = Destination::new(namespace).with_release(arguments.release());
+            let destination = Destination::new(namespace)
+                .with_release(arguments.release())
+                .with_registry(registry.is_some());
             function.with_default_route().to_project(&destination)?
         }
     };
     if !arguments.no_check {
         diagnostics::print(&Error::refuse_errors(project.check(&arguments.checker()))?);
     }
-    let manifests = project.render(arguments.release())?;
+    let manifests = match &registry {
+        Some(registry) => render_with_registry(&project, arguments.release(), registry).await?,
+        None => project.render(arguments.release())?,
+    };
     match arguments.place.json {
         true => outcome::print_json(&json!(manifests)),
         false => outcome::print(to_yaml(&manifests)?),

@@ -20,6 +20,10 @@ pub(super) struct Document {
     pub(super) name: String,
     /// The namespace to deploy to, if not the target's.
     pub(super) namespace: Option<String>,
+    /// Where code goes as OCI images, such as `registry.example/team`. It needs Fission v1.26.
+    pub(super) registry: Option<String>,
+    /// The Secret with which the cluster pulls those images.
+    pub(super) registry_secret: Option<String>,
     /// The stage to use when none is named.
     pub(super) default_stage: Option<String>,
     /// Settings for every function. Tables merge by key, and lists are replaced.
@@ -41,6 +45,10 @@ pub(super) struct StageSettings {
     pub(super) context: Option<String>,
     /// The namespace to deploy to.
     pub(super) namespace: Option<String>,
+    /// Where code goes as OCI images, such as `registry.example/team`. It needs Fission v1.26.
+    pub(super) registry: Option<String>,
+    /// The Secret with which the cluster pulls those images.
+    pub(super) registry_secret: Option<String>,
     /// The one host that its routes answer for.
     pub(super) host: Option<String>,
     /// A path that goes in front of each route.

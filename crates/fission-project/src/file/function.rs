@@ -55,7 +55,10 @@ impl Stage {
         };
         let function = reader.with_settings(reader.with_triggers(reader.with_code()?)?)?;
         let project = (function.with_owner(self.owner()))
-            .to_project_sharing(&Destination::new(""), pools)
+            .to_project_sharing(
+                &Destination::new("").with_registry(self.registry().is_some()),
+                pools,
+            )
             .map_err(|error| reader.failed("code", &error))?;
         let check = settings.health_check.as_ref().map(health_check);
         let project = project.edit_manifests(|object| {

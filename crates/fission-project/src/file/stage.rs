@@ -72,6 +72,12 @@ impl Stage {
                 stage.canary = Some(canary);
             }
         }
+        let (own, general) = (&mut stage.settings, &file.document);
+        own.registry = own.registry.take().or(general.registry.clone());
+        own.registry_secret = own
+            .registry_secret
+            .take()
+            .or(general.registry_secret.clone());
         for name in file.document.functions.keys() {
             let settings = stage.merged(&stage.layers(name))?;
             stage.functions.push((name.clone(), settings));
@@ -205,16 +211,33 @@ impl Stage {
         (self.settings.namespace.as_deref()).or(self.file.document.namespace.as_deref())
     }
 
+    /// Where its code goes as OCI images, if the file says so. The caller gives the deploy that registry.
+    pub fn registry(&self) -> Option<&str> {
+        self.settings.registry.as_deref()
+    }
+
+    /// The Secret with which the cluster pulls those images.
+    pub fn registry_secret(&self) -> Option<&str> {
+        self.settings.registry_secret.as_deref()
+    }
+
+    /// The same stage with another registry, or none.
+    #[must_use]
+    pub fn with_registry(mut self, prefix: Option<&str>) -> Self {
+        self.settings.registry = prefix.map(str::to_owned);
+        self
+    }
+
     /// Whether destroying it must be confirmed.
     pub fn is_protected(&self) -> bool {
         self.settings.protected
     }
 
-    /// The same stage for a sandbox on this machine: with no context, host, lifetime or gradual release.
+    /// The same stage for a sandbox on this machine: with no context, host, registry, lifetime or gradual release.
     #[must_use]
     pub fn locally(mut self) -> Self {
         (self.settings.context, self.settings.host, self.lifetime) = (None, None, None);
-        self.without_canary()
+        self.without_canary().with_registry(None)
     }
 
     /// The same stage with no gradual release, as for an urgent fix.
