@@ -10,11 +10,10 @@ use std::time::{Duration, SystemTime};
 use axum::routing::{get, post};
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use fission_sdk::client::{Client, ListOptions};
-use fission_sdk::deploy::HealthCheck;
 use fission_sdk::k8s_openapi::jiff::Timestamp;
 use fission_sdk::sandbox::Sandbox;
 use fission_sdk::types::Environment;
-use fission_sdk::{Code, DeployOptions, ErrorKind, Fission, FunctionDeployment};
+use fission_sdk::{Code, DeployOptions, Error, ErrorKind, Fission, FunctionDeployment};
 use rcgen::{CertificateParams, CertifiedIssuer, DnType, KeyPair};
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -377,15 +376,19 @@ async fn a_short_lived_certificate_is_renewed_during_a_deploy_and_its_undo() {
     let fission = Fission::new(server.client(&user).await);
     let hello = |script| FunctionDeployment::new("hello", Code::bytes("hello.sh", script));
     let deployed = fission.deploy(hello("echo one")).await.unwrap();
-    let checked =
-        fission.with_options(DeployOptions::default().with_health_check(HealthCheck::default()));
-    let error = checked
-        .deploy(hello("sleep 5; test -e /absent"))
-        .await
-        .unwrap_err();
+    // By the end of this check the new code is serving, and every certificate so far has expired.
+    let failing = DeployOptions::default().with_final_check(async || {
+        tokio::time::sleep(Duration::from_secs(5)).await;
+        Err(Error::new(ErrorKind::Other, "the check failed"))
+    });
+    let outcome = fission
+        .with_options(failing)
+        .deploy(hello("echo two"))
+        .await;
+    let error = outcome.unwrap_err();
     assert_eq!(
-        (error.kind(), error.unrestored().len()),
-        (ErrorKind::NotServing, 0),
+        (error.message(), error.unrestored().len()),
+        ("the check failed", 0),
         "{error}"
     );
     assert_eq!(deployed.invoke().await.unwrap().text(), "one\n");
