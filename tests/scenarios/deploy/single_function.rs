@@ -233,3 +233,15 @@ async fn another_environment_version_is_applied_on_every_release() {
         }
     }
 }
+
+/// A debug build keeps several copies of a future on its caller's stack.
+#[tokio::test]
+async fn a_deploys_future_is_small() {
+    let cluster = TestCluster::in_memory(chosen_release()).await;
+    let deploying = cluster.fission.deploy(echo("small", "hi"));
+    assert!(
+        size_of_val(&deploying) < 16 * 1024,
+        "{}",
+        size_of_val(&deploying)
+    );
+}

@@ -257,7 +257,7 @@ pub(super) struct Queue {
     expecting = "expected text in quotes, a whole number, true or false"
 )]
 pub(super) enum Text {
-    Text(String),
+    Quoted(String),
     Number(i64),
     Flag(bool),
 }
@@ -265,7 +265,7 @@ pub(super) enum Text {
 impl fmt::Display for Text {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Text(text) => text.fmt(formatter),
+            Self::Quoted(text) => text.fmt(formatter),
             Self::Number(number) => number.fmt(formatter),
             Self::Flag(flag) => flag.fmt(formatter),
         }

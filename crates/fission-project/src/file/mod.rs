@@ -253,9 +253,10 @@ impl fmt::Debug for ProjectFile {
 /// [`ErrorKind::Validation`] if it has another shape, and the errors of reading a file.
 pub fn read_secrets(path: &Path) -> Result<BTreeMap<String, BTreeMap<String, String>>> {
     let secrets = source::parse::<BTreeMap<String, BTreeMap<String, Text>>>(&read_text(path)?);
-    let secrets = secrets.map_err(|found| {
+    let secrets = secrets.map_err(|error| {
+        let line = error.diagnostics().first().and_then(|found| found.line);
         // The parser's message may quote a value.
-        let problem = source::problem_at(found.line, "this is not a table of text for each Secret");
+        let problem = source::problem_at(line, "this is not a table of text for each Secret");
         let problem = problem.with_file(path.to_string_lossy());
         refused(problem.with_help("write [shop], and below it key = \"value\""))
     })?;

@@ -64,8 +64,8 @@ pub(super) fn suggest<'a>(name: &str, known: impl Iterator<Item = &'a String> + 
 }
 
 /// Parses any TOML. The error quotes no line, since that may hold a credential.
-pub(super) fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Diagnostic> {
-    toml::from_str(text).map_err(|error| syntax_problem(text, &error))
+pub(super) fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
+    toml::from_str(text).map_err(|error| refused(syntax_problem(text, &error)))
 }
 
 fn syntax_problem(text: &str, error: &toml::de::Error) -> Diagnostic {
@@ -83,7 +83,7 @@ pub(super) fn schema(is_inlined: bool) -> Value {
 
 pub(super) fn read(text: &str) -> Result<(Document, toml::Table, Lines)> {
     let spanned = DeTable::parse(text).map_err(|error| refused(syntax_problem(text, &error)))?;
-    let table: toml::Table = parse(text).map_err(refused)?;
+    let table: toml::Table = parse(text)?;
     let mut walk = Walk {
         line_ends: text.match_indices('\n').map(|(offset, _)| offset).collect(),
         ..Walk::default()
@@ -97,7 +97,7 @@ pub(super) fn read(text: &str) -> Result<(Document, toml::Table, Lines)> {
         return Err(refused(walk.lines.problem(&["version"], message)));
     }
     Error::refuse_errors(walk.problems)?;
-    Ok((parse(text).map_err(refused)?, table, walk.lines))
+    Ok((parse(text)?, table, walk.lines))
 }
 
 #[derive(Default)]

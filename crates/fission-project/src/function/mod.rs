@@ -48,8 +48,9 @@ pub struct FunctionDeployment {
     choices: Choices,
     build_command: Option<String>,
     existing_environment: Option<String>,
-    environment: EnvironmentSpec,
-    function: FunctionSpec,
+    // A pod spec takes kilobytes, and each future that holds this would keep them on a caller's stack.
+    environment: Box<EnvironmentSpec>,
+    function: Box<FunctionSpec>,
     earlier_routes: Vec<RouteSettings>,
     route: Option<RouteSettings>,
     schedules: Vec<String>,
@@ -124,8 +125,8 @@ impl FunctionDeployment {
             choices: Choices::default(),
             build_command: None,
             existing_environment: None,
-            environment,
-            function,
+            environment: environment.into(),
+            function: function.into(),
             earlier_routes: Vec::new(),
             route: None,
             schedules: Vec::new(),
@@ -282,7 +283,7 @@ impl FunctionDeployment {
         mut self,
         change: impl FnOnce(EnvironmentSpec) -> EnvironmentSpec,
     ) -> Self {
-        self.environment = change(self.environment);
+        *self.environment = change(*self.environment);
         self
     }
 
@@ -297,7 +298,7 @@ impl FunctionDeployment {
     /// package and entry point are filled in afterwards.
     #[must_use]
     pub fn with_settings(mut self, change: impl FnOnce(FunctionSpec) -> FunctionSpec) -> Self {
-        self.function = change(self.function);
+        *self.function = change(*self.function);
         self
     }
 

@@ -100,7 +100,7 @@ impl FunctionDeployment {
     }
 
     fn function_manifest(&self, destination: &Destination) -> Result<Manifest> {
-        let function = Function::new(&self.name, self.function.clone());
+        let function = Function::new(&self.name, (*self.function).clone());
         let mut function = placed(&function, destination)?;
         if is_generic(&self.name) {
             function.set_annotation(marks::ORIGIN, self.origin.as_deref().unwrap_or("-"));

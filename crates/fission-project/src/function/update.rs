@@ -44,7 +44,7 @@ impl PresentFunction {
         let mut next = FunctionDeployment::new(self.function.name(), code);
         next.variables = variables_of(&self.function, self.environment.as_ref());
         if self.function.executor() != ExecutorType::Container {
-            next.function = self.function.decode::<Function>()?.spec;
+            *next.function = self.function.decode::<Function>()?.spec;
             next.function.package = Default::default();
         }
         if let Some(own) = self.own_environment() {
@@ -55,7 +55,7 @@ impl PresentFunction {
             if self.function.executor() != ExecutorType::Poolmgr {
                 spec.pool_size = next.environment.pool_size;
             }
-            next.environment = spec;
+            *next.environment = spec;
         }
         next.present = Some(self);
         Ok(next)
