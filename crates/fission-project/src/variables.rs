@@ -72,7 +72,7 @@ pub fn variables_of(function: &Manifest, environment: Option<&Manifest>) -> Vari
     let owner = Owner::of(function);
     let is_peer = |pool| matches!(owner, Owner::Project { .. }) && owner.owns(pool);
     let own = environment.filter(|pool| {
-        environment_holder(pool).is_some_and(|it| it == function.name() || is_peer(pool))
+        environment_holder(pool).map_or_else(|| is_peer(pool), |it| it == function.name())
     });
     let mut variables = own.map(own_variables).unwrap_or_default();
     if function.executor() == ExecutorType::Container {

@@ -166,7 +166,12 @@ async fn several_functions_are_deployed_and_pruned_as_one() {
     );
 
     deploy(vec![echo(&cart, "one")]).await.unwrap();
-    assert_eq!(state(&cluster).await.len(), 4);
+    // Packages stay for a rollback.
+    let left = state(&cluster)
+        .await
+        .into_keys()
+        .filter(|id| id.kind != Kind::Package);
+    assert_eq!(Vec::from_iter(left.map(|id| id.name)), [&*cart; 3]);
     deploy(vec![]).await.unwrap();
     assert_eq!(state(&cluster).await.len(), 0);
 }

@@ -133,7 +133,9 @@ impl<'a> Planner<'a> {
                 continue;
             };
             let is_new = rollout.effect == Effect::Reload || step.write == Write::Create;
-            rollout.health_check = self.health_check_of(&id, &routed).filter(|_| is_new);
+            rollout.health_check = self
+                .health_check_of(&step.target, &routed)
+                .filter(|_| is_new);
             rollout.proof = self.proof_for(&step.target, rollout.effect, pods);
             rollout.replicas = function_spec(&step.target).min_scale().max(1);
             if self.snapshot.get(&id).is_none()
@@ -189,15 +191,19 @@ impl<'a> Planner<'a> {
     }
 
     /// A check that is meant for a whole project must not run a job that no route leads to.
-    fn health_check_of(&self, id: &ObjectId, routed: &BTreeSet<ObjectId>) -> Option<HealthCheck> {
-        let project = &self.goal.project;
+    fn health_check_of(
+        &self,
+        function: &Manifest,
+        routed: &BTreeSet<ObjectId>,
+    ) -> Option<HealthCheck> {
+        let (project, id) = (&self.goal.project, function.id());
         let is_alone = matches!(project.owner(), Owner::Function { .. } | Owner::Unmarked);
-        let general =
-            (self.options.health_check.as_ref()).filter(|_| is_alone || routed.contains(id));
-        let function = project.object(id)?;
-        (function.health_check().cloned())
-            .or_else(|| HealthCheck::of(function.manifest()))
-            .or(general.cloned())
+        let general = (self.options.health_check.clone())
+            .filter(|_| project.declares(&id) && (is_alone || routed.contains(&id)));
+        let given = project
+            .object(&id)
+            .and_then(|it| it.health_check().cloned());
+        given.or_else(|| HealthCheck::of(function)).or(general)
     }
 
     fn proof_for(&self, function: &Manifest, effect: Effect, pods: &Seen<Vec<Pod>>) -> Proof {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fission_package::ArchiveRole;
-use fission_project::{DesiredObject, HEALTH_CHECK, HealthCheck, Owner, Project};
+use fission_project::{DesiredObject, HEALTH_CHECK, Owner, Project};
 use fission_types::{Diagnostic, Error, Kind, Manifest, ObjectId, Result, Severity};
 use fission_validate::codes::UNUSED_PACKAGE;
 use futures::future::FutureExt;
@@ -11,7 +11,7 @@ use futures::future::FutureExt;
 use super::deletion::{RETIRED, inherit_uids, is_retired};
 use super::pin::{copies_for, copy_for, is_pinned, pinned};
 use super::unused_code;
-use crate::fields::{ARCHIVES, has_archive, loaded_by};
+use crate::fields::{ARCHIVES, has_archive};
 use crate::plan::{Goal, Write};
 use crate::{Fission, Plan};
 
@@ -93,12 +93,6 @@ async fn plan(
             if relation != Dependent::Foreign {
                 let name = function.name().to_owned();
                 cluster.options.adopted.insert((Kind::Function, name));
-            }
-            if HealthCheck::of(&function).is_some()
-                && loaded_by(&function).any(|loaded| loaded == id)
-            {
-                let unchanged = DesiredObject::edit(function.clone(), function.clone());
-                goal.project = goal.project.with_object(unchanged);
             }
             if function.package_id().as_ref() == Some(&id) {
                 functions.insert(function.id(), (function, relation));

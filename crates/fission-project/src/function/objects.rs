@@ -38,7 +38,11 @@ impl FunctionDeployment {
     ) -> Result<Project> {
         let mut draft = self.to_draft(destination)?;
         if let Some(own) = &mut draft.environment {
+            let variables = own.annotation(marks::VARIABLES).map(str::to_owned);
             marks::remove_management(own);
+            if let Some(names) = variables {
+                own.set_annotation(marks::VARIABLES, names);
+            }
             let is_alike = |pool: &&Manifest| {
                 copy_environment(own, pool.name()) == copy_environment(pool, pool.name())
             };
