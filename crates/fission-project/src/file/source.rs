@@ -70,10 +70,14 @@ pub(super) fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
 
 fn syntax_problem(text: &str, error: &toml::de::Error) -> Diagnostic {
     let before = error.span().and_then(|span| text.get(..span.start));
-    problem_at(
-        before.map(|text| text.matches('\n').count() + 1),
-        error.message().trim(),
-    )
+    let line = before.map(|text| text.matches('\n').count());
+    let problem = problem_at(line.map(|it| it + 1), error.message().trim());
+    match line.and_then(|it| text.lines().nth(it)) {
+        Some(line) if line.contains(['\u{a0}', '\u{201c}', '\u{2018}']) => problem.with_help(
+            "this line has a no-break space or curly quotes, as pasted text does: type plain ones",
+        ),
+        _ => problem,
+    }
 }
 
 pub(super) fn schema(is_inlined: bool) -> Value {

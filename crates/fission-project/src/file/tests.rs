@@ -341,3 +341,14 @@ fn a_save_during_a_build_counts_and_what_each_build_writes_does_not() {
     }
     assert!(!build(&mut watch, &["build/log"]));
 }
+
+#[test]
+fn pasted_spaces_and_quotes_are_named() {
+    for text in ["pool_size =\u{a0}2", "image = \u{201c}x\u{201d}"] {
+        let found = errors(&folder(format!("{HEAD}{text}")));
+        assert!(
+            found[0].help.as_ref().unwrap().contains("pasted"),
+            "{found:?}"
+        );
+    }
+}
