@@ -1,4 +1,5 @@
-//! The manual. Start with [`projects`] for the command line, or [`deploying`] for the library.
+//! The manual. Start with the [`tutorial`], then [`projects`] for the command line or
+//! [`deploying`] for the library.
 
 #![allow(clippy::doc_markdown, reason = "the pages are prose")]
 
@@ -16,22 +17,23 @@ macro_rules! pages {
 }
 
 pages! {
+    tutorial "../docs/tutorial.md"
     projects "../docs/projects.md"
     deploying "../docs/deploying.md"
     updates "../docs/updates.md"
-    operators "../docs/operators.md"
-    usage "../docs/usage.md"
     connecting "../docs/connecting.md"
     validation "../docs/validation.md"
-    diagnostics_resources "../docs/diagnostics-resources.md"
-    diagnostics_code "../docs/diagnostics-code.md"
     packaging "../docs/packaging.md"
     #[cfg(feature = "oci")] images "../docs/images.md"
     spec_directories "../docs/spec-directories.md"
+    operators "../docs/operators.md"
     sandbox "../docs/sandbox.md"
-    compatibility "../docs/compatibility.md"
+    usage "../docs/usage.md"
+    diagnostics_resources "../docs/diagnostics-resources.md"
+    diagnostics_code "../docs/diagnostics-code.md"
     limits "../docs/limits.md"
-    performance "../docs/performance.md"
     formats "../docs/formats.md"
+    compatibility "../docs/compatibility.md"
+    performance "../docs/performance.md"
     architecture "../docs/architecture.md"
 }
