@@ -6,7 +6,10 @@ mod delete;
 mod describe;
 mod edit;
 mod list;
+mod reshape;
+mod revisions;
 mod rollback;
+mod syntax;
 mod update;
 
 use fission_client::{LogLine, LogOptions, PodSelector};
