@@ -39,14 +39,27 @@ impl Failure {
         Self::new(StatusCode::NOT_FOUND, message)
     }
 
+    /// Names the file that it is about.
+    pub(crate) fn about(mut self, file: &str) -> Self {
+        if !self.message.contains(file) {
+            self.message = format!("{file}: {}", self.message);
+        }
+        self
+    }
+
     /// Adds the diagnostics, and their errors to the message.
     pub(crate) fn with_diagnostics(mut self, diagnostics: Vec<Diagnostic>) -> Self {
         for diagnostic in diagnostics
             .iter()
             .filter(|diagnostic| diagnostic.is_error())
         {
-            let place = diagnostic.line.map(|line| format!("line {line}: "));
-            self.message += &format!("\n{}{}", place.unwrap_or_default(), diagnostic.message);
+            let place = match (&diagnostic.file, diagnostic.line) {
+                (Some(file), Some(line)) => format!("{file}, line {line}: "),
+                (Some(file), None) => format!("{file}: "),
+                (None, Some(line)) => format!("line {line}: "),
+                (None, None) => String::new(),
+            };
+            self.message += &format!("\n{place}{}", diagnostic.message);
         }
         self.diagnostics = diagnostics;
         self
@@ -91,7 +104,7 @@ impl From<Error> for Failure {
             failure.message += &format!("\nnot restored: {}", headline(unrestored));
         }
         if let Some(help) = usable_help(&error) {
-            failure.message += &format!("\nhelp: {help}");
+            failure.message += &format!("\n{help}");
         }
         failure.log = error.log().map(str::to_owned);
         // The trigger that holds the route may be another namespace's.

@@ -35,6 +35,10 @@ pub(crate) struct Limits {
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = parse_timeout)]
     pub(crate) body_timeout: Duration,
 
+    /// How long a connection may stay open without sending a request
+    #[arg(long, value_name = "DURATION", default_value = "20s", value_parser = parse_timeout)]
+    pub(crate) idle_timeout: Duration,
+
     /// How long a function may take to answer
     #[arg(long, value_name = "DURATION", env = "FISSION_INVOKE_TIMEOUT", default_value = "20s", value_parser = parse_timeout)]
     pub(crate) invoke_timeout: Duration,

@@ -2,6 +2,8 @@
 
 mod api;
 mod callers;
+mod changes;
+mod connections;
 mod expiry;
 mod failure;
 mod limits;
@@ -78,9 +80,13 @@ async fn run(options: Options) -> Result<()> {
         ));
     }
     let deploys = fission.options().cancellation();
-    let outcome = server::serve(console, listener, deploys, || {
-        announce(address, new_token.as_ref())
-    })
+    let outcome = server::serve(
+        console,
+        listener,
+        options.limits.idle_timeout,
+        deploys,
+        || announce(address, new_token.as_ref()),
+    )
     .await;
     if let Some(sandbox) = sandbox {
         sandbox.shutdown().await;

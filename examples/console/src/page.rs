@@ -17,11 +17,11 @@ const FILES: &[(&str, &str, &str)] = embed! {
     "" as "image/svg+xml": ["icon.svg"]
     "styles/" as "text/css; charset=utf-8": ["controls.css" "editor.css" "layout.css" "theme.css"]
     "scripts/" as "text/javascript; charset=utf-8": [
-        "api.js" "code-panel.js" "controls.js" "dialogs.js" "display.js" "dom.js"
-        "editor.js" "feedback.js" "function-page.js" "highlight.js" "icons.js"
-        "inventory.js" "invoke.js" "languages.js" "lists.js" "logs.js" "main.js"
-        "new-function.js" "open-function.js" "settings.js" "shell.js" "tabs.js"
-        "triggers.js"
+        "api.js" "code-panel.js" "conflict.js" "connection.js" "controls.js" "dialogs.js"
+        "difference.js" "display.js" "dom.js" "editor.js" "feedback.js" "function-page.js"
+        "highlight.js" "history.js" "icons.js" "inventory.js" "invoke.js" "languages.js"
+        "lists.js" "logs.js" "main.js" "new-function.js" "open-function.js" "settings.js"
+        "shell.js" "tabs.js" "triggers.js" "unsaved.js"
     ]
 };
 

@@ -18,7 +18,7 @@ use tokio_util::task::TaskTracker;
 use crate::callers::Callers;
 use crate::failure::Failure;
 use crate::say::say;
-use crate::{api, page};
+use crate::{api, connections, page};
 
 /// How long a stopping console lets its last replies go out.
 const LAST_REPLIES: Duration = Duration::from_secs(2);
@@ -75,13 +75,18 @@ pub(crate) async fn listen(address: &str) -> Result<(TcpListener, SocketAddr)> {
 pub(crate) async fn serve(
     console: Console,
     listener: TcpListener,
+    idle_timeout: Duration,
     deploys: &Cancellation,
     on_ready: impl FnOnce(),
 ) -> Result<()> {
     let mut stop_signal = crate::signals::catch()?;
-    let serving = axum::serve(listener, router(&console))
-        .with_graceful_shutdown(console.stopping.clone().cancelled_owned());
-    let serving = tokio::spawn(serving.into_future());
+    let stopping = console.stopping.clone();
+    let serving = tokio::spawn(connections::accept(
+        listener,
+        router(&console),
+        idle_timeout,
+        stopping,
+    ));
     on_ready();
     stop_signal().await;
     console.stopping.cancel();

@@ -32,22 +32,25 @@ export function functionPath(name, part) {
   return `functions/${encodeURIComponent(name)}${part ? `/${part}` : ""}`;
 }
 
-/** @typedef {{body?: object, version?: string, signal?: AbortSignal}} RequestOptions */
+/** @returns {never} */
+function unreachable() {
+  throw new ApiError(0, { error: "the console cannot be reached" });
+}
+
+/** @typedef {{body?: object, version?: string, token?: string, signal?: AbortSignal}} RequestOptions */
 
 /**
  * @param {string} method
  * @param {string} path
  * @param {RequestOptions} options
  */
-async function send(method, path, { body, version, signal }) {
-  const headers = new Headers({ Authorization: `Bearer ${sessionStorage.getItem(TOKEN_KEY)}` });
+export async function send(method, path, { body, version, token, signal }) {
+  const headers = new Headers({ Authorization: `Bearer ${token ?? sessionStorage.getItem(TOKEN_KEY)}` });
   if (version) headers.set("If-Match", `"${version}"`);
   const isJson = body && !(body instanceof FormData);
   if (isJson) headers.set("Content-Type", "application/json");
   const payload = body instanceof FormData ? body : body && JSON.stringify(body);
-  const response = await fetch(`api/${path}`, { method, headers, body: payload, signal }).catch(() => {
-    throw new ApiError(0, { error: "the console cannot be reached" });
-  });
+  const response = await fetch(`api/${path}`, { method, headers, body: payload, signal }).catch(unreachable);
   if (!response.ok) throw new ApiError(response.status, await response.json().catch(() => ({})));
   return response;
 }
@@ -60,21 +63,22 @@ async function send(method, path, { body, version, signal }) {
  * @returns {Promise<Result>}
  */
 export async function call(method, path, options = {}) {
-  return (await send(method, path, options)).json();
+  return (await send(method, path, options)).json().catch(unreachable);
 }
 
 /**
  * Reads server-sent events until they end. `EventSource` cannot send the token.
  * @template Item
  * @param {string} path
- * @param {AbortSignal} signal
+ * @param {RequestOptions} options With a body, the request is a POST.
  * @param {(items: Item[]) => void} receive
  */
-export async function follow(path, signal, receive) {
-  const { body } = await send("GET", path, { signal });
+export async function follow(path, options, receive) {
+  const { body } = await send(options.body ? "POST" : "GET", path, options);
   const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
+  const read = () => reader?.read().catch(unreachable);
   let unfinished = "";
-  for (let piece = await reader?.read(); piece && !piece.done; piece = await reader?.read()) {
+  for (let piece = await read(); piece && !piece.done; piece = await read()) {
     const lines = (unfinished + piece.value).split("\n");
     unfinished = lines.pop() ?? "";
     const items = lines.filter((line) => line.startsWith("data:")).map((line) => JSON.parse(line.slice(5)));

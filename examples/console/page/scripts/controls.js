@@ -49,6 +49,22 @@ export function select(name, choices) {
   return element("select", { name }, ...options(choices));
 }
 
+/** @param {string[]} checked */
+export function methodChoice(checked) {
+  const boxes = [...new Set(["GET", "POST", "PUT", "PATCH", "DELETE", ...checked])].map((value) =>
+    element("input", { type: "checkbox", name: "methods", value, checked: checked.includes(value) }),
+  );
+  const labels = boxes.map((box) => element("label", { class: "chip" }, box, box.value));
+  return {
+    control: element("fieldset", {}, element("legend", {}, "Methods"), ...labels),
+    chosen() {
+      const methods = boxes.filter((box) => box.checked).map((box) => box.value);
+      if (methods.length === 0) throw new Error("choose at least one method");
+      return methods;
+    },
+  };
+}
+
 /** @param {string} name */
 export function nameInput(name) {
   return input(name, { required: true, maxlength: "57", pattern: "[a-z0-9]([a-z0-9\\-]*[a-z0-9])?" });

@@ -1,7 +1,8 @@
 import { call } from "./api.js";
 import { button, form } from "./controls.js";
-import { element, uniqueId } from "./dom.js";
+import { element, fill, uniqueId } from "./dom.js";
 import { toast } from "./feedback.js";
+import { guard, mayDiscard } from "./unsaved.js";
 
 /**
  * Opens a modal form, which closes when `submit` succeeds.
@@ -13,21 +14,36 @@ import { toast } from "./feedback.js";
  * @param {"wide" | "danger"} [dialog.kind]
  * @param {() => boolean} [dialog.hasUnsavedWork]
  */
-export function openDialog({ title, fields, action, submit, kind, hasUnsavedWork }) {
+export function openDialog({ title, fields, action, submit, kind, hasUnsavedWork = () => false }) {
   const heading = element("h2", { id: uniqueId() }, title);
   const dialog = element("dialog", { class: kind, "aria-labelledby": heading.id });
-  const buttons = [
-    button("Cancel", () => dialog.close()),
-    button(action, "submit", { kind: kind === "danger" ? "danger" : "primary" }),
-  ];
-  dialog.append(heading, form(fields, buttons, () => submit().then(() => dialog.close())));
+  const progress = element("p", { class: "outlet muted", role: "status" });
+  const submitButton = button(action, "submit", { kind: kind === "danger" ? "danger" : "primary" });
+  const closed = new AbortController();
+
+  function cancel() {
+    if (submitButton.ariaBusy === "true") fill(progress, "This has begun, and can no longer be cancelled.");
+    else if (mayDiscard(hasUnsavedWork())) dialog.close();
+  }
+
+  async function run() {
+    await submit().finally(() => fill(progress));
+    closed.abort();
+    dialog.close();
+  }
+
+  dialog.append(heading, form([...fields, progress], [button("Cancel", cancel), submitButton], run));
   // Escape also leaves the editor, so one press too many must not drop what was written there.
   dialog.addEventListener("keydown", (event) => {
-    if (event.key !== "Escape" || event.defaultPrevented || !hasUnsavedWork?.()) return;
+    if (event.key !== "Escape" || event.defaultPrevented) return;
     event.preventDefault();
-    if (window.confirm("Discard your unsaved edits?")) dialog.close();
+    cancel();
   });
-  dialog.addEventListener("close", () => dialog.remove());
+  dialog.addEventListener("close", () => {
+    closed.abort();
+    dialog.remove();
+  });
+  guard(hasUnsavedWork, closed.signal);
   document.body.append(dialog);
   dialog.showModal();
 }
@@ -36,16 +52,16 @@ export function openDialog({ title, fields, action, submit, kind, hasUnsavedWork
  * @param {string} name
  * @param {string} path Its address in the API.
  * @param {string} consequence
- * @param {() => void} [afterwards]
+ * @param {{version?: string, afterwards?: () => void}} [options]
  */
-export function confirmDelete(name, path, consequence, afterwards) {
+export function confirmDelete(name, path, consequence, { version, afterwards } = {}) {
   openDialog({
     title: `Delete ${name}?`,
     kind: "danger",
     fields: [element("p", { class: "muted" }, consequence)],
     action: "Delete",
     async submit() {
-      await call("DELETE", path);
+      await call("DELETE", path, { version });
       toast(`Deleted ${name}`);
       afterwards?.();
     },

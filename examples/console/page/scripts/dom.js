@@ -27,6 +27,19 @@ export function fill(parent, ...children) {
   parent.replaceChildren(...children.flatMap((child) => (child ? [child] : [])));
 }
 
+/**
+ * A message, with what it quotes in backticks set as code.
+ * @param {string} text
+ */
+export function prose(text) {
+  return text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? element("code", {}, part) : part));
+}
+
+/** @param {number} milliseconds */
+export function pause(milliseconds) {
+  return new Promise((resolve) => window.setTimeout(resolve, milliseconds));
+}
+
 let lastId = 0;
 
 export function uniqueId() {

@@ -1,11 +1,18 @@
 // A real text area, made transparent, over a highlighted copy of its text.
 
-import { debounced, element, fill, uniqueId } from "./dom.js";
+import { debounced, element, fill, prose, uniqueId } from "./dom.js";
 import { highlight } from "./highlight.js";
 
 const CHECK_DELAY_MILLISECONDS = 400;
 /** Longer code is shown plain, since drawing it at each key would be slow. */
 const MAX_HIGHLIGHTED_LENGTH = 200_000;
+
+/** @param {{tokens: import("./highlight.js").Token[], severity?: string, message?: string}} line */
+function drawLine({ tokens, severity, message }) {
+  const text = element("span", { class: "text" });
+  tokens.forEach((token) => text.append(token.kind ? element("span", { class: token.kind }, token.text) : token.text));
+  return element("div", { class: "line", "data-severity": severity, "data-message": message?.replaceAll("`", "") }, text);
+}
 
 export class Editor {
   /** @type {string | null} */
@@ -14,6 +21,8 @@ export class Editor {
   #file = null;
   /** @type {Diagnostic[]} */
   #diagnostics = [];
+  /** @type {string[]} What each drawn line shows. */
+  #drawn = [];
   #original = "";
   #loaded = "";
   #checks = 0;
@@ -56,6 +65,11 @@ export class Editor {
     return this.#original.includes("\r\n") ? this.#input.value.replaceAll("\n", "\r\n") : this.#input.value;
   }
 
+  /** The text before the user's edits. */
+  get saved() {
+    return this.#original;
+  }
+
   get isEdited() {
     return this.#input.value !== this.#loaded;
   }
@@ -77,6 +91,13 @@ export class Editor {
   markSaved(code) {
     this.#original = code;
     this.#loaded = code.replaceAll(/\r\n?/g, "\n");
+  }
+
+  /** @param {string} code Takes the place of the text, as an edit that the user can undo. */
+  replace(code) {
+    this.#input.focus();
+    this.#input.select();
+    document.execCommand("insertText", false, code);
   }
 
   /** @param {string | null} language */
@@ -115,22 +136,24 @@ export class Editor {
     const code = this.#input.value;
     const isPlain = code.length > MAX_HIGHLIGHTED_LENGTH;
     this.element.classList.toggle("plain", isPlain);
-    const lines = (isPlain ? [] : highlight(code, this.#language)).map((tokens) => {
-      const spans = tokens.map(({ kind, text }) => (kind ? element("span", { class: kind }, text) : text));
-      const text = element("span", { class: "text" });
-      spans.forEach((span) => text.append(span));
-      return element("div", { class: "line" }, text);
-    });
+    /** @type {Parameters<typeof drawLine>[0][]} */
+    const lines = (isPlain ? [] : highlight(code, this.#language)).map((tokens) => ({ tokens }));
     for (const diagnostic of this.#diagnostics) {
       const number = this.#lineOf(diagnostic);
       const line = number ? lines[Math.min(number, lines.length) - 1] : undefined;
-      if (!line || line.dataset.severity === "error") continue;
-      line.dataset.severity = diagnostic.severity;
-      line.dataset.message = diagnostic.message;
+      if (line && line.severity !== "error") [line.severity, line.message] = [diagnostic.severity, diagnostic.message];
     }
-    const sheet = document.createDocumentFragment();
-    lines.forEach((line) => sheet.append(line));
-    this.#lines.replaceChildren(sheet);
+    // Only the lines that differ are drawn again, since laying out all of them is slow.
+    const [before, after] = [this.#drawn, lines.map((line) => JSON.stringify(line))];
+    const shorter = Math.min(before.length, after.length);
+    let [head, tail] = [0, 0];
+    while (head < shorter && before[head] === after[head]) head += 1;
+    while (head + tail < shorter && before.at(-1 - tail) === after.at(-1 - tail)) tail += 1;
+    [...this.#lines.children].slice(head, before.length - tail).forEach((line) => line.remove());
+    const changed = document.createDocumentFragment();
+    lines.slice(head, after.length - tail).forEach((line) => changed.append(drawLine(line)));
+    this.#lines.insertBefore(changed, this.#lines.children[head] ?? null);
+    this.#drawn = after;
     if (!isPlain) this.#input.scrollTo(0, 0);
   }
 
@@ -146,7 +169,7 @@ export class Editor {
       { "data-severity": severity },
       element("span", { class: "severity" }, severity),
       jump ?? elsewhere,
-      element("span", { class: "message" }, message, help && element("small", {}, help)),
+      element("span", { class: "message" }, ...prose(message), help && element("small", {}, ...prose(help))),
     );
   }
 
@@ -172,6 +195,11 @@ export class Editor {
       this.#input.selectionEnd = this.#input.selectionStart;
       // Unlike setting the value, this keeps the undo history.
       document.execCommand("insertText", false, /^\t/m.test(this.#input.value) ? "\t" : "    ");
+    } else if (event.key === "Enter" && !event.isComposing && !event.ctrlKey && !event.metaKey && !this.#input.readOnly) {
+      event.preventDefault();
+      const before = this.#input.value.slice(0, this.#input.selectionStart);
+      const indent = /^[ \t]*/.exec(before.slice(before.lastIndexOf("\n") + 1))?.[0];
+      document.execCommand("insertText", false, `\n${indent}`);
     }
   }
 }

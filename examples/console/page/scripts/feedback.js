@@ -1,7 +1,7 @@
 // Tells the user what happened.
 
 import { ApiError } from "./api.js";
-import { element } from "./dom.js";
+import { element, prose } from "./dom.js";
 
 const TOAST_MILLISECONDS = 4000;
 
@@ -19,7 +19,7 @@ export function describeError(error) {
   return element(
     "div",
     { class: "notice error", role: "alert" },
-    element("p", { class: "sentence" }, message),
+    element("p", { class: "sentence" }, ...prose(message)),
     log && element("pre", {}, log),
   );
 }

@@ -7,14 +7,16 @@ import { confirmDelete, openDialog } from "./dialogs.js";
 import { badge, functionAddress, functionLink, moment, mono, routeWithCopy } from "./display.js";
 import { drawnOnChange, element } from "./dom.js";
 import { toast } from "./feedback.js";
+import { historyTab, openRollback } from "./history.js";
 import { icon } from "./icons.js";
 import { invokePanel } from "./invoke.js";
 import { languageTitle } from "./languages.js";
 import { buildLogTab, functionLogTab } from "./logs.js";
 import { OpenFunction } from "./open-function.js";
-import { lifetimeTab, variablesTab } from "./settings.js";
+import { settingsTab, variablesTab } from "./settings.js";
 import { tabGroup } from "./tabs.js";
 import { openSchedule, triggersView } from "./triggers.js";
+import { guard } from "./unsaved.js";
 
 /** @param {string} source */
 function openClone(source) {
@@ -31,26 +33,12 @@ function openClone(source) {
   });
 }
 
-/** @param {OpenFunction} open */
-function openRollback(open) {
-  const edits = open.isEdited ? " Your unsaved edits are dropped." : "";
-  openDialog({
-    title: `Roll back ${open.detail.name}?`,
-    fields: [element("p", { class: "muted" }, `It will run the code that it had before the last change.${edits}`)],
-    action: "Roll back",
-    async submit() {
-      await open.write("POST", "rollback", {});
-      await open.reload();
-      toast("Rolled back");
-    },
-  });
-}
-
 /** @param {FunctionDetail} detail */
 function drawFacts(detail) {
   /** @type {[string, import("./dom.js").Child][]} */
   const facts = [
     ["Status", badge(detail.status)],
+    ["Problem", detail.problem],
     ["Route", routeWithCopy(detail)],
     ["Language", languageTitle(detail.language)],
     ["Environment", mono(detail.environment)],
@@ -69,19 +57,36 @@ function drawFacts(detail) {
 export async function functionPage(name, signal) {
   const facts = element("dl", { class: "facts" });
   const showFacts = drawnOnChange(facts, drawFacts);
-  const open = new OpenFunction(await call("GET", functionPath(name)), showDetail);
+  const open = new OpenFunction(await call("GET", functionPath(name), { signal }), showDetail);
   let [isDeleted, wasListed] = [false, false];
 
   function showDetail() {
     showFacts(open.detail);
+    request.showRoutes(open.detail);
+    history.refresh();
     rollback.disabled = !open.detail.can_roll_back;
   }
 
   function remove() {
-    confirmDelete(name, functionPath(name), "Its routes, triggers and code are deleted too. This cannot be undone.", () => {
-      isDeleted = true;
-      location.hash = "#/functions";
+    confirmDelete(name, functionPath(name), "Its routes, triggers and code are deleted too. This cannot be undone.", {
+      version: open.version,
+      afterwards() {
+        isDeleted = true;
+        location.hash = "#/functions";
+      },
     });
+  }
+
+  /** @param {KeyboardEvent} event */
+  function saveByKey(event) {
+    if (event.key !== "s" || !(event.ctrlKey || event.metaKey)) return;
+    event.preventDefault();
+    if (document.querySelector("dialog")) return;
+    const focused = document.activeElement?.closest("[data-saves] form");
+    const unsaved = source.editor.isEdited ? null : details.querySelector("[data-saves=variables] form");
+    const form = focused ?? unsaved;
+    if (form instanceof HTMLFormElement) form.requestSubmit();
+    else source.save();
   }
 
   const rollback = button("Roll back", () => openRollback(open), { symbol: "undo" });
@@ -96,18 +101,23 @@ export async function functionPage(name, signal) {
   const back = element("a", { class: "button quiet", href: "#/functions", "aria-label": "All functions" }, icon("back"));
   const header = element("div", { class: "page-head" }, element("div", { class: "route" }, back, element("h1", {}, name)), actions);
   const triggers = triggersView(name);
+  const [source, request, history] = [codePanel(open), invokePanel(name), historyTab(open)];
   const tabs = [
     functionLogTab(name),
     buildLogTab(open.detail),
     variablesTab(open),
     { title: "Triggers", element: triggers.element },
-    lifetimeTab(open),
+    history,
+    settingsTab(open),
   ];
-  const work = element("div", { class: "stack" }, codePanel(open, signal), tabGroup("Details", tabs, signal));
+  const details = tabGroup("Details", tabs, signal);
+  const work = element("div", { class: "stack" }, source.element, details);
+  document.addEventListener("keydown", saveByKey, { signal });
+  guard(() => open.isEdited && !isDeleted, signal);
   showDetail();
   return {
-    element: element("div", { class: "stack" }, header, facts, element("div", { class: "workbench" }, work, invokePanel(open.detail))),
-    hasUnsavedWork: () => open.isEdited && !isDeleted,
+    element: element("div", { class: "stack" }, header, facts, element("div", { class: "workbench" }, work, request.element)),
+    recover: history.refresh,
     update(inventory) {
       triggers.update?.(inventory);
       const latest = inventory.functions.find((item) => item.name === name);

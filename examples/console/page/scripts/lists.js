@@ -124,13 +124,14 @@ export function packagesView() {
   return listView({
     title: "Packages",
     items: (inventory) => inventory.packages,
-    headings: ["Name", "Status", "Environment", "Holds", "Created"],
+    headings: ["Name", "Status", "Environment", "Holds", "Created", ""],
     row: (item) => [
       title(item.name),
       badge(item.status),
       mono(item.environment),
       item.built ? "Source" : "Ready code",
       item.created && moment(item.created),
+      deleteButton("packages", item.name, "No function can roll back to its code any more. A package that is in use is kept."),
     ],
     searched: (item) => [item.name, item.environment, item.status],
   });

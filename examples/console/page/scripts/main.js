@@ -1,11 +1,13 @@
 // Signs in, with the token in the address or one that the user enters.
 
-import { call, hasToken, setToken } from "./api.js";
+import { ApiError, call, hasToken, setToken } from "./api.js";
 import { button, field, form, input } from "./controls.js";
-import { element, fill } from "./dom.js";
+import { element, fill, pause } from "./dom.js";
 import { describeError } from "./feedback.js";
-import { readInventory } from "./inventory.js";
 import { brand, startShell } from "./shell.js";
+
+const RETRY_MILLISECONDS = 2000;
+const SESSION_TIMEOUT_MILLISECONDS = 8000;
 
 const root = document.getElementById("app") ?? document.body;
 
@@ -20,8 +22,20 @@ function takeTokenFromAddress() {
 
 async function enter() {
   /** @type {Session} */
-  const session = await call("GET", "session");
-  startShell(root, session, await readInventory());
+  const session = await call("GET", "session", { signal: AbortSignal.timeout(SESSION_TIMEOUT_MILLISECONDS) });
+  startShell(root, session);
+}
+
+/** Only a refused token leads to the form. Any other failure passes, and is tried again. */
+async function resume() {
+  for (; ; await pause(RETRY_MILLISECONDS)) {
+    try {
+      return await enter();
+    } catch (error) {
+      if (!(error instanceof ApiError) || error.status === 401) return askForToken(error);
+      fill(root, element("main", { class: "sign-in stack" }, element("h1", {}, brand()), describeError(error), "Trying again…"));
+    }
+  }
 }
 
 /** @param {unknown} [failure] */
@@ -40,5 +54,5 @@ function askForToken(failure) {
 
 takeTokenFromAddress();
 window.addEventListener("hashchange", () => takeTokenFromAddress() && location.reload());
-if (hasToken()) enter().catch(askForToken);
+if (hasToken()) resume();
 else askForToken();

@@ -1,5 +1,5 @@
 import { ApiError, call } from "./api.js";
-import { field, fieldRow, input, nameInput, options } from "./controls.js";
+import { field, fieldRow, input, methodChoice, nameInput, options } from "./controls.js";
 import { openDialog } from "./dialogs.js";
 import { functionAddress } from "./display.js";
 import { element } from "./dom.js";
@@ -22,17 +22,6 @@ function runtimeChoice(environments) {
     control,
     language: () => (chosen() ? (chosen()?.language ?? null) : control.value),
     fields: () => (chosen() ? { environment: chosen()?.name } : { language: control.value }),
-  };
-}
-
-function methodChoice() {
-  const boxes = ["GET", "POST", "PUT", "DELETE"].map((value) =>
-    element("input", { type: "checkbox", name: "methods", value, checked: value === "GET" }),
-  );
-  const labels = boxes.map((box) => element("label", { class: "chip" }, box, box.value));
-  return {
-    control: element("fieldset", {}, element("legend", {}, "Methods"), ...labels),
-    chosen: () => boxes.filter((box) => box.checked).map((box) => box.value),
   };
 }
 
@@ -60,7 +49,7 @@ export function openNewFunction(session, environments) {
   const lifetime = input("ttl", { placeholder: "Never, or such as 2h" });
   const archive = input("file", { type: "file", accept: ".zip,application/zip" });
   const build = element("input", { type: "checkbox", name: "build" });
-  const [runtime, methods] = [runtimeChoice(environments), methodChoice()];
+  const [runtime, methods] = [runtimeChoice(environments), methodChoice(["GET"])];
   const target = () => ({ ...runtime.fields(), entrypoint: entryPoint.value, build: build.checked || "" });
   const editor = new Editor((code) => call("POST", "check", { body: { ...target(), code } }));
 
@@ -85,6 +74,7 @@ export function openNewFunction(session, environments) {
       throw error;
     });
     toast(`Created ${name.value}`);
+    editor.markSaved(editor.code);
     location.hash = functionAddress(name.value);
   }
 

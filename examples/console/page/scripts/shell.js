@@ -1,8 +1,8 @@
 // The frame around every view, and the choice of view by the address.
 
 import { setToken } from "./api.js";
+import { connectionState } from "./connection.js";
 import { button } from "./controls.js";
-import { badge } from "./display.js";
 import { element, fill } from "./dom.js";
 import { describeError } from "./feedback.js";
 import { functionPage } from "./function-page.js";
@@ -10,6 +10,7 @@ import { icon } from "./icons.js";
 import { watchInventory } from "./inventory.js";
 import { environmentsView, functionsView, packagesView, routesView } from "./lists.js";
 import { triggersOf, triggersView } from "./triggers.js";
+import { discardAndReload, mayDiscard } from "./unsaved.js";
 
 /**
  * @type {{title: string, symbol: import("./icons.js").IconName, items: (inventory: Inventory) => unknown[],
@@ -34,8 +35,9 @@ export function brand() {
  */
 function topBar({ namespace, release, sandbox }, connection) {
   function signOut() {
+    if (!mayDiscard()) return;
     setToken("");
-    location.reload();
+    discardAndReload();
   }
   const place = element("span", { class: "muted" }, `${sandbox ? "Sandbox" : "Fission"} ${release} · `, element("strong", {}, namespace));
   const tools = element("div", { class: "actions" }, place, connection, button("Sign out", signOut, { kind: "quiet" }));
@@ -54,14 +56,15 @@ function sectionLinks() {
 /**
  * @param {HTMLElement} root
  * @param {Session} session
- * @param {Inventory} first
  */
-export function startShell(root, session, first) {
+export function startShell(root, session) {
   const sections = sectionLinks();
   const navigation = element("nav", { class: "counts", "aria-label": "Kinds" }, ...sections.map(({ link }) => link));
   const content = element("div", { tabindex: "-1" });
-  const connection = element("span", { role: "status" });
-  let [inventory, address, visit] = [first, location.hash, new AbortController()];
+  const connection = connectionState(session, recover);
+  let [address, visit, isShown] = [location.hash, new AbortController(), false];
+  /** @type {Inventory | undefined} */
+  let inventory;
   /** @type {View | undefined} */
   let view;
 
@@ -72,6 +75,19 @@ export function startShell(root, session, first) {
     view?.update?.(latest);
   }
 
+  function recover() {
+    if (isShown) view?.recover?.();
+    else show();
+  }
+
+  /**
+   * @param {unknown} error
+   * @returns {View}
+   */
+  function failedView(error) {
+    return { element: element("div", { class: "stack" }, describeError(error), element("div", {}, button("Try again", show))) };
+  }
+
   async function show() {
     visit.abort();
     visit = new AbortController();
@@ -79,29 +95,30 @@ export function startShell(root, session, first) {
     address = location.hash;
     const current = sections.find((section) => address.startsWith(section.address)) ?? sections[0];
     const name = /^#\/functions\/(.+)/.exec(address)?.[1];
-    /** @type {View} */
-    const next = name
-      ? await functionPage(name, signal).catch((error) => ({ element: describeError(error) }))
-      : current.view(session);
-    if (signal.aborted) return;
-    view = next;
+    [view, isShown] = [undefined, false];
+    if (name) fill(content, element("p", { class: "empty" }, "Loading…"));
+    try {
+      const next = name ? await functionPage(name, signal) : current.view(session);
+      if (signal.aborted) return;
+      [view, isShown] = [next, true];
+    } catch (error) {
+      if (signal.aborted) return;
+      view = failedView(error);
+    }
     sections.forEach(({ link }) => (link.ariaCurrent = link === current.link ? "page" : null));
     navigation.hidden = Boolean(name);
     document.title = `${name ?? current.title} · Fission Console`;
     fill(content, !name && element("h1", { class: "unseen" }, "Fission Console"), view.element);
-    update(inventory);
+    if (inventory) update(inventory);
     if (name) content.focus({ preventScroll: true });
   }
 
   window.addEventListener("hashchange", () => {
-    if (view?.hasUnsavedWork?.() && !window.confirm("Discard your unsaved edits?")) history.pushState(null, "", address);
-    else show();
+    if (!mayDiscard()) return history.pushState(null, "", address);
+    document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
+    show();
   });
-  window.addEventListener("beforeunload", (event) => view?.hasUnsavedWork?.() && event.preventDefault());
-  fill(root, topBar(session, connection), element("main", { class: "stack" }, navigation, content));
-  watchInventory(update, (isLive) => {
-    const text = isLive ? "live" : "offline";
-    if (connection.textContent !== text) fill(connection, badge(text, isLive ? "good" : "bad"));
-  });
+  fill(root, topBar(session, connection.light), element("main", { class: "stack" }, connection.banner, navigation, content));
+  watchInventory(update, connection.show);
   show();
 }

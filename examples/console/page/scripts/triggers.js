@@ -4,7 +4,7 @@ import { call } from "./api.js";
 import { button, field, fieldRow, input, parsePairs, select, textArea } from "./controls.js";
 import { deleteButton, openDialog } from "./dialogs.js";
 import { card, functionLink, moment, mono, table } from "./display.js";
-import { debounced, drawnOnChange, element, fill } from "./dom.js";
+import { debounced, drawnOnChange, element, fill, prose } from "./dom.js";
 import { toast } from "./feedback.js";
 
 /** @import { Child } from "./dom.js" */
@@ -25,7 +25,7 @@ function scheduleForm() {
         element("h3", {}, runs.length > 0 ? "Next runs, in your time zone" : "It never runs"),
         element("ol", {}, ...runs.map((run) => element("li", {}, moment(run)))),
       ],
-      (error) => [element("p", { class: "sentence bad" }, error.message)],
+      (error) => [element("p", { class: "sentence bad" }, ...prose(error.message))],
     );
     if (asked === cron.value) fill(preview, ...content);
   }

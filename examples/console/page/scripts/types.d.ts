@@ -23,6 +23,7 @@ interface FunctionSummary {
   package: string | null;
   language: string | null;
   status: string;
+  problem: string | null;
   route: string | null;
   methods: string[];
   routes: { methods: string[] }[];
@@ -83,7 +84,16 @@ interface Reply {
   truncated: boolean;
 }
 
+interface Revision {
+  number: number;
+  time: string | null;
+  message: string | null;
+  files: { action: "create" | "update" | "delete"; path: string }[] | null;
+}
+
 interface LogLine {
+  pod?: string;
+  container?: string;
   time: string | null;
   text: string;
 }
@@ -92,5 +102,6 @@ interface LogLine {
 interface View {
   element: HTMLElement;
   update?: (inventory: Inventory) => void;
-  hasUnsavedWork?: () => boolean;
+  /** Called when an outage has ended. */
+  recover?: () => void;
 }

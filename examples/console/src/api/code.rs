@@ -1,18 +1,18 @@
 //! Reading, checking, replacing and rolling back a function's code.
 
 use axum::Json;
-use axum::http::StatusCode;
 use axum::response::Response;
 use fission_sdk::deploy::FunctionInfo;
-use fission_sdk::package::{Contents, Entry, Limits};
+use fission_sdk::package::{Contents, Entry};
 use fission_sdk::validate::{Checker, CodeTarget};
-use fission_sdk::{Code, Diagnostic, ErrorKind};
+use fission_sdk::{Diagnostic, ErrorKind};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::fields::required_code;
 use super::functions::{tagged, updated};
-use super::inputs::{Bare, Named, Parameters, Submission, Upload};
+use super::inputs::{Named, Parameters, Submission};
+use super::uploads::uploaded;
 use super::{Answer, blocking};
 use crate::callers::Caller;
 use crate::failure::{Failure, Outcome};
@@ -112,12 +112,15 @@ pub(super) async fn replace(
                 "an upload replaces all the code, so it takes no `code` or `file`: send one file's text as `code`",
             ));
         }
-        let code = uploaded(&named.caller, upload).await?;
+        let info = named.admitted().await?;
+        let entry_point = (edit.entrypoint.as_deref()).unwrap_or(info.function.spec.entry_point());
+        let code = uploaded(&named.caller, upload, Some(entry_point)).await?;
         named
-            .editable()
-            .await?
+            .conditional(&info)
             .replace_code(code, edit.entrypoint.as_deref())
             .await?
+    } else if let (None, None, Some(entry_point)) = (&edit.code, &edit.file, &edit.entrypoint) {
+        named.editable().await?.set_entry_point(entry_point).await?
     } else {
         let text = match edit.code {
             // A file that is named may be emptied, as `__init__.py` often is.
@@ -130,41 +133,73 @@ pub(super) async fn replace(
             .is_some_and(|wanted| wanted != info.function.spec.entry_point())
         {
             return Err(Failure::bad_request(
-                "the entry point changes only with an upload of all the code",
+                "the entry point changes by itself, or with an upload of all the code",
             ));
         }
         let function = named.conditional(&info);
         match &edit.file {
-            Some(file) => function.replace_file(file, text).await?,
+            Some(file) => {
+                refuse_bad_syntax(&named, &info, file, &text).await?;
+                function.replace_file(file, text).await?
+            }
             None => function.replace_source(text).await?,
         }
     };
     updated(&named, &report).await
 }
 
-/// Reads an upload once, so that a damaged zip is the caller's fault and not the cluster's.
-pub(super) async fn uploaded(
-    caller: &Caller,
-    Upload { file_name, bytes }: Upload,
-) -> Outcome<Code> {
-    let code = Code::bytes(file_name, bytes)
-        .with_limits(Limits::default().with_max_total_size(caller.limits.max_unpacked as u64));
-    blocking(move || match code.scan() {
-        Ok(_) => Ok(code),
-        Err(error) if error.kind() == ErrorKind::Corrupt => {
-            Err(Failure::bad_request(error.message()))
-        }
-        Err(error) => Err(error.into()),
-    })
+#[derive(Deserialize)]
+struct NewFile {
+    file: String,
+    #[serde(default)]
+    code: String,
+}
+
+pub(super) async fn add_file(
+    named: Named,
+    Submission { fields, .. }: Submission,
+) -> Outcome<Response> {
+    let NewFile { file, code } = fields.read()?;
+    let info = named.admitted().await?;
+    refuse_bad_syntax(&named, &info, &file, &code).await?;
+    updated(
+        &named,
+        &named.conditional(&info).add_file(&file, code).await?,
+    )
     .await
+}
+
+/// A deploy reads only the files that it sees the entry point load.
+async fn refuse_bad_syntax(
+    named: &Named,
+    info: &FunctionInfo,
+    file: &str,
+    text: &str,
+) -> Outcome<()> {
+    let checker = Checker::new(named.caller.fission.client().server().await?.release());
+    let (info, file, text) = (info.clone(), file.to_owned(), text.to_owned());
+    let found = blocking(move || Ok(info.syntax_errors(&checker, &file, &text)?)).await?;
+    if found.iter().any(Diagnostic::is_error) {
+        return Err(Failure::bad_request("the code does not parse").with_diagnostics(found));
+    }
+    Ok(())
 }
 
 /// Checks an edit among the function's other files, and deploys nothing.
 pub(super) async fn check(named: Named, Submission { fields, .. }: Submission) -> Answer {
     let Edit { code, file, .. } = fields.read()?;
-    let text = code.unwrap_or_default();
+    Ok(verdict(
+        &check_edit(&named, file, code.unwrap_or_default()).await?,
+    ))
+}
+
+pub(super) async fn check_edit(
+    named: &Named,
+    file: Option<String>,
+    text: String,
+) -> Outcome<Vec<Diagnostic>> {
     let checker = Checker::new(named.caller.fission.client().server().await?.release());
-    let (info, contents) = read(&named).await?;
+    let (info, contents) = read(named).await?;
     blocking(move || {
         let contents = contents?;
         let (Some(environment), Some(package)) = (&info.environment, &info.package) else {
@@ -175,29 +210,20 @@ pub(super) async fn check(named: Named, Submission { fields, .. }: Submission) -
             Ok,
         )?;
         let target = CodeTarget::for_function(environment, package, &info.function);
-        Ok(verdict(
-            &checker.check_code(&contents.with_file(&file, text)?, &target),
-        ))
+        let mut found = checker.check_code(&contents.with_file(&file, text.as_str())?, &target);
+        for error in info.syntax_errors(&checker, &file, &text)? {
+            if !found
+                .iter()
+                .any(|it| it.code == error.code && it.file == error.file)
+            {
+                found.push(error);
+            }
+        }
+        Ok(found)
     })
     .await
 }
 
 pub(super) fn verdict(diagnostics: &[Diagnostic]) -> Json<Value> {
     Json(json!({"ok": !diagnostics.iter().any(Diagnostic::is_error), "diagnostics": diagnostics}))
-}
-
-pub(super) async fn roll_back(named: Named, _: Bare) -> Outcome<Response> {
-    let report = named
-        .editable()
-        .await?
-        .rollback()
-        .await
-        .map_err(|error| match error.kind() {
-            // The function was just read, so what is missing is its earlier code.
-            ErrorKind::NotFound => {
-                Failure::new(StatusCode::CONFLICT, "no earlier code is kept for it")
-            }
-            _ => error.into(),
-        })?;
-    updated(&named, &report).await
 }

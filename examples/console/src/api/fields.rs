@@ -14,7 +14,7 @@ const MAX_NAME_LENGTH: usize = 57;
 /// A form or a query holds only text. It repeats these fields for each item of the list,
 const LIST_FIELDS: [&str; 3] = ["methods", "secrets", "configmaps"];
 /// and writes these as JSON.
-const JSON_FIELDS: [&str; 5] = ["build", "timeout", "variables", "tail", "follow"];
+const JSON_FIELDS: [&str; 6] = ["build", "timeout", "variables", "tail", "follow", "minutes"];
 
 #[derive(Default)]
 pub(super) struct Fields(Map<String, Value>);
@@ -127,7 +127,7 @@ impl TryFrom<String> for NewName {
     }
 }
 
-/// A `ttl`. Zero means none.
+/// A `ttl`, if one is given.
 #[derive(Default, Deserialize)]
 #[serde(try_from = "Value")]
 pub(super) struct Lifetime(pub(super) Option<Duration>);
@@ -143,7 +143,10 @@ impl TryFrom<Value> for Lifetime {
         };
         let duration =
             duration.ok_or("must be a number of seconds, or a duration such as \"90m\"")?;
-        Ok(Self(Some(duration).filter(|duration| !duration.is_zero())))
+        if duration.is_zero() {
+            return Err("must be more than zero: leave it empty to keep the function");
+        }
+        Ok(Self(Some(duration)))
     }
 }
 

@@ -7,6 +7,7 @@ use axum::http::header::ETAG;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use fission_sdk::deploy::{FunctionInfo, Report};
+use fission_sdk::types::HttpMethod;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -15,7 +16,7 @@ use super::inputs::{Bare, Named, Submission};
 use super::summaries::{function_summary, merged};
 use super::{Answer, Created, code};
 use crate::callers::Caller;
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 
 pub(super) async fn list(Extension(caller): Extension<Caller>) -> Answer {
     let functions = caller.fission.describe_functions().await?;
@@ -130,4 +131,36 @@ pub(super) async fn set_lifetime(
     let NewLifetime { ttl } = fields.read()?;
     let expiry = ttl.0.map(end_of).transpose()?;
     updated(&named, &named.editable().await?.set_expiry(expiry).await?).await
+}
+
+#[derive(Deserialize)]
+struct NewRoute {
+    route: Option<String>,
+    #[serde(default)]
+    methods: Vec<String>,
+}
+
+pub(super) async fn set_route(
+    named: Named,
+    Submission { fields, .. }: Submission,
+) -> Outcome<Response> {
+    let NewRoute { route, methods } = fields.read()?;
+    if route.is_none() && methods.is_empty() {
+        return Err(Failure::bad_request("give a `route`, `methods` or both"));
+    }
+    let info = named.admitted().await?;
+    // A tenant's first route must lie below its prefix too.
+    let route = route.or_else(|| info.http_triggers.is_empty().then(|| named.name.clone()));
+    let route = route.map(|route| named.caller.route(&route)).transpose()?;
+    let methods = Vec::from_iter(
+        methods
+            .iter()
+            .map(|it| HttpMethod::from(it.to_ascii_uppercase())),
+    );
+    let function = named.conditional(&info);
+    updated(
+        &named,
+        &function.set_route(route.as_deref(), &methods).await?,
+    )
+    .await
 }

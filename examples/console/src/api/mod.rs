@@ -5,6 +5,7 @@ mod code;
 mod environments;
 mod fields;
 mod functions;
+mod history;
 mod inputs;
 mod invoke;
 mod new_function;
@@ -12,12 +13,13 @@ mod objects;
 mod streams;
 mod summaries;
 mod triggers;
+mod uploads;
 
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::StatusCode;
 use axum::routing::{delete, get, post, put};
 use axum::{Extension, Json, Router, middleware};
-use fission_sdk::types::{FissionKind, Manifest};
+use fission_sdk::types::{FissionKind, Manifest, Package};
 use serde_json::{Value, json};
 
 use crate::callers::Caller;
@@ -32,6 +34,7 @@ pub(crate) fn router(console: &Console) -> Router {
     Router::new()
         .route("/session", get(session))
         .route("/events", get(streams::events))
+        .route("/status", get(status))
         .route("/check", post(new_function::check))
         .route("/cron", get(triggers::next_runs))
         .route(
@@ -44,7 +47,10 @@ pub(crate) fn router(console: &Console) -> Router {
         )
         .route("/functions/{name}/code", get(code::show).put(code::replace))
         .route("/functions/{name}/check", post(code::check))
-        .route("/functions/{name}/rollback", post(code::roll_back))
+        .route("/functions/{name}/rollback", post(history::roll_back))
+        .route("/functions/{name}/history", get(history::list))
+        .route("/functions/{name}/files", post(code::add_file))
+        .route("/functions/{name}/route", put(functions::set_route))
         .route("/functions/{name}/invoke", post(invoke::invoke))
         .route("/functions/{name}/clone", post(functions::clone))
         .route(
@@ -55,6 +61,7 @@ pub(crate) fn router(console: &Console) -> Router {
         .route("/functions/{name}/logs", get(streams::logs))
         .route("/functions/{name}/buildlog", get(streams::build_log))
         .route("/packages", get(summaries::list_packages))
+        .route("/packages/{name}", delete(objects::delete::<Package>))
         .route("/httptriggers", get(summaries::list_routes))
         .route(
             "/environments",
@@ -80,6 +87,10 @@ async fn session(State(console): State<Console>, Extension(caller): Extension<Ca
         "release": caller.fission.client().server().await?.release().to_string(),
         "sandbox": console.is_sandbox,
     })))
+}
+
+async fn status(Extension(caller): Extension<Caller>) -> Answer {
+    Ok(Json(json!({"revision": caller.changes.revision()?})))
 }
 
 async fn all<K: FissionKind>(caller: &Caller) -> Outcome<Vec<K>> {

@@ -11,11 +11,12 @@ use fission_sdk::{Code, FunctionDeployment};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::code::{uploaded, verdict};
+use super::code::verdict;
 use super::fields::{Lifetime, NewName, end_of, required_code};
 use super::functions::detail;
 use super::inputs::{Submission, Upload, existing_name};
 use super::summaries::merged;
+use super::uploads::uploaded;
 use super::{Answer, Created};
 use crate::callers::Caller;
 use crate::failure::{Failure, Outcome};
@@ -135,7 +136,7 @@ async fn with_code(
         Some(_) if request.code.is_some() => {
             return Err(Failure::bad_request("give `code` or an upload, not both"));
         }
-        Some(upload) => uploaded(caller, upload).await?,
+        Some(upload) => uploaded(caller, upload, request.entrypoint.as_deref()).await?,
         None if environment.is_none() && runtime.is_none() => {
             return Err(Failure::bad_request(
                 "give an `environment` or a `language`",

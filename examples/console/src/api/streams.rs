@@ -6,9 +6,8 @@ use axum::extract::State;
 use axum::response::sse::{Event, KeepAlive};
 use axum::response::{IntoResponse, Response, Sse};
 use axum::{Extension, Json};
-use fission_sdk::client::{LogLine, LogOptions, PodSelector, WatchEvent, WatchOptions};
-use fission_sdk::project::marks;
-use fission_sdk::types::{Kind, Manifest, Package};
+use fission_sdk::client::{LogLine, LogOptions, PodSelector};
+use fission_sdk::types::Package;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -20,42 +19,16 @@ use crate::callers::Caller;
 use crate::failure::{Failure, Outcome};
 use crate::server::Console;
 
-const WATCHED_KINDS: [Kind; 7] = [
-    Kind::Function,
-    Kind::Environment,
-    Kind::Package,
-    Kind::HttpTrigger,
-    Kind::TimeTrigger,
-    Kind::MessageQueueTrigger,
-    Kind::KubernetesWatchTrigger,
-];
 const DEFAULT_TAIL: u16 = 200;
+/// The caller's, the watch of the pods, and one for each container of a few pods.
+const SOCKETS_OF_A_LOG: u32 = 8;
 
 pub(super) async fn events(
     State(console): State<Console>,
     Extension(caller): Extension<Caller>,
 ) -> Outcome<Response> {
-    let resources = caller.fission.client().resource_api();
-    let without_scratch = WatchOptions::default().with_label_selector(format!("!{}", marks::TRIAL));
-    let watch = |kind| {
-        resources
-            .watch(kind, caller.namespace().into(), without_scratch.clone())
-            .map_ok(move |event| change(kind, event))
-    };
-    followed(
-        &console,
-        caller.clone(),
-        stream::select_all(WATCHED_KINDS.map(watch)),
-    )
-}
-
-fn change(kind: Kind, event: WatchEvent<Manifest>) -> Value {
-    let (event, name) = match event {
-        WatchEvent::Applied(object) => ("applied", Some(object.id().name)),
-        WatchEvent::Deleted(id) => ("deleted", Some(id.name)),
-        _ => ("synced", None),
-    };
-    json!({"event": event, "kind": kind.as_str(), "name": name})
+    let changes = caller.changes.follow();
+    followed(&console, caller, 1, changes)
 }
 
 pub(super) async fn logs(
@@ -77,7 +50,7 @@ pub(super) async fn logs(
         .logs(pods, options.clone())
         .map_ok(line);
     if options.follow {
-        return followed(&console, named.caller, lines);
+        return followed(&console, named.caller, SOCKETS_OF_A_LOG, lines.err_into());
     }
     let lines: Vec<_> = lines.try_collect().await?;
     Ok(Json(json!({"lines": lines})).into_response())
@@ -108,7 +81,12 @@ pub(super) async fn build_log(
         PodSelector::builder(named.caller.namespace(), environment),
         options,
     );
-    followed(&console, named.caller, lines.map_ok(line))
+    followed(
+        &console,
+        named.caller,
+        SOCKETS_OF_A_LOG,
+        lines.map_ok(line).err_into(),
+    )
 }
 
 #[derive(Deserialize)]
@@ -130,17 +108,18 @@ fn line(line: LogLine) -> Value {
 }
 
 /// An error is the last event, as `{error}`.
-fn followed(
+pub(super) fn followed(
     console: &Console,
     caller: Caller,
-    items: impl Stream<Item = fission_sdk::Result<Value>> + Send + 'static,
+    sockets: u32,
+    items: impl Stream<Item = Outcome<Value>> + Send + 'static,
 ) -> Outcome<Response> {
-    let permit = caller.open_stream()?;
+    let permit = caller.open_stream(sockets)?;
     let events = stream::unfold(Some((items.boxed(), caller, permit)), async |state| {
         let (mut items, caller, permit) = state?;
         Some(match items.next().await? {
             Ok(item) => (item, Some((items, caller, permit))),
-            Err(error) => (caller.may_know(error.into()).to_json(), None),
+            Err(error) => (caller.may_know(error).to_json(), None),
         })
     });
     let events = events.map(|item| Event::default().data(item.to_string()));

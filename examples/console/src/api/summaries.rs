@@ -5,11 +5,11 @@ use std::time::SystemTime;
 use axum::{Extension, Json};
 use fission_sdk::deploy::{FunctionInfo, Readiness};
 use fission_sdk::k8s_openapi::jiff::Timestamp;
-use fission_sdk::types::{Environment, FissionKind, HttpTrigger, Package, Runtime};
+use fission_sdk::types::{Environment, ExecutorType, FissionKind, HttpTrigger, Package, Runtime};
 use serde_json::{Value, json};
 
 use super::{Answer, all};
-use crate::callers::Caller;
+use crate::callers::{Caller, is_callable};
 
 /// An object's name, namespace and time of creation, with `details`.
 pub(super) fn summary<K: FissionKind>(object: &K, details: Value) -> Value {
@@ -62,6 +62,7 @@ fn route_summary(trigger: &HttpTrigger) -> Value {
 
 pub(super) fn function_summary(info: &FunctionInfo) -> Value {
     let spec = &info.function.spec;
+    let obstacle = obstacle(info);
     let route = info.http_triggers.first().map(|trigger| &trigger.spec);
     let details = json!({
         "environment": spec.environment.name(),
@@ -69,7 +70,8 @@ pub(super) fn function_summary(info: &FunctionInfo) -> Value {
         "package": spec.package_name(),
         "entrypoint": spec.entry_point(),
         "executor": spec.executor(),
-        "status": info.readiness().as_str(),
+        "status": obstacle.map_or(info.readiness(), |_| Readiness::Broken).as_str(),
+        "problem": obstacle,
         "route": route.map(|route| route.path()),
         "methods": route.map(|route| route.all_methods()).unwrap_or_default(),
         "routes": info.http_triggers.iter().map(route_summary).collect::<Value>(),
@@ -78,6 +80,19 @@ pub(super) fn function_summary(info: &FunctionInfo) -> Value {
         "version": info.version,
     });
     summary(&info.function, details)
+}
+
+/// Why a function that has all its objects still cannot be called.
+fn obstacle(info: &FunctionInfo) -> Option<&'static str> {
+    let has_no_pool = (info.environment.as_ref()).is_some_and(|it| !it.spec.has_pool());
+    let routes = &info.http_triggers;
+    if has_no_pool && info.function.spec.executor() == ExecutorType::Poolmgr {
+        Some("its environment has a pool of 0, so no pod can run it")
+    } else if !routes.is_empty() && !routes.iter().any(|it| is_callable(it.spec.path())) {
+        Some("its route holds `?` or `#`, so no request matches it")
+    } else {
+        None
+    }
 }
 
 pub(super) fn language_of(environment: &Environment) -> Option<&'static str> {

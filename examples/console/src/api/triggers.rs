@@ -1,10 +1,12 @@
 //! Time, queue and watch triggers.
 
 use std::collections::BTreeMap;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use axum::routing::{delete, get};
 use axum::{Extension, Json, Router};
+use fission_sdk::k8s_openapi::api::core::v1::Secret;
+use fission_sdk::kube::Api;
 use fission_sdk::project::derived_name;
 use fission_sdk::types::{
     FissionKind, FunctionReference, KubernetesWatchTrigger, KubernetesWatchTriggerSpec,
@@ -20,7 +22,7 @@ use super::inputs::{Parameters, Submission, existing_name};
 use super::summaries::{self, summary, timestamp};
 use super::{Answer, Created, objects};
 use crate::callers::Caller;
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 use crate::server::Console;
 
 const RUNS_SHOWN: usize = 5;
@@ -37,6 +39,11 @@ trait Trigger: FissionKind {
     ) -> Outcome<Self>;
 
     fn summarize(&self) -> Value;
+
+    /// The Secret without which it never fires.
+    fn secret(&self) -> Option<&str> {
+        None
+    }
 }
 
 pub(super) fn router() -> Router<Console> {
@@ -92,7 +99,24 @@ async fn create<K: Trigger>(
         &caller,
     )?;
     caller.admit_function(&caller.fission.function(function).describe().await?.function)?;
+    if let Some(secret) = trigger.secret() {
+        refuse_missing_secret(&caller, secret).await?;
+    }
     objects::create(&caller, trigger, K::summarize).await
+}
+
+/// An account that may not read Secrets cannot tell.
+async fn refuse_missing_secret(caller: &Caller, name: &str) -> Outcome<()> {
+    let Some(client) = caller.fission.client().kube() else {
+        return Ok(());
+    };
+    let secrets = Api::<Secret>::namespaced(client, caller.namespace());
+    match secrets.get_opt(existing_name(name)?).await {
+        Ok(None) => Err(Failure::bad_request(format!(
+            "the Secret {name:?} does not exist: create it first, or correct the name"
+        ))),
+        _ => Ok(()),
+    }
 }
 
 #[derive(Deserialize)]
@@ -102,14 +126,24 @@ struct CronQuery {
 
 pub(super) async fn next_runs(Parameters(query): Parameters) -> Answer {
     let CronQuery { expression } = query.read()?;
-    Ok(Json(json!({"next_runs": runs_of(&expression.parse()?)})))
+    Ok(Json(
+        json!({"next_runs": runs_of(&expression.parse()?, SystemTime::now())}),
+    ))
 }
 
-fn runs_of(cron: &Cron) -> Vec<String> {
-    cron.runs_after(SystemTime::now())
-        .take(RUNS_SHOWN)
-        .filter_map(timestamp)
-        .collect()
+/// An `@every` schedule counts from `start`, when the timer took the trigger up.
+fn runs_of(cron: &Cron, start: SystemTime) -> Vec<String> {
+    let mut from = SystemTime::now();
+    let mut runs = cron.runs_after(start);
+    if cron.as_str().contains("@every")
+        && let (Some(first), Some(second)) = (runs.next(), runs.next())
+    {
+        let period = second.duration_since(first).unwrap_or_default().as_secs();
+        let age = start.elapsed().unwrap_or_default().as_secs();
+        from = start + Duration::from_secs(age - age % period.max(1));
+    }
+    let runs = cron.runs_after(from).take(RUNS_SHOWN);
+    runs.filter_map(timestamp).collect()
 }
 
 #[derive(Deserialize)]
@@ -141,12 +175,14 @@ impl Trigger for TimeTrigger {
     }
 
     fn summarize(&self) -> Value {
+        let created = self.metadata.creation_timestamp.as_ref();
+        let start = created.map_or_else(SystemTime::now, |time| time.0.into());
         let details = json!({
             "function": self.spec.function.function_names().first(),
             "cron": self.spec.cron,
             "method": self.spec.method,
             "subpath": self.spec.sub_path,
-            "next_runs": self.spec.cron.parse().map(|cron| runs_of(&cron)).unwrap_or_default(),
+            "next_runs": self.spec.cron.parse().map(|cron| runs_of(&cron, start)).unwrap_or_default(),
         });
         summary(self, details)
     }
@@ -175,6 +211,16 @@ impl Trigger for MessageQueueTrigger {
         request: Self::Request,
         caller: &Caller,
     ) -> Outcome<Self> {
+        let topics = [
+            Some(&request.topic),
+            request.response_topic.as_ref(),
+            request.error_topic.as_ref(),
+        ];
+        if topics.into_iter().flatten().any(|it| it.trim() != it) {
+            return Err(Failure::bad_request(
+                "a topic cannot be blank, or start or end with a space",
+            ));
+        }
         let mut spec = MessageQueueTriggerSpec::new(request.topic, function);
         spec.queue_type = request.r#type.map(Into::into).or(spec.queue_type);
         spec.consumer = request.mqtkind.map(Into::into).or(spec.consumer);
@@ -186,6 +232,10 @@ impl Trigger for MessageQueueTrigger {
         spec.metadata = request.metadata;
         caller.admit_queue(&spec)?;
         Ok(Self::new(name, spec))
+    }
+
+    fn secret(&self) -> Option<&str> {
+        self.spec.secret.as_deref()
     }
 
     /// The scaler's settings stay out, since they may hold a broker's password.

@@ -16,10 +16,15 @@ use fission_sdk::types::Credential;
 use fission_sdk::{Error, ErrorKind};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-pub(crate) use self::routes::is_plain_segment;
+pub(crate) use self::routes::{is_callable, is_plain_segment};
+use crate::changes::Changes;
+use crate::connections::most_open_files;
 use crate::failure::{Failure, Outcome};
 use crate::limits::Limits;
 use crate::tenants::Tenants;
+
+/// Enough for one open page, however many tokens there are.
+const FEWEST_SOCKETS: usize = 8;
 
 /// The holder of one token: the operator, or a tenant.
 #[derive(Clone)]
@@ -29,8 +34,10 @@ pub(crate) struct Caller {
     /// Only a tenant has one.
     prefix: Option<String>,
     tenants: Arc<Tenants>,
-    /// Each followed log or watch holds connections to the API server.
+    pub(crate) changes: Arc<Changes>,
     streams: Arc<Semaphore>,
+    /// This token's share of the process's sockets, so that no streams can shut others out.
+    sockets: Arc<Semaphore>,
 }
 
 impl Caller {
@@ -46,17 +53,19 @@ impl Caller {
         self.prefix.is_some()
     }
 
-    pub(crate) fn open_stream(&self) -> Outcome<OwnedSemaphorePermit> {
-        let busy = |_| {
-            Failure::new(
-                StatusCode::TOO_MANY_REQUESTS,
-                format!(
-                    "a token may follow at most {} streams at once",
-                    self.limits.max_streams
-                ),
-            )
-        };
-        Arc::clone(&self.streams).try_acquire_owned().map_err(busy)
+    /// Admits a stream that holds this many sockets, until the permits are dropped.
+    pub(crate) fn open_stream(&self, sockets: u32) -> Outcome<[OwnedSemaphorePermit; 2]> {
+        let busy = |message: String| Failure::new(StatusCode::TOO_MANY_REQUESTS, message);
+        let most = self.limits.max_streams;
+        let stream = Arc::clone(&self.streams)
+            .try_acquire_owned()
+            .map_err(|_| busy(format!("a token may follow at most {most} streams at once")))?;
+        let sockets = Arc::clone(&self.sockets)
+            .try_acquire_many_owned(sockets)
+            .map_err(|_| {
+                busy("this token's streams hold its share of the console's connections".into())
+            })?;
+        Ok([stream, sockets])
     }
 
     /// A failure as this caller may see it.
@@ -87,7 +96,18 @@ impl Callers {
         limits: Limits,
     ) -> fission_sdk::Result<Self> {
         let tenants = Arc::new(tenants);
-        let caller = |fission, prefix| Caller {
+        // Half is left for requests and the shared watches.
+        let share = most_open_files() / 2 / (tenants.all().len() + 1);
+        let mut watched = HashMap::new();
+        let mut caller = |fission: Fission, prefix| Caller {
+            changes: Arc::clone(
+                watched
+                    .entry(fission.client().namespace().to_owned())
+                    .or_insert_with(|| Changes::new(fission.client().clone())),
+            ),
+            sockets: Arc::new(Semaphore::new(
+                share.clamp(FEWEST_SOCKETS, Semaphore::MAX_PERMITS),
+            )),
             fission,
             limits,
             prefix,

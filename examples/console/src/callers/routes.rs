@@ -10,6 +10,11 @@ impl Caller {
     /// The full route for the path that was asked for. A tenant's always lies below its prefix.
     pub(crate) fn route(&self, wanted: &str) -> Outcome<String> {
         let path = absolute_path(wanted);
+        if !is_callable(&path) {
+            return Err(Failure::bad_request(
+                "a route is a path, with no `?` or `#`: the function reads the query from each request",
+            ));
+        }
         let Some(prefix) = self.prefix() else {
             return Ok(path);
         };
@@ -60,6 +65,15 @@ impl Caller {
         }
         self.admit_subpath(subpath)
     }
+}
+
+/// A request's path ends at `?` or `#`. Within braces they belong to a pattern.
+pub(crate) fn is_callable(route: &str) -> bool {
+    let mut depth = 0;
+    route.chars().all(|character| {
+        depth += i32::from(character == '{') - i32::from(character == '}');
+        depth > 0 || !matches!(character, '?' | '#')
+    })
 }
 
 /// A leading and a trailing `/` make no segment.

@@ -377,3 +377,37 @@ async fn overlapping_writes_of_one_function_take_turns() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_file_that_nothing_imports_is_parsed_in_its_own_dialect() {
+    let world = World::start().await;
+    let api = &world.api;
+    let python: &[(&str, &[u8])] = &[
+        ("main.py", b"def main():\n    return 'hi'\n"),
+        ("a.txt", b""),
+    ];
+    let node: &[(&str, &[u8])] = &[
+        ("main.js", b"module.exports = async () => ({status: 200});"),
+        ("a.txt", b""),
+    ];
+    for (name, files) in [("python", python), ("node", node)] {
+        let path = format!("functions?name={name}");
+        api.upload(Method::POST, &path, zip(files))
+            .await
+            .expect(201);
+    }
+    for (name, file, code, is_ok) in [
+        ("python", "lib/a.py", "def f(:", false),
+        ("python", "lib/a.py", "from . import b", true),
+        ("python", "a.txt", "def f(:", true),
+        ("node", "a.js", "function (", false),
+        ("node", "a.cjs", "function (", false),
+        ("node", "a.mjs", "export (", false),
+        ("node", "a.js", "export const a = await 1;", true),
+        ("node", "a.js", "exports.a = 1;", true),
+    ] {
+        let edit = json!({"file": file, "code": code});
+        let verdict = api.post(&format!("functions/{name}/check"), edit).await;
+        assert_eq!(verdict.body["ok"], is_ok, "{file}: {}", verdict.body);
+    }
+}

@@ -1,12 +1,12 @@
 //! The limits, and the options that change them.
 
-use fission_sdk::sandbox::Sandbox;
+use fission_sdk::sandbox::{Sandbox, Service};
 use reqwest::Method;
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use crate::support::{Reply, TOKEN, World, zip};
+use crate::support::{Console, Reply, TIMEOUT, TOKEN, World, program_for, zip};
 
 async fn world_with(arguments: &[&str]) -> World {
     World::on(Sandbox::start().await.unwrap(), arguments).await
@@ -91,4 +91,73 @@ async fn a_build_that_outlasts_its_timeout_is_undone() {
     world.api.post("functions", function).await.expect(504);
     drop(finish);
     assert_eq!(world.object_count("default").await, 1);
+}
+
+#[tokio::test]
+async fn a_connection_that_asks_nothing_is_closed() {
+    let world = world_with(&["--idle-timeout=1s"]).await;
+    let address = world.console.origin.trim_start_matches("http://");
+    for sent in [
+        "",
+        "GET /hea",
+        "GET /health HTTP/1.1\r\nhost: console\r\n\r\n",
+    ] {
+        let mut connection = TcpStream::connect(address).await.unwrap();
+        connection.write_all(sent.as_bytes()).await.unwrap();
+        let mut reply = Vec::new();
+        let closing = tokio::time::timeout(TIMEOUT, connection.read_to_end(&mut reply));
+        closing.await.unwrap().unwrap();
+    }
+}
+
+#[tokio::test]
+async fn streams_of_one_namespace_share_its_watches() {
+    let world = World::start().await;
+    let mut first = world.api.follow("events").await;
+    world.api.create("early", "hi").await;
+    first.until("early").await;
+    world.sandbox.clear_requests();
+    let others = futures::future::join_all((0..40).map(|_| world.api.follow("events"))).await;
+    let environment = json!({"name": "late", "language": "shell"});
+    world
+        .api
+        .post("environments", environment)
+        .await
+        .expect(201);
+    for mut events in others {
+        events.until("late").await;
+    }
+    let requests = world.sandbox.requests();
+    let to_cluster = requests
+        .iter()
+        .filter(|it| it.service() == Service::Kubernetes);
+    assert!(
+        to_cluster
+            .filter(|it| it.path().contains("timetriggers"))
+            .count()
+            < 10
+    );
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn one_tokens_logs_leave_sockets_for_others() {
+    let world = World::start().await;
+    world.api.create("hello", "hi").await;
+    let plain = program_for(&world.sandbox);
+    let settings = plain.as_std().get_envs();
+    let mut limited = tokio::process::Command::new("sh");
+    limited
+        .args(["-c", r#"ulimit -n 128 && exec "$@""#, "sh"])
+        .arg(plain.as_std().get_program())
+        .args(plain.as_std().get_args())
+        .env_clear()
+        .envs(settings.filter_map(|(name, value)| Some((name, value?))))
+        .stdout(std::process::Stdio::piped())
+        .kill_on_drop(true);
+    let console = Console::start(&mut limited).await;
+    let (api, path) = (console.api(TOKEN), "functions/hello/logs?follow=true");
+    let _open = futures::future::join_all((0..8).map(|_| api.follow(path))).await;
+    assert!(api.get(path).await.error(429).contains("share"));
+    assert_eq!(api.answer("hello").await, "hi");
 }

@@ -10,7 +10,7 @@ use fission_sdk::sandbox::Sandbox;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::support::{Console, TOKEN, crate_folder, program, zip};
+use crate::support::{Console, TOKEN, crate_folder, program, with, zip};
 
 fn manifests() -> Vec<Value> {
     let files = std::fs::read_dir(crate_folder().join("deploy")).unwrap();
@@ -120,6 +120,11 @@ async fn the_manifests_are_accepted_and_their_roles_suffice() {
     assert_eq!(api.answer("copy").await, "one");
     api.get("functions/copy/logs").await.expect(200);
 
+    api.put("functions/copy/route", json!({"route": "/moved"}))
+        .await
+        .expect(200);
+    api.get("status").await.expect(200);
+
     let python = json!({"name": "python", "language": "python", "executor": "newdeploy", "code": "def main():\n    return 'hi'\n"});
     assert_verified(&api.post("functions", python).await.expect(201));
     let update = api.put(
@@ -127,10 +132,14 @@ async fn the_manifests_are_accepted_and_their_roles_suffice() {
         json!({"variables": {"A": "1"}}),
     );
     assert_verified(&update.await.expect(200));
-    for collection in ["timetriggers", "mqtriggers", "watchtriggers"] {
+    for (collection, settings) in [
+        ("timetriggers", json!({"cron": "@daily"})),
+        ("mqtriggers", json!({"topic": "orders"})),
+        ("watchtriggers", json!({})),
+    ] {
         api.post(
             collection,
-            json!({"name": collection, "function": "hello", "cron": "@daily", "topic": "orders"}),
+            with(json!({"name": collection, "function": "hello"}), settings),
         )
         .await
         .expect(201);

@@ -130,3 +130,26 @@ async fn a_cron_line_gives_its_next_runs() {
     world.api.get("cron?expression=often").await.expect(400);
     world.api.get("cron").await.expect(400);
 }
+
+#[tokio::test]
+async fn an_interval_counts_from_the_triggers_creation() {
+    use fission_sdk::k8s_openapi::jiff::Timestamp;
+
+    let world = World::start().await;
+    world.api.create("hello", "hi").await;
+    let timer = json!({"function": "hello", "cron": "@every 1h"});
+    world.api.post("timetriggers", timer).await.expect(201);
+    tokio::time::sleep(std::time::Duration::from_millis(1100)).await;
+    let timer = &world.api.get("timetriggers").await.expect(200)[0];
+    let second = |time: &serde_json::Value| {
+        time.as_str()
+            .unwrap()
+            .parse::<Timestamp>()
+            .unwrap()
+            .as_second()
+    };
+    assert_eq!(
+        second(&timer["next_runs"][0]) - second(&timer["created"]),
+        3600
+    );
+}

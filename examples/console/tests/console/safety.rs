@@ -10,6 +10,7 @@ const ROUTES: &str = "GET session,GET events,POST check,GET cron,GET packages,GE
     GET functions/a/variables,PUT functions/a/variables,PUT functions/a/ttl,GET functions/a/logs,GET functions/a/buildlog,\
     GET environments,POST environments,DELETE environments/a,GET timetriggers,POST timetriggers,DELETE timetriggers/a,\
     GET mqtriggers,POST mqtriggers,DELETE mqtriggers/a,GET watchtriggers,POST watchtriggers,DELETE watchtriggers/a,\
+    GET status,DELETE packages/a,PUT functions/a/route,POST functions/a/files,GET functions/a/history,\
     OPTIONS functions";
 
 #[tokio::test]
@@ -135,7 +136,7 @@ async fn a_field_that_a_request_does_not_take_is_refused() {
     api.put("functions/shop/ttl", json!({"lifetime": 60}))
         .await
         .expect(400);
-    api.post("functions/shop/rollback", json!({"to": 2}))
+    api.post("functions/shop/rollback", json!({"revision": 2}))
         .await
         .expect(400);
     api.delete("functions/shop?dry_run=true").await.expect(400);

@@ -1,5 +1,7 @@
 //! What a tenant's objects may not refer to.
 
+use fission_sdk::k8s_openapi::api::core::v1::Secret;
+use fission_sdk::kube::api::{Api, PostParams};
 use fission_sdk::sandbox::Sandbox;
 use fission_sdk::types::{Kind, Release};
 use serde_json::json;
@@ -62,6 +64,9 @@ async fn a_tenant_supplies_no_pod_spec_and_names_none_of_fissions_secrets() {
         }
     }
     assert_eq!(world.object_count("ann").await, 4);
+    let mine = serde_json::from_value(json!({"metadata": {"name": "mine"}})).unwrap();
+    let secrets = Api::<Secret>::namespaced(world.client.kube().unwrap(), "ann");
+    secrets.create(&PostParams::default(), &mine).await.unwrap();
     for (collection, body, secret_field) in &requests[1..] {
         ann.post(collection, with(body.clone(), naming(secret_field, "mine")))
             .await

@@ -68,7 +68,7 @@ async fn a_tenant_sees_and_changes_nothing_of_another() {
     ] {
         assert_eq!(ann.get(collection).await.expect(200), json!([]));
     }
-    for route in "GET ,DELETE ,GET /code,PUT /code,POST /check,POST /invoke,POST /clone,POST /rollback,GET /variables,PUT /variables,PUT /ttl,GET /logs,GET /buildlog".split(',') {
+    for route in "GET ,DELETE ,GET /code,PUT /code,POST /check,POST /invoke,POST /clone,POST /rollback,GET /variables,PUT /variables,PUT /ttl,GET /logs,GET /buildlog,GET /history".split(',') {
         let (method, part) = route.split_once(' ').unwrap();
         let body = match part {
             "/code" | "/check" => json!({"code": "echo"}),

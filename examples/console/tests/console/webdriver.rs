@@ -222,6 +222,24 @@ impl Browser {
         self.press(xpath, &format!("{SELECT_ALL}{text}")).await;
     }
 
+    /// Replaces the text at once. Typed, each line would get the indent of the one before.
+    pub(crate) async fn paste(&self, xpath: &str, text: &str) {
+        self.press(xpath, SELECT_ALL).await;
+        self.devtools("Input.insertText", json!({"text": text}))
+            .await;
+    }
+
+    pub(crate) async fn reload(&self) {
+        self.post("/refresh", json!({})).await.unwrap();
+    }
+
+    pub(crate) async fn comes_true(&self, expression: &str) {
+        eventually(expression, async || {
+            (self.evaluate(expression).await == true).then_some(())
+        })
+        .await;
+    }
+
     /// Script errors and violations of the content security policy.
     pub(crate) async fn errors(&self) -> Vec<Value> {
         let log = self

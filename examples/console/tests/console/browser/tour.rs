@@ -1,56 +1,27 @@
-//! The page, in Chromium. Controls are found by their labels and text, as a person finds them.
+//! A first visit, through every part of the page.
 
-use std::panic::{AssertUnwindSafe, resume_unwind};
-
-use futures::FutureExt;
 use serde_json::json;
 
-use crate::support::{Api, Console, TOKEN, file_with, program, zip};
-use crate::webdriver::Browser;
-
-const ENTER: &str = "\u{e007}";
-const ESCAPE: &str = "\u{e00c}";
-const CODE: &str = "//textarea[@aria-label='Code']";
-const MARKED_LINE: &str = "//*[@class='line'][@data-severity='error']";
-const MARKUP: &str = "<img src=x onerror=alert(1)>";
-
-fn button(text: &str) -> String {
-    format!("//main//button[.='{text}']")
-}
-
-fn dialog_button(text: &str) -> String {
-    format!("//dialog//button[.='{text}']")
-}
-
-fn field(label: &str) -> String {
-    format!("//*[@id=//label[.='{label}']/@for]")
-}
-
-fn python(answer: &str) -> String {
-    format!("def main():\n    print('logged {answer}', flush=True)\n    return '{answer}'\n")
-}
+use super::*;
+use crate::support::{Api, file_with, program, zip};
 
 #[tokio::test]
 #[ignore = "needs chromedriver and Python 3"]
 async fn a_person_writes_calls_edits_clones_schedules_and_deletes_a_function() {
     let console = Console::start(program().args(["--token", TOKEN])).await;
-    let (api, browser) = (console.api(TOKEN), Browser::start().await);
-    let scenario = async {
+    let api = console.api(TOKEN);
+    in_browser("tour", async |browser| {
         browser.emulate(1280, 860, "light").await;
-        sign_in(&browser, &console).await;
-        create_with_a_mistake(&browser).await;
-        call_edit_and_roll_back(&browser).await;
-        meet_another_editor(&browser, &api).await;
-        clone_schedule_and_delete(&browser, &api).await;
-        watch_and_search(&browser, &api).await;
-        upload_and_edit_by_keyboard(&browser, &api).await;
-        use_a_narrow_window(&browser, &console).await;
-        assert_eq!(browser.errors().await, [json!(null); 0]);
-    };
-    let outcome = AssertUnwindSafe(scenario).catch_unwind().await;
-    browser.screenshot("last").await;
-    browser.quit().await;
-    outcome.unwrap_or_else(|panic| resume_unwind(panic));
+        sign_in(browser, &console).await;
+        create_with_a_mistake(browser).await;
+        call_edit_and_roll_back(browser).await;
+        meet_another_editor(browser, &api).await;
+        clone_schedule_and_delete(browser, &api).await;
+        watch_and_search(browser, &api).await;
+        upload_and_edit_by_keyboard(browser, &api).await;
+        use_a_narrow_window(browser, &console).await;
+    })
+    .await;
 }
 
 async fn sign_in(browser: &Browser, console: &Console) {
@@ -102,17 +73,10 @@ async fn create_with_a_mistake(browser: &Browser) {
         .sees("//dialog//*[@role='alert'][contains(., 'line 2')]")
         .await;
 
-    browser.fill(CODE, &python("first")).await;
+    browser.paste(CODE, &python("first")).await;
     browser.no_longer_sees(MARKED_LINE).await;
     browser.click(&dialog_button("Create")).await;
     browser.sees("//h1[.='hello']").await;
-}
-
-async fn call(browser: &Browser, expected: &str) {
-    browser.click(&button("Invoke")).await;
-    browser
-        .sees(&format!("//*[@aria-label='Response body'][.='{expected}']"))
-        .await;
 }
 
 async fn call_edit_and_roll_back(browser: &Browser) {
@@ -124,9 +88,8 @@ async fn call_edit_and_roll_back(browser: &Browser) {
     browser
         .sees(&format!("{MARKED_LINE}[count(preceding-sibling::*)=2]"))
         .await;
-    browser
-        .fill(CODE, &format!("{}\u{e009}s", python(MARKUP)))
-        .await;
+    browser.paste(CODE, &python(MARKUP)).await;
+    browser.press(CODE, SAVE).await;
     browser.is_told("Saved").await;
     call(browser, MARKUP).await;
     browser
@@ -164,7 +127,7 @@ async fn meet_another_editor(browser: &Browser, api: &Api) {
         api.get("functions/hello/variables").await.body["variables"],
         json!({"COLOUR": "red"})
     );
-    browser.fill(CODE, &python("mine")).await;
+    browser.paste(CODE, &python("mine")).await;
     api.put("functions/hello/code", json!({"code": python("theirs")}))
         .await
         .expect(200);

@@ -41,7 +41,7 @@ pub(crate) fn program_for(sandbox: &Sandbox) -> Command {
         .arg("--kubeconfig")
         .arg(sandbox.kubeconfig())
         .envs(sandbox.env());
-    command.args(["--token", TOKEN]);
+    command.env("FISSION_CONSOLE_TOKEN", TOKEN);
     command
 }
 
@@ -62,7 +62,11 @@ pub(crate) struct Console {
 
 impl Console {
     pub(crate) async fn start(command: &mut Command) -> Self {
-        let mut process = command.args(["--listen", "127.0.0.1:0"]).spawn().unwrap();
+        Self::start_at(command, "127.0.0.1:0").await
+    }
+
+    pub(crate) async fn start_at(command: &mut Command, address: &str) -> Self {
+        let mut process = command.args(["--listen", address]).spawn().unwrap();
         let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
         let line = tokio::time::timeout(TIMEOUT, lines.next_line())
             .await
