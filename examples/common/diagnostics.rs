@@ -6,8 +6,9 @@ use fission_sdk::Diagnostic;
 use fission_sdk::types::Severity;
 use fission_sdk::validate::codes;
 
+use super::colour::{ERROR, NOTE, WARNING, paint};
 use super::outcome::{one_line, printable};
-use super::say::{ERROR, NOTE, WARNING, paint, say};
+use super::say::say;
 
 /// Prints each diagnostic on standard error.
 pub(crate) fn print<'a>(diagnostics: impl IntoIterator<Item = &'a Diagnostic>) {

@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 pub(crate) mod code_flags;
+pub(crate) mod colour;
 pub(crate) mod diagnostics;
 pub(crate) mod outcome;
 pub(crate) mod place;

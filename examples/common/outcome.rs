@@ -9,8 +9,9 @@ use fission_sdk::Error;
 use fission_sdk::types::Severity;
 use serde_json::{Value, json};
 
+use super::colour::{ERROR, NOTE, paint};
 use super::diagnostics;
-use super::say::{ERROR, NOTE, paint, say};
+use super::say::say;
 
 const WRONG_USAGE: u8 = 2;
 
