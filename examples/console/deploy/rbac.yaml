@@ -71,6 +71,10 @@ rules:
     resources: [deployments]
     resourceNames: [executor, router, storagesvc]
     verbs: [get]
+  # Finds the router's pods, whose counters give the charts when there is no Prometheus.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
   # Confirms that a route which asks for one has its Ingress or HTTPRoute.
   - apiGroups: [networking.k8s.io]
     resources: [ingresses]

@@ -80,6 +80,15 @@ impl Failure {
         }
     }
 
+    /// What a tenant is told of a request that its page repeats, and that would flood the log.
+    pub(crate) fn in_short(self, message: &str) -> Self {
+        if self.is_for_operator {
+            Self::new(self.status, message)
+        } else {
+            self
+        }
+    }
+
     pub(crate) fn to_json(&self) -> Value {
         let mut body = json!({"error": self.message});
         if !self.diagnostics.is_empty() {

@@ -1,12 +1,15 @@
 //! A web console for Fission: an HTTP API over the SDK, and the page that uses it.
 
 mod api;
+mod assistant;
 mod callers;
 mod changes;
 mod connections;
+mod counters;
 mod expiry;
 mod failure;
 mod limits;
+mod metering;
 mod options;
 mod page;
 mod samples;
@@ -52,6 +55,7 @@ async fn run(options: Options) -> Result<()> {
     let new_token = needs_token.then(random_token).transpose()?;
     let token = options.token.clone().or(new_token.clone());
     let tenants = tenants.unwrap_or_default();
+    let assistant = options.assistant.connect()?;
     let (listener, address) = server::listen(&options.listen_address()).await?;
 
     let (client, sandbox) = connect(&options, &tenants).await?;
@@ -67,12 +71,13 @@ async fn run(options: Options) -> Result<()> {
         .with_foreign_urls(options.allow_foreign_urls)
         .with_build_timeout(options.limits.build_timeout)
         .with_pod_timeout(options.limits.pod_timeout);
+    let metering = options.metering.start(&client)?;
     let fission = Fission::new(client).with_options(deploying);
     let callers = Callers::new(&fission, token.as_ref(), tenants, options.limits)?;
     if sandbox.is_some() && token.is_some() {
         samples::deploy(&fission).await;
     }
-    let console = Console::new(callers, sandbox.is_some());
+    let console = Console::new(callers, metering, assistant, sandbox.is_some());
     for namespace in console.callers.namespaces() {
         tokio::spawn(expiry::remove_when_due(
             fission.in_namespace(namespace),

@@ -6,8 +6,10 @@ use std::path::PathBuf;
 use clap::Parser;
 use fission_sdk::types::Credential;
 
+use crate::assistant::AssistantFlags;
 use crate::callers::is_token;
 use crate::limits::Limits;
+use crate::metering::MeteringFlags;
 use crate::target::TargetFlags;
 
 /// A web console for Fission. With no cluster named, it opens on a throwaway sandbox.
@@ -40,6 +42,12 @@ pub(crate) struct Options {
 
     #[command(flatten)]
     pub(crate) target: TargetFlags,
+
+    #[command(flatten)]
+    pub(crate) metering: MeteringFlags,
+
+    #[command(flatten)]
+    pub(crate) assistant: AssistantFlags,
 
     #[command(flatten)]
     pub(crate) limits: Limits,

@@ -15,13 +15,13 @@ macro_rules! embed {
 const FILES: &[(&str, &str, &str)] = embed! {
     "" as "text/html; charset=utf-8": ["index.html"]
     "" as "image/svg+xml": ["icon.svg"]
-    "styles/" as "text/css; charset=utf-8": ["controls.css" "editor.css" "layout.css" "theme.css"]
+    "styles/" as "text/css; charset=utf-8": ["charts.css" "controls.css" "editor.css" "layout.css" "theme.css"]
     "scripts/" as "text/javascript; charset=utf-8": [
-        "api.js" "code-panel.js" "conflict.js" "connection.js" "controls.js" "dialogs.js"
-        "difference.js" "display.js" "dom.js" "editor.js" "feedback.js" "function-page.js"
-        "highlight.js" "history.js" "icons.js" "inventory.js" "invoke.js" "languages.js"
-        "lists.js" "logs.js" "main.js" "new-function.js" "open-function.js" "settings.js"
-        "shell.js" "tabs.js" "triggers.js" "unsaved.js"
+        "api.js" "assistant.js" "code-panel.js" "conflict.js" "connection.js" "controls.js"
+        "dialogs.js" "difference.js" "display.js" "dom.js" "editor.js" "feedback.js"
+        "function-page.js" "highlight.js" "history.js" "icons.js" "inventory.js" "invoke.js"
+        "languages.js" "lists.js" "logs.js" "main.js" "metrics.js" "new-function.js"
+        "open-function.js" "settings.js" "shell.js" "tabs.js" "triggers.js" "unsaved.js" "usage.js"
     ]
 };
 

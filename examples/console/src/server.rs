@@ -15,8 +15,10 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::assistant::Chat;
 use crate::callers::Callers;
 use crate::failure::Failure;
+use crate::metering::Metering;
 use crate::say::say;
 use crate::{api, connections, page};
 
@@ -41,15 +43,24 @@ const SAFETY_HEADERS: [(&str, &str); 7] = [
 #[derive(Clone)]
 pub(crate) struct Console {
     pub(crate) callers: Arc<Callers>,
+    pub(crate) metering: Metering,
+    pub(crate) assistant: Option<Arc<Chat>>,
     pub(crate) is_sandbox: bool,
     pub(crate) writes: TaskTracker,
     pub(crate) stopping: CancellationToken,
 }
 
 impl Console {
-    pub(crate) fn new(callers: Callers, is_sandbox: bool) -> Self {
+    pub(crate) fn new(
+        callers: Callers,
+        metering: Metering,
+        assistant: Option<Chat>,
+        is_sandbox: bool,
+    ) -> Self {
         Self {
             callers: Arc::new(callers),
+            metering,
+            assistant: assistant.map(Arc::new),
             is_sandbox,
             writes: TaskTracker::new(),
             stopping: CancellationToken::new(),

@@ -46,6 +46,7 @@ export function openDialog({ title, fields, action, submit, kind, hasUnsavedWork
   guard(hasUnsavedWork, closed.signal);
   document.body.append(dialog);
   dialog.showModal();
+  return dialog;
 }
 
 /**

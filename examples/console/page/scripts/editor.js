@@ -111,11 +111,16 @@ export class Editor {
     this.#checks += 1;
     const number = this.#checks;
     if (this.#input.readOnly) return;
-    const { diagnostics } = await this.#check(this.code).catch((error) => {
+    const { diagnostics } = await this.examine(this.code);
+    if (number === this.#checks) this.showDiagnostics(diagnostics);
+  }
+
+  /** @param {string} code Is checked as if it were the text. */
+  examine(code) {
+    return this.#check(code).catch((error) => {
       const note = { severity: "note", code: "not-checked", message: `not checked: ${error.message}` };
       return { diagnostics: [/** @type {Diagnostic} */ (note)] };
     });
-    if (number === this.#checks) this.showDiagnostics(diagnostics);
   }
 
   /** @param {Diagnostic[]} diagnostics */

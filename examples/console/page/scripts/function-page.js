@@ -1,6 +1,7 @@
 // One function: its code, a way to call it, and what can be done to it.
 
 import { call, functionPath } from "./api.js";
+import { assistantPanel } from "./assistant.js";
 import { codePanel } from "./code-panel.js";
 import { button, field, input, nameInput } from "./controls.js";
 import { confirmDelete, openDialog } from "./dialogs.js";
@@ -12,6 +13,7 @@ import { icon } from "./icons.js";
 import { invokePanel } from "./invoke.js";
 import { languageTitle } from "./languages.js";
 import { buildLogTab, functionLogTab } from "./logs.js";
+import { metricsCard } from "./metrics.js";
 import { OpenFunction } from "./open-function.js";
 import { settingsTab, variablesTab } from "./settings.js";
 import { tabGroup } from "./tabs.js";
@@ -51,10 +53,11 @@ function drawFacts(detail) {
 
 /**
  * @param {string} name
+ * @param {Session} session
  * @param {AbortSignal} signal Aborts when the user leaves the page.
  * @returns {Promise<View>}
  */
-export async function functionPage(name, signal) {
+export async function functionPage(name, session, signal) {
   const facts = element("dl", { class: "facts" });
   const showFacts = drawnOnChange(facts, drawFacts);
   const open = new OpenFunction(await call("GET", functionPath(name), { signal }), showDetail);
@@ -110,8 +113,10 @@ export async function functionPage(name, signal) {
     history,
     settingsTab(open),
   ];
+  const subject = () => ({ function: name, file: source.file() });
+  if (session.assistant) tabs.push({ title: "Assistant", element: assistantPanel(source.editor, subject, signal) });
   const details = tabGroup("Details", tabs, signal);
-  const work = element("div", { class: "stack" }, source.element, details);
+  const work = element("div", { class: "stack" }, source.element, details, metricsCard(session, signal, name));
   document.addEventListener("keydown", saveByKey, { signal });
   guard(() => open.isEdited && !isDeleted, signal);
   showDetail();

@@ -7,6 +7,7 @@ import { badge, card, functionLink, moment, mono, routeWithCopy, table } from ".
 import { drawnOnChange, element } from "./dom.js";
 import { toast } from "./feedback.js";
 import { languageTitle } from "./languages.js";
+import { metricsCard } from "./metrics.js";
 import { openNewFunction } from "./new-function.js";
 
 /** @import { Child } from "./dom.js" */
@@ -52,9 +53,10 @@ const title = (name) => element("span", { class: "name" }, name);
 
 /**
  * @param {Session} session
+ * @param {AbortSignal} signal
  * @returns {View}
  */
-export function functionsView(session) {
+export function functionsView(session, signal) {
   /** @type {EnvironmentSummary[]} */
   let environments = [];
   const view = listView({
@@ -72,7 +74,7 @@ export function functionsView(session) {
     tool: button("New function", () => openNewFunction(session, environments), { kind: "primary", symbol: "plus" }),
   });
   return {
-    element: view.element,
+    element: element("div", { class: "stack" }, metricsCard(session, signal), view.element),
     update(inventory) {
       ({ environments } = inventory);
       view.update(inventory);

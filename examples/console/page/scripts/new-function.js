@@ -1,4 +1,5 @@
 import { ApiError, call } from "./api.js";
+import { assistantPanel } from "./assistant.js";
 import { field, fieldRow, input, methodChoice, nameInput, options } from "./controls.js";
 import { openDialog } from "./dialogs.js";
 import { functionAddress } from "./display.js";
@@ -78,12 +79,16 @@ export function openNewFunction(session, environments) {
     location.hash = functionAddress(name.value);
   }
 
+  const closed = new AbortController();
+  const assistant = assistantPanel(editor, () => ({ language: runtime.language() }), closed.signal);
   const fields = [
     fieldRow(field("Name", name, "Lower-case letters, digits and hyphens"), field("Environment", runtime.control)),
     fieldRow(field("Route", route), methods.control),
     editor.element,
+    session.assistant && element("details", {}, element("summary", {}, "Ask the assistant"), assistant),
     fieldRow(field("Entry point", entryPoint), field("Remove after", lifetime), field("Or upload a zip", archive)),
     element("label", { class: "option" }, build, "Build it on the cluster, installing the dependencies that it lists"),
   ];
-  openDialog({ title: "New function", kind: "wide", fields, action: "Create", submit, hasUnsavedWork: () => editor.isEdited });
+  const dialog = openDialog({ title: "New function", kind: "wide", fields, action: "Create", submit, hasUnsavedWork: () => editor.isEdited });
+  dialog.addEventListener("close", () => closed.abort());
 }

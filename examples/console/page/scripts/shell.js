@@ -11,10 +11,11 @@ import { watchInventory } from "./inventory.js";
 import { environmentsView, functionsView, packagesView, routesView } from "./lists.js";
 import { triggersOf, triggersView } from "./triggers.js";
 import { discardAndReload, mayDiscard } from "./unsaved.js";
+import { usageView } from "./usage.js";
 
 /**
- * @type {{title: string, symbol: import("./icons.js").IconName, items: (inventory: Inventory) => unknown[],
- *   view: (session: Session) => View}[]}
+ * @type {{title: string, symbol: import("./icons.js").IconName, items?: (inventory: Inventory) => unknown[],
+ *   view: (session: Session, signal: AbortSignal) => View}[]}
  */
 const SECTIONS = [
   { title: "Functions", symbol: "bolt", items: (inventory) => inventory.functions, view: functionsView },
@@ -22,6 +23,7 @@ const SECTIONS = [
   { title: "Packages", symbol: "box", items: (inventory) => inventory.packages, view: packagesView },
   { title: "Routes", symbol: "route", items: (inventory) => inventory.httptriggers, view: routesView },
   { title: "Triggers", symbol: "clock", items: triggersOf, view: () => triggersView() },
+  { title: "Usage", symbol: "chart", view: usageView },
 ];
 
 export function brand() {
@@ -71,7 +73,7 @@ export function startShell(root, session) {
   /** @param {Inventory} latest */
   function update(latest) {
     inventory = latest;
-    sections.forEach(({ count, items }) => fill(count, String(items(latest).length)));
+    sections.forEach(({ count, items }) => fill(count, items && String(items(latest).length)));
     view?.update?.(latest);
   }
 
@@ -98,7 +100,7 @@ export function startShell(root, session) {
     [view, isShown] = [undefined, false];
     if (name) fill(content, element("p", { class: "empty" }, "Loading…"));
     try {
-      const next = name ? await functionPage(name, signal) : current.view(session);
+      const next = name ? await functionPage(name, session, signal) : current.view(session, signal);
       if (signal.aborted) return;
       [view, isShown] = [next, true];
     } catch (error) {

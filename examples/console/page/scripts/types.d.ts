@@ -5,6 +5,8 @@ interface Session {
   prefix: string | null;
   release: string;
   sandbox: boolean;
+  assistant: boolean;
+  metrics: "router" | "prometheus";
 }
 
 interface Diagnostic {
@@ -89,6 +91,33 @@ interface Revision {
   time: string | null;
   message: string | null;
   files: { action: "create" | "update" | "delete"; path: string }[] | null;
+}
+
+interface Calls {
+  calls: number;
+  errors: number;
+  seconds: number;
+}
+
+interface Point {
+  time: string;
+  calls: Calls | null;
+}
+
+interface UsageRow extends Calls {
+  namespace: string;
+  function: string | null;
+  gb_seconds: number | null;
+  cost: string | null;
+  amount: string | null;
+}
+
+interface UsageReport {
+  currency: string | null;
+  rows: UsageRow[];
+  tenants: UsageRow[];
+  gaps: { from: string; to: string }[];
+  notes: { message: string }[];
 }
 
 interface LogLine {

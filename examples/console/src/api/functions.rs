@@ -149,6 +149,9 @@ pub(super) async fn set_route(
         return Err(Failure::bad_request("give a `route`, `methods` or both"));
     }
     let info = named.admitted().await?;
+    if let Some(trigger) = info.http_triggers.first() {
+        named.caller.admit_route_change(trigger.spec.path())?;
+    }
     // A tenant's first route must lie below its prefix too.
     let route = route.or_else(|| info.http_triggers.is_empty().then(|| named.name.clone()));
     let route = route.map(|route| named.caller.route(&route)).transpose()?;

@@ -240,6 +240,15 @@ impl<S: Send + Sync> FromRequestParts<S> for Named {
 }
 
 impl Named {
+    pub(super) fn new(caller: Caller, name: &str) -> Outcome<Self> {
+        let name = existing_name(name)?.to_owned();
+        Ok(Self {
+            caller,
+            name,
+            version: None,
+        })
+    }
+
     pub(super) fn function(&self) -> FunctionHandle {
         self.caller.fission.function(&self.name)
     }

@@ -1,6 +1,7 @@
 //! The HTTP API. Each handler translates one request into calls of the SDK.
 
 mod admission;
+mod assistant;
 mod code;
 mod environments;
 mod fields;
@@ -14,6 +15,7 @@ mod streams;
 mod summaries;
 mod triggers;
 mod uploads;
+mod usage;
 
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::StatusCode;
@@ -24,6 +26,7 @@ use serde_json::{Value, json};
 
 use crate::callers::Caller;
 use crate::failure::{Failure, Outcome};
+use crate::metering::Metering;
 use crate::server::{Console, no_such_path, wrong_method};
 
 type Answer = Outcome<Json<Value>>;
@@ -35,6 +38,9 @@ pub(crate) fn router(console: &Console) -> Router {
         .route("/session", get(session))
         .route("/events", get(streams::events))
         .route("/status", get(status))
+        .route("/metrics", get(usage::metrics))
+        .route("/usage", get(usage::report))
+        .route("/assistant", post(assistant::ask))
         .route("/check", post(new_function::check))
         .route("/cron", get(triggers::next_runs))
         .route(
@@ -86,11 +92,19 @@ async fn session(State(console): State<Console>, Extension(caller): Extension<Ca
         "prefix": caller.prefix(),
         "release": caller.fission.client().server().await?.release().to_string(),
         "sandbox": console.is_sandbox,
+        "assistant": console.assistant.is_some(),
+        "metrics": match console.metering {
+            Metering::Prometheus(..) => "prometheus",
+            Metering::Routers(_) => "router",
+        },
     })))
 }
 
 async fn status(Extension(caller): Extension<Caller>) -> Answer {
-    Ok(Json(json!({"revision": caller.changes.revision()?})))
+    let revision = caller.changes.revision();
+    let revision = revision
+        .map_err(|it| caller.may_know_in_short(it, "the console cannot read the cluster"))?;
+    Ok(Json(json!({"revision": revision})))
 }
 
 async fn all<K: FissionKind>(caller: &Caller) -> Outcome<Vec<K>> {

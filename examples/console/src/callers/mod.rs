@@ -17,6 +17,7 @@ use fission_sdk::{Error, ErrorKind};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub(crate) use self::routes::{is_callable, is_plain_segment};
+use crate::assistant::Rate;
 use crate::changes::Changes;
 use crate::connections::most_open_files;
 use crate::failure::{Failure, Outcome};
@@ -35,6 +36,7 @@ pub(crate) struct Caller {
     prefix: Option<String>,
     tenants: Arc<Tenants>,
     pub(crate) changes: Arc<Changes>,
+    pub(crate) questions: Arc<Rate>,
     streams: Arc<Semaphore>,
     /// This token's share of the process's sockets, so that no streams can shut others out.
     sockets: Arc<Semaphore>,
@@ -77,6 +79,15 @@ impl Caller {
         }
     }
 
+    /// The same where the page asks again and again: a tenant gets only `summary`.
+    pub(crate) fn may_know_in_short(&self, failure: Failure, summary: &str) -> Failure {
+        if self.is_tenant() {
+            failure.in_short(summary)
+        } else {
+            failure
+        }
+    }
+
     fn forbid_tenant(&self, applies: bool, message: impl Into<String>) -> Outcome<()> {
         if applies && self.is_tenant() {
             return Err(Failure::new(StatusCode::FORBIDDEN, message));
@@ -110,6 +121,7 @@ impl Callers {
             )),
             fission,
             limits,
+            questions: Arc::default(),
             prefix,
             tenants: Arc::clone(&tenants),
             streams: Arc::new(Semaphore::new(limits.max_streams.get().into())),

@@ -34,6 +34,12 @@ impl Caller {
         })
     }
 
+    /// Admits a change to a route that exists, which the operator may have put anywhere.
+    pub(crate) fn admit_route_change(&self, path: &str) -> Outcome<()> {
+        let is_own = self.route(path).is_ok_and(|route| route == path);
+        self.forbid_tenant(!is_own, "its route lies outside this token's prefix")
+    }
+
     /// A function of `default` is called at `/fission-function/NAME` and below, which is where the
     /// functions of the namespace `NAME` are called.
     pub(crate) fn admit_function_name(&self, name: &str) -> Outcome<()> {

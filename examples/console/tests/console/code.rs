@@ -411,3 +411,31 @@ async fn a_file_that_nothing_imports_is_parsed_in_its_own_dialect() {
         assert_eq!(verdict.body["ok"], is_ok, "{file}: {}", verdict.body);
     }
 }
+
+#[tokio::test]
+async fn a_zipped_folder_is_opened_unless_the_entry_point_leads_into_it() {
+    let world = World::start().await;
+    let archive = zip(&[("app/main.sh", b"echo hi"), ("app/a.txt", b"")]);
+    for (query, file) in [
+        ("name=opened", "main.sh"),
+        ("name=kept&entrypoint=app/main.sh", "app/main.sh"),
+    ] {
+        let path = format!("functions?{query}");
+        let created = world
+            .api
+            .upload(Method::POST, &path, archive.clone())
+            .await
+            .expect(201);
+        let path = format!("functions/{}", created["name"].as_str().unwrap());
+        assert_eq!(world.api.get(&path).await.body["file"], file);
+        world
+            .api
+            .post(&format!("{path}/files"), json!({"file": file}))
+            .await
+            .expect(409);
+    }
+    let damaged = world
+        .api
+        .upload(Method::POST, "functions?name=cut", archive[..60].to_vec());
+    assert!(damaged.await.error(400).contains("code.zip"));
+}

@@ -3,6 +3,7 @@
 // Helpers outside a test function fail by panicking too.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod assistant;
 mod browser;
 mod calls;
 mod code;
@@ -10,6 +11,9 @@ mod functions;
 mod limits;
 mod manifests;
 mod objects;
+#[path = "../../../../tests/scenarios/usage/server.rs"]
+#[allow(dead_code, reason = "the SDK's scenarios use the rest")]
+mod prometheus;
 mod safety;
 mod startup;
 mod support;

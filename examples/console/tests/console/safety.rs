@@ -11,7 +11,7 @@ const ROUTES: &str = "GET session,GET events,POST check,GET cron,GET packages,GE
     GET environments,POST environments,DELETE environments/a,GET timetriggers,POST timetriggers,DELETE timetriggers/a,\
     GET mqtriggers,POST mqtriggers,DELETE mqtriggers/a,GET watchtriggers,POST watchtriggers,DELETE watchtriggers/a,\
     GET status,DELETE packages/a,PUT functions/a/route,POST functions/a/files,GET functions/a/history,\
-    OPTIONS functions";
+    GET metrics,GET usage,POST assistant,OPTIONS functions";
 
 #[tokio::test]
 async fn only_health_and_the_page_need_no_token() {

@@ -328,3 +328,39 @@ async fn an_error_tells_a_tenant_nothing_of_the_rest_of_the_cluster() {
             .contains("bob-policy")
     );
 }
+
+#[tokio::test]
+async fn a_changed_route_stays_below_the_prefix_and_takes_no_other() {
+    let world = World::with_tenants(&["ann"]).await;
+    let ann = world.tenant("ann");
+    ann.create("cart", "hi").await;
+    for name in ["bare", "wide"] {
+        world
+            .plant_function("ann", name, literal("echo hi"), json!({}))
+            .await;
+    }
+    let route = json!({"relativeurl": "/everyone", "methods": ["GET"], "functionref": {"type": "name", "name": "wide"}});
+    world.plant(Kind::HttpTrigger, "ann", "wide", route).await;
+    let change = async |name: &str, body| ann.put(&format!("functions/{name}/route"), body).await;
+
+    let moved = change("cart", json!({"route": "/basket"}))
+        .await
+        .expect(200);
+    assert_eq!(
+        [&moved["route"], &moved["methods"][0]],
+        ["/ann/basket", "GET"]
+    );
+    let first = change("bare", json!({"methods": ["get"]}))
+        .await
+        .expect(200);
+    assert_eq!(first["route"], "/ann/bare");
+    change("cart", json!({"route": "/bare"})).await.expect(409);
+    change("cart", json!({"methods": ["FETCH"]}))
+        .await
+        .expect(400);
+    change("cart", json!({})).await.expect(400);
+    change("wide", json!({"methods": ["POST"]}))
+        .await
+        .expect(403);
+    assert_eq!(ann.answer("cart").await, "hi");
+}

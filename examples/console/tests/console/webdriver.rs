@@ -229,6 +229,11 @@ impl Browser {
             .await;
     }
 
+    pub(crate) async fn download_to(&self, folder: &std::path::Path) {
+        let wish = json!({"behavior": "allow", "downloadPath": folder});
+        self.devtools("Browser.setDownloadBehavior", wish).await;
+    }
+
     pub(crate) async fn reload(&self) {
         self.post("/refresh", json!({})).await.unwrap();
     }

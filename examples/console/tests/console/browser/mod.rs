@@ -2,6 +2,7 @@
 
 mod editing;
 mod outages;
+mod pages;
 mod tour;
 mod truthfulness;
 

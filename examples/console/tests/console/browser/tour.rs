@@ -11,7 +11,7 @@ async fn a_person_writes_calls_edits_clones_schedules_and_deletes_a_function() {
     let console = Console::start(program().args(["--token", TOKEN])).await;
     let api = console.api(TOKEN);
     in_browser("tour", async |browser| {
-        browser.emulate(1280, 860, "light").await;
+        browser.emulate(1280, 1060, "light").await;
         sign_in(browser, &console).await;
         create_with_a_mistake(browser).await;
         call_edit_and_roll_back(browser).await;
@@ -196,6 +196,9 @@ async fn watch_and_search(browser: &Browser, api: &Api) {
         .sees("//*[@role='log'][contains(., 'greeting Ada')]")
         .await;
     browser.sees("//li[.='No problems found']").await;
+    browser
+        .sees("//figcaption[span='Latency'][contains(strong, 'ms')]")
+        .await;
     browser.screenshot("function").await;
 }
 

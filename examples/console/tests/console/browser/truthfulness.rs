@@ -1,11 +1,11 @@
 //! The page says only what has happened.
 
-use fission_sdk::sandbox::Fault;
+use fission_sdk::sandbox::{Fault, Sandbox};
 use fission_sdk::types::Kind;
 use serde_json::json;
 
 use super::*;
-use crate::support::{World, literal};
+use crate::support::{World, literal, program_for};
 
 #[tokio::test]
 #[ignore = "needs chromedriver"]
@@ -86,4 +86,40 @@ async fn what_cannot_work_is_refused_or_marked() {
     .await;
     assert!(api.get("functions/hello").await.body["expires_at"].is_string());
     assert_eq!(api.get("mqtriggers").await.body, json!([]));
+}
+
+#[tokio::test]
+#[ignore = "needs chromedriver"]
+async fn a_routers_refusal_is_no_answer_and_an_empty_pool_is_not_ready() {
+    let sandbox = Sandbox::builder().with_router_login(true).start().await;
+    let world = World::on(sandbox.unwrap(), &[]).await;
+    world.api.create("hello", "hi").await;
+    let runtime =
+        json!({"version": 3, "poolsize": 0, "runtime": {"image": "ghcr.io/fission/binary-env"}});
+    world
+        .plant(Kind::Environment, "default", "empty", runtime)
+        .await;
+    let on_empty = json!({"environment": {"namespace": "default", "name": "empty"}});
+    world
+        .plant_function("default", "idle", literal("echo"), on_empty)
+        .await;
+    let mut command = program_for(&world.sandbox);
+    command
+        .env("FISSION_AUTH_TOKEN", "stale")
+        .env("FISSION_AUTH_PASSWORD", "wrong");
+    let console = Console::start(&mut command).await;
+    in_browser("refusal", async |browser| {
+        visit(browser, &console, "functions/idle").await;
+        browser
+            .sees("//dl[.//dd='broken'][contains(., 'pool of 0')]")
+            .await;
+        go(browser, "functions/hello").await;
+        browser.sees("//h1[.='hello']").await;
+        push(browser, "Invoke").await;
+        browser.sees(&format!("//form{}", alert("router"))).await;
+        browser
+            .no_longer_sees("//*[@aria-label='Response body']")
+            .await;
+    })
+    .await;
 }
