@@ -20,6 +20,9 @@ pub(crate) fn merge(ledger: &mut Ledger) {
     // A longer name comes later, so the copy of a copy is merged first.
     for (copy, original) in copies.into_iter().rev() {
         let slices = ledger.accounts.remove(&copy).unwrap_or_default().slices;
+        if !slices.is_empty() {
+            ledger.called_copies.insert(copy.clone());
+        }
         let account = ledger.accounts.entry(original.clone()).or_default();
         for (edge, calls) in slices {
             *account.slices.entry(edge).or_default() += calls;

@@ -21,6 +21,8 @@ pub(crate) struct Ledger {
     pub(crate) accounts: BTreeMap<FunctionId, Account>,
     /// Each scratch copy, and the function whose account has its calls.
     pub(crate) copies: BTreeMap<FunctionId, FunctionId>,
+    /// Those of them that had a call in the period.
+    pub(crate) called_copies: BTreeSet<FunctionId>,
     pub(crate) has_routers: bool,
     pub(crate) gaps: Vec<Gap>,
     pub(crate) notes: Vec<Note>,

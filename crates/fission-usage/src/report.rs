@@ -271,7 +271,9 @@ impl Findings<'_> {
             let message = format!("Prometheus has no {SECONDS}, so the time of calls is unknown");
             note(NoteKind::NoTime, message);
         }
-        for (copy, FunctionId { namespace, name }) in &self.ledger.copies {
+        let copies = self.ledger.copies.iter();
+        let copies = copies.filter(|(copy, _)| self.ledger.called_copies.contains(copy));
+        for (copy, FunctionId { namespace, name }) in copies {
             let copy = &copy.name;
             let message =
                 format!("{namespace}/{name} includes {copy}, its stand-in during a deploy");

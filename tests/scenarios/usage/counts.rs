@@ -207,7 +207,13 @@ async fn a_scratch_copy_is_billed_as_its_function_and_a_namesake_is_not() {
     router.count(r#"otel_metric_overflow="true""#, 9);
     history.scrapes(&router, 60, HOUR);
 
-    let report = report(&history.serve(&[]).await, 0, HOUR).await;
+    let server = history.serve(&[]).await;
+    let later = report(&server, HOUR / 2, HOUR).await;
+    assert!(!notes(&later).contains(&NoteKind::ScratchCopy));
+    let options = ReportOptions::default().with_namespace("blog");
+    let of_blog = server.client().report(&period(0, HOUR), &options).await;
+    assert!(!notes(&of_blog.unwrap()).contains(&NoteKind::ScratchCopy));
+    let report = report(&server, 0, HOUR).await;
 
     let long = format!("shop/{long} 12");
     let expected = [
