@@ -122,7 +122,10 @@ export async function functionPage(name, session, signal) {
   showDetail();
   return {
     element: element("div", { class: "stack" }, header, facts, element("div", { class: "workbench" }, work, request.element)),
-    recover: history.refresh,
+    recover() {
+      history.refresh();
+      source.editor.check();
+    },
     update(inventory) {
       triggers.update?.(inventory);
       const latest = inventory.functions.find((item) => item.name === name);
