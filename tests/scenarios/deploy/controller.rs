@@ -52,8 +52,9 @@ async fn a_custom_resource_becomes_a_function_and_is_put_right() {
     };
     for answer in ["one", "two"] {
         let spec = json!({"shell": format!("echo {answer}"), "route": name});
-        let script =
-            Patch::Apply(json!({"apiVersion": "example.com/v1", "kind": "Script", "spec": spec}));
+        let script = Patch::Apply(
+            json!({"apiVersion": "example.com/v1", "kind": "Script", "metadata": {"name": name}, "spec": spec}),
+        );
         let apply = async || {
             scripts
                 .patch(&name, &PatchParams::apply("test"), &script)
