@@ -150,7 +150,7 @@ fn each_fault_names_its_line_and_the_fix() {
         ("secret_variables = { V = 'hush' }", 5, "SECRET/KEY"),
         ("scale = { min = 2 }", 5, "newdeploy"),
         ("timeout = 'soon'", 5, "90m"),
-        ("include = { lib = 'absent' }", 4, "absent"),
+        ("include = { lib = 'absent' }", 5, "absent"),
         ("build = 'echo broken; exit 3'", 5, "exit status: 3"),
         ("[stages.test.functions.apy]", 5, "`api`"),
         ("[functions.My_Job]", 5, "lower-case"),
