@@ -13,7 +13,7 @@ const SAVE_ATTEMPTS = 3;
  * @property {object} body
  * @property {string} base What the part held when the edit began.
  * @property {(detail: FunctionDetail) => string | Promise<string>} read What it holds in `detail`.
- * @property {() => void} onWritten Lets a draft count itself as saved.
+ * @property {(written: FunctionDetail) => void} onWritten Lets a draft count itself as saved.
  */
 
 export class OpenFunction {
@@ -46,7 +46,7 @@ export class OpenFunction {
    * @param {string} method
    * @param {string} part
    * @param {object} body
-   * @param {{version?: string, onWritten?: () => void}} [options]
+   * @param {{version?: string, onWritten?: Edit["onWritten"]}} [options]
    */
   async write(method, part, body, { version = this.version, onWritten } = {}) {
     this.#writes += 1;
@@ -54,7 +54,7 @@ export class OpenFunction {
       /** @type {FunctionDetail} */
       const written = await call(method, functionPath(this.detail.name, part), { body, version });
       if (version === this.version) this.version = written.version;
-      onWritten?.();
+      onWritten?.(written);
       // The write stands even if this read fails.
       await this.refresh().catch(() => undefined);
       return written;

@@ -3,7 +3,7 @@
 import { conflictNotice } from "./conflict.js";
 import { button, field, fieldRow, form, input, methodChoice } from "./controls.js";
 import { moment } from "./display.js";
-import { drawnOnChange, element, fill } from "./dom.js";
+import { element, fill } from "./dom.js";
 import { attempt, toast } from "./feedback.js";
 
 /** @import { OpenFunction } from "./open-function.js" */
@@ -79,33 +79,99 @@ export function variablesTab(open) {
   return { title: "Variables", element: element("div", { class: "padded", "data-saves": "variables" }, editing) };
 }
 
-/** @param {OpenFunction} open */
-function routeForm(open) {
-  const route = input("route", { value: open.detail.route ?? "", required: true, class: "mono" });
-  const methods = methodChoice(open.detail.route ? open.detail.methods : ["GET"]);
-  return form([fieldRow(field("Route", route), methods.control)], [button("Set route", "submit")], async () => {
-    const written = await open.write("PUT", "route", { route: route.value, methods: methods.chosen() });
-    toast(`It answers ${written.methods.join(", ")} ${written.route}`);
-  });
-}
+/**
+ * One form of the Settings tab.
+ * @typedef {object} Setting
+ * @property {string} part Its path in the API.
+ * @property {string} action
+ * @property {(detail: FunctionDetail) => string} read Its value, as text.
+ * @property {(detail: FunctionDetail) => {control: HTMLElement, body: () => object}} draw
+ * @property {(written: FunctionDetail) => string} report
+ */
 
-/** @param {OpenFunction} open */
-function entryPointForm(open) {
-  const entryPoint = input("entrypoint", { value: open.detail.entrypoint, required: true, class: "mono" });
-  return form([field("Entry point", entryPoint)], [button("Set entry point", "submit")], async () => {
-    const written = await open.write("PUT", "code", { entrypoint: entryPoint.value });
-    toast(`The next call runs ${written.entrypoint}`);
-  });
-}
+/** @type {Setting[]} */
+const SETTINGS = [
+  {
+    part: "route",
+    action: "Set route",
+    read: ({ route, methods }) => (route ? `${route} ${methods.join(" ")}` : ""),
+    draw(detail) {
+      const route = input("route", { value: detail.route ?? "", required: true, class: "mono" });
+      const methods = methodChoice(detail.route ? detail.methods : ["GET"]);
+      return { control: fieldRow(field("Route", route), methods.control), body: () => ({ route: route.value, methods: methods.chosen() }) };
+    },
+    report: ({ route, methods }) => `It answers ${methods.join(", ")} ${route}`,
+  },
+  {
+    part: "code",
+    action: "Set entry point",
+    read: ({ entrypoint }) => entrypoint ?? "",
+    draw(detail) {
+      const entryPoint = input("entrypoint", { value: detail.entrypoint, required: true, class: "mono" });
+      return { control: field("Entry point", entryPoint), body: () => ({ entrypoint: entryPoint.value }) };
+    },
+    report: ({ entrypoint }) => `The next call runs ${entrypoint}`,
+  },
+  {
+    part: "ttl",
+    action: "Set lifetime",
+    read: ({ expires_at: end }) => end ?? "",
+    draw() {
+      const lifetime = input("ttl", { placeholder: "Never" });
+      const hint = "From now, such as 30m or 12h. Leave it empty to keep the function.";
+      return { control: field("Remove after", lifetime, hint), body: () => ({ ttl: lifetime.value || null }) };
+    },
+    report: ({ expires_at: end }) => (end ? `It will be removed on ${moment(end).textContent}` : "It does not expire"),
+  },
+];
 
-/** @param {OpenFunction} open */
-function lifetimeForm(open) {
-  const lifetime = input("ttl", { placeholder: "Never" });
-  const fields = [field("Remove after", lifetime, "From now, such as 30m or 12h. Leave it empty to keep the function.")];
-  return form(fields, [button("Set lifetime", "submit")], async () => {
-    const { expires_at: end } = await open.write("PUT", "ttl", { ttl: lifetime.value || null });
-    toast(end ? `It will be removed on ${moment(end).textContent}` : "It does not expire");
-  });
+/**
+ * @param {OpenFunction} open
+ * @param {Setting} setting
+ */
+function settingForm(open, { part, action, read, draw, report }) {
+  const outlet = element("div", { class: "outlet" });
+  const saveButton = button(action, "submit");
+  let shown = draw(open.detail);
+  const editing = form([shown.control, outlet], [saveButton], save);
+  const entered = () => [...new FormData(editing).values()].join(" ");
+  const draft = { isEdited: () => entered() !== drawn, reset };
+  let [drawn, base] = [entered(), read(open.detail)];
+
+  function reset() {
+    // Drawing the same again would drop the keyboard's place.
+    if (base === read(open.detail) && !draft.isEdited()) return;
+    const [old, hadFocus] = [shown.control, shown.control.contains(document.activeElement)];
+    shown = draw(open.detail);
+    old.replaceWith(shown.control);
+    if (hadFocus) shown.control.querySelector("input")?.focus();
+    fill(outlet);
+    [drawn, base] = [entered(), read(open.detail)];
+  }
+
+  /** @param {string} replaced The value that the save may replace. */
+  async function save(replaced = base) {
+    const [sent, body] = [entered(), shown.body()];
+    let message = "";
+    /** @param {FunctionDetail} written */
+    function onWritten(written) {
+      [drawn, message] = [sent, report(written)];
+      // What was typed since is kept, and now builds on this save.
+      if (draft.isEdited()) base = read(written);
+    }
+    fill(outlet);
+    // A function's version does not cover its routes, so the write alone would not notice.
+    await open.refresh();
+    const latest = read(open.detail);
+    const theirs = latest === replaced ? await open.save({ part, body, base: replaced, read, onWritten }) : latest;
+    if (theirs === null) return toast(message);
+    const overwrite = () => attempt(saveButton, outlet, () => save(theirs));
+    const readAgain = () => attempt(saveButton, outlet, () => open.refresh([draft]));
+    fill(outlet, conflictNotice(theirs, sent, { overwrite, readAgain }));
+  }
+
+  open.track(draft);
+  return editing;
 }
 
 /**
@@ -113,19 +179,6 @@ function lifetimeForm(open) {
  * @returns {import("./tabs.js").Tab}
  */
 export function settingsTab(open) {
-  const body = element("div", { class: "stack padded", "data-saves": "settings" });
-  /** @type {[(open: OpenFunction) => HTMLElement, (detail: FunctionDetail) => unknown][]} */
-  const parts = [
-    [routeForm, ({ route, methods }) => [route, methods]],
-    [entryPointForm, ({ entrypoint }) => entrypoint],
-    [lifetimeForm, ({ expires_at: end }) => end],
-  ];
-  for (const [draw, shownOf] of parts) {
-    const place = body.appendChild(element("div"));
-    const redraw = drawnOnChange(place, () => [draw(open)]);
-    const reset = () => redraw(shownOf(open.detail));
-    open.track({ isEdited: () => false, reset });
-    reset();
-  }
-  return { title: "Settings", element: body };
+  const forms = SETTINGS.map((setting) => settingForm(open, setting));
+  return { title: "Settings", element: element("div", { class: "stack padded", "data-saves": "settings" }, ...forms) };
 }

@@ -50,6 +50,42 @@ async fn typed_work_is_never_dropped_unasked() {
 
 #[tokio::test]
 #[ignore = "needs chromedriver"]
+async fn typed_settings_are_guarded_and_outlast_another_change() {
+    let world = World::start().await;
+    let api = &world.api;
+    api.create_mirror("hello", json!({})).await;
+    in_browser("settings", async |browser| {
+        visit(browser, &world.console, "functions/hello").await;
+        browser.evaluate(REFUSE).await;
+        push(browser, "Settings").await;
+        assert_eq!(browser.evaluate(WARNS_ON_RELOAD).await, false);
+        browser.fill(&field("Remove after"), "2h").await;
+        push(browser, "History").await;
+        browser.click("//button[.='Sign out']").await;
+        assert_eq!(browser.evaluate("asked").await, 1);
+        push(browser, "Settings").await;
+        browser.press(&field("Remove after"), ENTER).await;
+        browser.is_told("It will be removed").await;
+        assert_eq!(browser.evaluate(WARNS_ON_RELOAD).await, false);
+
+        browser.fill(&field("Route"), "/mine").await;
+        let theirs = api.put("functions/hello/route", json!({"route": "/theirs"}));
+        theirs.await.expect(200);
+        browser.sees("//dd[contains(., '/theirs')]").await;
+        assert_eq!(browser.evaluate(WARNS_ON_RELOAD).await, true);
+        push(browser, "Set route").await;
+        browser
+            .sees("//*[del='- /theirs GET'][ins='+ /mine GET']")
+            .await;
+        push(browser, "Overwrite").await;
+        browser.is_told("It answers GET /mine").await;
+        assert_eq!(browser.evaluate(WARNS_ON_RELOAD).await, false);
+    })
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs chromedriver"]
 async fn only_edits_of_one_file_conflict_and_a_stale_page_undoes_nothing() {
     let world = World::start().await;
     let api = &world.api;
