@@ -3,6 +3,7 @@
 // Helpers outside a test function fail by panicking too.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod acceptance;
 mod assistant;
 mod browser;
 mod calls;

@@ -2,12 +2,10 @@
 
 use fission_sdk::sandbox::Sandbox;
 use reqwest::Method;
-use serde_json::json;
 
 use super::*;
 use crate::assistant::Mock;
-use crate::prometheus::Server;
-use crate::support::{World, eventually, file_with};
+use crate::support::{World, eventually, file_with, prometheus_for};
 
 fn figure(title: &str, value: u32) -> String {
     format!("//figcaption[span='{title}'][strong='{value}']")
@@ -62,10 +60,7 @@ async fn the_first_run_has_charts_from_the_router() {
 async fn usage_shows_a_tenant_its_own_costs_and_the_operator_all() {
     let sandbox = Sandbox::start().await.unwrap();
     sandbox.add_namespace("ann", true).await.unwrap();
-    let target = sandbox.metrics_url().split('/').nth(2).unwrap().to_owned();
-    let job = json!({"job_name": "router", "scrape_interval": "1s", "static_configs": [{"targets": [target]}]});
-    let configuration = json!({"scrape_configs": [job]}).to_string();
-    let server = Server::start(tempfile::tempdir().unwrap(), &configuration, &[]).await;
+    let server = prometheus_for(&sandbox).await;
     let tenants = file_with("version: 1\ntenants: [{token: token-of-ann, namespace: ann}]");
     let prices = file_with(
         "version = 1\ncurrency = 'EUR'\nper_1000_calls = 1000\nper_gb_second = 0\n[tenants.absent]\nper_1000_calls = 1",

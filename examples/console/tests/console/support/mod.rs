@@ -17,6 +17,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
 pub(crate) use self::api::{Api, Reply};
+use crate::prometheus::Server;
 
 pub(crate) const TOKEN: &str = "operator-token";
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(90);
@@ -43,6 +44,14 @@ pub(crate) fn program_for(sandbox: &Sandbox) -> Command {
         .envs(sandbox.env());
     command.env("FISSION_CONSOLE_TOKEN", TOKEN);
     command
+}
+
+/// A real Prometheus that scrapes the sandbox's router.
+pub(crate) async fn prometheus_for(sandbox: &Sandbox) -> Server {
+    let target = sandbox.metrics_url().split('/').nth(2).unwrap().to_owned();
+    let job = json!({"job_name": "router", "scrape_interval": "1s", "static_configs": [{"targets": [target]}]});
+    let configuration = json!({"scrape_configs": [job]}).to_string();
+    Server::start(tempfile::tempdir().unwrap(), &configuration, &[]).await
 }
 
 pub(crate) fn http_client() -> reqwest::Client {
