@@ -8,7 +8,7 @@ use fission_types::{Diagnostic, Error, ErrorKind, Result};
 use crate::blob::Blob;
 use crate::rules::{Rules, Verdict};
 use crate::scan::Listed;
-use crate::{Archive, Digest, Entry, Limits, SourceFile};
+use crate::{Archive, Code, Digest, Entry, Limits, SourceFile};
 use crate::{errors, guards, names, pack, scan, source_file, unpack};
 
 /// How code arrives in a function's pod.
@@ -21,7 +21,7 @@ pub enum Shape {
     Zip,
 }
 
-/// The files of some [`Code`](crate::Code) as they were when scanned, with their hashes.
+/// The files of some [`Code`] as they were when scanned, with their hashes.
 ///
 /// The bytes stay where they are. Reading or packing a file that has changed since is an error,
 /// so an archive always matches the digest. Clones are cheap.
@@ -251,6 +251,55 @@ impl Contents {
         entries.retain(|entry| entry.path != added.path);
         entries.push(added);
         Self::to_be_zipped(entries, limits)
+    }
+
+    /// What is inside the one folder that holds every file, as in a zip of a folder. A runtime looks
+    /// for code at the archive's root. The files are read into memory.
+    ///
+    /// `None` if there is no such folder, or if `entry_point` leads into it, so that it is meant.
+    ///
+    /// # Errors
+    /// As [`Contents::read`].
+    pub fn inside_folder(&self, entry_point: &str) -> Result<Option<Code>> {
+        let is_code = |entry: &&Entry| !entry.path().starts_with("__MACOSX/");
+        let entries = Vec::from_iter(self.entries().iter().filter(is_code));
+        let Some((folder, _)) = entries.first().and_then(|it| it.path().split_once('/')) else {
+            return Ok(None);
+        };
+        let inside = |entry: &&Entry| {
+            Some(
+                entry
+                    .path()
+                    .strip_prefix(folder)?
+                    .strip_prefix('/')?
+                    .to_owned(),
+            )
+        };
+        let Some(paths) = entries.iter().map(inside).collect::<Option<Vec<_>>>() else {
+            return Ok(None);
+        };
+        // `shop.main` names the file `shop.py` as well as the package `shop`.
+        let has_namesake = paths
+            .iter()
+            .any(|path| path.split_once('.').is_some_and(|it| it.0 == folder));
+        let leads_inside = entry_point.strip_prefix(folder).is_some_and(|rest| {
+            rest.starts_with('/')
+                || rest.matches('.').count() > 1
+                || (rest.starts_with('.') && !has_namesake)
+        });
+        if leads_inside {
+            return Ok(None);
+        }
+        let files = paths.iter().zip(&entries);
+        let read = files
+            .clone()
+            .map(|(path, entry)| Ok((path, self.read(entry.path())?)));
+        let code =
+            Code::files(read.collect::<Result<Vec<_>>>()?).with_limits(self.0.limits.clone());
+        let executables = files.filter(|(_, entry)| entry.is_executable());
+        Ok(Some(
+            executables.fold(code, |code, (path, _)| code.with_executable(path)),
+        ))
     }
 
     pub(crate) fn with_executable(self, path: &str) -> Result<Self> {
