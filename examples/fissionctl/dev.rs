@@ -83,17 +83,17 @@ async fn serve(arguments: &Arguments) -> Result<ExitCode> {
         sandbox.router_url().trim_end_matches('/'),
         SourceWatch::new(watched),
     );
-    let (mut followed, mut routes, mut has_failed) = (BTreeSet::new(), None, false);
+    let (mut followed, mut routes, mut has_news) = (BTreeSet::new(), None, false);
     loop {
         while !watch.has_changed() {
             tokio::time::sleep(LOOK_EVERY).await;
         }
         let started = Instant::now();
-        let (report, stage) = match deploy(arguments, &fission, &mut watch).await {
+        let (report, stage) = match deploy(arguments, &fission, &mut watch, &mut has_news).await {
             Ok(done) => done,
             Err(error) => {
                 show_failure(&error, routes.is_some());
-                has_failed = true;
+                has_news = true;
                 continue;
             }
         };
@@ -114,9 +114,10 @@ async fn serve(arguments: &Arguments) -> Result<ExitCode> {
             (None, true) => outcome::print_json(&json!({"url": url})),
             (None, false) => outcome::print(format!("Serving at {url}. Ctrl-C stops it.\n")),
             // A line about nothing would be a change, if the output goes to a file of the project.
-            _ if !report.changed() && !std::mem::take(&mut has_failed) => {}
+            _ if !report.changed() && !has_news => {}
             _ => say!("deployed in {:.1?}", started.elapsed()),
         }
+        has_news = false;
         let functions = report
             .changes
             .iter()
@@ -145,6 +146,7 @@ async fn deploy(
     arguments: &Arguments,
     fission: &Fission,
     watch: &mut SourceWatch,
+    has_news: &mut bool,
 ) -> Result<(Report, Option<Stage>)> {
     let (path, chosen) = (&arguments.path, arguments.stage.as_deref());
     let stage = match ProjectFile::is_at(path)
@@ -166,8 +168,11 @@ async fn deploy(
             let secret = stage
                 .as_ref()
                 .map_or(&*name, |stage| stage.secret_name(&name));
-            fission.set_config(&name, &key, &value).await?;
-            fission.set_secret(secret, &key, value.into()).await?;
+            *has_news |= fission.set_config(&name, &key, &value).await?.changed();
+            *has_news |= fission
+                .set_secret(secret, &key, value.into())
+                .await?
+                .changed();
         }
     }
     if !Project::detect(path) {
