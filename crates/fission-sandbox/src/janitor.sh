@@ -11,5 +11,9 @@ done
 for group in $groups; do
     kill -s KILL -- "-$group"
 done
+# The owner may have died between starting a process and naming it. On Linux its HOME gives it away.
+grep -lsFz "HOME=$1/" /proc/[0-9]*/environ | while IFS=/ read -r _ _ process _; do
+    kill -s KILL -- "-$process" "$process"
+done
 # A dying process may still add a file, and a build may have made folders read-only.
 rm -rf -- "$1" || { sleep 1; chmod -R u+rwx -- "$1"; rm -rf -- "$1"; }
