@@ -103,12 +103,14 @@ impl Fission {
         fission.cluster.options.message.get_or_insert(message);
         if let Owner::Function { name, .. } = owner {
             let function = fission.function(name);
-            let returning = function.return_to(|_, history| {
-                let mut earlier = history.iter().cloned();
-                earlier
-                    .find(|it| number.map_or(!it.rolled_back, |wanted| it.deploy.number == wanted))
-            });
-            return returning.await;
+            return match number {
+                Some(number) => function.rollback_to(number).await,
+                None => {
+                    function
+                        .return_to(|_, history| history.iter().find(|it| !it.rolled_back).cloned())
+                        .await
+                }
+            };
         }
         let goal = || futures::FutureExt::boxed(fission.recorded_goal(owner, number));
         fission.cluster.deploy_remade(&goal).await
