@@ -44,7 +44,7 @@ pub use canary::Canary;
 pub use destination::Destination;
 pub use draft::{FunctionDraft, copy_environment};
 pub use file::{Preparation, ProjectFile, SourceWatch, Stage, parse_duration, read_secrets};
-pub use function::{FunctionDeployment, PresentFunction};
+pub use function::{FunctionDeployment, PresentFunction, changed_route};
 pub use grace_period::{choose_grace_periods, grace_period_for};
 pub use health_check::{HEALTH_CHECK, HealthCheck};
 pub use marks::environment_holder;

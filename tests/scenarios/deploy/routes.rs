@@ -226,3 +226,25 @@ async fn a_route_moves_to_a_trigger_of_another_name() {
         .await;
     assert_eq!(cluster.answer("cart").await, "new");
 }
+
+#[tokio::test]
+async fn a_route_that_is_set_takes_its_ingress_path_along() {
+    let cluster = TestCluster::in_memory(chosen_release()).await;
+    cluster
+        .fission
+        .deploy(super::fixtures::echo("shop", "one"))
+        .await
+        .unwrap();
+    let id = cluster.id(fission_sdk::types::Kind::HttpTrigger, "shop");
+    let ingress = serde_json::json!({"host": "*", "path": "/shop"});
+    super::fixtures::edit_by_hand(&cluster, &id, "/spec/ingressconfig", ingress).await;
+
+    cluster
+        .fission
+        .function("shop")
+        .set_route(Some("/moved"), &[])
+        .await
+        .unwrap();
+    let trigger = cluster.fission.object(&id).await.unwrap().unwrap();
+    assert_eq!(trigger.text("/spec/ingressconfig/path"), Some("/moved"));
+}

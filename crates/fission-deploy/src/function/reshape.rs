@@ -1,7 +1,7 @@
 //! Changes to how a function is reached and loaded: its route, its entry point, and a new file.
 
 use fission_package::{Code, Shape};
-use fission_project::{DesiredObject, marks};
+use fission_project::{DesiredObject, changed_route, marks};
 use fission_types::{
     Error, ErrorKind, FunctionReference, HttpMethod, HttpTrigger, HttpTriggerSpec, Kind, Result,
     Runtime, absolute_path,
@@ -23,17 +23,7 @@ impl FunctionHandle {
     pub async fn set_route(&self, path: Option<&str>, methods: &[HttpMethod]) -> Result<Report> {
         let loaded = self.load_in_turn().await?;
         let (name, path) = (&self.id.name, path.map(absolute_path));
-        let change = |mut spec: HttpTriggerSpec| {
-            match path {
-                Some(path) if spec.prefix().is_some() => spec.prefix = Some(path),
-                Some(path) => spec.relative_url = Some(path),
-                None => {}
-            }
-            if !methods.is_empty() {
-                (spec.method, spec.methods) = (None, methods.to_vec());
-            }
-            spec
-        };
+        let change = |spec| changed_route(spec, path.as_deref(), methods);
         let route = match self.referrers(&[Kind::HttpTrigger]).await?.first() {
             Some(live) if functions_of(live).len() > 1 => {
                 let message = "it leads to another function too";

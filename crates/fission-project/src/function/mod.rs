@@ -15,6 +15,7 @@ use fission_validate::Hints;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 
 use self::triggers::RouteSettings;
+pub use self::triggers::changed_route;
 pub use self::update::PresentFunction;
 use crate::{DesiredObject, HealthCheck, Owner, Variable, Variables, origin_of};
 

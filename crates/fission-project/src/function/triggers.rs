@@ -114,21 +114,31 @@ impl FunctionDeployment {
 }
 
 impl RouteSettings {
-    fn applied_to(&self, mut spec: HttpTriggerSpec) -> HttpTriggerSpec {
-        if let Some(path) = &self.path {
-            let old = Some(spec.path().to_owned());
-            if let Some(ingress) = spec.ingress.as_mut().filter(|ingress| ingress.path == old) {
-                ingress.path = Some(path.clone());
-            }
-            match spec.prefix() {
-                Some(_) => spec.prefix = Some(path.clone()),
-                None => spec.relative_url = Some(path.clone()),
-            }
-        }
-        if !self.methods.is_empty() {
-            (spec.method, spec.methods) = (None, self.methods.clone());
-        }
+    fn applied_to(&self, spec: HttpTriggerSpec) -> HttpTriggerSpec {
+        let mut spec = changed_route(spec, self.path.as_deref(), &self.methods);
         spec.host = self.host.clone().or(spec.host);
         spec
     }
+}
+
+/// `spec` with another path or other methods, where those are given. An Ingress on the old path moves along.
+pub fn changed_route(
+    mut spec: HttpTriggerSpec,
+    path: Option<&str>,
+    methods: &[HttpMethod],
+) -> HttpTriggerSpec {
+    if let Some(path) = path {
+        let old = Some(spec.path().to_owned());
+        if let Some(ingress) = spec.ingress.as_mut().filter(|ingress| ingress.path == old) {
+            ingress.path = Some(path.into());
+        }
+        match spec.prefix() {
+            Some(_) => spec.prefix = Some(path.into()),
+            None => spec.relative_url = Some(path.into()),
+        }
+    }
+    if !methods.is_empty() {
+        (spec.method, spec.methods) = (None, methods.to_vec());
+    }
+    spec
 }
