@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use fission_sdk::deploy::Cancellation;
 use fission_sdk::sandbox::{Fault, Service};
-use fission_sdk::types::{Kind, ObjectId};
+use fission_sdk::types::{Kind, Manifest, ObjectId, Release};
 use fission_sdk::{ErrorKind, Fission};
 use serde_json::Value;
 
 use super::fixtures::{SpecProject, build_script, echo, state};
 use crate::support::{TestCluster, chosen_release};
 
-/// Strikes the writes of Fission's objects and archives. A deploy goes on without the others.
+/// Limits `fault` to writes of Fission's objects and archives. A deploy survives the failure of any other.
 fn objects(fault: Fault) -> Fault {
     fault
         .on_writes()
@@ -135,6 +136,40 @@ async fn a_failure_at_each_write_restores_the_earlier_state() {
     }
     assert!(restored >= 12, "{restored}");
     versions.assert_serving(&cluster, 1).await;
+}
+
+/// `main` builds a package again once its new source is in place, and an undo cannot stop that build.
+#[tokio::test]
+async fn a_build_that_is_under_way_does_not_overwrite_an_undo() {
+    let cluster = TestCluster::in_memory(Release::Main).await;
+    let (project, name) = (SpecProject::new(&cluster), cluster.name("built"));
+    let version = |answer| {
+        let slow = format!("{}sleep 1\n", build_script(answer));
+        project.set_built(&name, &slow, "./build.sh").load()
+    };
+    let old = cluster.fission.deploy_project(version("old")).await;
+    old.unwrap();
+
+    let cancellation = Cancellation::default();
+    let options = cluster.options().with_cancellation(cancellation.clone());
+    let fission = cluster.fission.with_options(options);
+    let is_rebuilding = |package: &Manifest| {
+        package.name() == name && package.text("/status/buildstatus") == Some("running")
+    };
+    let cancel = async {
+        while !(cluster.objects(Kind::Package).await.iter()).any(is_rebuilding) {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        cancellation.cancel();
+        std::future::pending().await
+    };
+    let error = tokio::select! {
+        outcome = fission.deploy_project(version("new")) => outcome.unwrap_err(),
+        never = cancel => never,
+    };
+    assert_eq!(error.kind(), ErrorKind::Cancelled);
+    assert!(error.unrestored().is_empty(), "{error}");
+    assert_eq!(cluster.answer(&name).await, "built-old");
 }
 
 #[tokio::test]

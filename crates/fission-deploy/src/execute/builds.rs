@@ -68,26 +68,26 @@ pub(super) async fn await_packages(
     }
 }
 
-/// Waits out a build of the package's old source, which would overwrite what we are about to write.
+/// Waits until no build of the package is under way, and returns the package as it is then.
 /// A pending build counts only if the environment `has_builder`, since otherwise it never starts.
 pub(super) async fn await_idle(
     cluster: &Cluster,
     package: &Manifest,
     has_builder: bool,
-) -> Result<()> {
+) -> Result<Option<Manifest>> {
     let is_busy = |package: &Manifest| match build_status(package) {
         Some(BuildStatus::Pending) => has_builder && has_archive(package, ArchiveRole::Source),
         status => status == Some(BuildStatus::Running),
     };
     let pace = Pace::new(cluster.options.build_timeout);
     let mut latest = Some(package.clone());
-    while let Some(busy) = latest.filter(is_busy) {
+    while let Some(busy) = latest.as_ref().filter(|package| is_busy(package)) {
         if !pace.pause().await {
-            return Err(timed_out(cluster, &busy).await);
+            return Err(timed_out(cluster, busy).await);
         }
         latest = cluster.get(&package.id()).await?;
     }
-    Ok(())
+    Ok(latest)
 }
 
 /// Gives a package whose archives were just replaced the status that `target` has.

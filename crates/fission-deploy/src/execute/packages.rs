@@ -12,7 +12,7 @@ use super::environments::mark_replaced;
 use super::scratch::scratch_copy;
 use crate::Event;
 use crate::diff::Comparison;
-use crate::fields::{BUILD_STATUS, DEPLOYMENT, SOURCE, STATUS, copy_field, is_built};
+use crate::fields::{BUILD_STATUS, DEPLOYMENT, SOURCE, STATUS, build_status, copy_field, is_built};
 use crate::plan::{NewCode, Step, Write};
 
 /// For each package whose new code is tried out first, its scratch package.
@@ -128,7 +128,15 @@ impl Run<'_> {
         if let Some(current) = self.journal.current(&target.id()) {
             mark_replaced(&mut target, &current);
         }
-        let written = self.journal.update(&target, comparison).await?;
+        let mut written = self.journal.update(&target, comparison).await?;
+        // A build of the earlier source is under way, and its result will overwrite this write.
+        if self.behaviour.finishes_outdated_builds
+            && build_status(&written) == Some(BuildStatus::Running)
+        {
+            let finished = await_idle(self.cluster, &written, false).await?;
+            self.journal.observe(written.id(), finished);
+            written = self.journal.update(&target, comparison).await?;
+        }
         let settled = settle_package(self.cluster, written, &target).await?;
         self.journal.observe(settled.id(), Some(settled.clone()));
         Ok(settled)
