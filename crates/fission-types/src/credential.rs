@@ -5,7 +5,7 @@ use std::fmt;
 pub struct Credential(String);
 
 impl Credential {
-    /// The secret itself.
+    /// Returns the secret as plain text.
     pub fn expose(&self) -> &str {
         &self.0
     }

@@ -4,16 +4,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::{ObjectId, setters};
 
-/// How sure a [`Diagnostic`] is. Errors sort first.
+/// How serious a [`Diagnostic`] is. Errors sort first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Severity {
-    /// It must fail.
+    /// What was checked is certain to be refused or to fail.
     Error,
-    /// It may fail, or is probably not what was meant.
+    /// What was checked may fail, or probably does not do what its author meant.
     Warning,
-    /// Worth knowing, such as something that was not checked.
+    /// Information only, such as that something was not checked.
     Note,
 }
 
@@ -27,34 +27,34 @@ impl fmt::Display for Severity {
     }
 }
 
-/// One finding about a resource, a reference or code.
+/// A problem found in a resource, in a reference between resources, or in a function's code.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Diagnostic {
-    /// How sure it is.
+    /// Whether this is an error, a warning or a note.
     pub severity: Severity,
-    /// A stable name for this kind of finding.
+    /// A stable name for this kind of problem, such as `invalid-cron`.
     pub code: String,
     /// What is wrong.
     pub message: String,
     /// The file, relative to what was checked, with `/` separators.
     pub file: Option<String>,
-    /// The line, from 1.
+    /// The line number, starting at 1.
     pub line: Option<usize>,
-    /// The column, in characters from 1.
+    /// The column number, counted in characters and starting at 1.
     pub column: Option<usize>,
     /// The field, such as `spec.secrets[0].name`.
     pub field: Option<String>,
-    /// The object that it concerns.
+    /// The object that has the problem.
     pub object: Option<ObjectId>,
     /// A suggested fix.
     pub help: Option<String>,
-    /// The text of the line.
+    /// The source line, for display. Values that may be secret are hidden.
     pub excerpt: Option<String>,
 }
 
 impl Diagnostic {
-    /// A finding that has no place yet.
+    /// Creates a diagnostic with no file, field or object. The `with_*` methods add those.
     pub fn new(severity: Severity, code: impl Into<String>, message: impl Into<String>) -> Self {
         Self {
             severity,
@@ -70,17 +70,17 @@ impl Diagnostic {
         }
     }
 
-    /// Something that must fail.
+    /// Creates a diagnostic with [`Severity::Error`].
     pub fn error(code: impl Into<String>, message: impl Into<String>) -> Self {
         Self::new(Severity::Error, code, message)
     }
 
-    /// Something that may fail.
+    /// Creates a diagnostic with [`Severity::Warning`].
     pub fn warning(code: impl Into<String>, message: impl Into<String>) -> Self {
         Self::new(Severity::Warning, code, message)
     }
 
-    /// Something worth knowing.
+    /// Creates a diagnostic with [`Severity::Note`].
     pub fn note(code: impl Into<String>, message: impl Into<String>) -> Self {
         Self::new(Severity::Note, code, message)
     }
@@ -111,7 +111,7 @@ impl Diagnostic {
     }
 }
 
-/// One line: severity, code, place, message and fix.
+/// Writes the severity, code, location, message and suggested fix.
 impl fmt::Display for Diagnostic {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}[{}]: ", self.severity, self.code)?;
@@ -135,10 +135,10 @@ impl fmt::Display for Diagnostic {
     }
 }
 
-/// What stands before each line of a log.
+/// The prefix of each quoted log line.
 pub(crate) const QUOTE: &str = "\n  | ";
 
-/// Text from users or servers, which must neither start a line nor steer a terminal.
+/// Escapes control characters, so that untrusted text cannot start a new line or send terminal commands.
 pub(crate) struct Escaped<'a>(pub(crate) &'a str);
 
 impl fmt::Display for Escaped<'_> {

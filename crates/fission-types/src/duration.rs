@@ -14,7 +14,7 @@ const UNITS: [(&str, u128); 8] = [
     ("h", 3_600_000_000_000),
 ];
 
-/// A length of time in Go's syntax, such as `1h30m`, `1.5s` or `-5ms`. There are no days.
+/// A duration in Go's syntax, such as `1h30m`, `1.5s` or `-5ms`. The largest unit is the hour.
 ///
 /// ```
 /// use fission_types::GoDuration;
@@ -33,7 +33,7 @@ impl GoDuration {
         self.0
     }
 
-    /// The length, unless it is negative.
+    /// The duration as a [`Duration`], or `None` if it is negative.
     pub fn to_std(self) -> Option<Duration> {
         u64::try_from(self.0).ok().map(Duration::from_nanos)
     }

@@ -9,7 +9,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 macro_rules! error_kinds {
     ($($(#[$doc:meta])+ $variant:ident = $text:literal,)+) => {
-        /// What went wrong, named for what the caller can do about it.
+        /// The category of an [`Error`]. Match on it to decide what to do next.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum ErrorKind {
@@ -34,9 +34,9 @@ error_kinds! {
     Validation = "validation",
     /// The object, archive or file does not exist.
     NotFound = "not_found",
-    /// The name is taken.
+    /// An object with this name already exists.
     AlreadyExists = "already_exists",
-    /// Someone else changed it meanwhile. Read or plan again.
+    /// Someone else changed the object after it was read. Read it or plan again.
     Conflict = "conflict",
     /// The object belongs to someone else. Adopt it, or choose another name.
     NotOwned = "not_owned",
@@ -46,27 +46,27 @@ error_kinds! {
     Forbidden = "forbidden",
     /// The cluster or one of Fission's services cannot be reached, or is failing.
     Unavailable = "unavailable",
-    /// The cluster has no Fission.
+    /// Fission is not installed on the cluster.
     NotInstalled = "not_installed",
-    /// This release or runtime cannot do that.
+    /// The Fission release or the language runtime does not support the operation.
     Unsupported = "unsupported",
     /// A deadline passed.
     Timeout = "timeout",
-    /// The caller cancelled it.
+    /// The caller cancelled the operation.
     Cancelled = "cancelled",
-    /// A write's reply was lost, and it may or may not have taken effect. Read the object.
+    /// The reply to a write was lost. Read the object to see whether the write took effect.
     OutcomeUnknown = "outcome_unknown",
     /// Something is larger, deeper or more numerous than a limit allows.
     LimitExceeded = "limit_exceeded",
-    /// Bytes or a reply are not what they claim to be.
+    /// Data is malformed or does not match its checksum, as with a damaged archive or reply.
     Corrupt = "corrupt",
     /// A package's build failed: see [`Error::log`].
     BuildFailed = "build_failed",
-    /// The function or its route cannot serve.
+    /// The function or its route cannot serve requests.
     NotServing = "not_serving",
     /// A local file or process could not be read, written or started.
     Io = "io",
-    /// None of the others.
+    /// A failure that fits no other kind.
     Other = "other",
 }
 
@@ -76,9 +76,9 @@ impl fmt::Display for ErrorKind {
     }
 }
 
-/// The one error of the SDK: a kind to match on, the object, what happened and how to fix it.
+/// The error type of the whole SDK. It holds a kind to match on, a message, the object and a suggested fix.
 ///
-/// `Display` gives all of that, on further lines where needed. It leaves out the `source`.
+/// `Display` prints the object, message, error diagnostics, log, failed undos and fix, but not the `source`.
 ///
 /// ```
 /// use fission_types::{Error, ErrorKind};
@@ -104,7 +104,7 @@ struct Details {
 }
 
 impl Error {
-    /// An error of `kind`. The message is in lower case, with no full stop.
+    /// Creates an error of `kind`. Write the message in lower case, with no full stop.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self(Box::new(Details {
             kind,
@@ -119,11 +119,11 @@ impl Error {
         }))
     }
 
-    /// Passes `diagnostics` through unless one is an error.
+    /// Returns `diagnostics` unchanged if none of them is an error.
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::Validation`], holding all of them.
+    /// [`ErrorKind::Validation`] if any is an error. [`Error::diagnostics`] then returns the whole list.
     pub fn refuse_errors(diagnostics: Vec<Diagnostic>) -> Result<Vec<Diagnostic>> {
         let errors = diagnostics.iter().filter(|found| found.is_error());
         let message = match errors.count() {
@@ -134,7 +134,7 @@ impl Error {
         Err(Self::new(ErrorKind::Validation, message).with_diagnostics(diagnostics))
     }
 
-    /// Names the object.
+    /// Sets the object that the error is about.
     #[must_use]
     pub fn with_object(mut self, object: ObjectId) -> Self {
         self.0.object = Some(object);
@@ -162,14 +162,14 @@ impl Error {
         self
     }
 
-    /// Adds findings.
+    /// Attaches diagnostics.
     #[must_use]
     pub fn with_diagnostics(mut self, diagnostics: impl IntoIterator<Item = Diagnostic>) -> Self {
         self.0.diagnostics.extend(diagnostics);
         self
     }
 
-    /// Adds the failures met while undoing a change, each naming its object.
+    /// Attaches the errors that occurred while undoing a change. Each should name its object.
     #[must_use]
     pub fn with_unrestored(mut self, failures: impl IntoIterator<Item = Error>) -> Self {
         self.0.unrestored.extend(failures);
@@ -186,15 +186,15 @@ impl Error {
         self
     }
 
-    /// What went wrong.
+    /// The category of the error.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
     }
 
-    /// Whether the same call may succeed later with nothing changed by the caller: the cluster was
-    /// failing or slow, someone else wrote first, or a reply was lost. A controller requeues these.
+    /// Whether repeating the call unchanged may succeed: the cluster was failing or slow, someone else wrote first, or
+    /// a reply was lost. A controller should requeue after such an error.
     ///
-    /// It does not say that the call had no effect: a function that timed out may have run.
+    /// `true` does not mean that the call had no effect: a function that timed out may have run.
     #[doc(alias = "is_transient")]
     pub fn is_retryable(&self) -> bool {
         use ErrorKind::{Conflict, OutcomeUnknown, Timeout, Unavailable};
@@ -209,7 +209,7 @@ impl Error {
         &self.0.message
     }
 
-    /// The object that it concerns.
+    /// The object that the error is about.
     pub fn object(&self) -> Option<&ObjectId> {
         self.0.object.as_ref()
     }
@@ -234,7 +234,7 @@ impl Error {
         &self.0.diagnostics
     }
 
-    /// What a failed deploy could not put back. When this is empty, the earlier state is in place.
+    /// One error for each thing that a failed deploy could not undo. If empty, the earlier state is in place.
     pub fn unrestored(&self) -> &[Error] {
         &self.0.unrestored
     }

@@ -1,4 +1,4 @@
-/// The parts of a container image reference. Any text splits; nothing is validated.
+/// The parts of a container image reference. Any text is accepted, and nothing is validated.
 ///
 /// ```
 /// use fission_types::ImageReference;
@@ -14,23 +14,20 @@ pub struct ImageReference<'a> {
 }
 
 impl<'a> ImageReference<'a> {
-    /// Splits `image`.
+    /// Splits `image` into repository, tag and digest.
     pub fn new(image: &'a str) -> Self {
         let (tagged, digest) = image
             .split_once('@')
             .map_or((image, None), |(tagged, digest)| (tagged, Some(digest)));
-        match tagged.rsplit_once(':') {
+        let (repository, tag) = match tagged.rsplit_once(':') {
             // A colon before the last slash belongs to the registry's port.
-            Some((repository, tag)) if !tag.contains('/') => Self {
-                repository,
-                tag: Some(tag),
-                digest,
-            },
-            _ => Self {
-                repository: tagged,
-                tag: None,
-                digest,
-            },
+            Some((repository, tag)) if !tag.contains('/') => (repository, Some(tag)),
+            _ => (tagged, None),
+        };
+        Self {
+            repository,
+            tag,
+            digest,
         }
     }
 
@@ -39,22 +36,22 @@ impl<'a> ImageReference<'a> {
         self.repository
     }
 
-    /// The repository's last segment.
+    /// The repository's last segment, such as `python-env` in `ghcr.io/fission/python-env`.
     pub fn name(&self) -> &'a str {
         self.repository.rsplit('/').next().unwrap_or_default()
     }
 
-    /// The segment before the name.
+    /// The segment before the name, such as `fission` in `ghcr.io/fission/python-env`.
     pub fn owner(&self) -> Option<&'a str> {
         self.repository.rsplit('/').nth(1)
     }
 
-    /// What follows the colon.
+    /// The tag, without its `:`.
     pub fn tag(&self) -> Option<&'a str> {
         self.tag
     }
 
-    /// What follows the `@`.
+    /// The digest, without its `@`.
     pub fn digest(&self) -> Option<&'a str> {
         self.digest
     }

@@ -33,10 +33,10 @@ pub trait FissionKind:
     /// This type's kind, as a value.
     const KIND: Kind;
 
-    /// The conditions in its status. Most kinds have had them since v1.24.
+    /// The conditions in the object's status. Most kinds have had them since v1.24.
     fn conditions(&self) -> &[Condition];
 
-    /// Its kind, namespace and name.
+    /// The object's kind, namespace and name.
     fn id(&self) -> ObjectId {
         let metadata = self.meta();
         ObjectId::new(
@@ -49,7 +49,7 @@ pub trait FissionKind:
 
 macro_rules! kinds {
     ($($type:ident = $name:literal, $plural:literal, since $since:ident $(, $status:ident)?;)+) => {
-        /// A kind of Fission object. Kinds sort so that each follows those that it refers to.
+        /// A kind of Fission object. Kinds sort in dependency order: each comes after the kinds that it refers to.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[non_exhaustive]
         pub enum Kind {
@@ -71,12 +71,12 @@ macro_rules! kinds {
                 match self { $(Self::$type => $name,)+ }
             }
 
-            /// Its name in URLs and RBAC rules.
+            /// The plural name used in URLs and RBAC rules, such as `httptriggers`.
             pub fn plural(self) -> &'static str {
                 match self { $(Self::$type => $plural,)+ }
             }
 
-            /// The first supported release that has it.
+            /// The first supported Fission release that has this kind.
             pub fn since(self) -> Release {
                 match self { $(Self::$type => Release::$since,)+ }
             }
@@ -88,7 +88,7 @@ macro_rules! kinds {
                 match self { $(Self::$type => crate::$type::crd(),)+ }
             }
 
-            /// The same as a JSON Schema, with shared types under `$defs`. Many times quicker to build than the CRD.
+            /// The schema of [`Kind::crd`] as JSON Schema, with shared types under `$defs`. Much quicker to build.
             pub fn json_schema(self) -> serde_json::Value {
                 match self { $(Self::$type => schemars::schema_for!(crate::$type).to_value(),)+ }
             }
@@ -132,7 +132,7 @@ kinds! {
 }
 
 impl Kind {
-    /// The kind that a manifest's `kind` names, in exactly that case.
+    /// Looks up a kind by the value of a manifest's `kind`. Case matters.
     pub fn from_exact(name: &str) -> Option<Self> {
         Self::all()
             .iter()
@@ -146,12 +146,12 @@ impl Kind {
         ApiResource::from_gvk_with_plural(&kind, self.plural())
     }
 
-    /// Whether its objects live in a namespace.
+    /// Whether objects of this kind are namespaced.
     pub fn is_namespaced(self) -> bool {
         self != Self::FissionTenant
     }
 
-    /// Whether `release` writes its status through `/status`, and ignores it in other writes.
+    /// Whether this kind has a `/status` subresource in `release`. If so, other writes ignore the status.
     pub fn has_status_subresource(self, release: Release) -> bool {
         match self {
             Self::FunctionVersion => false,
@@ -168,7 +168,7 @@ impl fmt::Display for Kind {
     }
 }
 
-/// Takes a kind as people type it: its name or plural in any case, or `env`, `pkg`, `fn` or `route`.
+/// Parses a kind's name or plural in any case, or one of the short names `env`, `pkg`, `fn` and `route`.
 impl FromStr for Kind {
     type Err = Error;
 
@@ -194,21 +194,21 @@ impl FromStr for Kind {
     }
 }
 
-/// Names one object. Ids sort by kind, then namespace, then name.
+/// Identifies an object by kind, namespace and name. Ids sort in that order.
 #[doc(alias = "ObjectRef")]
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ObjectId {
-    /// Its kind.
+    /// The object's kind.
     pub kind: Kind,
-    /// Its namespace. Empty for a cluster-scoped object, or one that has none yet.
+    /// The object's namespace. Empty if the object is cluster-scoped or has no namespace yet.
     pub namespace: String,
-    /// Its name.
+    /// The object's name.
     pub name: String,
 }
 
 impl ObjectId {
-    /// Names the `kind` called `name` in `namespace`.
+    /// Creates an id. `namespace` is ignored for a cluster-scoped kind.
     pub fn new(kind: Kind, namespace: impl Into<String>, name: impl Into<String>) -> Self {
         let namespace = if kind.is_namespaced() {
             namespace.into()
@@ -222,13 +222,13 @@ impl ObjectId {
         }
     }
 
-    /// Names another object of the same namespace.
+    /// Creates the id of another object in the same namespace.
     pub fn sibling(&self, kind: Kind, name: impl Into<String>) -> Self {
         Self::new(kind, &self.namespace, name)
     }
 }
 
-/// Such as `Function default/hello`.
+/// Writes the id in the form `Function default/hello`.
 impl fmt::Display for ObjectId {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.namespace.as_str() {

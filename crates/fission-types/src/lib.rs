@@ -19,11 +19,10 @@
 //! # Ok::<(), fission_types::Error>(())
 //! ```
 //!
-//! Each kind implements [`kube::Resource`], so `kube::Api<Function>` and kube's controller runtime
-//! work with it. The types cover every release from v1.22.0 to `main`; a field says which release
-//! brought it. They read `null` as absent, and keep unknown keys and unknown enum values.
-//! Kubernetes' own types, such as `PodSpec`, drop keys that they do not know: [`Manifest`] is the
-//! form that keeps everything.
+//! Each kind implements [`kube::Resource`], so `kube::Api<Function>` and kube's controller runtime work with it. The
+//! types cover every release from v1.22.0 to `main`, Fission's development branch. The docs of a newer field say which
+//! release added it. The types read `null` as absent, and keep unknown keys and unknown enum values. Kubernetes' own
+//! types, such as `PodSpec`, drop unknown keys, so use [`Manifest`] to keep everything.
 //!
 //! # Features
 //!

@@ -32,7 +32,7 @@ impl Manifest {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::InvalidInput`] for anything else.
+    /// [`ErrorKind::InvalidInput`] if `kind` is missing or is not a Fission kind.
     pub fn from_json(json: Value) -> Result<Self> {
         let named = json.get("kind").and_then(Value::as_str).unwrap_or_default();
         let kind = Kind::from_exact(named).ok_or_else(|| {
@@ -44,8 +44,8 @@ impl Manifest {
         Ok(Self { kind, json })
     }
 
-    /// Wraps an object that is known to be of `kind`, setting its `apiVersion` and `kind`. List
-    /// items may come without them.
+    /// Wraps an object that is known to be of `kind`, and sets its `apiVersion` and `kind`. The items of an API list
+    /// may come without those two keys.
     pub fn of_kind(kind: Kind, json: Value) -> Self {
         let mut manifest = Self { kind, json };
         manifest.set("/apiVersion", API_VERSION);
@@ -53,7 +53,7 @@ impl Manifest {
         manifest
     }
 
-    /// The JSON of a typed object.
+    /// Converts a typed object to a manifest.
     ///
     /// # Errors
     ///
@@ -68,12 +68,12 @@ impl Manifest {
         })
     }
 
-    /// The typed form.
+    /// Converts the manifest to the typed object `K`.
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::InvalidInput`] if it is of another kind, or a field has the wrong type. The
-    /// message names the field.
+    /// [`ErrorKind::InvalidInput`] if the manifest is of another kind, or if a field has the wrong type. The message
+    /// names the field.
     pub fn decode<K: FissionKind>(&self) -> Result<K> {
         let invalid = |message| Error::new(ErrorKind::InvalidInput, message).with_object(self.id());
         if self.kind != K::KIND {
@@ -82,8 +82,8 @@ impl Manifest {
         serde_path_to_error::deserialize(&self.json).map_err(|error| invalid(error.to_string()))
     }
 
-    /// What is left after decoding and encoding it: required keys are filled in, nulls and empty
-    /// lists go, and so do unknown keys inside Kubernetes' own types.
+    /// Returns the manifest after a round trip through its typed form. That fills in required keys, and removes nulls,
+    /// empty lists, and unknown keys inside Kubernetes' own types.
     ///
     /// # Errors
     ///
@@ -102,44 +102,44 @@ impl Manifest {
         self.json
     }
 
-    /// Its kind.
+    /// The object's kind.
     pub fn kind(&self) -> Kind {
         self.kind
     }
 
-    /// Its name, or empty.
+    /// The object's name, or an empty string if it has none.
     #[doc(alias = "name_any")]
     pub fn name(&self) -> &str {
         self.metadata_text("name").unwrap_or_default()
     }
 
-    /// Its namespace, or empty.
+    /// The object's namespace, or an empty string if it has none.
     pub fn namespace(&self) -> &str {
         self.metadata_text("namespace").unwrap_or_default()
     }
 
-    /// Its kind, namespace and name.
+    /// The object's kind, namespace and name.
     pub fn id(&self) -> ObjectId {
         ObjectId::new(self.kind, self.namespace(), self.name())
     }
 
-    /// The server's identity for it, which a later object of the same name does not share.
+    /// The object's `metadata.uid`. An object that is deleted and created again gets a new one.
     pub fn uid(&self) -> Option<&str> {
         self.metadata_text("uid")
     }
 
-    /// The version that it was read at.
+    /// The object's `metadata.resourceVersion`.
     pub fn resource_version(&self) -> Option<&str> {
         self.metadata_text("resourceVersion")
     }
 
-    /// The environment of a Function or Package.
+    /// The id of the Environment that a Function or Package names, in the object's own namespace.
     pub fn environment_id(&self) -> Option<ObjectId> {
         let name = self.text("/spec/environment/name")?;
         Some(self.id().sibling(Kind::Environment, name))
     }
 
-    /// The package of a Function.
+    /// The id of the Package that a Function names, in the Function's own namespace.
     pub fn package_id(&self) -> Option<ObjectId> {
         let name = self.text("/spec/package/packageref/name")?;
         Some(self.id().sibling(Kind::Package, name))
@@ -191,8 +191,8 @@ impl Manifest {
         self.get(pointer)?.as_str().filter(|text| !text.is_empty())
     }
 
-    /// Sets the value at `pointer`. Whatever lies on the way and is neither an object nor a list
-    /// with that index becomes an object.
+    /// Sets the value at `pointer`, creating missing parents. A parent that is neither an object nor a list with the
+    /// given index is replaced by an object.
     pub fn set(&mut self, pointer: &str, value: impl Into<Value>) {
         set_pointer(&mut self.json, pointer, value.into());
     }
@@ -208,7 +208,7 @@ impl Manifest {
     }
 }
 
-/// Fails unless the object says that it is one of Fission's kinds.
+/// Fails unless the object's `apiVersion` and `kind` are Fission's.
 impl TryFrom<DynamicObject> for Manifest {
     type Error = Error;
 

@@ -1,6 +1,6 @@
 /// Whether `name` is 1 to 63 characters of `a-z`, `0-9` and `-`, with no `-` at either end.
 ///
-/// Fission needs this of nearly every name, since it uses them in labels and Service names.
+/// Fission requires this of nearly every name, because it uses names in labels and Service names.
 pub fn is_dns_label(name: &str) -> bool {
     name.len() <= 63 && is_segment(name)
 }

@@ -1,7 +1,7 @@
-//! Go's regular expressions, which routes are written in, translated for the `regex` crate.
+//! Translates Go's regular expressions, which routes use, into the syntax of the `regex` crate.
 //!
-//! Go takes as plain text much that the crate refuses or gives a meaning to, such as the `-` of
-//! `[\w-.]`. What Go refuses is passed on as it is.
+//! Go reads some text literally that the crate rejects or treats as syntax, such as the `-` of `[\w-.]`. A pattern that
+//! Go rejects is passed on unchanged.
 
 pub(crate) fn from_go(pattern: &str) -> String {
     let mut reader = Reader {
@@ -14,7 +14,7 @@ pub(crate) fn from_go(pattern: &str) -> String {
     reader.written
 }
 
-/// Go's are ASCII.
+/// Go's shorthand classes match only ASCII, while those of the `regex` crate match Unicode.
 const CLASSES: [(&str, &str); 6] = [
     (r"\d", "[0-9]"),
     (r"\D", "[^0-9]"),

@@ -1,8 +1,8 @@
-//! Editing JSON by pointer, which `serde_json` offers only for places that exist.
+//! Edits JSON by pointer. `serde_json` can do so only where the target already exists.
 
 use serde_json::{Map, Value};
 
-/// Sets the value at `pointer`, making objects of what is in the way. See [`crate::Manifest::set`].
+/// Sets the value at a JSON pointer, creating missing parents as [`crate::Manifest::set`] does.
 pub fn set_pointer(json: &mut Value, pointer: &str, value: Value) {
     let mut place = json;
     for key in pointer.split('/').skip(1).map(unescape) {

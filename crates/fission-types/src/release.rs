@@ -3,7 +3,7 @@ use std::str::FromStr;
 
 use crate::{Error, ErrorKind};
 
-/// A release line of Fission. Later ones compare as greater.
+/// A minor release of Fission, such as v1.27. Later releases compare as greater.
 ///
 /// ```
 /// use fission_types::Release;
@@ -15,7 +15,7 @@ use crate::{Error, ErrorKind};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Release {
-    /// The oldest supported.
+    /// The oldest release that the SDK supports.
     V1_22 = 22,
     /// Signs storage requests, and moves calls by name to an internal port.
     V1_23 = 23,
@@ -28,7 +28,7 @@ pub enum Release {
     /// Adds tenants and structured router errors. The default.
     #[default]
     V1_27 = 27,
-    /// Anything after the last tag: versions, aliases, workflows and asynchronous calls.
+    /// Fission's development branch. Adds versions, aliases, workflows and asynchronous calls.
     Main = 1000,
 }
 
@@ -47,7 +47,7 @@ impl Release {
     }
 }
 
-/// The line's first tag, such as `v1.27.0`, or `main`.
+/// Writes the release's first tag, such as `v1.27.0`, or `main`.
 impl fmt::Display for Release {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -57,7 +57,7 @@ impl fmt::Display for Release {
     }
 }
 
-/// Takes `main`, or a known version with any patch number and suffix.
+/// Parses `main`, or a supported version with any patch number and suffix.
 impl FromStr for Release {
     type Err = Error;
 

@@ -6,13 +6,13 @@ use regex::{Regex, RegexBuilder};
 
 use crate::{Error, ErrorKind, HttpMethod, HttpTriggerSpec, Result, pattern};
 
-/// `path` as a route or a request needs it: with a `/` in front, unless it has one.
+/// Returns `path` with a leading `/`, adding one if it is missing.
 pub fn absolute_path(path: &str) -> String {
     format!("/{}", path.strip_prefix('/').unwrap_or(path))
 }
 
-/// A route's path, in which `{name}` stands for one segment and `{name:regex}` for what the
-/// expression, in Go's syntax, matches.
+/// A route's path template. `{name}` matches one segment, and `{name:regex}` matches a regular expression in Go's
+/// syntax.
 ///
 /// ```
 /// use fission_types::RouteTemplate;
@@ -26,7 +26,7 @@ pub fn absolute_path(path: &str) -> String {
 pub struct RouteTemplate {
     text: String,
     variables: Vec<String>,
-    /// Absent for plain text, which most routes are.
+    /// `None` if the template has no variables, which is the usual case.
     pattern: Option<Regex>,
 }
 
@@ -36,12 +36,12 @@ impl RouteTemplate {
         &self.text
     }
 
-    /// The names of its variables, in order.
+    /// The names of the template's variables, in order.
     pub fn variables(&self) -> &[String] {
         &self.variables
     }
 
-    /// A variable's pattern, which is in Go's syntax, as the `regex` crate spells it.
+    /// Translates a variable's pattern from Go's syntax into that of the `regex` crate.
     pub fn translate_pattern(pattern: &str) -> String {
         crate::pattern::from_go(pattern)
     }
@@ -51,7 +51,7 @@ impl RouteTemplate {
         self.text.split('{').next().unwrap_or_default()
     }
 
-    /// Each variable with its value, if the whole of `path` matches.
+    /// Matches the whole of `path`. Returns each variable's name and value, or `None` if the path does not match.
     pub fn parameters_of(&self, path: &str) -> Option<Vec<(String, String)>> {
         let Some(pattern) = &self.pattern else {
             return (path == self.text).then(Vec::new);
@@ -66,7 +66,7 @@ impl RouteTemplate {
         self.variables.iter().enumerate().map(value).collect()
     }
 
-    /// `tail` is an expression for what may follow the template.
+    /// `tail` is a regular expression for the text that may follow the template.
     fn compile(text: &str, tail: &str) -> Result<Self> {
         let invalid = |why: &str| {
             Error::new(ErrorKind::InvalidInput, format!("the route {text:?} {why}"))
@@ -111,7 +111,7 @@ impl RouteTemplate {
     }
 }
 
-/// Splits at the brace that closes a variable. Its expression may hold braces of its own.
+/// Splits at the brace that closes a variable. The variable's pattern may contain braces too.
 fn split_variable(opened: &str) -> Option<(&str, &str)> {
     let mut depth = 1_usize;
     let end = opened.find(|character| {
@@ -143,7 +143,7 @@ pub struct Route {
     methods: Vec<HttpMethod>,
 }
 
-/// What a function is told about a path that matched its [`Route`].
+/// The result of matching a path against a [`Route`]: what the router passes to the function.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct RouteMatch {
@@ -154,11 +154,11 @@ pub struct RouteMatch {
 }
 
 impl Route {
-    /// The route of a trigger.
+    /// Compiles the route of an HTTP trigger.
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::InvalidInput`] if its path is not a valid template.
+    /// [`ErrorKind::InvalidInput`] if the trigger's path is not a valid template.
     pub fn of(trigger: &HttpTriggerSpec) -> Result<Self> {
         let tail = match trigger.prefix() {
             None => "",
@@ -178,27 +178,27 @@ impl Route {
         })
     }
 
-    /// The one host that it answers, if not all.
+    /// The host that the route is limited to, or `None` if it matches every host.
     pub fn host(&self) -> Option<&str> {
         self.host.as_deref()
     }
 
-    /// Its path or prefix.
+    /// The route's path or prefix.
     pub fn template(&self) -> &RouteTemplate {
         &self.template
     }
 
-    /// Whether paths below its own match too.
+    /// Whether the route is a prefix, and so also matches the paths below it.
     pub fn is_prefix(&self) -> bool {
         self.is_prefix
     }
 
-    /// The methods that it answers, with the `OPTIONS` that CORS adds.
+    /// The methods that the route matches. They include `OPTIONS` if the trigger has a CORS configuration.
     pub fn methods(&self) -> &[HttpMethod] {
         &self.methods
     }
 
-    /// Matches a request's decoded path. Host and method are not looked at.
+    /// Matches a request's decoded path. The host and the method are not checked.
     pub fn match_path(&self, path: &str) -> Option<RouteMatch> {
         let text = self.template.as_str();
         let below = path.strip_prefix(text).filter(|_| self.is_prefix);

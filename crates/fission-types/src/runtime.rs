@@ -70,12 +70,12 @@ runtimes! {
 }
 
 impl Runtime {
-    /// The runtime that an image is named after, whatever its registry, tag or `-suffix`.
+    /// Recognises a runtime by its image's name, ignoring the registry, the tag and any `-suffix`.
     pub fn from_image(image: &str) -> Option<Self> {
         Self::named_by(image, |facts| Some(facts.image))
     }
 
-    /// The runtime whose builder an image is named after.
+    /// Recognises a runtime by its builder image's name, ignoring the registry, the tag and any `-suffix`.
     pub fn from_builder_image(image: &str) -> Option<Self> {
         Self::named_by(image, |facts| facts.builder)
     }
@@ -88,20 +88,20 @@ impl Runtime {
         })
     }
 
-    /// Its name among Fission's environments, such as `nodejs`.
+    /// The runtime's name among Fission's environments, such as `nodejs`.
     pub fn as_str(self) -> &'static str {
         self.facts().name
     }
 
-    /// Fission's own image of it.
+    /// The image that Fission publishes for this runtime, such as `ghcr.io/fission/python-env`.
     pub fn standard_image(self) -> String {
         // Jersey's images are published only under their Java version.
         let suffix = if self == Self::JvmJersey { "-25" } else { "" };
         format!("{REGISTRY}/{}{suffix}", self.facts().image)
     }
 
-    /// Fission's own builder for a runtime image. The two must hold the same language version, so
-    /// an image of Fission's, or a mirror of one, gives its registry, `-suffix` and tag to the builder.
+    /// The standard builder image for a runtime image, if there is one. Both need the same language version, so for one
+    /// of Fission's images, or a mirror of one, the builder gets the same registry, `-suffix` and tag.
     pub fn builder_for(image: &str) -> Option<String> {
         let facts = Self::from_image(image)?.facts();
         let (reference, builder) = (ImageReference::new(image), facts.builder?);
@@ -121,12 +121,12 @@ impl Runtime {
         ))
     }
 
-    /// The environment versions that its server implements, in rising order.
+    /// The Environment versions that the runtime supports, in ascending order.
     pub fn environment_versions(self) -> &'static [i64] {
         self.facts().versions
     }
 
-    /// The usual extension of its source files, if a lone file can be a function on it.
+    /// The usual extension of the runtime's source files, or `None` if a single source file cannot be a function.
     pub fn source_extension(self) -> Option<&'static str> {
         match self {
             Self::Python | Self::PythonFastApi => Some("py"),
@@ -142,13 +142,13 @@ impl Runtime {
         }
     }
 
-    /// Whether its server loads the code before the first call. Shell and PHP read it for each call.
+    /// Whether the runtime loads the code before the first call. Shell and PHP read it on each call.
     pub fn loads_ahead(self) -> bool {
         !matches!(self, Self::Binary | Self::Php)
     }
 
-    /// Whether a runtime's server answers `path` itself, so that no function sees it. An unknown
-    /// runtime is taken to follow Fission's.
+    /// Whether the runtime's server handles `path` itself, so that requests for it never reach the function. For an
+    /// unknown runtime (`None`), this assumes the paths that Fission's runtimes usually reserve.
     pub fn answers_itself(runtime: Option<Self>, path: &str) -> bool {
         match path.trim_start_matches('/') {
             "healthz" => runtime != Some(Self::NodeJs),
@@ -156,13 +156,13 @@ impl Runtime {
         }
     }
 
-    /// Whether its server hands a request with this method to the function.
+    /// Whether the runtime passes requests with this HTTP method to the function.
     pub fn takes_method(self, method: &str) -> bool {
         !matches!(self, Self::Python | Self::PythonFastApi)
             || !matches!(method, "PATCH" | "CONNECT" | "TRACE")
     }
 
-    /// Whether a function sees the variables of its pod. Shell functions do not.
+    /// Whether a function sees its pod's environment variables. Shell functions do not.
     pub fn passes_variables(self) -> bool {
         self != Self::Binary
     }
@@ -174,7 +174,7 @@ impl fmt::Display for Runtime {
     }
 }
 
-/// Takes a runtime's name or a usual name of its language, in any case.
+/// Parses a runtime's name or a common name of its language, such as `node`, in any case.
 impl FromStr for Runtime {
     type Err = Error;
 

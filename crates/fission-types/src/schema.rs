@@ -1,4 +1,4 @@
-//! Which release brought which field.
+//! Which Fission release added which field.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
@@ -8,7 +8,7 @@ use crate::Kind::{Function, HttpTrigger, Package};
 use crate::Release::{Main, V1_24, V1_25, V1_26};
 use crate::{Kind, Release};
 
-/// Fields newer than their kind, as the end of a path with a dot around each key.
+/// Fields added later than their kind. Each is part of a path, with a dot on both sides of every key.
 const ADDED: &[(Option<Kind>, &str, Release)] = &[
     (None, ".status.conditions.", V1_24),
     (None, ".functionref.alias.", Main),
@@ -37,9 +37,8 @@ const ADDED: &[(Option<Kind>, &str, Release)] = &[
 ];
 
 impl Kind {
-    /// The first release that has a field of this kind, given by its path, such as
-    /// `spec.secrets[0].mountPath`. Indices may be left out. Whether the field exists at all is for
-    /// [`Kind::crd`] to say.
+    /// The first release in which this kind has the field at `path`, such as `spec.secrets[0].mountPath`. Indices may
+    /// be left out. This does not check that the field exists: use [`Kind::crd`] for that.
     pub fn field_since(self, path: &str) -> Release {
         let mut dotted = String::from(".");
         for segment in path.trim_start_matches('.').split('.') {
@@ -58,7 +57,7 @@ impl Kind {
             .fold(self.since(), Ord::max)
     }
 
-    /// [`Kind::crd`] cut down to the fields and subresources of `release`, if that has the kind.
+    /// [`Kind::crd`] with only the fields and subresources of `release`, or `None` if that release lacks the kind.
     pub fn crd_for(self, release: Release) -> Option<CustomResourceDefinition> {
         let mut crd = (release >= self.since()).then(|| self.crd())?;
         for version in &mut crd.spec.versions {

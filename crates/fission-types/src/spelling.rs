@@ -1,11 +1,11 @@
-//! Releases disagree on how "nothing" is written.
+//! Adapts blank and absent values to a release, because releases differ in which form they accept.
 
 use serde_json::json;
 
-use crate::{FunctionSpec, Kind, Manifest, Release};
+use crate::{ExecutorType, FunctionSpec, Kind, Manifest, Release};
 
 impl Manifest {
-    /// Rewrites blank and absent values into the form that `release` admits. The meaning stays.
+    /// Rewrites blank and absent values into the form that `release` accepts, without changing their meaning.
     ///
     /// For instance, a container function's blank environment needs `name: ""` up to v1.24, which
     /// v1.25 refuses.
@@ -21,7 +21,7 @@ impl Manifest {
             Kind::Package => self.spell_package(release),
             Kind::Function => self.spell_function(release),
             Kind::HttpTrigger => self.require("/spec/relativeurl"),
-            // Those releases ignore a canary that is not created as pending.
+            // Releases before v1.25 ignore a canary that is not created as pending.
             Kind::CanaryConfig
                 if release < Release::V1_25 && self.get("/status/status").is_none() =>
             {
@@ -54,10 +54,10 @@ impl Manifest {
         if self.get("/spec/InvokeStrategy/ExecutionStrategy").is_some() {
             self.require("/spec/InvokeStrategy/ExecutionStrategy/ExecutorType");
         }
-        // Up to v1.27 the container executor crashes on the way to its own default.
+        // Up to v1.27, the container executor crashes if the pod spec has no grace period.
         let grace_period = "/spec/podspec/terminationGracePeriodSeconds";
         if release < Release::Main
-            && self.text("/spec/InvokeStrategy/ExecutionStrategy/ExecutorType") == Some("container")
+            && self.executor() == ExecutorType::Container
             && self.get("/spec/podspec").is_some()
             && self.get(grace_period).is_none()
         {

@@ -1,11 +1,11 @@
-//! The macros behind every wire type, so that all of them read and write the same way.
+//! Macros that declare the types of Fission's API, so that all of them serialise the same way.
 
 use std::collections::BTreeMap;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
-/// What a field's Rust type says about its key: `Option`s and collections may be left out.
+/// Tells from a field's Rust type whether its key is required. `Option`s and collections may be left out.
 pub(crate) trait Field {
     type Present: JsonSchema;
     const REQUIRED: bool = true;
@@ -114,7 +114,7 @@ macro_rules! wire_struct {
         impl $name {
             $(crate::wire::setter!($field, $outer $($(, $inner)+)?);)+
 
-            /// Keys that were read and that this version of the SDK does not know. They are written back.
+            /// The keys that this version of the SDK does not know. They are kept when the value is serialised.
             pub fn unknown_fields(&self) -> &std::collections::BTreeMap<String, serde_json::Value> {
                 &self.unknown
             }
@@ -222,8 +222,8 @@ macro_rules! open_enum {
         #[non_exhaustive]
         pub enum $name {
             $($(#[$variant_attribute])* $variant,)+
-            /// Any other text, the empty one included. Test it with [`Self::as_str`], which stays
-            /// true once the value has a variant.
+            /// Any other value, including the empty string. Compare it through [`Self::as_str`], which keeps working if
+            /// a later version of the SDK adds a variant for the value.
             #[non_exhaustive]
             Unknown(String),
         }
@@ -259,7 +259,7 @@ macro_rules! open_enum {
             }
         }
 
-        /// The empty text, which is Go's zero value.
+        /// The default is the empty string, which is Go's zero value.
         impl Default for $name {
             fn default() -> Self {
                 Self::Unknown(String::new())

@@ -5,7 +5,8 @@ use crate::wire::{open_enum, wire_struct};
 wire_struct! {
     /// The settings of a [`CanaryConfig`].
     #[derive(kube::CustomResource)]
-    #[kube(group = "fission.io", version = "v1", kind = "CanaryConfig", plural = "canaryconfigs", namespaced, status = "CanaryConfigStatus")]
+    #[kube(group = "fission.io", version = "v1", kind = "CanaryConfig")]
+    #[kube(plural = "canaryconfigs", namespaced, status = "CanaryConfigStatus")]
     #[kube(derive = "Default", derive = "PartialEq", attr = "non_exhaustive")]
     #[kube(doc = "Moves a weighted route to a new function in steps, and back if it fails.")]
     pub struct CanaryConfigSpec {
@@ -13,9 +14,9 @@ wire_struct! {
         "trigger" => trigger: String,
         /// The function that gains traffic.
         "newfunction" => new_function: String,
-        /// The function that loses it.
+        /// The function that loses traffic.
         "oldfunction" => old_function: String,
-        /// Points of weight moved at each step.
+        /// The percentage of traffic that each step moves.
         "weightincrement" => weight_increment: Option<i64>,
         /// The time between steps, as a Go duration.
         "duration" => duration: Option<String>,
@@ -27,9 +28,9 @@ wire_struct! {
 
     /// The progress of a [`CanaryConfig`].
     pub struct CanaryConfigStatus {
-        /// How far the rollout got. Up to v1.24 it starts only if created as `pending`.
+        /// The phase of the rollout. Up to v1.24, a rollout starts only if it is created as `pending`.
         "status" => phase: Option<CanaryPhase>,
-        /// What the controller found. Since v1.24.
+        /// The conditions that the controller reports. Since v1.24.
         "conditions" => conditions: Vec<Condition>,
     }
 }
@@ -37,26 +38,26 @@ wire_struct! {
 open_enum! {
     /// What a canary counts as a failure.
     pub enum FailureType {
-        /// An error status.
+        /// A reply with an HTTP error status.
         StatusCode = "status-code",
     }
 
-    /// How far a canary got.
+    /// The phase of a canary rollout.
     pub enum CanaryPhase {
-        /// Under way.
+        /// The rollout is in progress.
         Pending = "pending",
         /// The new function has all the traffic.
         Succeeded = "succeeded",
-        /// The old function has it back.
+        /// The rollout was undone, and the old function has all the traffic again.
         Failed = "failed",
-        /// Stopped.
+        /// The rollout was stopped.
         Aborted = "aborted",
     }
 }
 
 impl CanaryConfigSpec {
-    /// A rollout with the defaults of Fission's CLI: 20 points every two minutes, undone above
-    /// 10% failures.
+    /// Creates a rollout with the defaults of Fission's CLI. It moves 20% of the traffic every two minutes, and is
+    /// undone if more than 10% of calls fail.
     pub fn new(
         trigger: impl Into<String>,
         old_function: impl Into<String>,

@@ -7,45 +7,45 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use crate::wire::{non_blank, open_enum, wire_struct};
 
 wire_struct! {
-    /// The status of every kind that has nothing more to report. Since v1.24.
+    /// The status of the kinds that report only a generation and conditions. Since v1.24.
     pub struct ConditionStatus {
         /// The generation of the spec that the controller last acted on.
         "observedGeneration" => observed_generation: Option<i64>,
-        /// What the controller found.
+        /// The conditions that the controller reports.
         "conditions" => conditions: Vec<Condition>,
     }
 
     /// Names the Environment of a package or function.
     pub struct EnvironmentReference {
-        /// Its namespace. Since v1.24 this must be blank or the referrer's own.
+        /// The Environment's namespace. Since v1.24 this must be blank or that of the referring object.
         "namespace" => namespace: String,
-        /// Its name. Container functions have none.
+        /// The Environment's name. Container functions have none.
         "name" => name: Option<String>,
     }
 
     /// Names the function, or weighted functions, that an event goes to.
     pub struct FunctionReference {
-        /// Whether the name or the weights apply.
+        /// Selects which of `name` and `weights` applies.
         "type" => reference_type: FunctionReferenceType,
-        /// The function, in the trigger's namespace. Blank with weights.
+        /// The function's name, in the trigger's namespace. Blank when weights are used.
         "name" => name: String,
         /// Each function's share of the requests.
         "functionweights" => weights: BTreeMap<String, i64>,
-        /// A FunctionAlias to follow instead of the current code. Only on main.
+        /// A FunctionAlias to call instead of the function's current code. Only on main.
         "alias" => alias: Option<String>,
-        /// A FunctionVersion to pin instead of the current code. Only on main.
+        /// A FunctionVersion to call instead of the function's current code. Only on main.
         "version" => version: Option<String>,
     }
 
-    /// How a failed attempt is repeated. Only on main.
+    /// How a failed call is retried. Only on main.
     pub struct RetryPolicy {
-        /// Attempts in all, the first included.
+        /// The maximum number of attempts, including the first.
         "maxAttempts" => max_attempts: Option<i64>,
-        /// The first pause, as a Go duration.
+        /// The delay before the first retry, as a Go duration.
         "backoffBase" => backoff_base: Option<String>,
-        /// The longest pause, as a Go duration.
+        /// The longest delay between attempts, as a Go duration.
         "backoffCap" => backoff_cap: Option<String>,
-        /// Whether pauses are randomised.
+        /// Whether the delays are randomised.
         "jitter" => jitter: Option<bool>,
     }
 }
@@ -55,7 +55,7 @@ open_enum! {
     pub enum FunctionReferenceType {
         /// One function.
         Name = "name",
-        /// A draw among several.
+        /// One of several functions, picked at random by weight.
         Weights = "function-weights",
     }
 

@@ -6,15 +6,16 @@ use crate::wire::{non_blank, open_enum, wire_struct};
 wire_struct! {
     /// The settings of an [`Environment`].
     #[derive(kube::CustomResource)]
-    #[kube(group = "fission.io", version = "v1", kind = "Environment", plural = "environments", namespaced, status = "ConditionStatus")]
+    #[kube(group = "fission.io", version = "v1", kind = "Environment")]
+    #[kube(plural = "environments", namespaced, status = "ConditionStatus")]
     #[kube(derive = "Default", derive = "PartialEq", attr = "non_exhaustive")]
     #[kube(doc = "A language runtime, with the builder that prepares code for it.")]
     pub struct EnvironmentSpec {
-        /// The loading protocol: 1 takes one file, 2 adds archives and builders, 3 adds the pool size.
+        /// The interface version: 1 loads one file, 2 adds archives and builders, and 3 adds `poolsize`.
         "version" => version: i64,
-        /// What runs the functions.
+        /// The container that runs the functions.
         "runtime" => runtime: EnvironmentRuntime,
-        /// What builds source packages. Without an image there is none.
+        /// The container that builds source packages. If it names no image, there is no builder.
         "builder" => builder: Option<EnvironmentBuilder>,
         /// CPU and memory of each function pod, unless the function sets its own.
         "resources" => resources: Option<ResourceRequirements>,
@@ -22,7 +23,7 @@ wire_struct! {
         "poolsize" => pool_size: Option<i64>,
         /// Seconds that a stopping pod keeps answering. Left out, it is 0 up to v1.27 and 90 on main.
         "terminationGracePeriod" => termination_grace_period: Option<i64>,
-        /// Hands a zip to the runtime unopened, as a jar needs.
+        /// Passes an archive to the runtime without unzipping it. A jar needs this.
         "keeparchive" => keep_archive: Option<bool>,
         /// The Secret used to pull the images.
         "imagepullsecret" => image_pull_secret: Option<String>,
@@ -58,16 +59,16 @@ wire_struct! {
 open_enum! {
     /// How many functions one runtime pod may load.
     pub enum FunctionsPerContainer {
-        /// One.
+        /// A pod loads one function.
         Single = "single",
-        /// Any number.
+        /// A pod loads any number of functions.
         Infinite = "infinite",
     }
 }
 
 impl EnvironmentSpec {
-    /// An environment on `image`, at version 3 with a pool of 3, as Fission's CLI would write it.
-    /// Its grace period outlasts a call with the default timeout, so that replacing a pod cuts none.
+    /// Creates an environment on `image`, at version 3 with a pool of 3, as Fission's CLI would write it. Its grace
+    /// period is longer than the default call timeout, so that replacing a pod interrupts no call.
     pub fn new(image: impl Into<String>) -> Self {
         Self::default()
             .with_version(3)
@@ -77,7 +78,7 @@ impl EnvironmentSpec {
             .with_keep_archive(false)
     }
 
-    /// How many pods it keeps ready for poolmgr functions. Below version 3 that is always three.
+    /// The number of warm pods kept for poolmgr functions. Below version 3 this is always three.
     pub fn pool_size(&self) -> i64 {
         match self.version {
             ..3 => 3,
@@ -85,7 +86,7 @@ impl EnvironmentSpec {
         }
     }
 
-    /// Whether it keeps any.
+    /// Whether the environment keeps any warm pods.
     pub fn has_pool(&self) -> bool {
         self.pool_size() > 0
     }

@@ -10,13 +10,14 @@ use crate::wire::{open_enum, wire_struct};
 wire_struct! {
     /// The settings of a [`TimeTrigger`].
     #[derive(kube::CustomResource)]
-    #[kube(group = "fission.io", version = "v1", kind = "TimeTrigger", plural = "timetriggers", namespaced, status = "ConditionStatus")]
+    #[kube(group = "fission.io", version = "v1", kind = "TimeTrigger")]
+    #[kube(plural = "timetriggers", namespaced, status = "ConditionStatus")]
     #[kube(derive = "Default", derive = "PartialEq", attr = "non_exhaustive")]
     #[kube(doc = "Calls a function on a schedule.")]
     pub struct TimeTriggerSpec {
         /// Five cron fields, six with seconds first, or a descriptor such as `@every 1h`.
         "cron" => cron: String,
-        /// What is called.
+        /// The function to call.
         "functionref" => function: FunctionReference,
         /// The method of the call. The API server fills in `POST`.
         "method" => method: Option<HttpMethod>,
@@ -26,23 +27,24 @@ wire_struct! {
 
     /// The settings of a [`MessageQueueTrigger`].
     #[derive(kube::CustomResource)]
-    #[kube(group = "fission.io", version = "v1", kind = "MessageQueueTrigger", plural = "messagequeuetriggers", namespaced, status = "ConditionStatus")]
+    #[kube(group = "fission.io", version = "v1", kind = "MessageQueueTrigger")]
+    #[kube(plural = "messagequeuetriggers", namespaced, status = "ConditionStatus")]
     #[kube(derive = "Default", derive = "PartialEq", attr = "non_exhaustive")]
     #[kube(doc = "Calls a function for each message of a topic.")]
     pub struct MessageQueueTriggerSpec {
         /// The topic that is read.
         "topic" => topic: String,
-        /// What is called.
+        /// The function to call.
         "functionref" => function: Option<FunctionReference>,
         /// The broker.
         "messageQueueType" => queue_type: Option<MessageQueueType>,
-        /// What consumes the topic.
+        /// Whether a KEDA connector or Fission itself consumes the topic.
         "mqtkind" => consumer: Option<QueueConsumer>,
         /// The topic that gets the function's replies.
         "respTopic" => response_topic: Option<String>,
-        /// The topic that gets its failures.
+        /// The topic that gets the function's errors.
         "errorTopic" => error_topic: Option<String>,
-        /// How often a failed message is tried again.
+        /// How many times a failed message is retried.
         "maxRetries" => max_retries: Option<i64>,
         /// The content type that messages are sent with.
         "contentType" => content_type: Option<String>,
@@ -52,29 +54,30 @@ wire_struct! {
         "secret" => secret: Option<String>,
         /// Scheduling and resources of the consumer's pod.
         "podspec" => pod_spec: Option<PodSpec>,
-        /// Seconds between KEDA's looks at the topic.
+        /// The interval at which KEDA polls the topic, in seconds.
         "pollingInterval" => polling_interval: Option<i32>,
         /// Seconds without a message before KEDA scales down.
         "cooldownPeriod" => cooldown_period: Option<i32>,
-        /// The fewest consumers.
+        /// The minimum number of consumer pods.
         "minReplicaCount" => min_replicas: Option<i32>,
-        /// The most consumers.
+        /// The maximum number of consumer pods.
         "maxReplicaCount" => max_replicas: Option<i32>,
     }
 
     /// The settings of a [`KubernetesWatchTrigger`].
     #[derive(kube::CustomResource)]
-    #[kube(group = "fission.io", version = "v1", kind = "KubernetesWatchTrigger", plural = "kuberneteswatchtriggers", namespaced, status = "ConditionStatus")]
+    #[kube(group = "fission.io", version = "v1", kind = "KubernetesWatchTrigger")]
+    #[kube(plural = "kuberneteswatchtriggers", namespaced, status = "ConditionStatus")]
     #[kube(derive = "Default", derive = "PartialEq", attr = "non_exhaustive")]
     #[kube(doc = "Calls a function when Kubernetes objects change.")]
     pub struct KubernetesWatchTriggerSpec {
         /// The namespace that is watched. Since v1.24 this must be the trigger's own.
         "namespace" => namespace: String,
-        /// What is watched: pod, service, replicationcontroller or job, in any case.
+        /// The type of object to watch: pod, service, replicationcontroller or job, in any case.
         "type" => resource_type: String,
-        /// What is called.
+        /// The function to call.
         "functionref" => function: FunctionReference,
-        /// Meant to narrow the watch, but Fission's webhook refuses any entry.
+        /// A label selector for the watch. Leave it empty: Fission's webhook refuses any entry.
         "labelselector" => label_selector: BTreeMap<String, String>,
     }
 }

@@ -13,15 +13,16 @@ use crate::wire::{non_blank, open_enum, wire_struct};
 wire_struct! {
     /// The settings of a [`Function`].
     #[derive(kube::CustomResource)]
-    #[kube(group = "fission.io", version = "v1", kind = "Function", plural = "functions", shortname = "fn", namespaced, status = "FunctionStatus")]
+    #[kube(group = "fission.io", version = "v1", kind = "Function")]
+    #[kube(plural = "functions", shortname = "fn", namespaced, status = "FunctionStatus")]
     #[kube(derive = "Default", derive = "PartialEq", attr = "non_exhaustive")]
     #[kube(doc = "An entry point into a package, or a container, that Fission runs on request.")]
     pub struct FunctionSpec {
-        /// The runtime. Blank for a container function.
+        /// The Environment that runs the code. Blank for a container function.
         "environment" => environment: EnvironmentReference,
         /// The code and its entry point. Blank for a container function.
         "package" => package: FunctionPackage,
-        /// How pods are made and scaled.
+        /// The executor and the scale.
         "InvokeStrategy" => invoke_strategy: InvokeStrategy,
         /// Secrets mounted as files under `/secrets`.
         "secrets" => secrets: Vec<MountReference>,
@@ -33,23 +34,23 @@ wire_struct! {
         "functionTimeout" => function_timeout: Option<i64>,
         /// Seconds without a call after which a pod is removed.
         "idletimeout" => idle_timeout: Option<i64>,
-        /// The most poolmgr pods at once. 0 means 500.
+        /// The maximum number of poolmgr pods. 0 means 500.
         "concurrency" => concurrency: Option<i64>,
-        /// The most calls that one poolmgr pod handles at once. 0 means 1.
+        /// The maximum number of concurrent calls to one poolmgr pod. 0 means 1.
         "requestsPerPod" => requests_per_pod: Option<i64>,
         /// Discards each poolmgr pod after one call.
         "onceOnly" => once_only: Option<bool>,
-        /// How many loaded poolmgr pods outlive the idle timeout.
+        /// How many poolmgr pods with the code loaded are kept after the idle timeout.
         "retainPods" => retain_pods: Option<i64>,
         /// The pod of a container function. The other executors ignore it.
         "podspec" => pod_spec: Option<PodSpec>,
-        /// Passes the reply on as it is written. Since v1.26.
+        /// Streams the reply to the caller as the function writes it. Since v1.26.
         "streaming" => streaming: Option<StreamingConfig>,
         /// Offers the function as an MCP tool. Since v1.26.
         "tool" => tool: Option<ToolConfig>,
-        /// Variables, for the newdeploy and container executors. Only on main.
+        /// Environment variables, for the newdeploy and container executors. Only on main.
         "env" => env: Vec<EnvVar>,
-        /// Secrets and ConfigMaps read as variables, for the same executors. Only on main.
+        /// Secrets and ConfigMaps read as environment variables, for newdeploy and container. Only on main.
         "envFrom" => env_from: Vec<EnvFromSource>,
         /// Publishes immutable versions. Only on main.
         "versioning" => versioning: Option<VersioningConfig>,
@@ -65,33 +66,33 @@ wire_struct! {
     pub struct FunctionPackage {
         /// The package.
         "packageref" => reference: Option<PackageReference>,
-        /// What the runtime calls, in that runtime's notation.
+        /// The entry point, in the runtime's own notation, such as `main.main` for Python.
         "functionName" => entry_point: Option<String>,
     }
 
     /// Names a Package.
     pub struct PackageReference {
-        /// Its namespace. Since v1.24 this must be blank or the function's own.
+        /// The Package's namespace. Since v1.24 this must be blank or the function's own.
         "namespace" => namespace: Option<String>,
-        /// Its name.
+        /// The Package's name.
         "name" => name: Option<String>,
-        /// A stamp whose change replaces the function's pods. It pins nothing.
+        /// The Package's `resourceVersion`. Changing it replaces the function's pods, but selects no older code.
         "resourceversion" => resource_version: Option<String>,
     }
 
     /// Names a Secret or ConfigMap that a function reads as files.
     pub struct MountReference {
-        /// Its namespace, which must be the function's own.
+        /// The namespace of the Secret or ConfigMap. It must be the function's own.
         "namespace" => namespace: String,
-        /// Its name. A name with a dot is refused.
+        /// The name of the Secret or ConfigMap. Fission refuses a name with a dot.
         "name" => name: String,
-        /// The folder below the mount root, instead of namespace and name. Only on main.
+        /// The folder under `/secrets` or `/configs` to use instead of `<namespace>/<name>`. Only on main.
         "mountPath" => mount_path: Option<String>,
     }
 
     /// How a function is run.
     pub struct InvokeStrategy {
-        /// Which strategy applies. Fission has one.
+        /// The type of strategy. Fission has only `execution`.
         "StrategyType" => strategy_type: Option<StrategyType>,
         /// The executor and its scale.
         "ExecutionStrategy" => execution: Option<ExecutionStrategy>,
@@ -99,13 +100,13 @@ wire_struct! {
 
     /// A function's executor and scale.
     pub struct ExecutionStrategy {
-        /// What makes the pods. Blank means poolmgr.
+        /// The executor that creates the pods. Blank means poolmgr.
         "ExecutorType" => executor: Option<ExecutorType>,
-        /// The fewest replicas, for newdeploy and container.
+        /// The minimum number of replicas, for newdeploy and container.
         "MinScale" => min_scale: Option<i64>,
-        /// The most replicas, for newdeploy and container.
+        /// The maximum number of replicas, for newdeploy and container.
         "MaxScale" => max_scale: Option<i64>,
-        /// The CPU use that the autoscaler aims for. Metrics supersede it.
+        /// The CPU utilisation that the autoscaler aims for. `hpaMetrics` supersedes it.
         "TargetCPUPercent" => target_cpu_percent: Option<i64>,
         /// Seconds that loading the code may take.
         "SpecializationTimeout" => specialization_timeout: Option<i64>,
@@ -119,13 +120,13 @@ wire_struct! {
     pub struct FunctionStatus {
         /// The generation of the spec that the executor last acted on.
         "observedGeneration" => observed_generation: Option<i64>,
-        /// What the executor found.
+        /// The conditions that the executor reports.
         "conditions" => conditions: Vec<Condition>,
-        /// Provisioned pods that are loaded. Only on main.
+        /// The number of provisioned pods that have loaded the code. Only on main.
         "provisionedReady" => provisioned_ready: Option<i64>,
-        /// Provisioned pods aimed for, after the cluster's cap. Only on main.
+        /// The target number of provisioned pods, after the cluster's limit is applied. Only on main.
         "provisionedTarget" => provisioned_target: Option<i64>,
-        /// Provisioned pods asked for, before that cap. Only on main.
+        /// The number of provisioned pods that the spec asks for, before the cluster's limit. Only on main.
         "provisionedSpecTarget" => provisioned_spec_target: Option<i64>,
     }
 }
@@ -137,7 +138,7 @@ open_enum! {
         Execution = "execution",
     }
 
-    /// What makes a function's pods.
+    /// The executor: the part of Fission that creates a function's pods.
     pub enum ExecutorType {
         /// Loads the code into a warm pod of the environment's pool.
         Poolmgr = "poolmgr",
@@ -168,8 +169,8 @@ impl FunctionSpec {
             .with_requests_per_pod(1)
     }
 
-    /// The function `name` as a container of `image` that serves HTTP on `port`, with the one
-    /// container, the one port and the grace period that Fission needs.
+    /// Creates the spec of a container function called `name`, whose `image` serves HTTP on `port`. The pod gets what
+    /// Fission requires: exactly one container, exactly one port and a grace period.
     pub fn container(name: impl Into<String>, image: impl Into<String>, port: u16) -> Self {
         let port = ContainerPort {
             name: Some("http-env".into()),
@@ -191,7 +192,7 @@ impl FunctionSpec {
         spec.with_pod_spec(pod)
     }
 
-    /// The fewest and the most replicas, under newdeploy or as a container.
+    /// Sets the minimum and maximum number of replicas, for the newdeploy and container executors.
     pub fn with_scale(mut self, least: i64, most: i64) -> Self {
         let execution = self.invoke_strategy.execution.get_or_insert_default();
         (execution.min_scale, execution.max_scale) = (Some(least), Some(most));
@@ -207,7 +208,7 @@ impl FunctionSpec {
             .unwrap_or(ExecutorType::Poolmgr)
     }
 
-    /// The fewest replicas in effect.
+    /// The minimum number of replicas, or 0 if none is set.
     pub fn min_scale(&self) -> i64 {
         let execution = self.invoke_strategy.execution.as_ref();
         execution
@@ -215,22 +216,22 @@ impl FunctionSpec {
             .unwrap_or_default()
     }
 
-    /// The seconds that a call may take, Fission's default included.
+    /// The timeout of a call in seconds, or Fission's default of 60 if none is set.
     pub fn timeout_seconds(&self) -> i64 {
         self.function_timeout
             .filter(|seconds| *seconds > 0)
             .unwrap_or(60)
     }
 
-    /// The seconds that loading the code may take. Fission allows no less than its default.
+    /// The timeout for loading the code, in seconds. Fission raises anything lower to its default of 120.
     pub fn load_timeout_seconds(&self) -> i64 {
         let execution = self.invoke_strategy.execution.as_ref();
         let seconds = execution.and_then(|execution| execution.specialization_timeout);
         seconds.unwrap_or_default().max(120)
     }
 
-    /// A grace period that outlasts any call: the timeout, and a few seconds for the router to
-    /// stop sending new ones.
+    /// A termination grace period, in seconds, that lets any call finish. It is the call timeout plus five seconds for
+    /// the router to stop sending new calls.
     pub fn grace_period_seconds(&self) -> i64 {
         self.timeout_seconds().saturating_add(5)
     }

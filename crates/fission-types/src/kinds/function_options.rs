@@ -38,15 +38,15 @@ wire_struct! {
 
     /// A function's key-value store. Only on main.
     pub struct StateConfig {
-        /// The name that the keys are stored under.
+        /// The keyspace in which the keys are stored.
         "keyspace" => keyspace: Option<String>,
-        /// How long a key lasts unless told otherwise, as a Go duration.
+        /// The default time to live of a key, as a Go duration.
         "defaultTTL" => default_ttl: Option<String>,
-        /// The largest value.
+        /// The maximum size of a value, in bytes.
         "maxValueBytes" => max_value_bytes: Option<i64>,
-        /// The most keys.
+        /// The maximum number of keys.
         "maxKeys" => max_keys: Option<i64>,
-        /// Which store holds them.
+        /// The storage backend that holds the keys.
         "backend" => backend: Option<String>,
         /// Sends calls with the same key to the same pod.
         "sticky" => sticky: Option<StickyConfig>,
@@ -54,7 +54,7 @@ wire_struct! {
 
     /// Where a request carries its sticky-routing key. Only on main.
     pub struct StickyConfig {
-        /// The part of the request.
+        /// Whether the key is in a header or a query parameter.
         "source" => source: StickySource,
         /// The header's or parameter's name.
         "name" => name: String,
@@ -62,17 +62,17 @@ wire_struct! {
 
     /// What happens to a function's asynchronous calls. Only on main.
     pub struct InvocationConfig {
-        /// How failures are repeated.
+        /// How failed calls are retried.
         "retry" => retry: Option<RetryPolicy>,
         /// How long a call may wait in the queue, as a Go duration.
         "maxAge" => max_age: Option<String>,
-        /// Where a result goes.
+        /// Where the result of a successful call is sent.
         "onSuccess" => on_success: Option<InvocationDestination>,
-        /// Where a final failure goes.
+        /// Where the error is sent after the last attempt fails.
         "onFailure" => on_failure: Option<InvocationDestination>,
     }
 
-    /// Where the outcome of an asynchronous call is sent: one of the two. Only on main.
+    /// Where the outcome of an asynchronous call is sent. Set either `function` or `topic`. Only on main.
     pub struct InvocationDestination {
         /// Another function.
         "function" => function: Option<FunctionReference>,
@@ -88,23 +88,23 @@ wire_struct! {
         "topic" => topic: String,
     }
 
-    /// Pods that are loaded before any call. Only on main.
+    /// Keeps pods running with the code loaded before any call arrives. Only on main.
     pub struct ProvisionedConcurrency {
-        /// How many, outside the windows.
+        /// The number of pods outside the scheduled windows.
         "target" => target: i64,
-        /// Times with another number.
+        /// Scheduled windows that have a different number of pods.
         "windows" => windows: Vec<ProvisionedWindow>,
     }
 
-    /// A recurring time with its own number of provisioned pods. Only on main.
+    /// A recurring time window with its own number of provisioned pods. Only on main.
     pub struct ProvisionedWindow {
         /// A name, unique in the function.
         "name" => name: String,
-        /// When it opens, as a cron line.
+        /// When the window starts, as a cron schedule.
         "start" => start: String,
-        /// How long it stays open: one integer and one unit.
+        /// How long the window lasts, as one integer and one unit, such as `90m`.
         "duration" => duration: String,
-        /// How many pods.
+        /// The number of pods during the window.
         "target" => target: i64,
     }
 }

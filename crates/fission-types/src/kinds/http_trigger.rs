@@ -9,27 +9,28 @@ use crate::wire::{non_blank, open_enum, wire_struct};
 wire_struct! {
     /// The settings of an [`HttpTrigger`].
     #[derive(kube::CustomResource)]
-    #[kube(group = "fission.io", version = "v1", kind = "HTTPTrigger", plural = "httptriggers", root = "HttpTrigger", namespaced, status = "ConditionStatus")]
+    #[kube(group = "fission.io", version = "v1", kind = "HTTPTrigger")]
+    #[kube(plural = "httptriggers", root = "HttpTrigger", namespaced, status = "ConditionStatus")]
     #[kube(derive = "Default", derive = "PartialEq", attr = "non_exhaustive")]
     #[kube(doc = "A route of the public router, leading to a function.")]
     pub struct HttpTriggerSpec {
-        /// Where requests go.
+        /// The function, or weighted functions, that requests go to.
         "functionref" => function: FunctionReference,
-        /// The whole path, in which `{name}` stands for one segment.
+        /// The exact path to match, in which `{name}` stands for one segment.
         "relativeurl" => relative_url: Option<String>,
-        /// Matches this path and all below it. It wins over the whole path.
+        /// Matches this path and every path below it. If set, `relativeurl` is ignored.
         "prefix" => prefix: Option<String>,
         /// Passes the prefix on to the function instead of cutting it off.
         "keepPrefix" => keep_prefix: Option<bool>,
-        /// One method, in the older spelling. It adds to the list.
+        /// A single method: the older form of `methods`. If both are set, both apply.
         "method" => method: Option<HttpMethod>,
-        /// The methods that match. With none, nothing does.
+        /// The methods that match. A trigger that names no method matches no request.
         "methods" => methods: Vec<HttpMethod>,
         /// Matches only this `Host` header.
         "host" => host: Option<String>,
-        /// Has the router create an Ingress.
+        /// Makes the router create an Ingress.
         "createingress" => create_ingress: Option<bool>,
-        /// The settings of that Ingress.
+        /// The settings of the Ingress that `createingress` asks for.
         "ingressconfig" => ingress: Option<IngressConfig>,
         /// Lets pages of other origins call the route. Since v1.24.
         "corsConfig" => cors: Option<CorsConfig>,
@@ -69,13 +70,13 @@ wire_struct! {
 
     /// How a route is exposed outside the cluster. Since v1.26.
     pub struct RouteConfig {
-        /// Which API exposes it.
+        /// Whether an Ingress or the Gateway API exposes the route.
         "provider" => provider: RouteProvider,
-        /// The hosts that it answers for.
+        /// The host names that the route answers for.
         "hostnames" => hostnames: Vec<String>,
         /// The external path.
         "path" => path: Option<String>,
-        /// Annotations of the object that is created.
+        /// Annotations for the Ingress or HTTPRoute that Fission creates.
         "annotations" => annotations: BTreeMap<String, String>,
         /// The Secret that holds the certificate, for an Ingress.
         "tls" => tls: Option<String>,
@@ -91,9 +92,9 @@ wire_struct! {
 
     /// Names a Gateway, or one of its listeners. Since v1.26.
     pub struct GatewayReference {
-        /// Its name.
+        /// The Gateway's name.
         "name" => name: String,
-        /// Its namespace, if not the trigger's.
+        /// The Gateway's namespace, if it is not the trigger's.
         "namespace" => namespace: Option<String>,
         /// The listener's name.
         "sectionName" => section_name: Option<String>,
@@ -141,8 +142,7 @@ open_enum! {
 }
 
 impl HttpTrigger {
-    /// The router's `RouteAdmitted` condition, if it is about the trigger's present generation.
-    /// Routers write one from v1.24.
+    /// The router's `RouteAdmitted` condition, unless it is about an earlier generation of the trigger. Since v1.24.
     pub fn admission(&self) -> Option<&Condition> {
         self.conditions().iter().find(|condition| {
             condition.type_ == "RouteAdmitted"
@@ -182,14 +182,14 @@ impl HttpTriggerSpec {
         non_blank(&self.host)
     }
 
-    /// The path in effect: the prefix, else the whole path, else empty.
+    /// The path that the router matches: the prefix if it is set, else `relativeurl`, else an empty string.
     pub fn path(&self) -> &str {
         self.prefix()
             .or(non_blank(&self.relative_url))
             .unwrap_or_default()
     }
 
-    /// The methods named in either spelling, without blanks or repeats.
+    /// The methods in `methods` and `method` together, without blanks or duplicates.
     pub fn all_methods(&self) -> Vec<HttpMethod> {
         let mut all = Vec::new();
         for method in self.methods.iter().chain(&self.method) {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 /// The server also admits a literal of exactly this size, but Fission's CLI never writes one.
 pub const LITERAL_LIMIT: u64 = 262_144;
 
-/// The bytes of an archive that is embedded in its Package, as base64. `Debug` gives only their number.
+/// The bytes of an archive embedded in its Package. They serialise as base64, and `Debug` shows only the length.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Literal(Vec<u8>);
 
@@ -48,7 +48,7 @@ impl Serialize for Literal {
 
 impl<'de> Deserialize<'de> for Literal {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        /// The API server also stores a list of numbers, and Go reads it.
+        /// The API server also accepts a list of byte values, and Go decodes it.
         #[derive(Deserialize)]
         #[serde(untagged, expecting = "expected base64 text")]
         enum Written {

@@ -7,11 +7,12 @@ use crate::wire::{non_blank, open_enum, wire_struct};
 wire_struct! {
     /// The contents of a [`Package`].
     #[derive(kube::CustomResource)]
-    #[kube(group = "fission.io", version = "v1", kind = "Package", plural = "packages", shortname = "pkg", namespaced, status = "PackageStatus")]
+    #[kube(group = "fission.io", version = "v1", kind = "Package")]
+    #[kube(plural = "packages", shortname = "pkg", namespaced, status = "PackageStatus")]
     #[kube(derive = "Default", derive = "PartialEq", attr = "non_exhaustive")]
     #[kube(doc = "Function code: source to build, a deployment to run, or both.")]
     pub struct PackageSpec {
-        /// The environment that builds and runs it.
+        /// The Environment that builds and runs the code.
         "environment" => environment: EnvironmentReference,
         /// Code for the builder.
         "source" => source: Option<PackageArchive>,
@@ -21,15 +22,15 @@ wire_struct! {
         "buildcmd" => build_command: Option<String>,
     }
 
-    /// Where a package's code is. Fission takes the image, else the literal, else the URL.
+    /// Where a package's code is. Fission uses the first of `oci`, `literal` and `url` that is set.
     pub struct PackageArchive {
-        /// A description only: the fetcher ignores it.
+        /// How the archive is delivered. This is informational: Fission's fetcher ignores it.
         "type" => archive_type: Option<ArchiveType>,
-        /// The bytes themselves.
+        /// The archive's bytes, embedded in the Package.
         "literal" => literal: Option<Literal>,
         /// Where pods download the bytes.
         "url" => url: Option<String>,
-        /// Verified after a download.
+        /// The checksum that a downloaded archive must have.
         "checksum" => checksum: Option<Checksum>,
         /// An image that holds the code. Since v1.26.
         "oci" => oci: Option<OciArchive>,
@@ -47,7 +48,7 @@ wire_struct! {
     pub struct OciArchive {
         /// The image reference.
         "image" => image: String,
-        /// Secrets used to pull it.
+        /// The Secrets used to pull the image.
         "imagePullSecrets" => image_pull_secrets: Vec<LocalObjectReference>,
         /// The folder of the image that holds the code.
         "subPath" => sub_path: Option<String>,
@@ -57,15 +58,15 @@ wire_struct! {
 
     /// The state of a [`Package`]'s build.
     pub struct PackageStatus {
-        /// How far the build got. The API server turns an absent value into `pending`.
+        /// The state of the build. The API server turns an absent value into `pending`.
         "buildstatus" => build_status: Option<BuildStatus>,
         /// The builder's output, written when the build ends.
         "buildlog" => build_log: Option<String>,
         /// When the status last changed, in whole seconds.
         "lastUpdateTimestamp" => last_update: Option<Time>,
-        /// What the build manager found. Since v1.24.
+        /// The conditions that the build manager reports. Since v1.24.
         "conditions" => conditions: Vec<Condition>,
-        /// Identifies the content that was last acted on. Only on main.
+        /// A hash of the content that Fission last acted on. Only on main.
         "contentHash" => content_hash: Option<String>,
     }
 }
@@ -87,7 +88,7 @@ open_enum! {
         Sha256 = "sha256",
     }
 
-    /// How far a package's build got.
+    /// The state of a package's build.
     pub enum BuildStatus {
         /// Waiting for a builder.
         Pending = "pending",
@@ -151,7 +152,7 @@ impl PackageArchive {
         non_blank(&self.checksum.as_ref()?.sum)
     }
 
-    /// Whether it names no code, as the `{"checksum": {}}` that Go writes for an unset archive.
+    /// Whether the archive has no image, literal or URL. Go writes an unset archive as `{"checksum": {}}`.
     pub fn is_empty(&self) -> bool {
         self.oci.is_none() && self.literal().is_none() && self.url().is_none()
     }

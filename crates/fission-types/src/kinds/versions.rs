@@ -8,7 +8,8 @@ use crate::wire::wire_struct;
 wire_struct! {
     /// The contents of a [`FunctionVersion`]. They cannot change.
     #[derive(kube::CustomResource)]
-    #[kube(group = "fission.io", version = "v1", kind = "FunctionVersion", plural = "functionversions", shortname = "fnver", namespaced)]
+    #[kube(group = "fission.io", version = "v1", kind = "FunctionVersion")]
+    #[kube(plural = "functionversions", shortname = "fnver", namespaced)]
     #[kube(derive = "Default", derive = "PartialEq", attr = "non_exhaustive")]
     #[kube(doc = "A snapshot of a function, named after it and its number. Only on main.")]
     pub struct FunctionVersionSpec {
@@ -24,7 +25,7 @@ wire_struct! {
         "snapshot" => snapshot: FunctionSpec,
         /// Identifies the package's content.
         "packageDigest" => package_digest: String,
-        /// When it was published. The server requires it.
+        /// When the version was published. The server requires this field.
         "publishedAt" => published_at: Option<Time>,
         /// The environment's generation at the snapshot.
         "envObservedGeneration" => environment_generation: Option<i64>,
@@ -34,7 +35,8 @@ wire_struct! {
 
     /// The settings of a [`FunctionAlias`].
     #[derive(kube::CustomResource)]
-    #[kube(group = "fission.io", version = "v1", kind = "FunctionAlias", plural = "functionaliases", shortname = "fnalias", namespaced, status = "FunctionAliasStatus")]
+    #[kube(group = "fission.io", version = "v1", kind = "FunctionAlias")]
+    #[kube(plural = "functionaliases", shortname = "fnalias", namespaced, status = "FunctionAliasStatus")]
     #[kube(derive = "Default", derive = "PartialEq", attr = "non_exhaustive")]
     #[kube(doc = "A movable name for a version of a function. Only on main.")]
     pub struct FunctionAliasSpec {
@@ -42,11 +44,11 @@ wire_struct! {
         "functionName" => function_name: String,
         /// The FunctionVersion, by name.
         "version" => version: Option<String>,
-        /// The FunctionVersion, by its package's digest, instead.
+        /// The FunctionVersion, by its package's digest. Set either this or `version`.
         "packageDigest" => package_digest: Option<String>,
-        /// The percentage of calls that this version gets; the rest go to the secondary.
+        /// The percentage of calls that the main version gets. The rest go to `secondaryVersion`.
         "weight" => weight: Option<i64>,
-        /// The FunctionVersion that gets the rest.
+        /// The FunctionVersion that gets the calls that `weight` leaves over.
         "secondaryVersion" => secondary_version: Option<String>,
     }
 
@@ -54,9 +56,9 @@ wire_struct! {
     pub struct FunctionAliasStatus {
         /// The FunctionVersion in effect.
         "resolvedVersion" => resolved_version: Option<String>,
-        /// Earlier targets.
+        /// The versions that the alias pointed at earlier.
         "history" => history: Vec<AliasTarget>,
-        /// What the controller found.
+        /// The conditions that the controller reports.
         "conditions" => conditions: Vec<Condition>,
     }
 
@@ -64,9 +66,9 @@ wire_struct! {
     pub struct AliasTarget {
         /// The FunctionVersion.
         "version" => version: String,
-        /// When the alias moved. The server requires it.
+        /// When the alias moved. The server requires this field.
         "switchedAt" => switched_at: Option<Time>,
-        /// Identifies its package's content.
+        /// Identifies the content of the version's package.
         "packageDigest" => package_digest: Option<String>,
     }
 }

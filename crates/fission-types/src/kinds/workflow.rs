@@ -5,8 +5,8 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use super::{ConditionStatus, FunctionReference, RetryPolicy};
 use crate::wire::{open_enum, wire_struct};
 
-/// A CRD schema cannot be recursive, so the nested forms of a state and of a rule are types of
-/// their own. This gives each pair its common fields.
+/// A CRD schema cannot be recursive, so nested states and nested rules have types of their own. This macro declares the
+/// fields that each shares with its top-level type.
 macro_rules! with_common_fields {
     (state $(#[$doc:meta])* pub struct $name:ident { $($own:tt)* }) => {
         wire_struct! {
@@ -18,25 +18,25 @@ macro_rules! with_common_fields {
                 "function" => function: Option<FunctionReference>,
                 /// How long one attempt of a task may take, as a Go duration.
                 "timeout" => timeout: Option<String>,
-                /// How a task is repeated.
+                /// How a failed task is retried.
                 "retry" => retry: Option<RetryPolicy>,
-                /// Where errors lead.
+                /// The state to go to for each type of error.
                 "catch" => catch: Vec<WorkflowCatch>,
-                /// The rules of a choice. The first that holds wins.
+                /// The rules of a Choice state. The first that matches wins.
                 "choices" => choices: Vec<WorkflowChoice>,
-                /// Where a choice leads when no rule holds.
+                /// The state to go to when no rule of a Choice state matches.
                 "default" => default_next: Option<String>,
                 /// How long a wait lasts, as a Go duration.
                 "duration" => duration: Option<String>,
                 /// The JSONPath of the part of the document that the state receives.
                 "inputPath" => input_path: Option<String>,
-                /// The JSONPath at which its result is stored.
+                /// The JSONPath at which the state's result is stored.
                 "resultPath" => result_path: Option<String>,
                 /// The JSONPath of the part that is passed on.
                 "outputPath" => output_path: Option<String>,
-                /// The following state.
+                /// The next state.
                 "next" => next: Option<String>,
-                /// Ends the run or branch instead.
+                /// Ends the run or branch, instead of going to a next state.
                 "end" => end: Option<bool>,
                 $($own)*
             }
@@ -48,19 +48,19 @@ macro_rules! with_common_fields {
             pub struct $name {
                 /// The JSONPath of the value that is tested.
                 "variable" => variable: Option<String>,
-                /// Holds if it is this text.
+                /// Matches if the value equals this string.
                 "stringEquals" => string_equals: Option<String>,
-                /// Holds if it is this number.
+                /// Matches if the value equals this number.
                 "numericEquals" => numeric_equals: Option<Quantity>,
-                /// Holds if it is above this number.
+                /// Matches if the value is greater than this number.
                 "numericGreaterThan" => numeric_greater_than: Option<Quantity>,
-                /// Holds if it is below this number.
+                /// Matches if the value is less than this number.
                 "numericLessThan" => numeric_less_than: Option<Quantity>,
-                /// Holds if it is this boolean.
+                /// Matches if the value equals this boolean.
                 "booleanEquals" => boolean_equals: Option<bool>,
-                /// Holds if its presence is as given.
+                /// `true` matches if the value is present, and `false` if it is absent.
                 "isPresent" => is_present: Option<bool>,
-                /// Holds if its being null is as given.
+                /// `true` matches if the value is null, and `false` if it is not.
                 "isNull" => is_null: Option<bool>,
                 $($own)*
             }
@@ -75,7 +75,7 @@ with_common_fields! { state
         "branches" => branches: Vec<WorkflowBranch>,
         /// The JSONPath of the list that a map state runs over.
         "itemsPath" => items_path: Option<String>,
-        /// The most branches that run at once.
+        /// The maximum number of branches that run at once.
         "maxConcurrency" => max_concurrency: Option<i32>,
     }
 }
@@ -93,13 +93,13 @@ with_common_fields! { comparison
 with_common_fields! { comparison
     /// A rule of a choice: one comparison, or one combination of comparisons.
     pub struct WorkflowChoice {
-        /// Holds if all of these do.
+        /// Matches if all of these comparisons match.
         "and" => and: Vec<WorkflowComparison>,
-        /// Holds if any of these does.
+        /// Matches if any of these comparisons matches.
         "or" => or: Vec<WorkflowComparison>,
-        /// Holds if this does not.
+        /// Matches if this comparison does not match.
         "not" => not: Option<WorkflowComparison>,
-        /// The state that it leads to.
+        /// The state to go to if the rule matches.
         "next" => next: String,
     }
 }
@@ -107,7 +107,8 @@ with_common_fields! { comparison
 wire_struct! {
     /// The states of a [`Workflow`].
     #[derive(kube::CustomResource)]
-    #[kube(group = "fission.io", version = "v1", kind = "Workflow", plural = "workflows", shortname = "wf", namespaced, status = "ConditionStatus")]
+    #[kube(group = "fission.io", version = "v1", kind = "Workflow")]
+    #[kube(plural = "workflows", shortname = "wf", namespaced, status = "ConditionStatus")]
     #[kube(derive = "Default", derive = "PartialEq", attr = "non_exhaustive")]
     #[kube(doc = "A state machine whose tasks are functions. Only on main.")]
     pub struct WorkflowSpec {
@@ -115,37 +116,37 @@ wire_struct! {
         "startAt" => start_at: String,
         /// The states, by name. The server requires at least one.
         "states" => states: BTreeMap<String, WorkflowState>,
-        /// How tasks without a policy of their own are repeated.
+        /// The retry policy for tasks that have none of their own.
         "defaultRetry" => default_retry: Option<RetryPolicy>,
         /// How long a run may take, as a Go duration.
         "timeout" => timeout: Option<String>,
-        /// Which ended runs are kept.
+        /// Which finished runs are kept.
         "historyRetention" => history_retention: Option<WorkflowRetention>,
     }
 
     /// A state machine inside a parallel or map state.
     pub struct WorkflowBranch {
-        /// Its first state.
+        /// The branch's first state.
         "startAt" => start_at: String,
-        /// Its states, by name. The server requires at least one.
+        /// The branch's states, by name. The server requires at least one.
         "states" => states: BTreeMap<String, WorkflowBranchState>,
     }
 
-    /// Where one type of error leads.
+    /// Sends the run to another state when an error of one type occurs.
     pub struct WorkflowCatch {
         /// The error's type.
         "errorType" => error_type: String,
-        /// The state that it leads to.
+        /// The state to go to.
         "next" => next: String,
         /// The JSONPath at which the error is stored.
         "resultPath" => result_path: Option<String>,
     }
 
-    /// Which ended runs of a workflow are kept.
+    /// Which finished runs of a workflow are kept.
     pub struct WorkflowRetention {
-        /// How many.
+        /// The maximum number of runs to keep.
         "maxCount" => max_count: Option<i32>,
-        /// For how long, as a Go duration.
+        /// How long a run is kept, as a Go duration.
         "maxAge" => max_age: Option<String>,
     }
 }

@@ -6,7 +6,8 @@ use crate::wire::{open_enum, wire_struct};
 wire_struct! {
     /// What a [`WorkflowRun`] runs. It cannot change.
     #[derive(kube::CustomResource)]
-    #[kube(group = "fission.io", version = "v1", kind = "WorkflowRun", plural = "workflowruns", shortname = "wfr", namespaced, status = "WorkflowRunStatus")]
+    #[kube(group = "fission.io", version = "v1", kind = "WorkflowRun")]
+    #[kube(plural = "workflowruns", shortname = "wfr", namespaced, status = "WorkflowRunStatus")]
     #[kube(derive = "Default", derive = "PartialEq", attr = "non_exhaustive")]
     #[kube(doc = "One execution of a workflow. Only on main.")]
     pub struct WorkflowRunSpec {
@@ -14,7 +15,7 @@ wire_struct! {
         "workflowRef" => workflow: String,
         /// The Workflow's generation when the run was made.
         "workflowGeneration" => workflow_generation: Option<i64>,
-        /// The first state's document, at most 256 KiB.
+        /// The input of the first state, at most 256 KiB.
         "input" => input: Option<Value>,
     }
 
@@ -22,47 +23,47 @@ wire_struct! {
     pub struct WorkflowRunStatus {
         /// The generation of the spec that the controller last acted on.
         "observedGeneration" => observed_generation: Option<i64>,
-        /// What the controller found.
+        /// The conditions that the controller reports.
         "conditions" => conditions: Vec<Condition>,
-        /// How far the run got.
+        /// The phase of the run.
         "phase" => phase: Option<WorkflowRunPhase>,
         /// The states that are running.
         "activeStates" => active_states: Vec<String>,
-        /// When it began.
+        /// When the run started.
         "startedAt" => started_at: Option<Time>,
-        /// When it ended.
+        /// When the run finished.
         "finishedAt" => finished_at: Option<Time>,
-        /// Its result, when small enough to hold here.
+        /// The run's result, if it is small enough to store in the status.
         "output" => output: Option<Value>,
-        /// Where a larger result is stored.
+        /// Where the result is stored if it is too large for `output`.
         "outputRef" => output_reference: Option<String>,
-        /// The type of the error that ended it.
+        /// The type of the error that ended the run.
         "errorType" => error_type: Option<String>,
-        /// That error's text.
+        /// The text of the error that ended the run.
         "cause" => cause: Option<String>,
-        /// The end of its history.
+        /// The latest events of the run's history.
         "recentEvents" => recent_events: Vec<WorkflowRunEvent>,
     }
 
     /// One entry of a run's history.
     pub struct WorkflowRunEvent {
-        /// Its position.
+        /// The event's position in the history.
         "seq" => sequence: i64,
         /// What happened.
         "type" => event_type: String,
-        /// When. The server requires it.
+        /// When the event happened. The server requires this field.
         "at" => at: Option<Time>,
-        /// In which state.
+        /// The state in which the event happened.
         "state" => state: Option<String>,
-        /// At which attempt.
+        /// The number of the attempt.
         "attempt" => attempt: Option<i32>,
-        /// Details.
+        /// Details of the event.
         "note" => note: Option<String>,
     }
 }
 
 open_enum! {
-    /// How far a workflow run got.
+    /// The phase of a workflow run.
     pub enum WorkflowRunPhase {
         /// Not started.
         Pending = "Pending",
