@@ -11,7 +11,7 @@ use crate::{
 
 /// Checks resources, references and code against one release of Fission.
 ///
-/// Every check reports all the problems that it finds. An error is something that must fail; doubt is a warning.
+/// Each check reports every problem that it finds. A certain failure is an error, and a possible one is a warning.
 #[derive(Clone, Debug, Default)]
 pub struct Checker {
     release: Release,
@@ -30,14 +30,14 @@ impl Checker {
         }
     }
 
-    /// Leaves out every diagnostic with this code, errors included. See [`codes`].
+    /// Suppresses every diagnostic with this code, errors included. See [`codes`].
     #[must_use]
     pub fn allow(mut self, code: impl Into<String>) -> Self {
         self.allowed.insert(code.into());
         self
     }
 
-    /// The same checker for another release, such as the one that a cluster turned out to run.
+    /// Changes the release to check against, for example to the one that a cluster reports.
     #[must_use]
     pub fn with_release(mut self, release: Release) -> Self {
         self.release = release;
@@ -58,13 +58,13 @@ impl Checker {
         self
     }
 
-    /// The release that it checks against.
+    /// The release that this checker checks against.
     #[must_use]
     pub fn release(&self) -> Release {
         self.release
     }
 
-    /// The limits within which it reads manifests.
+    /// The limits that apply when reading a manifest file.
     #[must_use]
     pub fn read_limits(&self) -> &ReadLimits {
         &self.read_limits
@@ -76,16 +76,16 @@ impl Checker {
         self.allowed.contains(code)
     }
 
-    /// Judges a lone manifest by admission.
+    /// Checks whether the API server and Fission's webhooks would accept one manifest. References are not followed.
     ///
-    /// An error means that the release would refuse to create the object, with unknown keys counting as they do for
-    /// `kubectl`. What it would admit but cannot work is a warning.
+    /// An error means that the release would refuse to create the object. Unknown keys are errors, as they are with
+    /// `kubectl`. An object that would be accepted but cannot work gets a warning.
     #[must_use]
     pub fn check_manifest(&self, manifest: &Value) -> Vec<Diagnostic> {
         self.finish(rules::check_lone(self.release, manifest))
     }
 
-    /// Judges each document of a YAML or JSON file as [`check_manifest`](Self::check_manifest) does, and adds lines.
+    /// Runs [`check_manifest`](Self::check_manifest) on each document of a YAML or JSON file, and adds line numbers.
     #[must_use]
     pub fn check_manifest_file(&self, file_name: &str, bytes: &[u8]) -> Vec<Diagnostic> {
         let (documents, mut found) =
@@ -107,12 +107,12 @@ impl Checker {
         self.finish(found)
     }
 
-    /// Judges a project's objects as a deploy would: each by itself, and their references to one another and to
-    /// their `surroundings`. Their code is for [`check_code`](Self::check_code).
+    /// Checks a project's objects as a deploy would: each object, its references to the others, and its references to
+    /// the cluster that `surroundings` describes. Use [`check_code`](Self::check_code) for their code.
     ///
-    /// Whatever is sure to fail is an error, even if the release would admit it. Each object is judged as
-    /// [`Manifest::spell_for`] writes it, and a Package's archive may stand as `url: archive://NAME`.
-    /// Diagnostics name their `object` and `field`.
+    /// Anything certain to fail is an error, even if the release would accept the object. Each object is checked after
+    /// [`Manifest::spell_for`] has adapted it to the release. A Package's archive may be `url: archive://NAME`. Each
+    /// diagnostic names its `object` and `field`.
     #[must_use]
     pub fn check_objects(
         &self,
@@ -138,10 +138,10 @@ impl Checker {
         self.finish(found)
     }
 
-    /// Judges a function's code by what its runtime would do with it, without running it.
+    /// Checks that the runtime could load and call a function's code. The code is not run.
     ///
-    /// Only the files that the runtime would load count. What depends on the image is an error on Fission's current
-    /// images and a warning on any other, and whatever could not be checked is said.
+    /// Only the files that the runtime would load are checked. A problem that depends on the image is an error on
+    /// Fission's current images and a warning on others. Anything that could not be checked is reported as such.
     ///
     /// ```
     /// use fission_package::Code;
@@ -160,7 +160,7 @@ impl Checker {
         }))
     }
 
-    /// Drops what is allowed or said twice, and puts the rest in reading order.
+    /// Removes suppressed and duplicate diagnostics, adds default help, and sorts by location.
     pub(crate) fn finish(&self, mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
         diagnostics.retain(|diagnostic| !self.allows(&diagnostic.code));
         for diagnostic in diagnostics

@@ -1,6 +1,6 @@
 //! The codes of this crate's diagnostics, as constants that the compiler checks.
 //!
-//! A code keeps its meaning; versions add and retire some. The manual's pages on diagnostics give an example of each.
+//! A code never changes meaning, but releases may add or remove codes. The manual has an example of each.
 //!
 //! ```
 //! use fission_validate::{Checker, codes};
@@ -17,7 +17,7 @@ macro_rules! codes {
             pub const $name: &str = $code;
         )*
 
-        /// The fix to suggest when a rule has nothing more specific to say.
+        /// The default help for a code, used when the rule gives none.
         pub(crate) fn general_help(code: &str) -> Option<&'static str> {
             match code {
                 $($($code => Some($help),)?)*
@@ -45,7 +45,8 @@ codes! {
     REPEATED_ITEM = "repeated-item", "remove or rename one of them";
 
     INVALID_NAME = "invalid-name", "use at most 63 of a-z, 0-9 and `-`, with a letter or digit at each end";
-    INVALID_LABEL = "invalid-label", "use at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end";
+    INVALID_LABEL = "invalid-label",
+        "use at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end";
     INVALID_VALUE = "invalid-value", "change the value; case matters";
     OUT_OF_RANGE = "out-of-range", "choose a value inside the range";
     TOO_LARGE = "too-large", "keep large data outside the object";
@@ -56,17 +57,21 @@ codes! {
 
     UNSAFE_POD = "unsafe-pod", "remove the setting; from v1.24.0 Fission keeps its pods away from the host";
     REQUEST_ABOVE_LIMIT = "request-above-limit", "lower the request or raise the limit";
-    INVALID_IMAGE = "invalid-image", "write a name such as `ghcr.io/fission/python-env`, with an optional tag or digest";
-    RUNTIME_CONTAINER_NAME = "runtime-container-name", "name the container after the environment, or give it a `command`";
+    INVALID_IMAGE = "invalid-image",
+        "write a name such as `ghcr.io/fission/python-env`, with an optional tag or digest";
+    RUNTIME_CONTAINER_NAME = "runtime-container-name",
+        "name the container after the environment, or give it a `command`";
     POD_CONFLICT = "pod-conflict", "remove or rename one of them";
     MISSING_VOLUME = "missing-volume", "declare the volume in `podspec.volumes`, or correct the name";
     IMAGE_MISMATCH = "image-mismatch", "use a pair such as `ghcr.io/fission/go-env` and `ghcr.io/fission/go-builder`";
     QUANTITY_UNIT = "quantity-unit", "write memory as `128Mi`, and CPU as `500m` or `2`";
-    SHORT_GRACE_PERIOD = "short-grace-period", "set the Environment's `terminationGracePeriod` to the longest `functionTimeout` or more";
+    SHORT_GRACE_PERIOD = "short-grace-period",
+        "set the Environment's `terminationGracePeriod` to the longest `functionTimeout` or more";
     EMPTY_PACKAGE = "empty-package", "give it a `deployment` archive, or a `source` archive to build";
     INVALID_ARCHIVE = "invalid-archive", "give the archive one of `literal`, `url` and `oci`";
     BUILD_COMMAND_INVALID = "build-command-invalid", "put the commands in a script and name that, such as `./build.sh`";
-    CONTAINER_FUNCTION = "container-function", "give `podspec` one container, named after the function, with an image and one port";
+    CONTAINER_FUNCTION = "container-function",
+        "give `podspec` one container, named after the function, with an image and one port";
     RESERVED_VARIABLE = "reserved-variable", "choose another name";
 
     INVALID_ROUTE = "invalid-route", "use a path of your own that starts with `/`, such as `/orders/{id}`";
@@ -79,7 +84,8 @@ codes! {
     UNSUPPORTED_QUEUE = "unsupported-queue", "set `mqtkind: keda` and a queue type that it supports";
     INVALID_TOPIC = "invalid-topic", "rename the topic";
     WATCH_SELECTOR = "watch-selector", "remove `labelselector`, and filter in the function";
-    INVALID_CANARY = "invalid-canary", "point a weighted HTTPTrigger at both functions, and set `duration` and `weightincrement`";
+    INVALID_CANARY = "invalid-canary",
+        "point a weighted HTTPTrigger at both functions, and set `duration` and `weightincrement`";
     INVALID_WORKFLOW = "invalid-workflow", "correct the state";
 
     DUPLICATE_OBJECT = "duplicate-object", "remove or rename one of them";
@@ -94,10 +100,12 @@ codes! {
     EMPTY_POOL = "empty-pool", "set the Environment's `poolsize` to 1 or more, or use the `newdeploy` executor";
     SHARED_PODS = "shared-pods", "use an Environment with `allowedFunctionsPerContainer: single`";
     FOREIGN_VERSION = "foreign-version", "name a version or alias of the same function";
-    SOURCE_WITHOUT_BUILDER = "source-without-builder", "give the Environment a `builder.image` and version 2 or 3, or ship the code as `deployment`";
+    SOURCE_WITHOUT_BUILDER = "source-without-builder",
+        "give the Environment a `builder.image` and version 2 or 3, or ship the code as `deployment`";
     JAR_NEEDS_KEEPARCHIVE = "jar-needs-keeparchive", "set `keeparchive: true` on the Environment";
     BUILD_SCRIPT_MISSING = "build-script-missing", "add the script to the source archive, or correct the command";
-    BUILD_SCRIPT_NOT_EXECUTABLE = "build-script-not-executable", "run `chmod +x` on it, or use a command such as `sh build.sh`";
+    BUILD_SCRIPT_NOT_EXECUTABLE = "build-script-not-executable",
+        "run `chmod +x` on it, or use a command such as `sh build.sh`";
     BUILD_SCRIPT_INVALID = "build-script-invalid";
     SCALING_WITHOUT_REQUEST = "scaling-without-request", "set `resources.requests` on the Function or its Environment";
     METHOD_UNSUPPORTED = "method-unsupported", "use another method, such as POST or PUT";

@@ -1,4 +1,4 @@
-//! A place in a manifest, whether or not anything is written there.
+//! A field of a manifest, which may be absent, and helpers for messages about it.
 
 use fission_types::{Diagnostic, GoDuration};
 use serde_json::{Map, Value};
@@ -121,12 +121,12 @@ impl<'a> Field<'a> {
         }
     }
 
-    /// A diagnostic on this field. The report that takes it decides its severity.
+    /// A diagnostic on this field. The caller sets the final severity.
     pub(crate) fn problem(&self, code: &'static str, message: impl Into<String>) -> Diagnostic {
         Diagnostic::error(code, message.into()).with_field(self.path.as_str())
     }
 
-    /// A diagnostic that says what the value must be or do, and what it is.
+    /// A diagnostic of the form "`key` must {requirement}, but is {value}".
     pub(crate) fn must(&self, code: &'static str, requirement: &str) -> Diagnostic {
         let found = if self.is_present() {
             format!("is {}", self.quoted())
@@ -156,7 +156,7 @@ pub(crate) fn quote(text: &str) -> String {
     format!("{}{ellipsis}", Value::String(shown))
 }
 
-/// "did you mean", if one of `known` is close enough to `written` to be a slip of the hand.
+/// A "did you mean" hint, if `written` looks like a typo for one of `known`.
 pub(crate) fn suggestion<'k>(
     written: &str,
     known: impl IntoIterator<Item = &'k str>,
@@ -177,7 +177,7 @@ pub(crate) fn suggestion<'k>(
     Some(format!("did you mean `{closest}`?"))
 }
 
-/// The candidate that `written` differs from by a letter or two, whatever the case.
+/// The candidate closest to `written`, if they differ by only a few letters. Case is ignored.
 pub(crate) fn near_miss<'a>(
     written: &str,
     candidates: impl IntoIterator<Item = &'a str>,

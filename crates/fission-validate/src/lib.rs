@@ -1,4 +1,4 @@
-//! Finds out before a deploy what would fail after it, with no cluster.
+//! Checks Fission resources and function code without a cluster, to find before a deploy what would fail after it.
 //!
 //! ```
 //! use fission_types::Release;
@@ -17,8 +17,8 @@
 //! assert_eq!((found[0].code.as_str(), found[0].line), ("invalid-cron", Some(6)));
 //! ```
 //!
-//! Use it as `fission_sdk::validate`, whose page has the overview. What that module leaves out
-//! serves the SDK's other crates, and may change in any release.
+//! Use this crate through `fission_sdk::validate`, whose page has the overview. Items that are not re-exported there
+//! exist for the SDK's other crates, and may change in any release.
 
 mod checker;
 mod code;

@@ -8,22 +8,22 @@ use fission_types::{Diagnostic, Kind, Release, Severity, is_dns_label};
 use crate::codes;
 use crate::field::{Field, quote, suggestion};
 
-/// What comes of breaking a rule.
+/// The consequence of breaking a rule.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Verdict {
     /// The API server or a webhook refuses the object.
     Refused,
-    /// The object is admitted, and is sure not to work.
+    /// The object is admitted, but is certain not to work.
     Broken,
-    /// The object is admitted, and may well not do what was meant.
+    /// The object is admitted, but may not do what was meant.
     Doubtful,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Setting {
-    /// Sent as it stands, and judged by admission alone.
+    /// A single manifest, applied as written. Only what admission refuses is an error.
     Lone,
-    /// Written by a deploy, which must end with everything working.
+    /// An object of a project. Anything that is certain not to work is an error.
     Project,
 }
 
@@ -32,10 +32,10 @@ pub(crate) struct Report<'a> {
     pub(crate) setting: Setting,
     pub(crate) kind: Kind,
     pub(crate) name: &'a str,
-    /// Empty when it is left to whoever applies the manifest.
+    /// Empty if the manifest names no namespace.
     pub(crate) namespace: &'a str,
     diagnostics: Vec<Diagnostic>,
-    /// Fields that are absent or of the wrong type. Whatever else rules say of them is noise.
+    /// Fields that are missing or of the wrong type. Further findings about them would be noise.
     malformed: HashSet<String>,
 }
 
@@ -94,7 +94,7 @@ impl<'a> Report<'a> {
         ends.any(|end| self.malformed.contains(&path[..end]))
     }
 
-    /// For a rule that admission gained in `release`.
+    /// The verdict for a rule that admission enforces from `release` on. Earlier releases get `before`.
     pub(crate) fn refused_from(&self, release: Release, before: Verdict) -> Verdict {
         if self.release >= release {
             Verdict::Refused
@@ -103,12 +103,12 @@ impl<'a> Report<'a> {
         }
     }
 
-    /// Whether a webhook runs all of Fission's own validation. From v1.25.0 that is left to the CLI for the older kinds.
+    /// Whether a webhook runs all of Fission's validation. From v1.25.0, only the CLI does so for the older kinds.
     pub(crate) fn is_fully_validated(&self) -> bool {
         self.release <= Release::V1_24 || self.kind.since() == Release::Main
     }
 
-    /// For a rule that only the full validation enforces.
+    /// The verdict for a rule that admission enforces only when `is_fully_validated`.
     pub(crate) fn refused_if_fully_validated(&self, otherwise: Verdict) -> Verdict {
         if self.is_fully_validated() {
             Verdict::Refused
@@ -189,7 +189,7 @@ impl<'a> Report<'a> {
         }
     }
 
-    /// `field` names a namespace, which must be that of the object itself.
+    /// Requires `field` to name the object's own namespace.
     pub(crate) fn require_own_namespace(&mut self, verdict: Verdict, field: &Field<'_>) {
         if self.namespace.is_empty() && field.is_set() {
             if self.setting == Setting::Lone && verdict == Verdict::Refused {

@@ -1,19 +1,19 @@
-//! A route's path as segments, to tell whether two routes can match the same request.
+//! Splits route paths into segments, to tell whether two routes can match the same request.
 
 use fission_types::{Route, RouteTemplate};
 use regex_syntax::hir::{Class, Hir, HirKind};
 
 /// Whether some request matches both routes, so that one of them can take it from the other.
 ///
-/// Host, methods and path all count. The answer is exact when either path is plain text. Between two paths with
-/// variables it errs towards `true`, so `false` can be relied on to keep tenants apart.
+/// Host, methods and path are all compared. The answer is exact if either route is an exact path without variables.
+/// Otherwise it may be a false `true`, but never a false `false`, so it is safe for keeping tenants apart.
 ///
 /// ```
 /// use fission_types::{HttpTriggerSpec, Route};
 /// use fission_validate::routes_overlap;
 ///
 /// let route = |path: &str| {
-///     let spec = serde_json::json!({"relativeurl": path, "method": "GET", "functionref": {"type": "name", "name": "f"}});
+///     let spec = serde_json::json!({"relativeurl": path, "method": "GET", "functionref": {"name": "f"}});
 ///     Route::of(&serde_json::from_value::<HttpTriggerSpec>(spec).unwrap()).unwrap()
 /// };
 /// assert!(routes_overlap(&route("/{team}/report"), &route("/sales/{page}")));
@@ -91,7 +91,7 @@ impl<'a> Segment<'a> {
 /// The segments of a route's path, up to the first that may span several.
 fn segments(route: &Route) -> Vec<Segment<'_>> {
     let path = route.template().as_str();
-    // A pattern such as `a)|(.*` breaks out of its group, and then even the text before it binds nothing.
+    // A pattern such as `a)|(.*` breaks out of its group, so the route may match any path.
     if patterns(path).any(|pattern| pattern.is_none()) {
         return vec![Segment::Rest("")];
     }
@@ -116,7 +116,7 @@ fn segments(route: &Route) -> Vec<Segment<'_>> {
     segments
 }
 
-/// The path without the names of its variables, which is the same for paths that match alike.
+/// The path without its variables' names, so that `/{a}` and `/{b}` compare as equal.
 pub(crate) fn anonymous(path: &str) -> String {
     let unnamed = |piece: &str| match variable(piece) {
         Some(variable) => format!(
@@ -171,7 +171,7 @@ fn variable(piece: &str) -> Option<&str> {
     piece.strip_prefix('{')?.strip_suffix('}')
 }
 
-/// The pattern of each variable that has one, or `None` for one that cannot stand alone.
+/// The parsed pattern of each variable that has one. `None` marks a pattern that does not parse by itself.
 fn patterns(path: &str) -> impl Iterator<Item = Option<Hir>> {
     let written = pieces(path)
         .into_iter()

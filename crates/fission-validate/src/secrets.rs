@@ -1,4 +1,4 @@
-//! Keeps what may be secret out of diagnostics, which end up in the logs of CI.
+//! Keeps possible secrets out of diagnostics, which often end up in CI logs.
 
 use std::borrow::Cow;
 
@@ -6,8 +6,8 @@ use crate::syntax::pattern;
 
 pub(crate) const HIDDEN: &str = "(hidden)";
 
-/// Whether the value at `path` is a variable's, a queue's setting, an argument or inlined code.
-/// Annotations count, since `kubectl` copies whole objects into one.
+/// Whether the value at `path` may be secret: a variable, a queue setting, an argument, a header or inlined code.
+/// Annotations count too, because `kubectl` copies whole objects into one.
 pub(crate) fn is_secret(path: &str) -> bool {
     let path = path.to_ascii_lowercase();
     let last = path.rsplit('.').next().unwrap_or_default();

@@ -1,5 +1,4 @@
-//! Parses the files that a runtime would load: in parallel, once each, and on a stack that is
-//! large enough.
+//! Parses the files that a runtime would load: in parallel, once each, and on a large enough stack.
 
 use std::collections::{HashMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -17,7 +16,7 @@ const MOST_WORKERS: usize = 8;
 
 /// How one language reads a file and finds the files that it loads.
 pub(super) trait Parser: Sync {
-    /// What is kept of a file. It must hold no syntax tree, which only a large stack can drop.
+    /// The summary of a parsed file. It must hold no syntax tree, because dropping one needs a large stack.
     type Outline: Send;
     const COMMENTS: Comments;
     /// The most stack that one token can cost, to parse or to walk, in an unoptimised build.
@@ -32,7 +31,7 @@ pub(super) trait Parser: Sync {
     }
 }
 
-/// The outlines of `roots` and of all that they load, by path.
+/// Parses `roots` and every file that they load, and returns the outlines by path.
 ///
 /// A file that could not be parsed is absent, and has been reported as not checked.
 pub(super) fn crawl<P: Parser>(
@@ -101,7 +100,7 @@ fn parse<P: Parser>(inspection: &Inspection<'_>, parser: &P, path: &str) -> Opti
     if stack <= WORKER_STACK {
         return Some(parser.parse(source));
     }
-    // A long file is seldom a deep one, so a cap on memory need not leave it unchecked.
+    // The full stack is not available. A long file is seldom deeply nested, so size it by estimated depth.
     if Vec::<u8>::new()
         .try_reserve_exact(stack.saturating_add(ROOM_FOR_TREES))
         .is_err()

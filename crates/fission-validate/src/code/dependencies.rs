@@ -1,4 +1,4 @@
-//! Dependencies that a builder is told to take from a path outside the archive.
+//! Finds dependencies on paths outside the archive, which a builder cannot reach.
 
 use super::finding::Finding;
 use super::inspection::Inspection;
@@ -6,7 +6,7 @@ use super::language::Language;
 use super::source::{captured, is_listed};
 use crate::codes;
 
-/// Each file that lists dependencies, and how it names such a path.
+/// Each file that lists dependencies, with a pattern that matches a path outside the archive.
 const OUTSIDE: [(&str, &str); 4] = [
     (
         "requirements.txt",
@@ -21,7 +21,7 @@ const OUTSIDE: [(&str, &str); 4] = [
 ];
 
 pub(super) fn check(inspection: &Inspection<'_>, language: &Language) {
-    // Vendored copies stand in for them.
+    // The builder uses vendored copies instead of the outside paths.
     if !inspection.target.is_source || inspection.has_folder("vendor") {
         return;
     }
@@ -40,7 +40,7 @@ pub(super) fn check(inspection: &Inspection<'_>, language: &Language) {
                 message,
                 inspection.missing_file_advice(path),
             );
-            // npm makes a link that leads nowhere, and Go minds only a module that is used.
+            // npm only creates a dangling link, and Go fails only if the module is used.
             let may_be_unused = matches!(*file, "package.json" | "go.mod");
             inspection.report(
                 finding

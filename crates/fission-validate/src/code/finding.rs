@@ -1,4 +1,4 @@
-//! A problem as a runtime's checker reports it, before its severity is settled.
+//! A problem found in code. Its severity is decided later, from the image.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use super::source::Source;
 use crate::codes;
 use crate::field::listing;
 
-/// The findings that another entry point could mend.
+/// The codes of problems that a different entry point could fix.
 const ABOUT_ENTRY_POINT: [&str; 7] = [
     codes::ENTRY_POINT_EMPTY,
     codes::ENTRY_POINT_FILE_MISSING,
@@ -20,30 +20,30 @@ const ABOUT_ENTRY_POINT: [&str; 7] = [
     codes::HANDLER_ASYNC,
 ];
 
-/// The images on which a finding is sure to be a failure. On any other it is a warning.
+/// The images on which a finding is certain to be a failure. On other images it is a warning.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Certain {
-    /// It follows from the language alone.
+    /// The failure follows from the language alone.
     Everywhere,
-    /// Every release of Fission's image has behaved so.
+    /// Every release of Fission's image fails this way.
     OnFissionImages,
-    /// It depends on the packages, language version or server of the current image.
+    /// The failure depends on the packages, language version or server of Fission's current image.
     OnCurrentImage,
     Nowhere,
 }
 
-/// Whether a piece of code runs.
+/// How certain it is that a piece of code runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Reach {
     /// On every load, or on every call.
     Always,
     Sometimes,
-    /// Its author expects that it may fail, or that it may not apply.
+    /// The code is in a `try` or behind a similar guard, so its author expects that it may fail or not run.
     Guarded,
 }
 
 impl Reach {
-    /// The same, but no surer than `Sometimes` if an earlier statement may have ended the call.
+    /// Lowers `Always` to `Sometimes` if an earlier statement may have ended the call.
     pub(super) fn unless(self, may_have_left: bool) -> Self {
         if may_have_left {
             self.max(Self::Sometimes)
@@ -57,9 +57,9 @@ impl Reach {
 pub(super) struct Finding {
     pub(super) code: &'static str,
     pub(super) certain: Certain,
-    /// Whether it still holds after a build step that we cannot see into.
+    /// Whether the problem remains after a custom build step, which may rewrite files.
     pub(super) survives_build: bool,
-    /// Whether an image of the user's own is the usual remedy.
+    /// Whether the usual fix is a custom image.
     pub(super) is_about_image: bool,
     message: String,
     pub(super) help: String,
@@ -108,7 +108,12 @@ impl Finding {
         .doubtful()
     }
 
-    /// Says that no check here looks into something.
+    pub(super) fn handler_aborts() -> Self {
+        let message = "this statement makes every call fail";
+        Self::new(codes::HANDLER_ABORTS, message, "return a response instead")
+    }
+
+    /// A note that this crate has no check for `what`.
     pub(super) fn beyond_reach(what: &str) -> Self {
         Self::new(
             codes::CODE_PARTLY_CHECKED,
@@ -132,7 +137,7 @@ impl Finding {
         self
     }
 
-    /// Narrows where it is certain; it never widens.
+    /// Limits the images on which the finding is an error. It never makes a finding more certain.
     pub(super) fn certain(mut self, certain: Certain) -> Self {
         self.certain = self.certain.max(certain);
         self
@@ -165,7 +170,7 @@ impl Finding {
         }
     }
 
-    /// Two findings with one identity are the same problem, met by two roads.
+    /// Findings with equal identities are duplicates: the same problem, reached in two ways.
     pub(super) fn identity(&self) -> (Option<&str>, usize, &str, &str) {
         let offset = self.place.as_ref().map_or(0, |(_, offset)| *offset);
         (self.file.as_deref(), offset, self.code, &self.message)
@@ -191,7 +196,7 @@ impl Finding {
     }
 }
 
-/// Advice that names the entry points which would work.
+/// Help text that lists the entry points that would work, or `otherwise` if there are none.
 pub(super) fn entry_point_advice(working: &[String], otherwise: &str) -> String {
     match working {
         [] => otherwise.to_owned(),

@@ -1,4 +1,4 @@
-//! How far an image can be trusted to be the one whose contract we know.
+//! Classifies an image by how closely it matches the Fission image that the checks describe.
 
 use fission_types::ImageReference;
 
@@ -31,7 +31,7 @@ pub(super) enum Provenance {
     Current,
     /// Fission's image in another release, with another language version or other packages.
     OtherRelease,
-    /// Somebody's own build, which may hold anything.
+    /// A custom image, which may contain anything.
     Custom,
 }
 

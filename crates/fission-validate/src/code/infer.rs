@@ -14,7 +14,7 @@ use super::target::CodeTarget;
 use super::{paths, python};
 use crate::field::listing;
 
-/// Names of files and functions that mark a handler, the strongest first.
+/// Common names of handler files and functions, the most likely first.
 const USUAL_NAMES: [&str; 7] = [
     "main", "index", "handler", "handle", "function", "app", "run",
 ];
@@ -23,7 +23,7 @@ const USUAL_NAMES: [&str; 7] = [
 const SIDE_FOLDERS: &str =
     "node_modules vendor venv site-packages test tests spec specs __tests__ docs target";
 
-/// What the user has said about the code. [`infer`] keeps it, and works out the rest.
+/// Settings that the caller has already chosen for some code. [`infer`] keeps these and works out the rest.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Hints {
     image: Option<String>,
@@ -40,35 +40,35 @@ impl Hints {
         Self::default()
     }
 
-    /// The runtime image.
+    /// Sets the runtime image.
     #[must_use]
     pub fn with_image(mut self, image: impl Into<String>) -> Self {
         self.image = Some(image.into());
         self
     }
 
-    /// The environment version: 1, 2 or 3.
+    /// Sets the environment version: 1, 2 or 3.
     #[must_use]
     pub fn with_env_version(mut self, version: i64) -> Self {
         self.env_version = Some(version);
         self
     }
 
-    /// The entry point. An empty one is a choice too, and is kept.
+    /// Sets the entry point. An empty string is kept as it is, and not replaced by an inferred one.
     #[must_use]
     pub fn with_entry_point(mut self, entry_point: impl Into<String>) -> Self {
         self.entry_point = Some(entry_point.into());
         self
     }
 
-    /// The builder image. Naming one asks for a build, unless [`with_source`](Self::with_source) says no.
+    /// Sets the builder image. This implies a build, unless [`with_source(false)`](Self::with_source) is set.
     #[must_use]
     pub fn with_builder(mut self, image: impl Into<String>) -> Self {
         self.builder = Some(image.into());
         self
     }
 
-    /// Whether the code is source for a builder. Left unsaid, only Go and Rust source is built.
+    /// Sets whether a builder must build the code. By default, only Go and Rust source is built.
     #[must_use]
     pub fn with_source(mut self, is_source: bool) -> Self {
         self.is_source = Some(is_source);
@@ -80,7 +80,7 @@ impl Hints {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Inferred {
-    /// The runtime, unless the hinted image is of none that is known.
+    /// The runtime, or `None` if the image in the [`Hints`] is not that of a known runtime.
     pub runtime: Option<Runtime>,
     /// The runtime image.
     pub image: String,
@@ -95,7 +95,7 @@ pub struct Inferred {
 }
 
 impl Inferred {
-    /// The target against which to check the code.
+    /// The [`CodeTarget`] for checking the code with these settings.
     #[must_use]
     pub fn target(&self) -> CodeTarget {
         let target = CodeTarget::new(&self.image)
@@ -111,9 +111,9 @@ impl Inferred {
 
 /// Works out the runtime image, environment version and entry point of some code.
 ///
-/// It knows Python (Flask and FastAPI), Node.js, PHP, Ruby, Perl, shell, Go and Rust source. It does not
-/// judge the code: where it finds no handler it gives the runtime's usual entry point, and
-/// [`Checker::check_code`](crate::Checker::check_code) says what is wrong.
+/// This recognises Python (Flask and FastAPI), Node.js, PHP, Ruby, Perl, shell, Go and Rust source. It does not
+/// validate the code. If it finds no handler, it returns the runtime's usual entry point, and
+/// [`Checker::check_code`](crate::Checker::check_code) then reports the problem.
 ///
 /// ```
 /// use fission_package::Code;
@@ -236,11 +236,11 @@ fn candidate_languages(inspection: &Inspection<'_>) -> Vec<&'static Language> {
         entry_point == path || named == stem || named == stem.replace('/', ".")
     };
     narrow(&mut files, |(path, _)| is_named(path));
-    // Shell scripts beside other code build or test it.
+    // Shell scripts next to code in another language are usually build or test scripts.
     narrow(&mut files, |(_, language)| {
         !language.runtimes.contains(&Runtime::Binary)
     });
-    // A crate keeps its code a folder down.
+    // Prefer files at the root, but a Rust crate keeps its code in `src`.
     narrow(&mut files, |(path, _)| {
         !path.contains('/') || (*path == "src/main.rs" && inspection.has_file("Cargo.toml"))
     });
@@ -284,7 +284,7 @@ fn language_of(inspection: &Inspection<'_>, path: &str) -> Option<&'static Langu
         .find(|language| is_listed(language.interpreters, interpreter))
 }
 
-/// Keeps the items that pass, unless none does.
+/// Keeps only the items that pass. If none passes, keeps them all.
 pub(super) fn narrow<T>(items: &mut Vec<T>, passes: impl Fn(&T) -> bool) {
     if items.iter().any(&passes) {
         items.retain(passes);
@@ -308,7 +308,7 @@ fn own_files<'a>(inspection: &Inspection<'a>) -> impl Iterator<Item = &'a str> {
     })
 }
 
-/// The files in which to look for a handler: the user's own, as near the root as they come.
+/// The files to search for a handler: those of the user's own files that are nearest the root.
 pub(super) fn handler_files(inspection: &Inspection<'_>, extensions: &str) -> Vec<String> {
     let has_extension = |path: &&str| {
         paths::extension(path).is_some_and(|extension| is_listed(extensions, extension))
@@ -330,11 +330,11 @@ pub(super) fn handler_files(inspection: &Inspection<'_>, extensions: &str) -> Ve
 pub(super) struct Candidate {
     pub(super) path: String,
     pub(super) name: String,
-    /// Whether its signature suits the runtime, and no other code of the package uses it.
+    /// Whether the signature suits the runtime, and no other code in the package uses the function.
     pub(super) is_likely: bool,
 }
 
-/// Narrows candidates to the obvious one, where there is one.
+/// Keeps the candidates that look most like a handler. Several may remain.
 pub(super) fn most_likely(mut candidates: Vec<Candidate>) -> Vec<Candidate> {
     let has_usual_name = |candidate: &Candidate| {
         USUAL_NAMES
@@ -363,7 +363,7 @@ pub(super) fn most_likely(mut candidates: Vec<Candidate>) -> Vec<Candidate> {
     candidates
 }
 
-/// How often each word occurs. A function whose name occurs once is called by nothing.
+/// Counts each word. If a function's name occurs only once, nothing calls the function.
 pub(super) fn count_words<'a>(texts: &'a [Cow<'_, str>]) -> HashMap<&'a str, usize> {
     let mut counts = HashMap::new();
     for word in texts
@@ -375,7 +375,7 @@ pub(super) fn count_words<'a>(texts: &'a [Cow<'_, str>]) -> HashMap<&'a str, usi
     counts
 }
 
-/// Finds candidates with no parser: the first group of `definition` is a function's name.
+/// Finds candidates without a parser. The first group of the regex `definition` is a function's name.
 pub(super) fn candidates_by_pattern(
     inspection: &Inspection<'_>,
     extensions: &str,

@@ -18,10 +18,10 @@ use super::target::CodeTarget;
 use crate::codes;
 use crate::field::near_miss;
 
-/// A parser that has lost its way reports many errors for one mistake.
+/// After one mistake, a parser often reports many more errors that are not real.
 const MOST_SYNTAX_ERRORS_PER_FILE: usize = 10;
 
-/// The archive itself, Fission's mounts, and where images keep libraries.
+/// Paths that every function pod has: the archive, Fission's mounts, and the image's library folders.
 const IN_EVERY_POD: [&str; 6] = [
     "userfunc/deployarchive",
     "configs",
@@ -39,7 +39,7 @@ pub(super) struct Inspection<'a> {
     has_unknown_build: AtomicBool,
     bytes_read: AtomicU64,
     folders: OnceLock<HashSet<String>>,
-    /// The index among the entries of the shortest path that ends in each file name.
+    /// For each file name, the index of the entry with the shortest path that ends in it.
     by_name: OnceLock<HashMap<String, usize>>,
     findings: Mutex<Vec<Finding>>,
 }
@@ -67,14 +67,14 @@ impl<'a> Inspection<'a> {
         }
     }
 
-    /// The path of the one file, when the code is not an archive. The runtime never sees that name.
+    /// The file's path, if the code is a single file and not an archive. The runtime never sees this name.
     pub(super) fn lone_file(&self) -> Option<&'a str> {
         self.paths()
             .next()
             .filter(|_| self.contents.shape() == Shape::File)
     }
 
-    /// The entry point that the runtime is sent: none on version 1.
+    /// The entry point that Fission sends to the runtime. A version 1 environment gets none.
     pub(super) fn entry_point(&self) -> Option<&'a str> {
         (self.target.env_version != 1).then_some(self.target.entry_point.as_str())
     }
@@ -83,7 +83,7 @@ impl<'a> Inspection<'a> {
         self.contents.entries().iter().map(|entry| entry.path())
     }
 
-    /// Whether the runtime can open `path`. Beside a lone file it can open nothing.
+    /// Whether the archive has a file at `path`. Always false when the code is a single file.
     pub(super) fn has_file(&self, path: &str) -> bool {
         self.contents.shape() != Shape::File && self.contents.entry(path).is_some()
     }
@@ -117,7 +117,7 @@ impl<'a> Inspection<'a> {
         Some(self.contents.entries().get(index)?.path())
     }
 
-    /// The one folder that holds everything, as when a folder itself was zipped. Finder adds one of its own.
+    /// The single top-level folder, if the user zipped a folder and not its contents. Ignores macOS metadata.
     fn wrapper(&self) -> Option<&'a str> {
         let mut own = self
             .paths()
@@ -127,7 +127,7 @@ impl<'a> Inspection<'a> {
             .then_some(folder)
     }
 
-    /// Whether the pod may have something at `path`, which leads out of the archive from `folder`.
+    /// Whether `path`, which leads from `folder` out of the archive, may exist in the pod.
     pub(super) fn may_have_outside(&self, folder: &str, path: &str) -> bool {
         let start = if path.starts_with('/') {
             String::new()
@@ -149,7 +149,7 @@ impl<'a> Inspection<'a> {
             .is_some_and(|path| provided.any(|root| Path::new(&path).starts_with(root)))
     }
 
-    /// Each search for a suggestion reads every name, so a flood of problems gets none.
+    /// A search for a suggestion reads every name, so suggestions stop after 100 findings.
     fn is_flooded(&self) -> bool {
         self.findings
             .lock()
@@ -185,15 +185,13 @@ impl<'a> Inspection<'a> {
         })?
     }
 
-    /// Advice on a file that the code names and the package lacks.
+    /// Help text for a file that the code refers to but the package lacks.
     pub(super) fn missing_file_advice(&self, path: &str) -> String {
         match (self.lone_file(), self.similar_path(path)) {
             _ if path.starts_with("../") || path.starts_with('/') => {
                 "that is outside the archive: deploy a folder that holds both files".to_owned()
             }
-            (Some(_), _) => {
-                "a lone file is shipped with nothing beside it: deploy the whole folder".to_owned()
-            }
+            (Some(_), _) => "only this one file is deployed: deploy the whole folder".to_owned(),
             (None, Some(similar)) => {
                 format!("the archive has `{similar}`; paths must match exactly, in case too")
             }
@@ -234,8 +232,8 @@ impl<'a> Inspection<'a> {
         None
     }
 
-    /// Reads a file of code. One that is saved in a way that its runtime cannot read is reported,
-    /// and then read as it was meant.
+    /// Reads a code file. If the runtime cannot read its encoding or line ends, this reports that and returns the
+    /// decoded text, so that checking can go on.
     pub(super) fn read_code(&self, path: &str, ends_lines_at_cr: bool) -> Option<Source> {
         let source = self.read(path)?;
         let has_cr_only =
@@ -263,7 +261,7 @@ impl<'a> Inspection<'a> {
         self.read(path).map(Arc::new)
     }
 
-    /// Notes that the build runs code of the user's, which may write or rewrite any file.
+    /// Records that the build runs the user's own code, which may create or change any file.
     pub(super) fn expect_unknown_build(&self) {
         self.has_unknown_build.store(true, Ordering::Relaxed);
     }
@@ -274,7 +272,7 @@ impl<'a> Inspection<'a> {
 
     pub(super) fn report(&self, finding: Finding) {
         let mut findings = self.findings.lock().unwrap_or_else(PoisonError::into_inner);
-        // A flood is cut off long after what is shown, and warnings sooner than errors.
+        // Bounds memory. The cap is far above what is shown, and higher for errors than for warnings.
         let room = self.limits.max_diagnostics.max(100).saturating_mul(
             if finding.severity(self.image) == Severity::Error {
                 40
@@ -287,12 +285,12 @@ impl<'a> Inspection<'a> {
         }
     }
 
-    /// Looks at the code for advice, without reporting on files that the runtime would not load.
+    /// Runs `look` and discards its findings, which may be about files that the runtime would not load.
     pub(super) fn quietly<T>(&self, look: impl FnOnce(&Inspection<'_>) -> T) -> T {
         look(&Inspection::new(self.contents, self.target, self.limits))
     }
 
-    /// Says that a language's parser is not compiled in.
+    /// Reports that a language's parser is not compiled in.
     #[cfg(not(all(
         feature = "python",
         feature = "javascript",
@@ -313,15 +311,23 @@ impl<'a> Inspection<'a> {
         let (image, has_unknown_build, lone_file) =
             (self.image, self.has_unknown_build(), self.lone_file());
         let wrapper = self.wrapper();
-        let mut findings: Vec<_> = self.findings
+        let mut findings: Vec<_> = self
+            .findings
             .into_inner()
             .unwrap_or_else(PoisonError::into_inner)
             .into_iter()
             .filter(|finding| !is_allowed(finding.code))
             .map(|mut finding| {
-                let is_missing = matches!(finding.code, codes::IMPORT_NOT_FOUND | codes::ENTRY_POINT_FILE_MISSING | codes::BUILD_FAILS);
+                let is_missing = matches!(
+                    finding.code,
+                    codes::IMPORT_NOT_FOUND | codes::ENTRY_POINT_FILE_MISSING | codes::BUILD_FAILS
+                );
                 if let Some(folder) = wrapper.filter(|_| is_missing) {
-                    finding.help = format!("all the code is inside `{folder}/`: zip the folder's contents, not the folder. Otherwise, {}", finding.help);
+                    finding.help = format!(
+                        "all the code is inside `{folder}/`: zip the folder's \
+                        contents, not the folder. Otherwise, {}",
+                        finding.help
+                    );
                 }
                 let may_be_mended = has_unknown_build && !finding.survives_build;
                 finding.doubtful_if(may_be_mended).or_in_file(lone_file)
@@ -352,16 +358,18 @@ impl<'a> Inspection<'a> {
     }
 }
 
-/// Thins a parser's errors to the first on each line, and to a few in all.
+/// Turns a parser's errors into findings, keeping only the first on each line and a few in all.
 pub(super) fn first_of_each_line<T>(
-    source: &Source,
+    source: &Arc<Source>,
     errors: impl IntoIterator<Item = (usize, T)>,
-) -> Vec<(usize, T)> {
+    finding: impl Fn(T) -> Finding,
+) -> Vec<Finding> {
     let mut lines = HashSet::new();
     let line_of = |offset: usize| source.line_of(offset.min(source.bytes.trim_ascii_end().len()));
     errors
         .into_iter()
         .filter(|(offset, _)| lines.insert(line_of(*offset)))
         .take(MOST_SYNTAX_ERRORS_PER_FILE)
+        .map(|(offset, error)| finding(error).at(source, offset))
         .collect()
 }

@@ -38,7 +38,7 @@ fn check(inspection: &Inspection<'_>) {
         return report(
             Finding::new(
                 codes::ARTIFACT_NOT_RUNNABLE,
-                "the JVM runtime loads a jar, and this file is none",
+                "the JVM runtime loads a jar, and this file is not a jar",
                 help,
             )
             .in_file(path),

@@ -20,20 +20,20 @@ pub(super) const LANGUAGES: &[Language] = &[
     dotnet::LANGUAGE,
 ];
 
-/// All that the checks and inference know of one language.
+/// Everything that the checks and inference know about one language.
 pub(super) struct Language {
-    /// The runtimes that run it. Inference picks the first.
+    /// The runtimes for this language. Inference picks the first.
     pub(super) runtimes: &'static [Runtime],
     pub(super) name: &'static str,
     /// The extensions from which inference picks this runtime, separated by spaces.
     pub(super) extensions: &'static str,
-    /// The programs in a `#!` line from which it does, without their version.
+    /// The `#!` programs from which inference picks this runtime, without version numbers.
     pub(super) interpreters: &'static str,
     /// The files that mark a folder as a project in this language.
     pub(super) manifests: &'static str,
     pub(super) loading: Loading,
     pub(super) check: fn(&Inspection<'_>),
-    /// The entry points that the code offers: one if there is an obvious choice.
+    /// Lists the code's possible entry points. It returns only one if there is an obvious choice.
     pub(super) entry_points: fn(&Inspection<'_>) -> Vec<String>,
 }
 
@@ -41,7 +41,7 @@ pub(super) struct Language {
 pub(super) enum Loading {
     /// The server reads source text, from a file or an unpacked archive.
     Interpreted,
-    /// The runtime has rules of its own on what it takes.
+    /// The runtime loads a compiled artifact, and its own check covers the package's shape.
     Compiled,
 }
 
@@ -80,7 +80,7 @@ impl Language {
             && let Some(finding) = self.unloadable_shape(runtime, inspection)
         {
             inspection.report(finding.certain(Certain::OnFissionImages));
-            // The runtime never sees such code, and a lone source file may be no code at all.
+            // The runtime never sees such code, and a single source file may not be code at all, so stop here.
             if inspection.lone_file().is_some() == inspection.entry_point().is_some() {
                 return;
             }
@@ -111,7 +111,7 @@ impl Language {
                 "turn `keeparchive` off in the environment",
             ),
             (Some(_), Some(_)) if target.is_source => (
-                "a source file that is not zipped leaves the builder under a generated name"
+                "the builder renames an unzipped source file, so the runtime cannot find it"
                     .to_owned(),
                 "zip the source, or ship the file as a deployment",
             ),

@@ -1,10 +1,8 @@
-//! Bounds on the work that checking code may do.
-
 use fission_types::setters;
 
 /// Bounds on the work that checking code may do.
 ///
-/// A file beyond a bound is not parsed, and draws the warning `code-not-checked`.
+/// A file that exceeds a limit is not parsed, and gets the warning `code-not-checked`.
 ///
 /// ```
 /// use fission_validate::CodeLimits;
@@ -17,12 +15,12 @@ use fission_types::setters;
 pub struct CodeLimits {
     /// The size of the largest file that is parsed. The default is 16 MiB.
     pub max_file_bytes: u64,
-    /// How much one check reads in all. The default is 256 MiB.
+    /// The total number of bytes that one check reads. The default is 256 MiB.
     pub max_total_bytes: u64,
-    /// How deep an expression may nest. Each token of an unbroken chain counts as 1, and each open
-    /// bracket as 10. The default is 20,000.
+    /// How deeply an expression may nest. Each token in a chain such as `a + b + c` counts as 1, and each open bracket
+    /// as 10. The default is 20,000.
     pub max_nesting: usize,
-    /// How many diagnostics one check returns, errors before warnings. The default is 1,000.
+    /// The maximum number of diagnostics from one check. Errors are kept before warnings. The default is 1,000.
     pub max_diagnostics: usize,
 }
 

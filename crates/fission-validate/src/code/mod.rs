@@ -54,7 +54,7 @@ use finding::Finding;
 use inspection::Inspection;
 use language::Language;
 
-/// Everything that is wrong with `contents` as the code of `target`.
+/// Checks `contents` as the code of `target`.
 pub(crate) fn check(
     contents: &Contents,
     target: &CodeTarget,
@@ -66,8 +66,12 @@ pub(crate) fn check(
         Some((runtime, language)) => language.inspect(runtime, &inspection),
         None => inspection.report(Finding::new(
             codes::RUNTIME_UNKNOWN,
-            format!("the code was not checked: `{}` is not the image of a runtime with a known contract", target.image),
-            "if the image is built on one of Fission's, keep that name in it, as in `registry.example/python-env-pandas`",
+            format!(
+                "the code was not checked: `{}` is not the image of a known runtime",
+                target.image
+            ),
+            "if the image is built on one of Fission's, keep that name in it, as in \
+                `registry.example/python-env-pandas`",
         )),
     }
     inspection.into_diagnostics(is_allowed)

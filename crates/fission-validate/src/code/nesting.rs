@@ -1,11 +1,10 @@
 //! Keeps deeply nested code from overflowing a parser's stack.
 //!
-//! Two measures work together. [`depth`] skips strings and comments, so it is close but can be
-//! fooled; it refuses absurd input quickly. [`Census`] counts every token, so it cannot be
-//! fooled; it sizes the stack, whose pages cost nothing until they are touched. Where the system
-//! refuses that much, [`cautious_depth`] sizes it.
+//! There are two measures. [`depth`] skips strings and comments, so it is a close estimate but can be too low. It
+//! rejects absurd input quickly. [`Census`] counts every token, so it is a safe upper bound. It sizes the stack, whose
+//! pages cost nothing until they are used. If the system refuses that much, [`cautious_depth`] sizes the stack.
 
-/// What a bracket can cost a parser on top of the token that it is, in an unoptimised build.
+/// The extra stack that a parser can use for each bracket, in an unoptimised build.
 const STACK_PER_BRACKET: usize = 10 << 10;
 const STACK_BASE: usize = 2 << 20;
 
@@ -22,7 +21,7 @@ fn is_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() | (byte == b'_') | !byte.is_ascii()
 }
 
-/// How many tokens of some code could each add a level to its tree, strings and comments included.
+/// Counts the tokens that could each add a level to the syntax tree, including those in strings and comments.
 pub(super) struct Census {
     tokens: usize,
     brackets: usize,
@@ -147,7 +146,7 @@ fn comment_length(code: &[u8], comments: Comments) -> usize {
     }
 }
 
-/// A plain string is taken to end with its line, so that a stray quote hides little.
+/// A string without triple quotes is assumed to end with its line, so that a stray quote hides little.
 fn string_length(code: &[u8], quote: u8) -> usize {
     let triple = [quote; 3];
     if let Some(body) = code.strip_prefix(&triple) {

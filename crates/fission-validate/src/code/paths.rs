@@ -1,4 +1,4 @@
-//! Paths inside an archive. They use `/` on every system, and the root is the empty text.
+//! Paths inside an archive. They use `/` on every system, and the root is the empty string.
 
 use crate::syntax::resolve_relative;
 
@@ -31,7 +31,7 @@ pub(super) fn child(folder: &str, name: &str) -> String {
     }
 }
 
-/// `relative` as seen from `folder`, or `None` if it leaves the archive.
+/// Resolves `relative` against `folder`. Returns `None` if the result is outside the archive.
 pub(super) fn join(folder: &str, relative: &str) -> Option<String> {
     resolve_relative(&format!("{folder}/{relative}")).map(|parts| parts.join("/"))
 }

@@ -97,8 +97,15 @@ fn source_problem(inspection: &Inspection<'_>) -> Option<Finding> {
         !sections.is_empty() || inspection.has_folder("src/bin")
     };
     (!may_have_several && !matches!(entry_point, "" | DEFAULT_PROGRAM)).then(|| {
-        let message = format!("the builder renames a sole program to `{DEFAULT_PROGRAM}`, so there will be no `{entry_point}`");
-        Finding::new(codes::ENTRY_POINT_FILE_MISSING, message, "leave the entry point empty")
+        let message = format!(
+            "the builder renames a sole program to `{DEFAULT_PROGRAM}`, so \
+            there will be no `{entry_point}`"
+        );
+        Finding::new(
+            codes::ENTRY_POINT_FILE_MISSING,
+            message,
+            "leave the entry point empty",
+        )
     })
 }
 

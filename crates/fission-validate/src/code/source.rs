@@ -1,13 +1,11 @@
-//! One file of code, and the way from a byte offset to a line and column.
+//! One file of code, with conversion from byte offsets to lines and columns.
 
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
-use encoding_rs::{Encoding, UTF_8};
-
 use crate::secrets::without_credentials;
 
-/// Minified code has lines that no terminal should be shown.
+/// Minified code has lines that are too long to print.
 const LONGEST_EXCERPT: usize = 400;
 
 #[derive(Debug)]
@@ -113,13 +111,10 @@ impl Source {
 }
 
 fn without_mark(bytes: &[u8]) -> &[u8] {
-    match Encoding::for_bom(bytes) {
-        Some((encoding, length)) if encoding == UTF_8 => bytes.get(length..).unwrap_or_default(),
-        _ => bytes,
-    }
+    bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes)
 }
 
-/// Keeps a file's control characters away from the reader's terminal.
+/// Replaces control characters, so that an excerpt cannot send commands to a terminal.
 fn printable(character: char) -> char {
     if character.is_control() && character != '\t' {
         char::REPLACEMENT_CHARACTER

@@ -1,5 +1,3 @@
-//! Where and how some code is to run.
-
 use fission_types::{Environment, Function, ImageReference, Package, Runtime};
 
 /// Variables through which an interpreter finds more modules.
@@ -13,7 +11,7 @@ const SEARCH_PATHS: [&str; 7] = [
     "PHP_INI_SCAN_DIR",
 ];
 
-/// Where and how some code is to run: what [`Checker::check_code`](crate::Checker::check_code) checks it against.
+/// The image and settings that [`Checker::check_code`](crate::Checker::check_code) checks code against.
 ///
 /// ```
 /// use fission_validate::CodeTarget;
@@ -38,7 +36,7 @@ pub struct CodeTarget {
 }
 
 impl CodeTarget {
-    /// A deployment on `image`, with environment version 3 and an empty entry point.
+    /// Creates a target for code that needs no build, on `image`, with environment version 3 and an empty entry point.
     #[must_use]
     pub fn new(image: impl Into<String>) -> Self {
         Self {
@@ -55,10 +53,10 @@ impl CodeTarget {
         }
     }
 
-    /// The target that these objects describe.
+    /// Creates the target from a Function, its Package and its Environment.
     ///
-    /// It is that of the package's source if there is one, and else of its deployment. To check the
-    /// deployment of a package that has both, add [`with_source(false)`](Self::with_source).
+    /// If the package has a source archive, the target is for that; otherwise it is for the deployment archive. To
+    /// check the deployment of a package that has both, add [`with_source(false)`](Self::with_source).
     #[must_use]
     pub fn for_function(environment: &Environment, package: &Package, function: &Function) -> Self {
         let (runtime, builder) = (&environment.spec.runtime, environment.spec.builder.as_ref());
@@ -73,12 +71,7 @@ impl CodeTarget {
         Self {
             image: environment.spec.runtime.image.clone(),
             env_version: environment.spec.version,
-            entry_point: function
-                .spec
-                .package
-                .entry_point
-                .clone()
-                .unwrap_or_default(),
+            entry_point: function.spec.entry_point().to_owned(),
             is_source: package.spec.source().is_some(),
             keeps_archive: environment.spec.keep_archive == Some(true),
             is_image_altered: variables()
@@ -98,44 +91,44 @@ impl CodeTarget {
         }
     }
 
-    /// The environment's version: 1, 2 or 3.
+    /// Sets the environment version: 1, 2 or 3.
     #[must_use]
     pub fn with_env_version(mut self, version: i64) -> Self {
         self.env_version = version;
         self
     }
 
-    /// The function's entry point, `spec.package.functionName`.
+    /// Sets the function's entry point, `spec.package.functionName`.
     #[must_use]
     pub fn with_entry_point(mut self, entry_point: impl Into<String>) -> Self {
         self.entry_point = entry_point.into();
         self
     }
 
-    /// Whether the code is source that goes through a builder first.
+    /// Sets whether the code is source that a builder builds first.
     #[must_use]
     pub fn with_source(mut self, is_source: bool) -> Self {
         self.is_source = is_source;
         self
     }
 
-    /// The builder image for source. The default is the runtime's standard builder.
+    /// Sets the builder image. The default is the runtime's standard builder.
     #[must_use]
     pub fn with_builder(mut self, image: impl Into<String>) -> Self {
         self.builder = Some(image.into());
         self
     }
 
-    /// The command that builds source. The default is the builder's own, `build`.
+    /// Sets the build command. The default is the builder's own, `build`.
     ///
-    /// Another command may write any file, so most errors become warnings.
+    /// A custom command may write any file, so it turns most errors into warnings.
     #[must_use]
     pub fn with_build_command(mut self, command: impl Into<String>) -> Self {
         self.build_command = Some(command.into());
         self
     }
 
-    /// Whether the environment hands a zip to the runtime unopened (`keeparchive`).
+    /// Sets whether the environment passes an archive to the runtime without unzipping it (`keeparchive`).
     #[must_use]
     pub fn with_keep_archive(mut self, keeps_archive: bool) -> Self {
         self.keeps_archive = keeps_archive;

@@ -89,7 +89,7 @@ impl Cron {
         Some(next.into())
     }
 
-    /// The runs later than `time`, in order. For most schedules there is no last one.
+    /// The times after `time` at which the schedule fires, in order. For most schedules the iterator never ends.
     ///
     /// An `@every` schedule counts from `time`; on a cluster it counts from when the timer loaded the trigger.
     pub fn runs_after(&self, time: SystemTime) -> impl Iterator<Item = SystemTime> + Send + '_ {
@@ -104,7 +104,7 @@ impl Cron {
         })
     }
 
-    /// Any five years hold every date of the calendar, so the answer does not depend on today's.
+    /// Any five years contain every calendar date, so the search can start from a fixed year.
     pub(crate) fn never_fires(&self) -> bool {
         const START_OF_2020: Duration = Duration::from_secs(1_577_836_800);
         self.next_after(SystemTime::UNIX_EPOCH + START_OF_2020)
@@ -113,7 +113,7 @@ impl Cron {
 }
 
 impl Calendar {
-    /// Walks real time, so that a clock time which daylight saving skips is missed and a repeated one runs twice.
+    /// Steps through real time. A clock time that daylight saving skips never fires, and a repeated one fires twice.
     fn first_from(&self, start: Timestamp) -> Option<Timestamp> {
         if [self.seconds, self.minutes, self.hours]
             .iter()
@@ -140,7 +140,7 @@ impl Calendar {
         None
     }
 
-    /// Where clocks go back across midnight, the next day may have begun once already.
+    /// If clocks go back across midnight, the next midnight may already be past, so advance at least a second.
     fn start_of_next_day(&self, time: &Zoned) -> Option<Zoned> {
         let midnight = time
             .date()
@@ -188,4 +188,5 @@ impl fmt::Display for Cron {
     }
 }
 
-pub(crate) const SYNTAX_HELP: &str = "write `minute hour day month weekday`, with optional seconds in front, or `@hourly`, `@daily` or `@every 90s`";
+pub(crate) const SYNTAX_HELP: &str = "write `minute hour day month weekday`, with optional seconds \
+    in front, or `@hourly`, `@daily` or `@every 90s`";

@@ -79,7 +79,7 @@ fn split_zone(text: &str) -> Result<(TimeZone, &str), String> {
     Ok((zone(name)?, rest.trim()))
 }
 
-/// Uses the bundled database, so that the verdict is the same on every machine.
+/// Uses the bundled time zone database, so that the result is the same on every machine.
 fn zone(name: &str) -> Result<TimeZone, String> {
     if matches!(name, "" | "Local") {
         return Ok(TimeZone::UTC);

@@ -25,13 +25,13 @@ impl Document {
         &self.value
     }
 
-    /// Where its fields stand in the file.
+    /// The positions of the object's fields in the file.
     #[must_use]
     pub fn source_map(&self) -> &SourceMap {
         &self.source_map
     }
 
-    /// The text under the key `kind`, in whatever case that key is written.
+    /// The value of the key `kind`. The key is matched in any case.
     #[must_use]
     pub fn kind_name(&self) -> Option<&str> {
         let (_, kind) = self
@@ -42,7 +42,7 @@ impl Document {
         kind.as_str()
     }
 
-    /// Whether it is an object of another API than Fission's, and no slip for one of Fission's kinds.
+    /// Whether the object belongs to an API other than Fission's. A misspelt Fission kind or group is not foreign.
     #[must_use]
     pub fn is_foreign(&self) -> bool {
         let api_version = self.value["apiVersion"].as_str().unwrap_or_default();
@@ -50,23 +50,24 @@ impl Document {
             .is_some_and(|kind| is_foreign(api_version, kind))
     }
 
-    /// The one of `kinds` that its own kind is a slip for.
+    /// The entry of `kinds` that the document's kind is probably a misspelling of.
     #[must_use]
     pub fn kind_meant<'k>(&self, kinds: impl IntoIterator<Item = &'k str>) -> Option<&'k str> {
         near_miss(self.kind_name()?, kinds)
     }
 
-    /// Takes the object and its source map.
+    /// Splits the document into the object and its source map.
     #[must_use]
     pub fn into_parts(self) -> (Value, SourceMap) {
         (self.value, self.source_map)
     }
 
-    /// Rewrites the object as Fission's CLI would read it, given that it is a `kind`.
+    /// Rewrites the object as Fission's CLI would read an object of this `kind`.
     ///
-    /// Keys match in any case, a bare number or boolean keeps its text as typed where text is wanted, and nulls are dropped.
-    /// A required key that is absent gets Go's zero value, and `apiVersion` is set. Each unknown key is dropped with
-    /// a warning, or an error for a near miss of a known one. A value of the wrong type stays, for [`Checker::check_objects`](crate::Checker::check_objects).
+    /// Keys match in any case, and nulls are dropped. An unquoted number or boolean in a string field keeps its text.
+    /// A missing required key gets Go's zero value, and `apiVersion` is set. An unknown key is dropped with a
+    /// diagnostic, which is an error if the key looks misspelt or misplaced. A value of the wrong type is kept, for
+    /// [`Checker::check_objects`](crate::Checker::check_objects) to report.
     ///
     /// ```
     /// use fission_types::Kind;
@@ -90,7 +91,7 @@ impl Document {
 
     /// Like [`normalize`](Self::normalize), for a document that is not a Kubernetes object.
     ///
-    /// Of the JSON Schema, `type`, `properties`, `additionalProperties`, `items` and `required` are read.
+    /// `schema` is a JSON Schema. Its `type`, `properties`, `additionalProperties`, `items` and `required` are used.
     pub fn normalize_with_schema(&mut self, schema: &Value) -> Vec<Diagnostic> {
         Normalizer::run(
             &mut self.value,

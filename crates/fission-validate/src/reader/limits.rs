@@ -2,21 +2,21 @@ use fission_types::setters;
 
 const MIB: usize = 1024 * 1024;
 
-/// Deeper values could overflow the stack of whoever walks or drops them.
+/// Deeper values could overflow the stack when they are walked or dropped.
 const DEPTH_CEILING: usize = 200;
 
-/// Bounds on reading one manifest file. Passing one is a `manifest-limit` error.
+/// Limits on reading one manifest file. Exceeding one is a `manifest-limit` error.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct ReadLimits {
-    /// The size of the file. The default is 32 MiB.
+    /// The maximum size of the file, in bytes. The default is 32 MiB.
     pub max_file_bytes: usize,
     /// How deeply maps and lists may nest. The default is 64, and values above 200 count as 200.
     pub max_depth: usize,
     /// How many values the file may hold, counting each copy that an anchor or alias makes.
     /// The default is 1,000,000.
     pub max_values: usize,
-    /// How much text anchors and aliases may copy. The default is 32 MiB.
+    /// How many bytes of text anchors and aliases may copy. The default is 32 MiB.
     pub max_alias_bytes: usize,
 }
 

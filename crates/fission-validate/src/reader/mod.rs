@@ -1,4 +1,4 @@
-//! Reads YAML and JSON as `kubectl` and Fission's CLI do, and remembers where each field stood.
+//! Reads YAML and JSON as `kubectl` and Fission's CLI do, and records the position of each field.
 
 mod document;
 mod limits;
@@ -26,7 +26,7 @@ use crate::codes;
 ///
 /// Plain values follow YAML 1.1, as in Go: `no` is a boolean and `0644` is octal. Anchors and merge keys are
 /// expanded, empty documents are skipped, and the items of a `kind: List` become documents of their own.
-/// UTF-8 is read, and UTF-16 after a byte order mark, with any line ending.
+/// The file may be UTF-8, or UTF-16 with a byte order mark, and may have any line endings.
 ///
 /// ```
 /// use fission_validate::ManifestFile;
@@ -69,13 +69,13 @@ impl ManifestFile {
         &self.documents
     }
 
-    /// An error for each document that could not be read, and a finding for each key whose value a repeat hides.
+    /// An error for each document that could not be read, and a diagnostic for each repeated key that hides a value.
     #[must_use]
     pub fn diagnostics(&self) -> &[Diagnostic] {
         &self.diagnostics
     }
 
-    /// Takes the documents and the diagnostics.
+    /// Splits the file into its documents and its diagnostics.
     #[must_use]
     pub fn into_parts(self) -> (Vec<Document>, Vec<Diagnostic>) {
         (self.documents, self.diagnostics)

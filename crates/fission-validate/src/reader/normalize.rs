@@ -101,7 +101,7 @@ impl<'a> Normalizer<'a> {
     }
 }
 
-/// Fission's CLI drops an unknown key. That is refused where a setting or an object was plainly meant.
+/// Fission's CLI ignores an unknown key. This makes it an error if a real setting or object was clearly meant.
 fn unknown_key(
     key: &str,
     value: &Value,

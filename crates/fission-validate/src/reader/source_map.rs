@@ -23,20 +23,20 @@ impl Position {
         Self { line, column }
     }
 
-    /// Where one stands after reading `text` from here.
+    /// The position after `text`, if `text` starts at this position.
     pub(super) fn after(self, text: &str) -> Self {
         let last_line = text.rsplit('\n').next().unwrap_or_default();
         self.advanced(text.matches('\n').count(), last_line.chars().count())
     }
 
-    /// The place `lines` further down, with `columns` characters between it and this one or its line's start.
+    /// Moves down by `lines`, then right by `columns`. Moving down starts again at column 1.
     pub(super) fn advanced(self, lines: usize, columns: usize) -> Self {
         let first_column = if lines == 0 { self.column } else { 1 };
         Self::new(self.line + lines, first_column + columns)
     }
 }
 
-/// Where a value stood, and where its parts did. List items are keyed by their index.
+/// The position of a value and of its children. List items are keyed by their index.
 #[derive(Clone, Debug)]
 pub(super) struct Place {
     pub(super) position: Position,
@@ -102,9 +102,9 @@ impl SourceMap {
         &self.text.name
     }
 
-    /// Where `field`, a path such as `spec.secrets[0].name`, was written, in whatever case.
+    /// The position of `field`, a path such as `spec.secrets[0].name`. Keys match in any case.
     ///
-    /// A field that is absent stands at its nearest parent, and `""` at the start of the document.
+    /// An absent field gets the position of its nearest parent, and `""` gets the start of the document.
     #[must_use]
     pub fn position(&self, field: &str) -> Position {
         self.nearest(field).0.position
@@ -112,12 +112,12 @@ impl SourceMap {
 
     /// Adds the file, line, column and source excerpt that belong to the diagnostic's field.
     ///
-    /// The excerpt shows no value but that field's, and not that if it may be secret.
+    /// The excerpt shows only that field's value, and hides it if it may be secret.
     #[must_use]
     pub fn locate(&self, diagnostic: Diagnostic) -> Diagnostic {
         let field = diagnostic.field.as_deref().unwrap_or_default();
         let (place, rest) = self.nearest(field);
-        // The line of a list's item, or of the document, is that of whichever key comes first.
+        // A list item or a document shares its line with its first key, whose value may be secret.
         let is_own_line = !field.is_empty() && (place.children.is_empty() || !field.ends_with(']'));
         let is_public = rest.is_empty()
             && is_own_line

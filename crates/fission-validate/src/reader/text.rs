@@ -20,7 +20,7 @@ pub(super) struct SourceText {
     line_starts: Vec<usize>,
 }
 
-/// A stretch of the file that is parsed by itself, so that an error in it hides nothing elsewhere.
+/// A part of the file that is parsed separately, so that a syntax error in it does not hide other problems.
 pub(super) struct Section<'a> {
     pub(super) text: Cow<'a, str>,
     pub(super) start: Position,
@@ -72,12 +72,12 @@ impl SourceText {
         sections
     }
 
-    /// Adds the file, the position and that line's key. Its value could be anything, and is hidden.
+    /// Adds the file, the position and an excerpt. The excerpt shows only the key, since the value may be secret.
     pub(super) fn point_at(&self, diagnostic: Diagnostic, position: Position) -> Diagnostic {
         self.quote_at(diagnostic, position, false)
     }
 
-    /// The same, with the value if that `is_public` and the line holds no other.
+    /// Like `point_at`, but the excerpt shows the value if `is_public` and the line has no other value.
     pub(super) fn quote_at(
         &self,
         mut diagnostic: Diagnostic,
@@ -91,7 +91,7 @@ impl SourceText {
             .with_column(position.column)
     }
 
-    /// The start of a line.
+    /// The first characters of a line: one more than an excerpt can hold.
     pub(super) fn line(&self, number: usize) -> String {
         let start = self.line_starts.get(number.wrapping_sub(1));
         let rest = start.map_or("", |&start| &self.text[start..]).chars();

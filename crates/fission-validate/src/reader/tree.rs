@@ -168,7 +168,7 @@ impl<'a> TreeBuilder<'a> {
             .advanced(marker.line().saturating_sub(1), marker.col())
     }
 
-    /// A document or an item of a list, in which a repeated key shows that two have run together.
+    /// Reads a document or a list item. A repeated key in one suggests a missing `---` or `-`.
     fn item(&mut self, event: Event<'a>, position: Position, depth: usize) -> Built<Node> {
         self.starts_item = true;
         self.node(event, position, depth)

@@ -1,4 +1,4 @@
-//! A Package's own build command, which the builder starts in the source's folder, with no shell.
+//! Checks a custom build command. The builder runs it in the source's folder, without a shell.
 
 use std::io::Read as _;
 
@@ -10,7 +10,7 @@ use crate::codes;
 use crate::field::{quote, suggestion};
 use crate::syntax::{pattern, resolve_relative};
 
-/// Enough of a script to judge it.
+/// How much of a script is read.
 const SCRIPT_BYTES: u64 = 1 << 20;
 
 pub(super) fn check(package: &mut Subject<'_>, command: &str, builder: &str, source: &Contents) {
@@ -92,13 +92,20 @@ pub(super) fn check(package: &mut Subject<'_>, command: &str, builder: &str, sou
     }
 }
 
-/// How sure it is, what the script does, and the fix.
+/// The severity, what is wrong with the script, and the fix.
 type Fault = (Severity, String, &'static str);
 
 fn start_fault(text: &str, shell: Option<&str>, builder: &str) -> Option<Fault> {
     const SAVE_PLAIN: &str = "save it as UTF-8 with LF line ends and no byte order mark";
     let first_line = text.split('\n').next().unwrap_or_default();
     let interpreter = shell.unwrap_or(first_line);
+    let severity = |is_sure| {
+        if is_sure {
+            Severity::Error
+        } else {
+            Severity::Warning
+        }
+    };
     let (is_sure, fault, help) = if text.starts_with("\u{fffd}\u{fffd}") {
         (true, "is saved as UTF-16, which no shell reads", SAVE_PLAIN)
     } else if shell.is_none() && text.starts_with('\u{feff}') {
@@ -134,28 +141,15 @@ fn start_fault(text: &str, shell: Option<&str>, builder: &str) -> Option<Fault> 
             && ImageReference::new(builder)
                 .tag()
                 .is_none_or(|tag| tag == "latest");
-        let severity = if is_current {
-            Severity::Error
-        } else {
-            Severity::Warning
-        };
         return Some((
-            severity,
+            severity(is_current),
             format!("needs {program}, which Fission's builder for this language lacks"),
             "write it for `/bin/sh`",
         ));
     } else {
         return None;
     };
-    Some((
-        if is_sure {
-            Severity::Error
-        } else {
-            Severity::Warning
-        },
-        fault.to_owned(),
-        help,
-    ))
+    Some((severity(is_sure), fault.to_owned(), help))
 }
 
 /// Whether `builder` is one of Fission's, and is known not to have the interpreter `program`.
@@ -185,7 +179,7 @@ fn step_faults(text: &str, source: &Contents) -> Vec<Fault> {
     let steps = lines.join("\n");
     let mut faults = Vec::new();
     if !may_write_result(&steps, source) {
-        let fault = "never names `$DEPLOY_PKG`, which is all that the builder keeps".to_owned();
+        let fault = "never names `$DEPLOY_PKG`, the only output that the builder keeps".to_owned();
         faults.push((
             Severity::Warning,
             fault,
@@ -197,7 +191,7 @@ fn step_faults(text: &str, source: &Contents) -> Vec<Fault> {
     let files = requirements
         .into_iter()
         .flat_map(|pattern| pattern.captures_iter(&steps));
-    // A script that names the file again may test for it or write it, and one that moves looks elsewhere.
+    // A script that names the file twice may test for it or create it. After a `cd`, it may be in any folder.
     let is_needed = |file: &&str| {
         steps.matches(file).count() == 1
             && !source.entries().iter().any(|entry| {
@@ -222,7 +216,7 @@ fn step_faults(text: &str, source: &Contents) -> Vec<Fault> {
     faults
 }
 
-/// Whether the steps, or something that they hand over to, may know where the result goes.
+/// Whether the script, or a script that it runs, may write to `$DEPLOY_PKG`.
 fn may_write_result(steps: &str, source: &Contents) -> bool {
     let hands_over = pattern!(r"(?m)(?:^|[;&|] *|exec +|/bin/)(?:build|defaultBuildCmd)(?:\s|$)");
     let is_run = |path: &&str| match *path {

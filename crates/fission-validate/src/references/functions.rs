@@ -152,7 +152,7 @@ fn check_secrets_and_config_maps(function: &mut Subject<'_>, spec: &Field<'_>) {
     }
 }
 
-/// The autoscaler measures use as a share of the request, for which a limit stands in.
+/// The autoscaler measures usage as a share of the resource request, which defaults to the limit.
 fn check_scaling(function: &mut Subject<'_>, spec: &Field<'_>) {
     let strategy = spec.at("InvokeStrategy.ExecutionStrategy");
     if executor(spec) == "poolmgr"
@@ -196,7 +196,7 @@ fn check_scaling(function: &mut Subject<'_>, spec: &Field<'_>) {
     }
 }
 
-/// A FunctionVersion's copy of a spec is refused for its mounts as the Function would be.
+/// A FunctionVersion's snapshot has the same limits on shared pods as a Function.
 pub(super) fn check_snapshot(version: &mut Subject<'_>) {
     let snapshot = version.spec.at("snapshot");
     let environment = version.world.find(&target(

@@ -1,4 +1,4 @@
-//! Whether a set of objects fits together, and fits what is on the cluster.
+//! Checks the references within a set of objects, and from the set to the cluster.
 
 mod build_script;
 mod functions;
@@ -17,7 +17,7 @@ pub use self::surroundings::Surroundings;
 use crate::codes;
 use crate::field::{Field, listing, quote, suggestion};
 
-/// Comparing a missing name with every declared one is quadratic, so large projects go without.
+/// Comparing missing names with all declared ones is quadratic, so large projects get no suggestions.
 const MOST_NAMES_TO_COMPARE: usize = 200;
 
 pub(crate) fn check(
@@ -66,12 +66,12 @@ pub(crate) fn check(
     found
 }
 
-/// Warnings that are said once, by their code: the first of them, and the names that they are about.
+/// Warnings that are reported once per code: the first warning, and the names that all of them are about.
 type Repeated = BTreeMap<String, (Diagnostic, BTreeSet<String>)>;
 
 fn summary((mut first, names): (Diagnostic, BTreeSet<String>)) -> Diagnostic {
     if names.len() > 1 {
-        first.message += &format!(" (said once for {})", listing(&Vec::from_iter(names)));
+        first.message += &format!(" (one warning for {})", listing(&Vec::from_iter(names)));
     }
     first
 }
@@ -108,7 +108,7 @@ impl<'a> World<'a> {
     fn similar_name(&self, id: &ObjectId) -> Option<String> {
         if let Some(home) = self.homes.get(&(id.kind, id.name.as_str())) {
             return Some(format!(
-                "it is declared in the namespace {}: keep both objects in one",
+                "it is declared in the namespace {}: keep both objects in one namespace",
                 quote(home)
             ));
         }
@@ -149,7 +149,7 @@ impl<'a> Subject<'a> {
         self.report(Severity::Warning, diagnostic);
     }
 
-    /// Warns about `name`, once for the project however many objects draw the same code.
+    /// Warns about `name`. All such warnings with the same code are merged into one.
     fn warn_once(&mut self, name: &str, mut diagnostic: Diagnostic) {
         diagnostic.severity = Severity::Warning;
         let entry = self.repeated.entry(diagnostic.code.clone());
@@ -158,12 +158,12 @@ impl<'a> Subject<'a> {
         names.insert(name.to_owned());
     }
 
-    /// The spec of the object of this namespace that `name` names.
+    /// Like `follow`, for the object called `name` in the subject's namespace.
     fn follow_name(&mut self, kind: Kind, name: &Field<'_>) -> Option<Field<'a>> {
         self.follow(&self.id.sibling(kind, name.text()), name)
     }
 
-    /// The spec of `target`. If there is none, that is reported on `field`. A blank name is for the rules to report.
+    /// Returns the spec of `target`, or reports on `field` that it is missing. Blank names are left to `rules`.
     fn follow(&mut self, target: &ObjectId, field: &Field<'_>) -> Option<Field<'a>> {
         let found = self.world.find(target).map(spec_of);
         if found.is_none() && !target.name.is_empty() {
@@ -203,7 +203,7 @@ fn spec_of(object: &Manifest) -> Field<'_> {
     Field::root(object.as_json()).at("spec")
 }
 
-/// What a `name` and `namespace` in the object `holder` point at.
+/// The id that `reference` points at. Its namespace defaults to that of `holder`.
 fn target(holder: &ObjectId, kind: Kind, reference: &Field<'_>) -> ObjectId {
     let namespace =
         Some(reference.at("namespace").text()).filter(|namespace| !namespace.is_empty());

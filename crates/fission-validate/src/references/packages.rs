@@ -71,7 +71,7 @@ pub(super) fn check_jar(
     }
 }
 
-/// A set without any function is a library of packages, and draws no note.
+/// Notes each Package that no Function uses. A set with no Function is a library of packages, and gets no notes.
 pub(super) fn unused(world: &World<'_>) -> Vec<Diagnostic> {
     if !world.declared.keys().any(|id| id.kind == Kind::Function) {
         return Vec::new();

@@ -12,7 +12,7 @@ use crate::codes;
 use crate::field::{Field, quote};
 use crate::route_path::{anonymous, routes_overlap};
 
-/// Routes that overlap mostly start alike, so each is compared with this many before it by path.
+/// Overlapping routes usually share a prefix, so each is compared only with this many before it in path order.
 const MOST_RIVALS: usize = 32;
 
 struct Trigger<'a> {
@@ -47,7 +47,7 @@ impl<'a> Trigger<'a> {
         )
     }
 
-    /// Without the `OPTIONS` that CORS adds.
+    /// The methods in the spec, without the `OPTIONS` that CORS adds.
     fn methods(&self) -> HashSet<&'a str> {
         let written = self
             .spec
@@ -95,7 +95,7 @@ pub(super) fn check(world: &World<'_>) -> Vec<Diagnostic> {
     found
 }
 
-/// Triggers with the same host, path and method. Live ones come first, so the blame falls on a declared one.
+/// Finds triggers with the same host, path and method. Live ones come first, so the declared one is reported.
 fn conflicts(triggers: &[Trigger<'_>]) -> Vec<Diagnostic> {
     let mut owners = HashMap::new();
     let mut found = Vec::new();
@@ -128,7 +128,7 @@ fn conflicts(triggers: &[Trigger<'_>]) -> Vec<Diagnostic> {
     found
 }
 
-/// Triggers of different shapes that share some requests, of which either may get them.
+/// Finds triggers whose routes differ but match some of the same requests. Either trigger may get those.
 fn overlaps(mut triggers: Vec<Trigger<'_>>) -> Vec<Diagnostic> {
     triggers.sort_by_cached_key(|trigger| {
         (

@@ -4,11 +4,11 @@ use std::fmt;
 use fission_package::Contents;
 use fission_types::{Kind, Manifest, ObjectId};
 
-/// What is known beyond a set of objects: what the caller read from the cluster, and the code of its packages.
+/// Context for checking a set of objects: what the caller read from the cluster, and the code of the Packages.
 ///
-/// A reference that the set does not satisfy is looked up here. If the object is live, all is well, and if it is
-/// known to be missing, that is an error. If nothing is known, a Package or Function is an error, since a project
-/// declares its own, and anything else is a warning.
+/// A reference to an object outside the set is looked up here. It is valid if the object is on the cluster, and an
+/// error if the object is known to be missing. If neither is known, a reference to a Package or Function is an error,
+/// because a project declares its own. Any other reference is then a warning.
 ///
 /// ```
 /// use fission_types::{Kind, ObjectId};
@@ -30,13 +30,13 @@ pub struct Surroundings {
 }
 
 impl Surroundings {
-    /// Nothing is known.
+    /// Creates surroundings with no information about the cluster.
     #[must_use]
     pub fn offline() -> Self {
         Self::default()
     }
 
-    /// Adds an object that is on the cluster and will stay there. One of the same id in the set replaces it.
+    /// Adds an object that is on the cluster and will stay there. A checked object with the same id replaces it.
     ///
     /// Routes are shared by all namespaces, so pass every HTTPTrigger that you can read.
     #[must_use]
@@ -84,21 +84,21 @@ impl Surroundings {
         self
     }
 
-    /// Gives the files of a Package's source archive.
+    /// Adds the files of a Package's source archive.
     #[must_use]
     pub fn with_source(mut self, package: ObjectId, contents: Contents) -> Self {
         self.sources.insert(package, contents);
         self
     }
 
-    /// Gives the files of a Package's deployment archive.
+    /// Adds the files of a Package's deployment archive.
     #[must_use]
     pub fn with_deployment(mut self, package: ObjectId, contents: Contents) -> Self {
         self.deployments.insert(package, contents);
         self
     }
 
-    /// For an object that is not live: whether the cluster was asked.
+    /// Whether an object that is not in `live` is known to be missing from the cluster.
     pub(super) fn is_surely_missing(&self, id: &ObjectId) -> bool {
         self.missing.contains(id) || self.listed.contains(&(id.kind, id.namespace.clone()))
     }

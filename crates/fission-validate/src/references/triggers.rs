@@ -81,7 +81,7 @@ pub(super) fn follow_function(subject: &mut Subject<'_>, reference: &Field<'_>) 
     );
 }
 
-/// Follows the name of a version or alias, which must be one of `function`.
+/// Follows the name of a version or alias, and checks that it belongs to `function`.
 fn follow_pin(subject: &mut Subject<'_>, kind: Kind, name: &Field<'_>, function: &str) {
     if let Some(owner) = subject
         .follow_name(kind, name)

@@ -1,4 +1,4 @@
-//! Admission checks no value of a CanaryConfig; these are what its controller needs.
+//! Checks what the canary controller needs. Admission checks no value of a CanaryConfig.
 
 use fission_types::Release;
 

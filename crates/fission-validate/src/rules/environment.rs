@@ -88,7 +88,7 @@ fn check_builder(report: &mut Report<'_>, spec: &Field<'_>) {
         );
         return report.doubt(problem.with_help("use version 2 or 3"));
     }
-    // Packages that are already built, or have a command of their own, work all the same.
+    // Only warnings: Packages that are already built, or that have their own command, still work.
     pod::check_image(report, Verdict::Doubtful, &image);
     package::check_build_command(report, Verdict::Doubtful, &spec.at("builder.command"));
     pod_merge::check(report, &spec.at("builder"), "builder", Verdict::Doubtful);
@@ -100,7 +100,8 @@ fn check_builder(report: &mut Report<'_>, spec: &Field<'_>) {
             .name
             .starts_with(|first: char| first.is_ascii_digit())
     {
-        let message = "the builder's Service gets this Environment's name and its resource version, and must start with a letter and fit in 63 characters";
+        let message = "the builder's Service gets this Environment's name and its resource \
+            version, and must start with a letter and fit in 63 characters";
         let help = format!(
             "use a name that starts with a letter and has at most {LONGEST_BUILDER_NAME} characters"
         );
@@ -112,7 +113,7 @@ fn check_builder(report: &mut Report<'_>, spec: &Field<'_>) {
     }
 }
 
-/// What the builder image must be and is not, as far as the two names show.
+/// The requirement that the builder image fails, judging by the two image names alone.
 fn mismatch(runtime_image: &str, builder_image: &str) -> Option<&'static str> {
     if Runtime::from_image(builder_image).is_some()
         && !ImageReference::new(builder_image).name().contains("build")
@@ -129,7 +130,7 @@ fn mismatch(runtime_image: &str, builder_image: &str) -> Option<&'static str> {
             .find(|part| part.starts_with(|first: char| first.is_ascii_digit()))
     };
     match (version(runtime_image), version(builder_image)) {
-        // These start whatever program a builder makes.
+        // These runtimes run any program, whichever builder made it.
         _ if matches!(runtime, Runtime::Binary | Runtime::Rust) => None,
         _ if runtime.source_extension() != builder.source_extension() => {
             Some("be the builder of the runtime's language")
@@ -137,7 +138,7 @@ fn mismatch(runtime_image: &str, builder_image: &str) -> Option<&'static str> {
         (Some(ours), Some(theirs)) if ours != theirs => {
             Some("be the builder of the runtime's language version")
         }
-        // A plugin loads only into the very Go that built it.
+        // A Go plugin loads only into the exact Go version that built it.
         (ours, theirs)
             if runtime == Runtime::Go
                 && (ours != theirs || tag(runtime_image) != tag(builder_image)) =>

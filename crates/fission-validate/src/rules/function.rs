@@ -30,7 +30,7 @@ pub(super) fn check(report: &mut Report<'_>, function: &Field<'_>) {
     }
 }
 
-/// What admission asks of a Function's spec, and of a FunctionVersion's copy of one.
+/// The admission rules for a Function's spec, which also apply to a FunctionVersion's snapshot.
 pub(super) fn check_spec(report: &mut Report<'_>, spec: &Field<'_>) {
     let (environment, package) = (spec.at("environment"), spec.at("package.packageref"));
     let has_any = |reference: &Field<'_>| reference.entries().any(|(_, value)| value.is_set());
@@ -102,7 +102,7 @@ fn check_strategy(report: &mut Report<'_>, spec: &Field<'_>) {
         } else if is_used {
             let problem = field.must(
                 codes::MISSING_FIELD,
-                "be given once anything in `InvokeStrategy` is",
+                "be set when any other field of `InvokeStrategy` is set",
             );
             let help = format!("write `{}: {}`", field.key(), allowed[0]);
             report.add(
@@ -116,7 +116,7 @@ fn check_strategy(report: &mut Report<'_>, spec: &Field<'_>) {
     }
 }
 
-/// CEL forgives a missing `ExecutorType` where each rule that reads it holds whatever its value.
+/// The CRD's CEL rules accept a missing `ExecutorType` if they would pass for every value of it.
 fn suits_any_executor(spec: &Field<'_>, execution: &Field<'_>) -> bool {
     let [minimum, maximum, cpu] =
         ["MinScale", "MaxScale", "TargetCPUPercent"].map(|key| execution.at(key).number());
@@ -196,7 +196,7 @@ fn check_container(report: &mut Report<'_>, pod: &Field<'_>) {
     if !report.name.is_empty() && name.text() != report.name {
         report.broken(name.must(
             codes::CONTAINER_FUNCTION,
-            &format!("be the function's, {}", quote(report.name)),
+            &format!("be the function's name, {}", quote(report.name)),
         ));
     }
     if ports.count() != 1 {

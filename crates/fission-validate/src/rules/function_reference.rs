@@ -53,7 +53,7 @@ fn check_target(report: &mut Report<'_>, reference: &Field<'_>) {
         if reference.at("type").text() == WEIGHTED {
             report.refuse(target.problem(
                 codes::CONFLICTING_FIELDS,
-                format!("`{}` cannot stand beside weights", target.key()),
+                format!("`{}` cannot be combined with weights", target.key()),
             ));
         }
     }

@@ -58,7 +58,7 @@ fn check_executor(report: &mut Report<'_>, spec: &Field<'_>) {
         && (spec.at("secrets").is_set() || spec.at("configmaps").is_set())
     {
         let message =
-            "on the container executor `envFrom` cannot stand beside `secrets` or `configmaps`";
+            "on the container executor `envFrom` cannot be used with `secrets` or `configmaps`";
         report.refuse(
             sources
                 .problem(codes::CONFLICTING_FIELDS, message)
@@ -133,7 +133,7 @@ fn require_one_named(report: &mut Report<'_>, source: &Field<'_>, [first, second
 fn check_mounts(report: &mut Report<'_>, mounts: &Field<'_>) {
     let mut directories = HashSet::new();
     let mut names = HashSet::new();
-    // A repeated name is reported as that, not as a shared directory.
+    // A repeated name is reported elsewhere, so do not also report it as a shared directory.
     for mount in mounts
         .items()
         .filter(|mount| names.insert(mount.at("name").text()))

@@ -87,13 +87,13 @@ fn check_paths(report: &mut Report<'_>, spec: &Field<'_>) {
     }
 }
 
-/// `unmatchable` is what comes of a path that no request can have.
+/// `unmatchable` is the verdict for a path that no request can match.
 fn check_path(report: &mut Report<'_>, field: &Field<'_>, unmatchable: Verdict) {
     let path = field.text();
     let (before_refusal, requirement) = if !path.starts_with('/') {
         (unmatchable, "start with `/`")
     } else if path == "/" {
-        (Verdict::Doubtful, "be more than `/`")
+        (Verdict::Doubtful, "not be just `/`")
     } else if path.split('/').any(|segment| segment == "..") {
         (unmatchable, "have no `..` segment")
     } else if ROUTER_PATHS.contains(&path) || path.starts_with(ROUTER_PREFIX) {
@@ -147,7 +147,7 @@ fn check_template(report: &mut Report<'_>, field: &Field<'_>, unmatchable: Verdi
     }
 }
 
-/// A segment as Express, Flask, Next.js, API Gateway or a glob writes it, and Fission's way to write it.
+/// Finds a segment in Express, Flask, Next.js, API Gateway or glob syntax. Returns it with Fission's equivalent.
 fn foreign_syntax(path: &str) -> Option<(&str, String)> {
     let variable = pattern!(r"^(?::|\$\{?|<(?:\w+:)?|\[)([A-Za-z_]\w*)(?:[?>\]}.(-].*)?$")?;
     let rest = pattern!(
@@ -191,7 +191,7 @@ fn check_ingress_path(report: &mut Report<'_>, spec: &Field<'_>) {
     }
 }
 
-/// From v1.25.0 the router does the webhook's part, and serves no trigger that fails it.
+/// From v1.25.0 the router runs these checks instead of the webhook, and serves no trigger that fails them.
 fn check_ingress(report: &mut Report<'_>, ingress: &Field<'_>) {
     let late = report.refused_if_fully_validated(Verdict::Broken);
     let (path, host) = (ingress.at("path"), ingress.at("host"));

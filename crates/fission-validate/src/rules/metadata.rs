@@ -132,9 +132,9 @@ pub(super) fn check_annotations(
     }
 }
 
-/// The `name` and `namespace` by which a Function or Package points at another object.
+/// Checks the `name` and `namespace` by which a Function or Package refers to another object.
 ///
-/// The full validation wants a name whenever the reference `is_used`. From v1.25.0 the schema wants one if its key is there.
+/// Full validation needs a name if the reference `is_used`. From v1.25.0, the schema refuses a blank name.
 pub(super) fn check_reference(report: &mut Report<'_>, reference: &Field<'_>, is_used: bool) {
     let (name, namespace) = (reference.at("name"), reference.at("namespace"));
     if report.release >= V1_25 && name.value == "" {

@@ -1,4 +1,4 @@
-//! The rules on one object, beyond its shape.
+//! The rules for a single object, beyond its schema.
 
 mod canary;
 mod environment;
@@ -30,7 +30,7 @@ use crate::field::{Field, near_miss, quote, suggestion};
 use crate::report::{Report, Setting};
 use crate::schema;
 
-/// Judges a document that claims to be some Kubernetes object.
+/// Checks a standalone manifest, whose kind is not yet known.
 pub(crate) fn check_lone(release: Release, document: &Value) -> Vec<Diagnostic> {
     match identify(&Field::root(document)) {
         Ok(kind) => {

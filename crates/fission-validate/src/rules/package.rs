@@ -27,7 +27,7 @@ pub(super) fn check(report: &mut Report<'_>, package: &Field<'_>) {
             report.require_text(Verdict::Broken, &spec.at("environment.name"));
         }
     }
-    // In a project the code may be on its way, which only the check of references knows.
+    // A project may supply the code separately, which only the reference checks can see.
     if report.setting == Setting::Lone && !has_content(&source) && !has_content(&deployment) {
         report.broken(empty_package(&spec));
     }
@@ -52,7 +52,7 @@ pub(crate) fn empty_package(spec: &Field<'_>) -> Diagnostic {
         .problem(codes::EMPTY_PACKAGE, "the package holds no code")
 }
 
-/// The command runs without a shell, and from v1.23.0 the builder refuses whatever looks meant for one.
+/// The command runs without a shell, and from v1.23.0 the builder refuses shell syntax.
 pub(super) fn check_build_command(report: &mut Report<'_>, verdict: Verdict, command: &Field<'_>) {
     if command.text().trim().contains(SHELL_CHARACTERS) {
         let verdict = if report.release >= Release::V1_23 {

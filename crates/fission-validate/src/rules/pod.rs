@@ -16,7 +16,7 @@ const CAPABILITIES_BANNED_IN_V1_24: [&str; 6] = [
     "DAC_OVERRIDE",
 ];
 
-/// Fission's CLI takes mebibytes and millicores, where a manifest takes bytes and cores.
+/// These catch missing units: Fission's CLI takes mebibytes and millicores, but a manifest takes bytes and cores.
 const SMALLEST_MEMORY: f64 = 4_000_000.0;
 const MOST_CORES: f64 = 20.0;
 
@@ -68,7 +68,7 @@ fn forbid(report: &mut Report<'_>, field: &Field<'_>) {
     }
 }
 
-/// Fission admits such amounts, but Kubernetes then refuses the pod.
+/// Checks resource amounts. Fission admits bad ones, but Kubernetes then refuses the pod.
 pub(super) fn check_resources(report: &mut Report<'_>, verdict: Verdict, resources: &Field<'_>) {
     // Amounts are floats here, so `100m` and `0.1` may differ in their last digit.
     const ROUNDING: f64 = 1.0 + 1e-12;

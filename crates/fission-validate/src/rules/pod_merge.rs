@@ -1,5 +1,5 @@
 //! Fission merges an Environment's `container`, and then its `podspec`, into a pod of its own.
-//! Where that fails, it admits the Environment and makes no pod.
+//! If the merge fails, Fission still admits the Environment but creates no pod.
 
 use std::collections::{HashMap, HashSet};
 
@@ -131,7 +131,7 @@ pub(super) fn check(report: &mut Report<'_>, part: &Field<'_>, usual_name: &str,
     }
 }
 
-/// The merge joins lists, and refuses two items of one name, even a blank one.
+/// The merge concatenates lists, and fails if two items have the same name, even a blank one.
 fn check_repeats(
     report: &mut Report<'_>,
     verdict: Verdict,
@@ -161,7 +161,7 @@ fn check_repeats(
                     .filter(|earlier| key != "env" || *earlier != place)
                 {
                     let message = format!(
-                        "`{key}` of {earlier} already has the name {}, and Fission refuses to merge two",
+                        "`{key}` of {earlier} already has the name {}, and Fission cannot merge duplicates",
                         quote(name.text())
                     );
                     report.add(verdict, name.problem(codes::POD_CONFLICT, message));

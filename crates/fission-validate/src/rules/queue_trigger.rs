@@ -162,7 +162,8 @@ fn check_pod(report: &mut Report<'_>, pod: &Field<'_>) {
             codes::UNSAFE_POD,
             format!("a queue trigger's pod cannot set `{}`", field.key()),
         );
-        let help = "keep to `nodeSelector`, `tolerations`, `affinity`, `runtimeClassName` and a container's `resources`";
+        let help = "keep to `nodeSelector`, `tolerations`, `affinity`, `runtimeClassName` and a \
+            container's `resources`";
         report.refuse(problem.with_help(help));
     }
 }

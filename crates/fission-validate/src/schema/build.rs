@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{Member, Members, Shape, facts};
 use crate::field::child_path;
 
-/// With a `kind`, the schema is our own: its references are followed, and Fission's facts are added.
+/// If `kind` is given, the schema is that kind's: `$ref`s are followed, and the `facts` module applies.
 pub(super) fn shape(schema: &Value, kind: Option<Kind>) -> Shape {
     Builder { root: schema, kind }.shape(schema, "")
 }

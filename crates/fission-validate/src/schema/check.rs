@@ -1,4 +1,4 @@
-//! Holds an object against its shape, as the API server does under strict field validation.
+//! Checks an object against its shape, as the API server does under strict field validation.
 
 use std::collections::HashSet;
 
@@ -11,7 +11,7 @@ use crate::field::Field;
 use crate::report::{Report, Setting, Verdict};
 use crate::syntax::{base64_size, is_time};
 
-/// How closely a part of the object is looked at.
+/// How much is checked in a part of the object.
 #[derive(Clone, Copy, PartialEq)]
 enum Scrutiny {
     Full,

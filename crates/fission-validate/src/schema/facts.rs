@@ -1,4 +1,4 @@
-//! What Fission's CRDs say beyond the schemas of our own types. A conformance test holds the two together.
+//! Rules of Fission's CRDs that the schemas of our types lack. A conformance test compares them with the CRDs.
 //!
 //! Paths here are made of keys only, and most are matched by their end.
 
@@ -22,7 +22,7 @@ const TOO_NEW: &[&str] = &[
     "volumeMounts.bindMountOptions",
 ];
 
-/// Keys that our types need and Fission does not.
+/// Keys that our types require and Fission does not.
 const OPTIONAL: &[&str] = &[
     "configMap.name",
     "configMapKeyRef.name",
@@ -34,7 +34,7 @@ const OPTIONAL: &[&str] = &[
     "secretRef.name",
 ];
 
-/// Keys that Fission needs and our types do not, with the last release that does.
+/// Keys that Fission requires and our types do not, each with the last release that requires it.
 const REQUIRED: &[(&str, Release)] = &[
     ("environment.name", V1_24),
     ("spec.publishedAt", Main),
@@ -100,7 +100,7 @@ const DISTINCT: &[(&[&str], &[&str], Release)] = &[
     ),
 ];
 
-/// Strings that Go decodes as a duration, and fails to decode otherwise.
+/// String fields that Go decodes as durations. Any other text fails to decode.
 const DURATIONS: &[&str] = &[
     "backoffBase",
     "backoffCap",
@@ -175,7 +175,7 @@ pub(super) fn releases(kind: Kind, path: &str) -> Option<(Release, Release)> {
     }
 }
 
-/// `is_listed` is what our own schema says.
+/// The last release that requires the key at `path`. `is_listed` is whether our own schema requires it.
 pub(super) fn required_until(kind: Option<Kind>, path: &str, is_listed: bool) -> Option<Release> {
     match (kind, path) {
         (None, _) => is_listed.then_some(Main),

@@ -32,10 +32,10 @@ pub(crate) enum Shape {
     Object(Members),
 }
 
-/// What may not repeat in a list.
+/// The rule that the items of a list must be unique.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Distinct {
-    /// The keys that identify an item, or none if that is its whole value.
+    /// The keys that identify an item. If empty, whole items are compared.
     keys: &'static [&'static str],
     since: Release,
 }
@@ -46,9 +46,9 @@ pub(crate) struct Members(BTreeMap<String, Member>);
 #[derive(Debug)]
 pub(crate) struct Member {
     pub(crate) shape: Shape,
-    /// The first and last release that have it. `None` for a field of a newer Kubernetes than any release embeds.
+    /// The first and last release with this field. `None` if it is from a newer Kubernetes than any release embeds.
     releases: Option<(Release, Release)>,
-    /// The last release that requires it.
+    /// The last release that requires this field.
     required_until: Option<Release>,
 }
 
@@ -69,7 +69,7 @@ impl Shape {
         build::shape(schema, None)
     }
 
-    /// What Go holds for a value that was never set.
+    /// Go's zero value for this shape.
     pub(crate) fn zero(&self) -> Value {
         match self {
             Self::Text => json!(""),
@@ -97,7 +97,7 @@ impl Members {
         found.map(|(name, member)| (name.as_str(), member))
     }
 
-    /// The key that `unknown` is a slip for: a letter or two off, or drawn out, as `hostname` is for `host`.
+    /// The key that `unknown` is probably meant to be: a typo, or a longer form such as `hostname` for `host`.
     pub(crate) fn near_miss(&self, unknown: &str) -> Option<&str> {
         let names = || self.0.keys().map(String::as_str);
         let word = unknown.to_lowercase().replace(['_', '-'], "");
@@ -108,9 +108,12 @@ impl Members {
         near_miss(&word, names()).or_else(|| names().rfind(is_drawn_out))
     }
 
-    /// Those of these that take `key` themselves.
+    /// The members that are objects with a member called `key`.
     pub(crate) fn parents_of(&self, key: &str) -> Vec<&str> {
-        let holds_it = |member: &Member| matches!(&member.shape, Shape::Object(inner) if inner.find_in_any_case(key).is_some());
+        let holds_it = |member: &Member| {
+            matches!(&member.shape, Shape::Object(inner)
+            if inner.find_in_any_case(key).is_some())
+        };
         self.0
             .iter()
             .filter(|(_, member)| holds_it(member))
@@ -118,7 +121,7 @@ impl Members {
             .collect()
     }
 
-    /// What to do about a key that is not one of these, given which of them the object has.
+    /// Help text for an unknown key. `is_present` tells which members the object already has.
     pub(crate) fn advice(&self, unknown: &str, is_present: impl Fn(&str) -> bool) -> String {
         let mut parents = self.parents_of(unknown);
         if parents.iter().any(|name| is_present(name)) {

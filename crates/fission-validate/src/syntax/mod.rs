@@ -41,7 +41,7 @@ fn is_lower_case(text: &str) -> bool {
     !text.contains(|letter: char| letter.is_ascii_uppercase())
 }
 
-/// A subdomain of any length, which is all that the CRDs' patterns ask for.
+/// A DNS subdomain of any length. The CRDs' patterns do not limit the length.
 pub(crate) fn is_host_name(text: &str) -> bool {
     is_lower_case(text) && text.split('.').all(|part| is_bounded_word(part, "-"))
 }
@@ -117,7 +117,7 @@ pub(crate) fn is_origin(text: &str) -> bool {
     is_match(form, text)
 }
 
-/// Whether `text` may be a JSONPath to Fission's parser. Filters and quoted keys are taken on trust.
+/// Whether Fission may accept `text` as a JSONPath. Filters and quoted keys are not checked.
 pub(crate) fn is_json_path(text: &str) -> bool {
     let form = pattern!(concat!(
         r"(?s)^\$(",
@@ -128,7 +128,7 @@ pub(crate) fn is_json_path(text: &str) -> bool {
     is_match(form, text)
 }
 
-/// Whether Go's `regexp.CompilePOSIX` may take `text`. It has none of Perl's classes and flags.
+/// Whether Go's `regexp.CompilePOSIX` may accept `text`. It supports none of Perl's classes and flags.
 pub(crate) fn is_posix_regex(text: &str) -> bool {
     use regex_syntax::ast::{ClassAsciiKind, ErrorKind, parse::Parser};
     let plain = text
@@ -136,7 +136,7 @@ pub(crate) fn is_posix_regex(text: &str) -> bool {
         .replace(r"\(", "/")
         .replace(r"\[", "/");
     let is_perl = is_match(pattern!(r"\\[bBdDsSwWpPAzQ]|\(\?"), &plain);
-    // Of the other faults, many are no faults to Go, such as a brace that starts no count.
+    // Only these errors count. Go accepts many others, such as a brace that starts no count.
     let is_malformed = Parser::new().parse(text).is_err_and(|error| {
         matches!(
             error.kind(),

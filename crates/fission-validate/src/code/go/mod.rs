@@ -44,7 +44,7 @@ fn unusable_symbol(inspection: &Inspection<'_>, symbol: &str) -> Finding {
     let found: Vec<_> = inspection.quietly(handlers);
     let help = entry_point_advice(
         &found,
-        "give the handler a name with a capital, such as `Handler`, and make that the entry point",
+        "start the handler's name with a capital, as in `Handler`, and make that the entry point",
     );
     let mut finding = if symbol.is_empty() {
         Finding::new(
@@ -55,7 +55,7 @@ fn unusable_symbol(inspection: &Inspection<'_>, symbol: &str) -> Finding {
     } else {
         Finding::new(
             codes::ENTRY_POINT_NOT_FOUND,
-            format!("a plugin offers only bare names with a capital, and `{symbol}` is none"),
+            format!("the entry point `{symbol}` must start with a capital and have no dot"),
             help,
         )
     };

@@ -1,6 +1,6 @@
 //! Checks that Go source builds into a plugin which offers the handler.
 //!
-//! The grammar is older than the language, so nothing is concluded from a file that it cannot read.
+//! Our Go grammar lags behind the language, so a file that it cannot parse gets only a warning.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -16,16 +16,18 @@ use crate::code::source::{Source, is_listed};
 use crate::codes;
 
 /// A file whose name ends in one of these is built only on that system.
-const SYSTEMS: &str = "aix android darwin dragonfly freebsd illumos ios js netbsd openbsd plan9 solaris wasip1 windows zos \
-    386 amd64 arm arm64 loong64 mips mips64 mips64le mipsle ppc64 ppc64le riscv64 s390x wasm";
+const SYSTEMS: &str = "aix android darwin dragonfly freebsd illumos ios js netbsd openbsd plan9 \
+    solaris wasip1 windows zos 386 amd64 arm arm64 loong64 mips mips64 mips64le mipsle ppc64 ppc64le \
+    riscv64 s390x wasm";
 
-const SIGNATURE_HELP: &str = "declare it as `func Handler(w http.ResponseWriter, r *http.Request)`, or as a variable of type `http.Handler`";
+const SIGNATURE_HELP: &str = "declare it as `func Handler(w http.ResponseWriter, r *http.Request)`, \
+    or as a variable of type `http.Handler`";
 
 struct Outline {
     source: Arc<Source>,
-    /// Where the grammar gave up, if it did.
+    /// The offset of the first parse error, if any.
     unreadable_at: Option<usize>,
-    /// A build constraint may leave it out.
+    /// A build constraint may exclude the file.
     is_conditional: bool,
     package: Option<(String, usize)>,
     imports: Vec<(String, usize)>,
@@ -35,7 +37,7 @@ struct Outline {
 struct Symbol {
     name: String,
     offset: usize,
-    /// What it is, if the server cannot use it.
+    /// A description of the symbol, if the server cannot use it as a handler.
     fault: Option<&'static str>,
 }
 
@@ -76,7 +78,7 @@ pub(super) fn check(inspection: &Inspection<'_>, symbol: Option<&str>) {
     }
 }
 
-/// Given a go.mod, the builder adds nothing to it.
+/// Reports imports that go.mod does not cover. The builder adds nothing to an existing go.mod.
 fn report_unlisted(inspection: &Inspection<'_>, files: &[&Outline]) {
     let Some(manifest) = inspection
         .read("go.mod")
@@ -278,7 +280,7 @@ fn read(root: Node<'_>, text: &[u8], outline: &mut Outline) {
     }
 }
 
-/// Types may be aliases, so only the shape of a signature is judged.
+/// Types may be aliases, so only the number of parameters and results is checked.
 fn function_fault(function: Node<'_>) -> Option<&'static str> {
     let is_some =
         |result: Node<'_>| result.kind() != "parameter_list" || !children(result).is_empty();
@@ -292,5 +294,5 @@ fn function_fault(function: Node<'_>) -> Option<&'static str> {
     };
     let groups = children(function.child_by_field_name("parameters")?);
     let count: usize = groups.into_iter().map(|group| names(group).max(1)).sum();
-    (!matches!(count, 2 | 3)).then_some("a function with other parameters")
+    (!matches!(count, 2 | 3)).then_some("a function with the wrong number of parameters")
 }

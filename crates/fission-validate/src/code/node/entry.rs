@@ -53,7 +53,7 @@ pub(super) fn check(inspection: &Inspection<'_>) {
                 inspection.report(finding.doubtful_if(may_be_answered));
             }
         }
-        // A file that uses `module.exports` as an ES module has been told so already.
+        // An ES module that uses `module.exports` already has a finding for that.
         _ if module.misuses_commonjs() => {}
         found => inspection.report(compiled_default(module, export).unwrap_or_else(|| {
             no_function(&program, module, export, found.map(|(_, value)| value))
@@ -185,7 +185,9 @@ fn no_function(
         .map(|name| spell(inspection, path, name))
         .collect();
     let help = match inspection.entry_point() {
-        Some(_) if working.first().is_some_and(String::is_empty) => "leave the entry point empty, which means the default export".to_owned(),
+        Some(_) if working.first().is_some_and(String::is_empty) => {
+            "leave the entry point empty, which means the default export".to_owned()
+        }
         Some(_) => entry_point_advice(&working, "export the handler: `module.exports = async (context) => ...`"),
         None => "a version 1 environment calls the default export: assign the function to `module.exports`".to_owned(),
     };
@@ -205,7 +207,9 @@ fn no_function(
         ),
         _ if export.is_empty() => (
             codes::ENTRY_POINT_NOT_FOUND,
-            format!("the runtime takes the default export, and that of `{path}` is not a function"),
+            format!(
+                "the runtime calls the default export, but `{path}` has none that is a function"
+            ),
         ),
         _ => (
             codes::ENTRY_POINT_NOT_FOUND,

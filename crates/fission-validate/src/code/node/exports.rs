@@ -15,7 +15,7 @@ use super::handler;
 use super::outline::{Format, Function, Members, Value, Via};
 use super::tree::{Callable, Tree, data_kind, offset};
 
-/// The exports, and the members of the default one.
+/// Returns the module's exports, and the members of its default export.
 pub(super) fn of<'a>(tree: &'a Tree<'a>, body: &'a [Statement<'a>]) -> (Members, Members) {
     let mut reader = Reader {
         tree,
@@ -116,7 +116,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Reads plain assignments to `module.exports` and its members. Any other use casts doubt on them.
+    /// Reads plain assignments to `module.exports` and its members. Any other use makes their values unknown.
     fn commonjs(&mut self, body: &'a [Statement<'a>]) {
         let tree = self.tree;
         self.exports
@@ -222,7 +222,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// A value that is written out, or taken from another module.
+    /// The value of a literal, or of a `require` call.
     fn literal(&self, expression: &'a Expression<'a>) -> Value {
         if let Some(function) = Callable::of_expression(expression) {
             return self.function(function);

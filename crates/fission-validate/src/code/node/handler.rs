@@ -1,7 +1,7 @@
-//! Whether a function would answer if the server called it as the handler.
+//! Checks whether a function would send a response if the server called it as the handler.
 //!
-//! The server picks a style by `function.length`: up to one parameter, it awaits a result with a
-//! `status`; with more, it waits for the callback.
+//! The server looks at `function.length`. With at most one parameter, it awaits a result that has a `status`. With
+//! more, it waits for the callback.
 
 use oxc_ast::AstKind;
 use oxc_ast::ast::{
@@ -16,20 +16,21 @@ use crate::code::finding::Finding;
 use crate::code::source::is_listed;
 use crate::codes;
 
-/// How many names are followed to find what is returned.
+/// How many variables and nested expressions are followed to find the returned value.
 const DEEPEST: usize = 4;
 
 const RETURN_HELP: &str = "return `{ status: 200, body: ... }`";
-const CALLBACK_HELP: &str = "take one parameter, `context`, and return `{ status, body }`; or call `callback(status, body)`";
+const CALLBACK_HELP: &str = "take one parameter, `context`, and return `{ status, body }`; or call \
+    `callback(status, body)`";
 
-/// What becomes of a call after one way of answering it.
+/// What the server does with one returned value, or with one call of the callback.
 #[derive(Clone, Copy, PartialEq)]
 enum Outcome {
     /// It works, or we cannot tell.
     Fine,
-    /// The answer has no status, and is this instead.
+    /// The result has no status, so the call hangs. The text describes the result.
     Hangs(&'static str),
-    /// The server answers 500, because the answer is this.
+    /// The server answers 500. The text describes the result.
     Fails(&'static str),
 }
 
@@ -114,7 +115,8 @@ fn takes_response(pattern: &BindingPattern<'_>) -> bool {
 /// Whether this use of the response is a statement that sets a header or the status, and sends nothing.
 fn only_prepares(tree: &Tree<'_>, response: NodeId) -> bool {
     let method = tree.parent(response);
-    let is_setter = matches!(tree.kind(method), AstKind::StaticMemberExpression(access) if is_listed("set setHeader header append type status cookie", &access.property.name));
+    let is_setter = matches!(tree.kind(method), AstKind::StaticMemberExpression(access)
+        if is_listed("set setHeader header append type status cookie", &access.property.name));
     is_setter
         && matches!(
             tree.kind(tree.parent(tree.parent(method))),
@@ -186,7 +188,7 @@ fn falls_through(block: &[Statement<'_>], returns: &[&ReturnStatement<'_>]) -> b
         [.., Statement::TryStatement(attempt)] if attempt.finalizer.is_none() => {
             falls_through(&attempt.block.body, returns)
         }
-        // Beside a `return`, a last call may be one that throws, and a `switch` may be exhaustive.
+        // If the block has a `return`, its last call may always throw, or its `switch` may be exhaustive.
         [first, ..] => {
             let next = returns.get(returns.partition_point(|exit| offset(*exit) < offset(first)));
             next.zip(block.last())
@@ -298,7 +300,8 @@ fn callback_findings<'a>(
             AstKind::StaticMemberExpression(access)
                 if !is_listed("call apply bind", &access.property.name) =>
             {
-                let is_called = matches!(tree.kind(tree.parent(parent)), AstKind::CallExpression(call) if call.callee.span() == access.span);
+                let is_called = matches!(tree.kind(tree.parent(parent)), AstKind::CallExpression(call)
+                    if call.callee.span() == access.span);
                 used_as_response = used_as_response.or(is_called.then_some(access));
             }
             _ => calls.push((offset(&span), Outcome::Fine)),
@@ -324,7 +327,8 @@ fn callback_findings<'a>(
         return Vec::new();
     }
     if calls.is_empty() {
-        let message = "with two parameters the handler must call the second, and it never does; what it returns is ignored";
+        let message = "with two parameters the handler must call the second, and it never does; \
+            what it returns is ignored";
         return vec![
             Finding::new(codes::HANDLER_HANGS, message, CALLBACK_HELP)
                 .at(tree.source, function.offset())

@@ -1,4 +1,4 @@
-//! Checks each module that is sure to load, and that what it imports is there.
+//! Checks each module that is certain to load, and that its imports exist.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -109,7 +109,8 @@ impl<'a> Loader<'a> {
                 let finding = Finding::new(
                     codes::MODULE_SYSTEM_MISMATCH,
                     format!("`{name}` does not exist here, because the file is an ES module"),
-                    "use `import`, `export` and `import.meta` throughout, or make the file CommonJS by naming it `.cjs`",
+                    "use `import`, `export` and `import.meta` throughout, or make the file \
+                        CommonJS by naming it `.cjs`",
                 );
                 // Bundlers supply these as globals.
                 Some(finding.doubtful_if(self.may_define_globals && name != "exports"))
@@ -128,11 +129,7 @@ impl<'a> Loader<'a> {
                         .doubtful_if(self.loads_opaque_code || self.inspection.target.is_source),
                 )
             }
-            (Action::Abort, Reach::Always) if in_handler => Some(Finding::new(
-                codes::HANDLER_ABORTS,
-                "this fails every call",
-                "return a response instead",
-            )),
+            (Action::Abort, Reach::Always) if in_handler => Some(Finding::handler_aborts()),
             _ => None,
         }
     }
@@ -200,7 +197,7 @@ impl<'a> Loader<'a> {
             && request.via == Via::Require
             && HOOKED_EXTENSIONS.iter().any(has_source);
         let message = format!("`{specifier}` names no file in the code");
-        // An image of the user's own may hold anything, anywhere.
+        // A custom image may have a file at any absolute path.
         let certain = if specifier.starts_with('/') {
             Certain::OnFissionImages
         } else {
@@ -224,7 +221,7 @@ impl<'a> Loader<'a> {
             return None;
         }
         let help = if self.inspection.has_file(&format!("{name}.js")) {
-            format!("a file of your own is named with a leading dot: `./{name}.js`")
+            format!("to load your own file, write its relative path: `./{name}.js`")
         } else if is_source {
             "add it to `dependencies` in package.json".to_owned()
         } else {
@@ -239,8 +236,8 @@ impl<'a> Loader<'a> {
     }
 }
 
-/// pnpm puts a package's dependencies beside its real folder, where a copy of it does not look.
-/// This gives each such package with a dependency that it cannot find.
+/// Maps each pnpm package to a dependency that it cannot find. pnpm puts dependencies next to a package's real folder,
+/// and the archive holds a copy of the package elsewhere in place of the link.
 fn stranded_by_pnpm(inspection: &Inspection<'_>) -> HashMap<String, String> {
     let stranded = |path: &str| {
         let (store, inside) = path

@@ -1,4 +1,4 @@
-//! What is kept of a JavaScript module once its syntax tree is gone.
+//! A summary of a JavaScript module that outlives its syntax tree.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ pub(super) enum Format {
 pub(super) struct Outline {
     pub(super) source: Arc<Source>,
     pub(super) format: Format,
-    /// What keeps it from compiling.
+    /// The problems that stop the module from compiling.
     pub(super) findings: Vec<Finding>,
     pub(super) steps: Vec<Step>,
     /// An ES module's exports. CommonJS has only `default`, which is `module.exports`.
@@ -25,7 +25,7 @@ pub(super) struct Outline {
     pub(super) default_members: Members,
     pub(super) may_define_globals: bool,
     pub(super) may_alter_resolution: bool,
-    /// It could answer a request for another module, through Express's `request.res`.
+    /// The module could send the response for another module's handler, through Express's `request.res`.
     pub(super) may_respond: bool,
 }
 
@@ -45,7 +45,7 @@ impl Outline {
         }
     }
 
-    /// Whether it is an ES module that tries to export as CommonJS does.
+    /// Whether this is an ES module that uses CommonJS's `module` or `exports`.
     pub(super) fn misuses_commonjs(&self) -> bool {
         self.steps.iter().any(|step| {
             let is_sure = step.function.is_none() && step.reach == Reach::Always;
@@ -64,7 +64,7 @@ impl Outline {
 pub(super) struct Step {
     pub(super) action: Action,
     pub(super) offset: usize,
-    /// The offset of the function that it stands in, if any.
+    /// The offset of the enclosing function, if any.
     pub(super) function: Option<usize>,
     pub(super) reach: Reach,
 }
@@ -86,7 +86,7 @@ pub(super) enum Via {
 pub(super) struct Request {
     pub(super) specifier: String,
     pub(super) via: Via,
-    /// The exports that it imports by name, each with its offset.
+    /// The exports that are imported by name, each with its offset.
     pub(super) names: Vec<(String, usize)>,
 }
 
@@ -94,7 +94,7 @@ pub(super) struct Request {
 pub(super) enum Value {
     Function(Arc<Function>),
     Object,
-    /// Any other value that cannot be called, as in "a string".
+    /// Any other value that cannot be called, with a description such as "a string".
     Data(&'static str),
     /// Another module's export. All of `module.exports` is named `default`.
     Imported {
@@ -109,7 +109,7 @@ pub(super) enum Value {
 pub(super) struct Members {
     /// Each member, with the offset at which it is set.
     pub(super) named: BTreeMap<String, (Value, usize)>,
-    /// There may be more than these.
+    /// Whether there may be members that `named` does not list.
     pub(super) is_open: bool,
 }
 
@@ -121,13 +121,13 @@ impl Members {
         }
     }
 
-    /// `None` if there is surely no such member.
+    /// Returns `None` only if the member certainly does not exist.
     pub(super) fn get(&self, name: &str) -> Option<&Value> {
         let found = self.named.get(name).map(|(value, _)| value);
         found.or(self.is_open.then_some(&Value::Unknown))
     }
 
-    /// Notes that other code may change them. Their names stay, as candidates for the entry point.
+    /// Marks all values unknown, because other code may change them. The names remain possible entry points.
     pub(super) fn forget(&mut self) {
         self.is_open = true;
         for (value, _) in self.named.values_mut() {
@@ -138,6 +138,6 @@ impl Members {
 
 pub(super) struct Function {
     pub(super) offset: usize,
-    /// What would go wrong if it were the handler.
+    /// The problems that this function would have as the handler.
     pub(super) findings: Vec<Finding>,
 }

@@ -1,4 +1,4 @@
-//! The modules of a package, and the way from an entry point to its handler.
+//! The modules of a package, and how an entry point resolves to its handler.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -24,8 +24,7 @@ impl<'a> Program<'a> {
         }
     }
 
-    /// The export that the server takes for `name`, or the default one if that is empty, with the
-    /// module that defines it.
+    /// The export that the server uses for `name`, and the module that defines it. An empty `name` is the default.
     pub(super) fn handler<'m>(
         &'m self,
         mut module: &'m Outline,

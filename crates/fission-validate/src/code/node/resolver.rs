@@ -1,4 +1,4 @@
-//! Turns a specifier into one of the user's files, as Node does. Packages are not looked into.
+//! Resolves a specifier to one of the user's files, as Node does. Installed packages are not inspected.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -17,14 +17,14 @@ use crate::code::source::{Source, is_listed};
 const BUILTIN_MODULES: &str = include_str!("builtin_modules.txt");
 const BUILTIN_WITH_PREFIX: &str = "sea sqlite test test/reporters";
 
-/// What a version 1 environment links beside the function.
+/// The packages that a version 1 environment links next to the function.
 pub(super) const SERVER_PACKAGES: &str = include_str!("server_packages.txt");
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Resolution {
     Builtin,
     File(String),
-    /// It may well load, but we cannot look into it.
+    /// The module may load, but cannot be inspected.
     Opaque,
     MissingFile(String),
     MissingPackage(String),
@@ -43,7 +43,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    /// The `package.json` in a folder. One that cannot be read is `null`.
+    /// The `package.json` in a folder, if any. An unreadable one is `null`.
     pub(super) fn manifest(&self, folder: &str) -> Option<Arc<Json>> {
         let path = paths::child(folder, "package.json");
         if !self.inspection.has_file(&path) {

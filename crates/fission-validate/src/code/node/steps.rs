@@ -1,4 +1,4 @@
-//! What a module does that could fail: what it loads, and the names that it expects to exist.
+//! Lists what a module does that could fail: loading modules, reading undeclared names, and throwing.
 
 use std::collections::HashSet;
 
@@ -109,7 +109,10 @@ fn is_written(tree: &Tree<'_>, node: NodeId) -> bool {
 
 pub(super) fn may_define_globals(tree: &Tree<'_>) -> bool {
     // In sloppy code, `this` may be the global object.
-    let is_set_on_this = |kind| matches!(kind, AstKind::AssignmentExpression(set) if tree.text(&set.left).starts_with("this."));
+    let is_set_on_this = |kind| {
+        matches!(kind, AstKind::AssignmentExpression(set)
+        if tree.text(&set.left).starts_with("this."))
+    };
     if tree.has_property("runInThisContext")
         || (tree.is_sloppy()
             && tree
@@ -120,11 +123,13 @@ pub(super) fn may_define_globals(tree: &Tree<'_>) -> bool {
     {
         return true;
     }
-    tree.global_uses().any(|(node, name)| match name.name.as_str() {
-        "global" | "globalThis" | "eval" | "Function" => true,
-        "exports" => false,
-        // A module that is loaded under a computed name may do anything.
-        "require" => matches!(tree.kind(tree.parent(node)), AstKind::CallExpression(call) if tree.format == Format::CommonJs && tree.required(call).is_none()),
-        _ => tree.is_sloppy() && is_written(tree, node),
-    })
+    tree.global_uses()
+        .any(|(node, name)| match name.name.as_str() {
+            "global" | "globalThis" | "eval" | "Function" => true,
+            "exports" => false,
+            // A module that is loaded under a computed name may do anything.
+            "require" => matches!(tree.kind(tree.parent(node)), AstKind::CallExpression(call)
+            if tree.format == Format::CommonJs && tree.required(call).is_none()),
+            _ => tree.is_sloppy() && is_written(tree, node),
+        })
 }

@@ -20,8 +20,9 @@ use crate::codes;
 /// The names that Node gives to a CommonJS module, and not to an ES module.
 pub(super) const COMMONJS_NAMES: &str = "require module exports __dirname __filename";
 
-/// Text that shows a change to where modules are found.
-const RESOLUTION_HOOKS: &str = "_resolveFilename _initPaths module.paths globalPaths module-alias app-module-path registerHooks";
+/// Text that suggests that the code changes how modules are resolved.
+const RESOLUTION_HOOKS: &str = "_resolveFilename _initPaths module.paths globalPaths module-alias \
+    app-module-path registerHooks";
 
 type Errors = Vec<(usize, String)>;
 
@@ -31,7 +32,7 @@ pub(super) fn parse(raw: Source, declared: Option<Format>) -> Outline {
     let is_damaged = str::from_utf8(&raw.bytes).is_err();
     let source = Arc::new(Source::new(raw.path, text.as_str()));
     let mut outline = parse_text(Arc::clone(&source), &text, declared);
-    // Node reads each such byte as U+FFFD, which harms all but a comment.
+    // Node reads each invalid byte as U+FFFD, which is harmless only in a comment.
     let is_in_comment = |offset: usize| {
         let before = text[..offset].rsplit('\n').next().unwrap_or_default();
         before.trim_start().starts_with(['*', '/']) || before.contains(" // ")
@@ -69,7 +70,7 @@ fn parse_text(source: Arc<Source>, text: &str, declared: Option<Format>) -> Outl
     let findings = match (read_as(&source, text, other), declared) {
         (Ok(outline), None) => return outline,
         (Ok(_), Some(_)) => wrong_format(&source, format, errors),
-        // Where both fail, the reading that got further is the one that was meant.
+        // If both formats fail, report the errors of the one that parsed further.
         (Err(as_module), None) if progress(&as_module) > progress(&errors) => {
             syntax_errors(&source, text, as_module)
         }
@@ -159,7 +160,7 @@ fn read_as(source: &Arc<Source>, text: &str, format: Format) -> Result<Outline, 
     })
 }
 
-/// A top-level statement that cannot stand in the function in which Node wraps a CommonJS module.
+/// The error for a top-level statement that is invalid in the function that Node wraps a CommonJS module in.
 fn not_commonjs(statement: &Statement<'_>) -> Option<(usize, String)> {
     if statement.is_module_declaration() {
         return Some((
@@ -201,19 +202,14 @@ fn too_new(source: &Arc<Source>, semantic: &Semantic<'_>) -> Vec<Finding> {
         };
         Some((node.kind().span().start as usize, feature))
     });
-    let finding = |(offset, feature)| {
+    first_of_each_line(source, uses, |feature| {
         Finding::new(
             codes::SYNTAX_UNSUPPORTED,
             format!("Node.js 22 does not have {feature}"),
             "rewrite it, or compile the code for Node.js 22",
         )
-        .at(source, offset)
         .certain(Certain::OnCurrentImage)
-    };
-    first_of_each_line(source, uses)
-        .into_iter()
-        .map(finding)
-        .collect()
+    })
 }
 
 fn wrong_format(source: &Arc<Source>, format: Format, errors: Errors) -> Vec<Finding> {
@@ -225,13 +221,9 @@ fn wrong_format(source: &Arc<Source>, format: Format, errors: Errors) -> Vec<Fin
             "the file's extension or `\"type\"` in package.json makes it CommonJS: name it `.mjs`, or rewrite it"
         }
     };
-    let finding = |(offset, message)| {
-        Finding::new(codes::MODULE_SYSTEM_MISMATCH, message, help).at(source, offset)
-    };
-    first_of_each_line(source, errors)
-        .into_iter()
-        .map(finding)
-        .collect()
+    first_of_each_line(source, errors, |message| {
+        Finding::new(codes::MODULE_SYSTEM_MISMATCH, message, help)
+    })
 }
 
 fn syntax_errors(source: &Arc<Source>, text: &str, errors: Errors) -> Vec<Finding> {
@@ -247,14 +239,10 @@ fn syntax_errors(source: &Arc<Source>, text: &str, errors: Errors) -> Vec<Findin
     } else {
         "correct the syntax; the runtime is Node.js 22"
     };
-    let finding = |(offset, message): (usize, String)| {
-        let mut finding = Finding::new(codes::SYNTAX_ERROR, message, help).at(source, offset);
+    first_of_each_line(source, errors, |message| {
+        let mut finding = Finding::new(codes::SYNTAX_ERROR, message, help);
         // Build scripts often compile JavaScript from a richer dialect.
         finding.survives_build = false;
         finding
-    };
-    first_of_each_line(source, errors)
-        .into_iter()
-        .map(finding)
-        .collect()
+    })
 }

@@ -1,4 +1,4 @@
-//! Questions about one parsed module: where a node stands, and what a name refers to.
+//! Queries on one parsed module: where a node is, and what a name refers to.
 
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
@@ -16,7 +16,7 @@ use super::outline::Format;
 use crate::code::finding::Reach;
 use crate::code::source::Source;
 
-/// A node with more ancestors than this is taken to stand in a function that is never called.
+/// A node with more ancestors than this is treated as part of a function that is never called.
 const DEEPEST: usize = 128;
 
 pub(super) fn offset(node: &impl GetSpan) -> usize {
@@ -90,7 +90,7 @@ impl<'a> Tree<'a> {
         semantic: &'a Semantic<'a>,
     ) -> Self {
         let mut returns = HashMap::<_, Vec<_>>::new();
-        // Nodes come in the order of the text, so the functions around one are a stack.
+        // Nodes come in source order, so the enclosing functions form a stack.
         let mut around: Vec<Span> = Vec::new();
         for kind in semantic.nodes().iter().map(|node| node.kind()) {
             let (span, statement) = match kind {
@@ -134,7 +134,7 @@ impl<'a> Tree<'a> {
         self.semantic.nodes().parent_id(node)
     }
 
-    /// Whether the module reads or destructures a property of this name, on anything. `arguments` counts as one.
+    /// Whether the module reads or destructures this property on any object. `arguments` counts as a property.
     pub(super) fn has_property(&self, name: &str) -> bool {
         let collect = || {
             let names = self
@@ -242,7 +242,7 @@ impl<'a> Tree<'a> {
             .and_then(literal_text)
     }
 
-    /// The declaration of a symbol that keeps one value for good.
+    /// The declaration of a symbol, unless it is reassigned or redeclared.
     pub(super) fn constant(&self, symbol: SymbolId) -> Option<AstKind<'a>> {
         let scoping = self.semantic.scoping();
         let is_constant =
@@ -260,7 +260,7 @@ impl<'a> Tree<'a> {
         }
     }
 
-    /// The function that a node stands in, and how surely it runs when that does.
+    /// The offset of the function around a node, and how certainly the node runs when that function does.
     pub(super) fn place(&self, node: NodeId) -> (Option<usize>, Reach) {
         let (mut function, mut reach) = (None, Reach::Always);
         let mut child = self.kind(node).span();
@@ -282,7 +282,7 @@ impl<'a> Tree<'a> {
     }
 }
 
-/// How surely `child` runs when its parent does.
+/// How certainly `child` runs when its parent does.
 fn reach_within(parent: AstKind<'_>, child: Span) -> Reach {
     match parent {
         AstKind::IfStatement(choice) if choice.test.span() == child => Reach::Always,
@@ -313,7 +313,7 @@ fn reach_within(parent: AstKind<'_>, child: Span) -> Reach {
     }
 }
 
-/// The text of a string, or of a template with nothing in it to fill.
+/// The text of a string, or of a template literal without substitutions.
 pub(super) fn literal_text<'a>(expression: &'a Expression<'a>) -> Option<&'a str> {
     match expression {
         Expression::StringLiteral(text) => Some(text.value.as_str()),
@@ -322,7 +322,7 @@ pub(super) fn literal_text<'a>(expression: &'a Expression<'a>) -> Option<&'a str
     }
 }
 
-/// What an expression is, if it is plainly neither a function nor an object with members of its own.
+/// A description such as "a string", if the expression is clearly neither a function nor a plain object.
 pub(super) fn data_kind(expression: &Expression<'_>) -> Option<&'static str> {
     Some(match expression {
         Expression::StringLiteral(_) | Expression::TemplateLiteral(_) => "a string",

@@ -24,7 +24,7 @@ pub(super) const LANGUAGE: Language = Language {
     entry_points: no_entry_points,
 };
 
-/// The first part of the name of every core module, and of those that the server's may depend on.
+/// The top-level namespaces of all core modules, and of the modules that the server may depend on.
 const NAMESPACES: &str = include_str!("namespaces.txt");
 
 const HANDLER_HELP: &str = "end the file with the handler itself: `sub { ... };` or `\\&name;`";
@@ -73,7 +73,7 @@ fn check(inspection: &Inspection<'_>) {
     }
     match top_level(&tokens, is_whole) {
         Err(offset) => {
-            let message = "this bracket or quote has no partner";
+            let message = "this bracket or quote is unmatched";
             report(
                 offset,
                 Finding::new(
@@ -94,7 +94,7 @@ fn check(inspection: &Inspection<'_>) {
 /// An offset and the text there.
 type Token<'a> = (usize, &'a str);
 
-/// `use` runs while the file is compiled, wherever it stands.
+/// The modules named by `use`, which runs at compile time wherever it is in the file.
 fn used_modules<'a>(tokens: &[Token<'a>]) -> impl Iterator<Item = Token<'a>> {
     let is_module = |name: &str| pattern!(r"^[A-Z][\w:]*$").is_some_and(|form| form.is_match(name));
     tokens
@@ -105,7 +105,7 @@ fn used_modules<'a>(tokens: &[Token<'a>]) -> impl Iterator<Item = Token<'a>> {
 }
 
 /// The tokens outside all brackets, unless the file may return early or was not read whole.
-/// The error is the offset of a bracket or quote with no partner.
+/// The error is the offset of an unmatched bracket or quote.
 fn top_level<'a>(tokens: &[Token<'a>], is_whole: bool) -> Result<Option<Vec<Token<'a>>>, usize> {
     let (mut top, mut open, mut is_clear, mut is_in_sub) =
         (Vec::new(), Vec::new(), is_whole, false);
@@ -155,7 +155,7 @@ fn handler_problem(top: &[Token<'_>]) -> Option<(usize, Finding)> {
         Some([(offset, value)] | [(_, "print" | "say"), (offset, value)])
             if value.starts_with(|first: char| first.is_ascii_digit() || "\"'".contains(first)) =>
         {
-            let message = "the file's last value is the handler, and this is no subroutine";
+            let message = "the file's last value is the handler, and this is not a subroutine";
             Some((
                 *offset,
                 Finding::new(codes::ENTRY_POINT_NOT_CALLABLE, message, HANDLER_HELP)

@@ -1,4 +1,4 @@
-//! What PHP 8.3 refuses to compile although our parser, which is newer and more lenient, reads it.
+//! Finds code that PHP 8.3 refuses to compile, but that our newer and more lenient parser accepts.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -36,10 +36,7 @@ pub(super) fn findings(source: &Arc<Source>, program: &Program<'_>) -> Vec<Findi
                 .map(|child| (child, is_in_loop)),
         );
     }
-    first_of_each_line(source, found)
-        .into_iter()
-        .map(|(offset, finding)| finding.at(source, offset))
-        .collect()
+    first_of_each_line(source, found, |finding| finding)
 }
 
 fn too_new(node: Node<'_, '_>) -> Option<Finding> {
@@ -84,14 +81,25 @@ fn invalid(node: Node<'_, '_>, is_in_loop: bool) -> Option<&'static str> {
             Some("`try` needs a `catch` or a `finally`")
         }
         Node::Assignment(assignment) => match assignment.lhs {
-            Expression::Access(Access::Property(access)) if matches!(access.object, Expression::ConstantAccess(_)) => Some("a variable's name must start with `$`"),
+            Expression::Access(Access::Property(access))
+                if matches!(access.object, Expression::ConstantAccess(_)) =>
+            {
+                Some("a variable's name must start with `$`")
+            }
             Expression::Literal(_)
             | Expression::ConstantAccess(_)
             | Expression::Call(_)
             | Expression::CompositeString(_) => Some("only a variable can be assigned to"),
             _ => None,
         },
-        Node::Conditional(choice) => [choice.condition, choice.r#else].into_iter().any(|part| matches!(part, Expression::Conditional(inner) if inner.then.is_some() || choice.then.is_some())).then_some("nested `? :` needs parentheses"),
+        Node::Conditional(choice) => {
+            let is_ambiguous = |part: &Expression<'_>| match part {
+                Expression::Conditional(inner) => inner.then.is_some() || choice.then.is_some(),
+                _ => false,
+            };
+            (is_ambiguous(choice.condition) || is_ambiguous(choice.r#else))
+                .then_some("nested `? :` needs parentheses")
+        }
         Node::FunctionLikeParameterList(list) => {
             let mut names = HashSet::new();
             (!list
@@ -100,11 +108,26 @@ fn invalid(node: Node<'_, '_>, is_in_loop: bool) -> Option<&'static str> {
                 .all(|parameter| names.insert(parameter.variable.name)))
             .then_some("two parameters have the same name")
         }
-        Node::Namespace(namespace) if namespace.name.as_ref().is_some_and(Identifier::is_fully_qualified) => Some("a namespace's name cannot start with `\\`"),
-        Node::PlainProperty(property) if property.modifiers.is_empty() && property.var.is_none() => Some("a property needs a modifier, such as `public`"),
-        Node::PlainProperty(PlainProperty { modifiers, .. }) | Node::Method(Method { modifiers, .. }) => {
-            (modifiers.iter().filter(|modifier| modifier.is_read_visibility()).count() > 1).then_some("a member can have only one visibility")
+        Node::Namespace(namespace)
+            if namespace
+                .name
+                .as_ref()
+                .is_some_and(Identifier::is_fully_qualified) =>
+        {
+            Some("a namespace's name cannot start with `\\`")
         }
+        Node::PlainProperty(property)
+            if property.modifiers.is_empty() && property.var.is_none() =>
+        {
+            Some("a property needs a modifier, such as `public`")
+        }
+        Node::PlainProperty(PlainProperty { modifiers, .. })
+        | Node::Method(Method { modifiers, .. }) => (modifiers
+            .iter()
+            .filter(|modifier| modifier.is_read_visibility())
+            .count()
+            > 1)
+        .then_some("a member can have only one visibility"),
         Node::Class(class) => invalid_methods(class),
         _ => None,
     }

@@ -63,26 +63,22 @@ impl Parser for Php<'_> {
     }
 
     fn dependencies(&self, outline: &Outline) -> Vec<String> {
-        let included = outline.steps.iter().filter_map(|step| match &step.action {
-            Action::Include { path, .. } => Some(self.resolve(&outline.source.path, path)),
+        let file = |step: &Step| match &step.action {
+            Action::Include { path, .. }
+                if let Included::File(path) = self.resolve(&outline.source.path, path) =>
+            {
+                Some(path)
+            }
             _ => None,
-        });
-        included
-            .filter_map(|included| {
-                if let Included::File(path) = included {
-                    Some(path)
-                } else {
-                    None
-                }
-            })
-            .collect()
+        };
+        outline.steps.iter().filter_map(file).collect()
     }
 }
 
 struct Program<'a> {
     php: Php<'a>,
     files: HashMap<String, Outline>,
-    /// Some included code is out of our sight.
+    /// Some included code could not be analysed.
     is_partial: bool,
 }
 
@@ -114,10 +110,10 @@ pub(super) fn check(inspection: &Inspection<'_>) {
             format!("the archive has no file `{file}`"),
             advice(),
         );
-        return if entry_point.is_empty() {
-        } else {
-            inspection.report(finding.certain(Certain::OnFissionImages))
-        };
+        if !entry_point.is_empty() {
+            inspection.report(finding.certain(Certain::OnFissionImages));
+        }
+        return;
     };
     let program = Program::read(inspection, &path);
     let Some(entry) = program.files.get(&path) else {
@@ -146,7 +142,8 @@ fn check_page(inspection: &Inspection<'_>, page: &Outline, is_entry: bool) {
     };
     let (name, path) = (&declaration.name, &page.source.path);
     let message = format!(
-        "an entry point without `::` includes the file on every call, and the second time, declaring `{name}` again stops the server"
+        "an entry point without `::` includes the file on every call, so the second call \
+            declares `{name}` again and stops the server"
     );
     let help = match &declaration.function {
         _ if !is_entry => format!("load `{path}` with `require_once`"),
@@ -198,7 +195,7 @@ impl<'a> Program<'a> {
         })
     }
 
-    /// A page, and the files that it is sure to include without `_once`.
+    /// A page (an entry point without `::`), and the files that it always includes without `_once`.
     fn included_on_every_call<'f>(&'f self, page: &'f Outline) -> Vec<&'f Outline> {
         let (mut found, mut waiting, mut seen) = (Vec::new(), vec![page], HashSet::new());
         while let Some(file) = waiting.pop() {
@@ -225,7 +222,7 @@ impl<'a> Program<'a> {
         found
     }
 
-    /// Runs a file's top level or one of its functions, and gives the files that are sure to be included.
+    /// Checks a file's top level or one of its functions, and returns the files that are always included.
     fn run<'f>(&'f self, start: &'f Outline, function: Option<usize>) -> Vec<&'f Outline> {
         let mut seen = HashSet::new();
         let mut included = Vec::new();
@@ -357,17 +354,16 @@ impl<'a> Program<'a> {
             ),
             [(file, declaration, function)] => {
                 self.run(file, Some(declaration.offset));
-                let finding = handler_problem(name, function)
-                    .map(|finding| finding.at(&file.source, declaration.offset));
-                finding
-                    .into_iter()
-                    .for_each(|finding| self.report(finding.certain(Certain::OnFissionImages)));
+                if let Some(finding) = handler_problem(name, function) {
+                    let finding = finding.at(&file.source, declaration.offset);
+                    self.report(finding.certain(Certain::OnFissionImages));
+                }
             }
             _ => {}
         }
     }
 
-    /// Whether code that we could not follow may declare the function: if any file that was not parsed mentions it.
+    /// Whether code that was not analysed may declare the function, for example in a file that was not parsed.
     fn may_be_declared_unseen(&self, name: &str) -> bool {
         let short = name.rsplit('\\').next().unwrap_or_default();
         let Ok(pattern) = regex::bytes::Regex::new(&format!(
@@ -488,7 +484,7 @@ pub(super) fn candidates(inspection: &Inspection<'_>) -> Vec<Candidate> {
             is_likely,
         };
         if file.declarations.is_empty() && !file.findings.is_empty() {
-            // It does not compile. Naming it lets the check say so.
+            // The file does not compile. Choosing it as the entry point lets the check report why.
             candidates.push(candidate("handler", true));
         }
         let text = file.source.text();

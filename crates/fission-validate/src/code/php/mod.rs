@@ -39,7 +39,7 @@ fn candidates(inspection: &Inspection<'_>) -> Vec<super::infer::Candidate> {
     super::infer::candidates_by_pattern(inspection, "php", r"(?mi)^(?:<\?php\s+)?function\s+(\w+)")
 }
 
-/// A function where one suits, and else a page.
+/// Prefers `file::function` entry points. If no function suits, returns whole files to run as pages.
 fn entry_points(inspection: &Inspection<'_>) -> Vec<String> {
     let mut functions = candidates(inspection);
     functions

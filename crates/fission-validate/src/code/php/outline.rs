@@ -1,4 +1,4 @@
-//! What is kept of a PHP file once its syntax tree is gone.
+//! A summary of a PHP file that outlives its syntax tree.
 
 use std::sync::Arc;
 
@@ -7,22 +7,22 @@ use crate::code::source::Source;
 
 pub(super) struct Outline {
     pub(super) source: Arc<Source>,
-    /// What keeps it from compiling.
+    /// The problems that stop the file from compiling.
     pub(super) findings: Vec<Finding>,
     pub(super) has_php_tag: bool,
     pub(super) declarations: Vec<Declaration>,
     pub(super) steps: Vec<Step>,
-    /// It may bring in functions that we cannot see.
+    /// The file may define functions that cannot be seen, as with `eval` or a computed include.
     pub(super) may_define_functions: bool,
     pub(super) alters_include_path: bool,
 }
 
 /// A function, class, interface, trait or enum.
 pub(super) struct Declaration {
-    /// With its namespace.
+    /// The name, including its namespace.
     pub(super) name: String,
     pub(super) offset: usize,
-    /// It is declared whenever the file is included.
+    /// Whether the declaration runs every time the file is included.
     pub(super) is_unconditional: bool,
     pub(super) function: Option<Function>,
 }
@@ -31,17 +31,17 @@ pub(super) struct Function {
     pub(super) parameters: usize,
     pub(super) required: usize,
     pub(super) takes_reference: bool,
-    /// The type of its first parameter, if that cannot be an array.
+    /// The type of the first parameter, if that type does not accept an array.
     pub(super) refused_type: Option<String>,
     pub(super) mentions_response: bool,
-    /// Its text shows no way in which it could write to the response.
+    /// Nothing in the body could write to the response.
     pub(super) ignores_response: bool,
 }
 
 pub(super) struct Step {
     pub(super) action: Action,
     pub(super) offset: usize,
-    /// The offset of the function that it stands in, if any.
+    /// The offset of the enclosing function, if any.
     pub(super) function: Option<usize>,
     pub(super) reach: Reach,
 }
@@ -59,8 +59,8 @@ pub(super) enum Action {
 }
 
 pub(super) enum IncludePath {
-    /// From the root of the archive, or absolute.
+    /// A path from the root of the archive, or an absolute path.
     Anchored(String),
-    /// As written, to be sought on the include path.
+    /// A relative path, which PHP looks up on the include path.
     Searched(String),
 }

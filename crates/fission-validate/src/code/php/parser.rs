@@ -1,4 +1,4 @@
-//! Parses one PHP file, and notes what including it would declare and do.
+//! Parses one PHP file, and records what including it would declare and do.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,15 +12,13 @@ use mago_syntax::error::ParseError;
 use super::grammar;
 use super::outline::{Action, Declaration, Function, IncludePath, Outline, Step};
 use crate::code::finding::{Finding, Reach};
-use crate::code::inspection::first_of_each_line;
-
 use crate::code::source::Source;
 use crate::codes;
 
-/// Stands for the root of the archive in a path that is being worked out.
+/// A placeholder for the root of the archive while an include path is evaluated.
 const ROOT: &str = "\0";
 
-/// How many parts of a path are followed.
+/// How deeply an include path's expression is evaluated.
 const DEEPEST: usize = 16;
 
 pub(super) fn parse(source: Source) -> Outline {
@@ -34,7 +32,6 @@ pub(super) fn parse(source: Source) -> Outline {
         declarations: Vec::new(),
         steps: Vec::new(),
         may_define_functions: program.has_errors(),
-
         alters_include_path: false,
     };
     if program.has_errors() {
@@ -43,7 +40,6 @@ pub(super) fn parse(source: Source) -> Outline {
     let mut walker = Walker {
         outline,
         namespace: String::new(),
-
         first_returns: HashMap::new(),
         context: None,
     };
@@ -78,14 +74,8 @@ fn parse_errors(source: &Arc<Source>, errors: &[ParseError]) -> Vec<Finding> {
         ];
     }
     // After one mistake the parser reports a run of others that are not there.
-    let errors = errors
-        .iter()
-        .take(1)
-        .map(|error| (offset(error), error.to_string()));
-    first_of_each_line(source, errors)
-        .into_iter()
-        .map(|(offset, message)| syntax_error(message).at(source, offset))
-        .collect()
+    let finding = |error: &ParseError| syntax_error(error.to_string()).at(source, offset(error));
+    Vec::from_iter(errors.first().map(finding))
 }
 
 pub(super) fn syntax_error(message: impl Into<String>) -> Finding {
@@ -130,7 +120,7 @@ impl Walker {
         )
     }
 
-    /// Takes note of a node, and gives the place of its children.
+    /// Records a node, and returns the place of its children.
     fn visit(&mut self, node: Node<'_, '_>, place: Place) -> Place {
         let under = |reach| Place {
             reach: place.reach.max(reach),
@@ -292,7 +282,8 @@ impl Walker {
             return false;
         };
         place.function == Some(*function)
-            && matches!(object, Expression::Variable(ast::Variable::Direct(variable)) if variable.name == name.as_bytes())
+            && matches!(object, Expression::Variable(ast::Variable::Direct(variable))
+                if variable.name == name.as_bytes())
     }
 
     fn describe(&self, function: &ast::Function<'_>) -> Function {

@@ -24,15 +24,15 @@ pub(super) struct Function {
     pub(super) required: Vec<String>,
     pub(super) required_keywords: Vec<String>,
     pub(super) takes_positional: bool,
-    /// Where it returns, each with what it returns if Flask refuses that.
+    /// The offset of each return, with a description of the value if Flask refuses it.
     pub(super) exits: Vec<(usize, Option<&'static str>)>,
     /// The imports that run on every call.
     pub(super) imports: Vec<Import>,
-    /// Where it reads a name that nothing in the module binds.
+    /// Each read of a name that nothing in the module binds.
     pub(super) unbound: Vec<(String, usize, Reach)>,
-    /// Where every call exits, or raises one of Python's own exceptions.
+    /// The offset of a statement at which every call exits or raises a built-in exception.
     pub(super) aborts_at: Option<usize>,
-    /// It raises some other exception, which may be a way to answer.
+    /// The function raises another kind of exception, which may be its way of sending a response.
     pub(super) may_answer_by_raising: bool,
 }
 
@@ -198,7 +198,7 @@ impl Visitor<'_> for Body<'_> {
         }
     }
 
-    /// Python does not evaluate those inside a function.
+    /// Python does not evaluate annotations inside a function body.
     fn visit_annotation(&mut self, _: &Expr) {}
 
     fn visit_expr(&mut self, expression: &Expr) {
@@ -241,7 +241,7 @@ impl Visitor<'_> for Body<'_> {
     }
 }
 
-/// What a literal is, as in "a string".
+/// A description of a literal, such as "a string".
 pub(super) fn data_kind(expression: &Expr) -> Option<&'static str> {
     Some(match expression {
         Expr::StringLiteral(_) | Expr::FString(_) | Expr::BytesLiteral(_) => "a string",
@@ -277,7 +277,7 @@ fn falls_through(block: &[Stmt], has_return: bool) -> bool {
                 .chain([&choice.body]);
             !has_else || branches.any(|branch| falls_through(branch, has_return))
         }
-        // Beside a `return`, a last call may be one that raises, and a `match` may be exhaustive.
+        // If the function has a `return`, its last call may always raise, or its `match` may be exhaustive.
         _ => !has_return,
     }
 }

@@ -74,8 +74,7 @@ pub(super) fn check(inspection: &Inspection<'_>, server: Server) {
         }
     }
     if let Some(offset) = function.aborts_at {
-        let help = "return a response instead";
-        let finding = Finding::new(codes::HANDLER_ABORTS, "this fails every call", help);
+        let finding = Finding::handler_aborts();
         report(finding.doubtful_if(program.habits.aborts_requests), offset);
     }
     for (finding, offset) in wrong_results(&program, attribute, function)
@@ -233,7 +232,7 @@ fn wrong_results(program: &Program<'_>, name: &str, function: &Function) -> Vec<
         let finding = Finding::new(
             codes::HANDLER_RESULT,
             format!(
-                "`{name}` returns {}, of which Flask cannot make a response",
+                "`{name}` returns {}, which Flask cannot turn into a response",
                 refused?
             ),
             "return a string, bytes, a dict, a list, a `Response`, or one of those with a status",
@@ -320,7 +319,7 @@ pub(super) fn candidates(inspection: &Inspection<'_>) -> Vec<Candidate> {
     for module in files.iter().filter_map(|path| program.modules.get(path)) {
         let path = &module.source.path;
         if module.bindings.is_empty() && module.habits.binds_dynamically {
-            // It does not compile. Naming it lets the check say so.
+            // The module does not compile. Choosing it as the entry point lets the check report why.
             candidates.push(Candidate {
                 path: path.clone(),
                 name: "main".to_owned(),

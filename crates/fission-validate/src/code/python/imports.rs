@@ -1,4 +1,4 @@
-//! Checks each module that is sure to load, and that what it imports is there.
+//! Checks each module that is certain to load, and that its imports exist.
 
 use std::collections::HashSet;
 
@@ -15,7 +15,7 @@ pub(super) struct Imports<'a> {
     program: &'a Program<'a>,
     inspection: &'a Inspection<'a>,
     requirements: Requirements,
-    /// The name of every file and folder, which a changed search path could bring within reach.
+    /// The name of every file and folder. Any of them may be importable if the code changes the search path.
     shipped: HashSet<&'a str>,
     seen: HashSet<String>,
     waiting: Vec<&'a Outline>,

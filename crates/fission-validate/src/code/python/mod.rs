@@ -100,8 +100,8 @@ fn spell(candidate: &Candidate) -> String {
     )
 }
 
-/// Whether the entry module is written for FastAPI: it imports that and not Flask, or its handler
-/// is a coroutine that takes the request.
+/// Whether the entry module is written for FastAPI. It must not import Flask. It must either import FastAPI or
+/// Starlette, or have a handler that is a coroutine with one parameter.
 pub(super) fn is_for_fastapi(inspection: &Inspection<'_>, entry_point: &str) -> bool {
     let (module, attribute) = split_entry_point(entry_point);
     let stem = module.replace('.', "/");

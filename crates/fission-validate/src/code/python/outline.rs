@@ -15,9 +15,9 @@ use crate::codes;
 
 pub(super) struct Outline {
     pub(super) source: Arc<Source>,
-    /// What keeps it from loading.
+    /// The problems that stop the module from loading.
     pub(super) findings: Vec<Finding>,
-    /// The imports that stand in no block, and so run on every load.
+    /// The imports outside any block, which run on every load.
     pub(super) imports: Vec<Import>,
     pub(super) bindings: HashMap<String, Binding>,
     pub(super) habits: Habits,
@@ -32,7 +32,7 @@ pub(super) struct Import {
 
 #[derive(Clone)]
 pub(super) struct ModuleName {
-    /// How many dots come first.
+    /// The number of leading dots in a relative import.
     pub(super) level: usize,
     pub(super) dotted: String,
 }
@@ -45,13 +45,13 @@ pub(super) struct Binding {
 #[derive(Clone)]
 pub(super) enum Value {
     Function(Arc<Function>),
-    /// A `def` that a decorator may have replaced, or that stands in a block.
+    /// A `def` that a decorator may have replaced, or that is inside a block.
     Definition,
     Imported {
         module: ModuleName,
         name: String,
     },
-    /// Something that cannot be called, as in "a string".
+    /// A value that cannot be called, with a description such as "a string".
     Data(&'static str),
     /// A Flask or FastAPI application.
     Application,
@@ -127,7 +127,7 @@ impl Outline {
         for name in &survey.globals {
             outline.bind(name.as_str(), name, Value::Unknown);
         }
-        // A star import may have replaced whatever stands above it.
+        // A star import may have replaced any name bound before it.
         for binding in outline.bindings.values_mut() {
             if Some(binding.offset) < survey.habits.last_star_import {
                 binding.value = match binding.value {
@@ -201,7 +201,7 @@ impl Outline {
         matches!(self.value_named(name), Some(Value::Application))
     }
 
-    /// A route's decorator hands back the function that it was given.
+    /// A route decorator returns the function unchanged.
     fn is_route(&self, decorator: &ast::Decorator) -> bool {
         method_call(&decorator.expression).is_some_and(|(owner, method)| {
             self.is_application(owner)
@@ -259,7 +259,7 @@ pub(super) fn method_call(expression: &Expr) -> Option<(&str, &str)> {
     Some((&method.value.as_name_expr()?.id, &method.attr))
 }
 
-/// `if __name__ == "__main__":` with no `else`, of which nothing runs in a function.
+/// Whether this is `if __name__ == "__main__":` with no `else`. Fission never runs such a block.
 fn is_main_guard(statement: &Stmt) -> bool {
     let Stmt::If(choice) = statement else {
         return false;

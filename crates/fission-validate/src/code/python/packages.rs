@@ -16,15 +16,17 @@ static STANDARD_LIBRARY: LazyLock<HashSet<&str>> = LazyLock::new(|| {
         .collect()
 });
 
-const FLASK_IMAGE: &str = "bjoern _bjoern blinker certifi chardet charset_normalizer click dateutil flask flask_sockets gevent \
-    gevent_ws greenlet hiredis httplib2 idna importlib_metadata itsdangerous jinja2 markupsafe pip pyparsing redis requests \
-    sentry_sdk server six socket_tracker urllib3 werkzeug zipp zope __main__";
+const FLASK_IMAGE: &str = "bjoern _bjoern blinker certifi chardet charset_normalizer click dateutil \
+    flask flask_sockets gevent gevent_ws greenlet hiredis httplib2 idna importlib_metadata \
+    itsdangerous jinja2 markupsafe pip pyparsing redis requests sentry_sdk server six socket_tracker \
+    urllib3 werkzeug zipp zope __main__";
 
-const FASTAPI_IMAGE: &str = "annotated_doc annotated_types anyio click fastapi h11 idna pip pydantic pydantic_core server \
-    starlette typing_extensions typing_inspection uvicorn __main__";
+const FASTAPI_IMAGE: &str = "annotated_doc annotated_types anyio click fastapi h11 idna pip pydantic \
+    pydantic_core server starlette typing_extensions typing_inspection uvicorn __main__";
 
-const REMOVED_FROM_PYTHON: &str = "aifc asynchat asyncore audioop cgi cgitb chunk crypt distutils imghdr imp lib2to3 mailcap \
-    msilib nis nntplib ossaudiodev pipes smtpd sndhdr spwd sunau telnetlib uu xdrlib";
+const REMOVED_FROM_PYTHON: &str = "aifc asynchat asyncore audioop cgi cgitb chunk crypt distutils \
+    imghdr imp lib2to3 mailcap msilib nis nntplib ossaudiodev pipes smtpd sndhdr spwd sunau \
+    telnetlib uu xdrlib";
 
 /// Import names that look nothing like the distribution which provides them.
 const DISTRIBUTIONS: [(&str, &str); 7] = [
@@ -53,13 +55,13 @@ const MOST_LISTS: usize = 32;
 
 /// What the builder installs.
 pub(super) struct Requirements {
-    /// Each line that asks for something, in lower case and with `_` for `-`.
+    /// Each requirement line, in lower case and with `_` for `-`.
     lines: Vec<String>,
 }
 
 impl Requirements {
     pub(super) fn read(inspection: &Inspection<'_>) -> Self {
-        // A build of the user's own may install from its script, or from any such list.
+        // A custom build may install packages from its script, or from any dependency file.
         let command = inspection
             .target
             .build_command
@@ -97,7 +99,7 @@ impl Requirements {
         self.lines.is_empty()
     }
 
-    /// Whether a line looks like the source of `package`, or reads further requirements from elsewhere.
+    /// Whether a line seems to install `package`, or reads more requirements from elsewhere.
     pub(super) fn mention(&self, package: &str) -> bool {
         let known = DISTRIBUTIONS.iter().find(|(import, _)| *import == package);
         let name = known.map_or_else(

@@ -17,7 +17,7 @@ const MOST_HOPS: usize = 64;
 /// Where a module is.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Location {
-    /// In the image, which wins over the archive.
+    /// In the image, which takes precedence over the archive.
     Provided,
     File(String),
     /// A folder with no `__init__.py`.
@@ -53,7 +53,7 @@ impl<'a> Finder<'a> {
         }
     }
 
-    /// The full name of a module that `importer` names, or `None` if its dots climb out of every package.
+    /// Resolves a possibly relative import in `importer`. Returns `None` if it climbs above the top package.
     pub(super) fn absolute(&self, importer: &str, module: &ModuleName) -> Option<String> {
         let Some(climb) = module.level.checked_sub(1) else {
             return Some(module.dotted.clone());
@@ -139,7 +139,7 @@ impl Parser for Finder<'_> {
         syntax::parse(source)
     }
 
-    /// A module that is imported only sometimes is read too, for its habits.
+    /// Conditionally imported modules are read too, because their [`Habits`] can affect other modules.
     fn dependencies(&self, outline: &Outline) -> Vec<String> {
         let imports = outline.habits.imports.iter();
         imports
@@ -150,7 +150,7 @@ impl Parser for Finder<'_> {
 
 pub(super) enum Lookup<'a> {
     Found(&'a Binding),
-    /// It may be there.
+    /// The name may exist.
     Unknown,
     Absent,
 }
@@ -158,7 +158,7 @@ pub(super) enum Lookup<'a> {
 pub(super) struct Program<'a> {
     pub(super) finder: Finder<'a>,
     pub(super) modules: HashMap<String, Outline>,
-    /// Those habits of its modules that can affect the others.
+    /// The combined [`Habits`] of all modules, as far as they affect other modules.
     pub(super) habits: Habits,
 }
 

@@ -1,4 +1,4 @@
-//! One pass over a whole module, for facts that hold whatever runs.
+//! One pass over a whole module, to collect facts that do not depend on which code runs.
 
 use std::collections::HashSet;
 
@@ -8,23 +8,23 @@ use ruff_text_size::Ranged;
 
 use super::outline::Import;
 
-/// Things that a module does anywhere in its text, and that put other facts in doubt.
+/// Dynamic behaviour anywhere in a module that makes other findings uncertain.
 #[derive(Default)]
 pub(super) struct Habits {
-    /// It may bind names that its text does not show.
+    /// The module may bind names that its source does not show.
     pub(super) binds_dynamically: bool,
     pub(super) last_star_import: Option<usize>,
-    /// It changes where modules are found.
+    /// The module changes where imports are found.
     pub(super) alters_imports: bool,
-    /// It runs programs or modules that we cannot see, which may install others.
+    /// The module runs programs or modules that cannot be analysed, and that may install packages.
     pub(super) runs_unseen_code: bool,
-    /// It may give other modules names that its text does not show.
+    /// The module may add names to other modules.
     pub(super) patches_modules: bool,
-    /// It may add to the built-in names.
+    /// The module may add built-in names.
     pub(super) alters_builtins: bool,
-    /// It answers by raising, so a function need not return.
+    /// The module sends responses by raising exceptions, so a function need not return.
     pub(super) aborts_requests: bool,
-    /// The attributes that it assigns on any object, which may be another module.
+    /// The attributes that the module assigns on any object. That object may be another module.
     pub(super) assigned_attributes: HashSet<String>,
     pub(super) used_names: HashSet<String>,
     /// Every import, in blocks and functions too.
@@ -43,7 +43,7 @@ pub(super) struct Survey<'a> {
 }
 
 impl Survey<'_> {
-    /// Notes a name, an attribute or a part of an import. A namesake only makes the checks milder.
+    /// Records a name, an attribute or part of an import. A false match only makes the checks more lenient.
     fn mention(&mut self, word: &str) {
         let habits = &mut self.habits;
         match word {

@@ -49,29 +49,19 @@ pub(super) fn parse(raw: Source) -> Outline {
     if is_whole {
         errors.extend(grammar::errors(parsed.suite()));
     }
-    let mut findings: Vec<_> = first_of_each_line(&source, errors)
-        .into_iter()
-        .map(|(offset, message)| {
-            Finding::new(
-                codes::SYNTAX_ERROR,
-                message,
-                "correct the syntax; the runtime is Python 3.13",
-            )
-            .at(&source, offset)
-        })
-        .collect();
+    let mut findings = first_of_each_line(&source, errors, |message| {
+        let help = "correct the syntax; the runtime is Python 3.13";
+        Finding::new(codes::SYNTAX_ERROR, message, help)
+    });
     let too_new = parsed
         .unsupported_syntax_errors()
         .iter()
         .map(|error| (error.range.start().to_usize(), error));
-    for (offset, error) in first_of_each_line(&source, too_new) {
-        let finding = Finding::new(
-            codes::SYNTAX_UNSUPPORTED,
-            error.to_string(),
-            "write it in a form that Python 3.13 has",
-        );
-        findings.push(finding.at(&source, offset).certain(Certain::OnCurrentImage));
-    }
+    findings.extend(first_of_each_line(&source, too_new, |error| {
+        let help = "write it in a form that Python 3.13 has";
+        Finding::new(codes::SYNTAX_UNSUPPORTED, error.to_string(), help)
+            .certain(Certain::OnCurrentImage)
+    }));
     if let Some(offset) = first_invalid {
         let finding = Finding::new(
             codes::SOURCE_ENCODING,

@@ -16,10 +16,10 @@ use crate::field::near_miss;
 /// What can be required with nothing shipped: the standard library, its bundled gems and the server's.
 const LIBRARIES: &str = include_str!("libraries.txt");
 
-/// The server looks the name up on its own module, where these are found first.
+/// The server looks up the handler on its own module, where these methods shadow the user's.
 const TAKEN_NAMES: &str = "call load_vendor name";
 
-/// Text that shows a change to where files are found.
+/// Text that suggests that the code changes the load path.
 const LOAD_PATH_HOOKS: [&str; 8] = [
     "$LOAD",
     "$:",
@@ -149,11 +149,7 @@ impl Program<'_> {
                 ("require_relative", Some(path)) => {
                     self.missing_file(paths::parent(&file.source.path), path)
                 }
-                (name, _) if stops.contains(&name) => Some(Finding::new(
-                    codes::HANDLER_ABORTS,
-                    "this fails every call",
-                    "return a response instead",
-                )),
+                (name, _) if stops.contains(&name) => Some(Finding::handler_aborts()),
                 _ => None,
             };
             if let Some(finding) = finding {
@@ -215,8 +211,12 @@ impl Program<'_> {
         let help = match own {
             Some(_) if self.alters_load_path => return None,
             Some(own) => format!("the archive is not on the load path: load `{own}` with `require_relative`"),
-            None if path.contains("spec") || path.contains("test") => "the runtime loads every .rb file in the archive: leave tests out, with `.fissionignore`".to_owned(),
-            None if inspection.has_file("Gemfile") && !inspection.has_file("Gemfile.lock") => "the builder installs nothing without a Gemfile.lock: run `bundle lock`".to_owned(),
+            None if path.contains("spec") || path.contains("test") => {
+                "the runtime loads every .rb file in the archive: leave tests out, with `.fissionignore`".to_owned()
+            }
+            None if inspection.has_file("Gemfile") && !inspection.has_file("Gemfile.lock") => {
+                "the builder installs nothing without a Gemfile.lock: run `bundle lock`".to_owned()
+            }
             None => "list the gem in a Gemfile with its Gemfile.lock, and deploy the folder as source".to_owned(),
         };
         let message = format!("`{feature}` is neither on the load path nor in Fission's image");
@@ -297,7 +297,9 @@ impl Program<'_> {
             .collect();
         let help = match self.inspection.entry_point() {
             Some(_) => entry_point_advice(&working, "define it with a plain `def`, outside any class or module"),
-            None => "a version 1 environment always calls `handler`: define that, outside any class or module".to_owned(),
+            None => {
+                "a version 1 environment always calls `handler`: define that, outside any class or module".to_owned()
+            }
         };
         let finding = match name {
             "" => Finding::new(

@@ -15,7 +15,7 @@ pub(super) struct Method {
     pub(super) name: String,
     pub(super) offset: usize,
     pub(super) is_callable: bool,
-    /// What would go wrong if it were the handler, each with its offset.
+    /// The problems that this method would have as the handler, each with its offset.
     pub(super) findings: Vec<(Finding, usize)>,
 }
 
@@ -70,7 +70,7 @@ fn parameter_fault(parameters: &ParametersNode<'_>) -> Option<&'static str> {
 #[derive(Default)]
 struct Results<'a> {
     values: Vec<Node<'a>>,
-    /// Where it has `return a, b`, which is too short for a response.
+    /// The offsets of `return a, b`, which is too short for a Rack response.
     pairs: Vec<usize>,
     has_others: bool,
 }

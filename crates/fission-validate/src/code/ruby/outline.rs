@@ -20,18 +20,18 @@ const DEFINERS: &str = "define_method define_singleton_method alias_method eval 
 
 pub(super) struct Outline {
     pub(super) source: Arc<Source>,
-    /// What keeps it from compiling.
+    /// The problems that stop the file from compiling.
     pub(super) findings: Vec<Finding>,
-    /// Its plain top-level methods, each with what it is sure to do.
+    /// The plain top-level methods, each with the calls that it always makes.
     pub(super) methods: Vec<(Method, Vec<Step>)>,
-    /// The top-level methods that it may define or replace in some other way.
+    /// The top-level methods that the file may define or replace in some other way.
     pub(super) other_names: HashSet<String>,
     pub(super) defines_dynamically: bool,
-    /// What its top level is sure to do.
+    /// The calls that the top level always makes.
     pub(super) steps: Vec<Step>,
 }
 
-/// A call with no receiver that stands in no branch or block.
+/// A call that has no receiver and is outside any branch or block.
 pub(super) struct Step {
     pub(super) name: String,
     /// Its first argument, if that is a plain string.
@@ -73,29 +73,18 @@ pub(super) fn parse(source: Source) -> Outline {
     let errors = parsed
         .errors()
         .map(|error| (error.location().start() as usize, text(error.message())));
-    let finding = |(offset, message)| {
-        Finding::new(
-            problem,
-            message,
-            "correct the syntax; the runtime is Ruby 3.4",
-        )
-        .at(&source, offset)
-        .certain(certain)
-    };
-    Outline {
-        findings: first_of_each_line(&source, errors)
-            .into_iter()
-            .map(finding)
-            .collect(),
-        ..outline
-    }
+    outline.findings = first_of_each_line(&source, errors, |message| {
+        let help = "correct the syntax; the runtime is Ruby 3.4";
+        Finding::new(problem, message, help).certain(certain)
+    });
+    outline
 }
 
 pub(super) fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
 
-/// The steps of a body, up to where it may return. With a `rescue` or an `ensure`, it has none.
+/// The steps of a body, up to where it may return. A body with a `rescue` or an `ensure` has none.
 fn steps(body: Option<Node<'_>>) -> Vec<Step> {
     let Some(list) = body.as_ref().and_then(Node::as_statements_node) else {
         return Vec::new();
@@ -145,7 +134,7 @@ impl Outline {
     }
 }
 
-/// Notes every name that a statement may give to a top-level method.
+/// Records every name that a statement may give to a top-level method.
 impl<'a> Visit<'a> for Outline {
     fn visit_class_node(&mut self, node: &prism::ClassNode<'a>) {
         if is_listed(SHARED_CLASSES, &text(node.name().as_slice())) {

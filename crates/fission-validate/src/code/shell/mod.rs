@@ -44,7 +44,8 @@ fn check(inspection: &Inspection<'_>) {
         artifact @ (Artifact::Linux | Artifact::OtherSystem) => {
             let message =
                 format!("the runtime runs this file with `/bin/sh`, and it is {artifact}");
-            let help = "ship it in an archive, beside a script that starts it with `exec`, and make the script the entry point";
+            let help = "ship it in an archive, beside a script that starts it with `exec`, and \
+                make the script the entry point";
             inspection.report(
                 Finding::new(codes::ARTIFACT_NOT_RUNNABLE, message, help)
                     .in_file(&path)
@@ -59,7 +60,7 @@ fn check(inspection: &Inspection<'_>) {
     }
 }
 
-/// The shell takes a byte order mark and a carriage return for parts of a word.
+/// The shell treats a byte order mark or a carriage return as part of a word.
 fn read_script(inspection: &Inspection<'_>, path: &str) -> Option<Arc<Source>> {
     let raw = inspection.read_code(path, false)?;
     let source = Arc::new(Source::new(path, raw.body()));

@@ -11,11 +11,11 @@ const CLOSERS: &str = "then elif else fi do done esac }";
 
 pub(super) enum Node {
     Simple(Vec<Word>),
-    /// Commands that run one after another, and give the status of the last. So does a pipeline.
+    /// A list of commands or a pipeline. Its status is that of the last command.
     Sequence(Vec<Node>),
     /// `a && b`, and longer such chains.
     All(Vec<Node>),
-    /// Commands of which some may not run, or whose status is not passed on.
+    /// Commands that may not all run, or whose status is not passed on.
     Optional(Vec<Node>),
     Function(String, Box<Node>),
 }
@@ -221,7 +221,7 @@ impl Parser<'_> {
         } else {
             return self.simple();
         };
-        while self.redirection()?.is_some() {}
+        while self.redirection()? {}
         Ok(node)
     }
 
@@ -295,9 +295,7 @@ impl Parser<'_> {
         let (start, mut is_in_test) = (self.at, false);
         loop {
             // Inside `[[ ]]`, these join tests and not commands.
-            if self.redirection()?.is_some()
-                || (is_in_test && (self.operator("&&") || self.operator("||")))
-            {
+            if self.redirection()? || (is_in_test && (self.operator("&&") || self.operator("||"))) {
                 continue;
             }
             let Some(word) = self.word()? else { break };
@@ -317,8 +315,8 @@ impl Parser<'_> {
         Ok(Node::Simple(words))
     }
 
-    /// Reads one redirection, if one is next, and gives its target.
-    fn redirection(&mut self) -> Step<Option<Word>> {
+    /// Reads one redirection, and returns whether there was one.
+    fn redirection(&mut self) -> Step<bool> {
         self.skip_blanks();
         let digits = self
             .rest()
@@ -336,7 +334,7 @@ impl Parser<'_> {
             .filter(|operator| operator.contains(['<', '>']))
         else {
             self.at = start;
-            return Ok(None);
+            return Ok(false);
         };
         self.at += operator.len();
         let target = self.expect_word()?;
@@ -344,6 +342,6 @@ impl Parser<'_> {
             self.here_documents
                 .push((target.raw.replace(['"', '\'', '\\'], ""), operator == "<<-"));
         }
-        Ok(Some(target))
+        Ok(true)
     }
 }

@@ -11,11 +11,11 @@ use crate::code::paths;
 use crate::code::source::{Source, is_listed};
 use crate::codes;
 
-const BUILTINS: &str = ". : [ [[ alias bg break cd chdir command continue echo eval exec exit export false fg getopts hash help \
-    history jobs kill let local printf pwd read readonly return set shift source test times trap true type ulimit umask \
-    unalias unset wait";
+const BUILTINS: &str = ". : [ [[ alias bg break cd chdir command continue echo eval exec exit export \
+    false fg getopts hash help history jobs kill let local printf pwd read readonly return set shift \
+    source test times trap true type ulimit umask unalias unset wait";
 
-/// Programs that scripts often expect, and that the image has in no folder.
+/// Programs that scripts often use, but that the image does not have.
 const ABSENT_PROGRAMS: &str = "bash curl jq node perl php python python3 ruby";
 
 const WRONG_FOLDER: &str =
@@ -31,7 +31,7 @@ pub(super) fn check(inspection: &Inspection<'_>, source: &Arc<Source>) {
             Finding::not_checked("the script", "it nests too deeply", "flatten it")
                 .in_file(&source.path),
         ),
-        // The shell reads a command at a time, so it may have left before it meets the mistake.
+        // The shell parses one command at a time, so it may exit before it reaches the mistake.
         Some(Stop::Syntax { offset, message }) => {
             let finding = Finding::new(codes::SYNTAX_ERROR, message, script.syntax_advice())
                 .certain(Certain::OnCurrentImage);
@@ -57,7 +57,7 @@ pub(super) fn check(inspection: &Inspection<'_>, source: &Arc<Source>) {
                 .certain(Certain::OnFissionImages),
         );
     }
-    // In another language every line would be reported.
+    // If the script is in another language, every line would be reported.
     let is_foreign = script.foreign_interpreter.is_some();
     for command in &script.commands {
         let is_fatal = fatal.is_some_and(|fatal| fatal.offset == command.offset);
@@ -135,7 +135,7 @@ fn may_set_path(node: &Node) -> bool {
     matches!(node, Node::Simple(words) if words.iter().any(names_path))
 }
 
-/// The file in a `. ./file` that is sure to run, and so to end the script: it starts in the server's folder.
+/// The file of a `. ./file` that always runs. That fails, because scripts start in the server's folder.
 fn sourced_from_own_folder(statements: &[Node]) -> Option<&Word> {
     let first = statements.iter().find(|statement| may_leave(statement))?;
     match arguments(first) {
@@ -154,7 +154,7 @@ fn is_failure(status: &Word) -> bool {
 
 struct Script<'a> {
     inspection: &'a Inspection<'a>,
-    /// The other language that its `#!` line names.
+    /// The interpreter in the `#!` line, if it is not a shell.
     foreign_interpreter: Option<&'a str>,
     has_carriage_returns: bool,
     may_ignore_errors: bool,
@@ -162,7 +162,7 @@ struct Script<'a> {
     functions: HashSet<&'a str>,
     sets_path: bool,
     changes_folder: bool,
-    /// It may install programs, or define commands out of our sight.
+    /// The script may install programs, or define commands that cannot be seen.
     is_open: bool,
 }
 
@@ -205,9 +205,13 @@ impl<'a> Script<'a> {
 
     fn syntax_advice(&self) -> String {
         match self.foreign_interpreter {
-            Some(name) => format!("the runtime ignores the `#!` line and runs `/bin/sh`: use an environment for {name}"),
+            Some(name) => {
+                format!("the runtime ignores the `#!` line and runs `/bin/sh`: use an environment for {name}")
+            }
             None if self.has_carriage_returns => "save the file with LF line endings".to_owned(),
-            None => "correct the syntax; the runtime runs BusyBox's `sh`, which has no arrays, `<<<` or `for ((`".to_owned(),
+            None => {
+                "correct the syntax; the runtime runs BusyBox's `sh`, which has no arrays, `<<<` or `for ((`".to_owned()
+            }
         }
     }
 
@@ -258,13 +262,19 @@ impl<'a> Script<'a> {
             .filter(|_| self.inspection.has_file(name));
         let is_shipped_anywhere = || self.is_shipped_anywhere(name);
         let help = match shipped {
-            _ if self.foreign_interpreter.is_some() || name.ends_with('\r') && !name.contains("#!") => self.syntax_advice(),
-            _ if is_listed(ABSENT_PROGRAMS, paths::file_name(name)) && !is_shipped_anywhere() => "the image does not have it: ship a static build in the archive, or use an image of your own".to_owned(),
+            _ if self.foreign_interpreter.is_some() || name.ends_with('\r') && !name.contains("#!") => {
+                self.syntax_advice()
+            }
+            _ if is_listed(ABSENT_PROGRAMS, paths::file_name(name)) && !is_shipped_anywhere() => {
+                "the image does not have it: ship a static build in the archive, or use an image of your own".to_owned()
+            }
             _ if name.starts_with("./") && !self.changes_folder && is_shipped_anywhere() => WRONG_FOLDER.to_owned(),
             _ if name.contains('/') || self.sets_path => return None,
             Some(entry) if entry.is_executable() => return None,
             Some(_) => format!("make it executable: `chmod +x {name}`"),
-            None => "the runtime's PATH holds no system folder: begin the script with `PATH=/usr/bin:/bin:$PATH`".to_owned(),
+            None => {
+                "the runtime's PATH holds no system folder: begin the script with `PATH=/usr/bin:/bin:$PATH`".to_owned()
+            }
         };
         Some(Finding::new(
             codes::COMMAND_NOT_FOUND,

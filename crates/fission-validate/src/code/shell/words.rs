@@ -2,7 +2,7 @@
 
 use super::parser::{Node, Parser, Step};
 
-/// The longest first.
+/// Ordered so that a longer operator matches before its prefix.
 const OPERATORS: [&str; 19] = [
     "<<-", "&>>", "&&", "||", ";;", "<<", ">>", "<&", ">&", "<>", ">|", "&>", ";", "&", "|", "(",
     ")", "<", ">",
@@ -10,9 +10,9 @@ const OPERATORS: [&str; 19] = [
 
 pub(super) struct Word {
     pub(super) offset: usize,
-    /// As written.
+    /// The word as written.
     pub(super) raw: String,
-    /// Without its quotes, unless the shell would expand something in it.
+    /// The word without its quotes, or `None` if the shell would expand something in it.
     pub(super) value: Option<String>,
     /// The commands in its `$(...)`.
     pub(super) substitutions: Vec<Node>,
@@ -167,7 +167,7 @@ impl<'a> Parser<'a> {
 
     fn substitution(&mut self, word: &mut Word) -> Step<()> {
         word.value = None;
-        // A here-document that is waiting starts after the outer line, not after an inner one.
+        // A pending here-document starts after the outer line ends, not after a line inside `$(...)`.
         let waiting = std::mem::take(&mut self.here_documents);
         word.substitutions.push(self.list()?);
         self.here_documents.splice(..0, waiting);
