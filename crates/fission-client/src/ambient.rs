@@ -1,4 +1,4 @@
-//! Keeping the addresses that a shell holds for one cluster away from another.
+//! Checks that the `FISSION_*_URL` variables of the process belong to the cluster that the client connects to.
 
 use std::collections::BTreeMap;
 
@@ -6,8 +6,8 @@ use crate::Client;
 use crate::cluster::{Cluster, Connection, SigningSecret};
 use crate::settings::{KUBE_SERVER, PASSWORD, STORAGE_URL, Settings};
 
-/// Whether the addresses in `variables` are shown to be those of the connection's cluster. No
-/// password or archive goes to them to find out.
+/// Whether the URLs in `variables` can be shown to belong to the connection's cluster. The check sends them no password
+/// or archive.
 pub(crate) async fn is_own(
     connection: &Connection,
     settings: &Settings,
@@ -17,7 +17,7 @@ pub(crate) async fn is_own(
         let own = connection.target.server.as_deref();
         return own.is_none_or(|own| own == server.trim_end_matches('/'));
     }
-    // It starts from what the cluster itself holds.
+    // Read the secrets from the cluster, so that the variables cannot vouch for themselves.
     let own = Settings {
         storage_url: variables.get(STORAGE_URL).cloned(),
         password: None,

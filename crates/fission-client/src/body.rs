@@ -1,4 +1,4 @@
-//! Reading bodies within bounds, and moving them to and from disk off the async threads.
+//! Reading HTTP bodies with size and time limits, and moving them to and from disk off the async threads.
 
 use std::io::Read;
 use std::time::Duration;
@@ -17,7 +17,7 @@ pub(crate) type Chunks = BoxStream<'static, Result<Bytes>>;
 const DISK_CHUNK_BYTES: usize = 256 * 1024;
 const MAX_LINE_BYTES: usize = 16 * 1024 * 1024;
 
-/// Runs disk or processor work on a thread that may block.
+/// Runs blocking or CPU-heavy work on Tokio's blocking thread pool.
 ///
 /// # Errors
 ///
@@ -31,7 +31,7 @@ pub async fn blocking<T: Send + 'static>(
     })?
 }
 
-/// The pieces of a reply from `peer`. It ends in an error if it is cut, or silent for too long.
+/// Wraps the body of a reply from `peer`. The stream fails if the connection is cut, or idle for `idle_timeout`.
 pub(crate) fn chunks<E>(
     pieces: impl Stream<Item = Result<Bytes, E>> + Send + Unpin + 'static,
     peer: &'static str,
@@ -91,7 +91,7 @@ pub(crate) async fn beginning(body: &mut Chunks) -> Result<Bytes> {
     Ok(start.freeze())
 }
 
-/// Like [`beginning`], for when the failure is already certain and the body may be done without.
+/// Reads the start of an error reply. Returns nothing if reading fails or takes longer than `timeout`.
 pub(crate) async fn explanation(body: &mut Chunks, timeout: Duration) -> Bytes {
     let start = tokio::time::timeout(timeout, beginning(body)).await;
     start.ok().and_then(Result::ok).unwrap_or_default()

@@ -12,8 +12,8 @@ use crate::service::root_certificates;
 use crate::settings::{self, ADDRESSES, CREDENTIALS, KUBE_SERVER, Settings};
 use crate::{Client, Retries, ambient};
 
-/// Configures a [`Client`]. A kubeconfig is enough; whatever else is set spares a look-up, and the
-/// permission that it needs.
+/// Configures a [`Client`]. A kubeconfig is enough: the client looks up Fission's addresses and credentials in the
+/// cluster. Setting one here avoids its look-up, and the permission that the look-up needs.
 ///
 /// A builder call wins over an environment variable. No `FISSION_*` variable is read unless
 /// [`with_process_env`](Self::with_process_env) or [`with_env`](Self::with_env) is called.
@@ -74,7 +74,8 @@ impl ClientBuilder {
         self
     }
 
-    /// Takes the Fission CLI's variables from a map. Each setter names the one that it overrides.
+    /// Reads the Fission CLI's environment variables from a map. Each setter's doc names the variable that it
+    /// overrides.
     pub fn with_env(
         mut self,
         variables: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
@@ -83,10 +84,10 @@ impl ClientBuilder {
         self
     }
 
-    /// Takes the Fission CLI's variables from this process's environment, where no map has them.
+    /// Reads the Fission CLI's variables from this process's environment. [`with_env`](Self::with_env) overrides them.
     ///
-    /// Its URLs are used with a kubeconfig or context that you name only if they are shown to be
-    /// that cluster's. Finding that out may take a few requests when connecting.
+    /// If you also name a kubeconfig or context, the environment's URLs are used only if the client can confirm that
+    /// they belong to that cluster. The check may take a few requests when connecting.
     pub fn with_process_env(mut self) -> Self {
         let variables = std::env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
@@ -101,13 +102,13 @@ impl ClientBuilder {
         with_namespace(namespace: impl Into<String>);
         /// Where Fission is installed (`FISSION_NAMESPACE`). By default the client looks for it.
         with_install_namespace(install_namespace: impl Into<String>);
-        /// The server's release, in place of detecting it.
+        /// The Fission release that the server runs. By default the client detects it.
         with_release(release: Release);
         /// The public router (`FISSION_ROUTER_URL`), in place of a port-forward.
         with_router_url(router_url: impl Into<String>);
-        /// The router's listener for calls by name from v1.23 (`FISSION_ROUTER_INTERNAL_URL`).
+        /// The internal router (`FISSION_ROUTER_INTERNAL_URL`), which serves calls by function name from v1.23.
         with_internal_router_url(internal_router_url: impl Into<String>);
-        /// The storage service (`FISSION_STORAGESVC_URL`). It never goes into a Package.
+        /// The storage service (`FISSION_STORAGESVC_URL`). This URL is never written into a Package.
         with_storage_url(storage_url: impl Into<String>);
         /// The router's username (`FISSION_AUTH_USERNAME`); `admin` if only a password is set.
         with_username(username: impl Into<String>);
@@ -120,7 +121,7 @@ impl ClientBuilder {
         /// The secret that signs internal requests (`FISSION_INTERNAL_AUTH_SECRET`), in place of
         /// reading its Secret.
         with_signing_secret(signing_secret: impl Into<Credential>);
-        /// The name of the Secret that holds it (`FISSION_INTERNAL_AUTH_SECRET_NAME`).
+        /// The name of the Secret that holds the signing secret (`FISSION_INTERNAL_AUTH_SECRET_NAME`).
         with_signing_secret_name(signing_secret_name: impl Into<String>);
         /// How long opening one connection may take. 10 seconds by default.
         with_connect_timeout(connect_timeout: Duration);
@@ -131,12 +132,12 @@ impl ClientBuilder {
         /// How long an invocation may take with its retries (`FISSION_INVOKE_TIMEOUT`). The
         /// default of 150 seconds fits a cold start and a run of Fission's default 60 seconds each.
         with_invoke_timeout(invoke_timeout: Duration);
-        /// The longest reply that is read into memory: a function's, or one page of a list.
-        /// 256 MiB by default. Archives and streamed replies are not bound by it.
+        /// The largest function reply, or page of a list, that is read into memory. 256 MiB by default. The limit does
+        /// not apply to archives or streamed replies.
         with_max_reply_bytes(max_reply_bytes: u64);
     }
 
-    /// When requests are repeated.
+    /// Sets how often, and after what pauses, failed requests are retried.
     pub fn with_retries(mut self, retries: Retries) -> Self {
         self.settings.retry = retries;
         self
@@ -148,8 +149,8 @@ impl ClientBuilder {
         self
     }
 
-    /// The namespace that a connected client would work in. It needs no cluster and runs no
-    /// credential plugin. With no kubeconfig at all, and none named, it is `default`.
+    /// The namespace that a connected client would work in. This contacts no cluster and runs no credential plugin. If
+    /// no kubeconfig is named or found, the namespace is `default`.
     ///
     /// # Errors
     ///
@@ -165,8 +166,8 @@ impl ClientBuilder {
         Ok(settings.namespace(&own, is_in_cluster))
     }
 
-    /// Reads the configuration and makes the client. A credential plugin runs now. The first call
-    /// that needs the cluster reports if that is unreachable, or has no Fission.
+    /// Reads the configuration, runs the kubeconfig's credential plugin if there is one, and builds the client. An
+    /// unreachable cluster, or one without Fission, is reported by the first call that needs it.
     ///
     /// # Errors
     ///
@@ -192,7 +193,7 @@ impl ClientBuilder {
         Client::of_cluster(Cluster::new(connection, settings))
     }
 
-    /// Whether an address would come from the environment, and the cluster perhaps from elsewhere.
+    /// Whether a URL would come from the process's environment, which may describe another cluster than the chosen one.
     fn may_mix_clusters(&self) -> Result<bool> {
         let addresses = |variables| {
             let found: Settings = self.settings_with(variables)?;

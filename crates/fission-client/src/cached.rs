@@ -67,7 +67,7 @@ impl<T> Cached<T> {
         outcome
     }
 
-    /// Loads a successor to `stale`, unless another caller has done so already.
+    /// Replaces `stale` with a newly loaded value, unless another caller has done so already.
     pub(crate) async fn renew<F>(&self, stale: &Arc<T>, load: impl FnOnce() -> F) -> Result<Arc<T>>
     where
         F: Future<Output = Result<T>>,

@@ -17,7 +17,7 @@ use crate::{
     ServerInfo, StorageApi, Target,
 };
 
-/// One Fission cluster, seen from one namespace. Clones share connections, tokens and look-ups.
+/// A client for one Fission cluster, with a default namespace. Clones share connections, tokens and cached look-ups.
 #[derive(Clone)]
 pub struct Client {
     namespace: Arc<str>,
@@ -45,7 +45,7 @@ impl Client {
         Self::builder().with_process_env().connect().await
     }
 
-    /// Starts a configuration.
+    /// Returns a builder with the default settings.
     pub fn builder() -> ClientBuilder {
         ClientBuilder::default()
     }
@@ -81,7 +81,7 @@ impl Client {
         })
     }
 
-    /// Replaces the resource operations, for instance with a wrapper of the present ones.
+    /// Replaces the resource operations, for instance with a wrapper around [`resource_api`](Self::resource_api).
     #[must_use]
     pub fn with_resource_api(mut self, resources: Arc<dyn ResourceApi>) -> Self {
         self.resources = resources;
@@ -95,7 +95,7 @@ impl Client {
         self
     }
 
-    /// Replaces the calling of functions.
+    /// Replaces the implementation that calls functions.
     #[must_use]
     pub fn with_invoke_api(mut self, invoker: Arc<dyn InvokeApi>) -> Self {
         self.invoker = invoker;
@@ -118,7 +118,7 @@ impl Client {
         }
     }
 
-    /// What the server supports. It is found out once, and needs no permission.
+    /// The server's Fission release and the kinds that it serves. The result is cached, and needs no permission.
     ///
     /// # Errors
     ///
@@ -136,7 +136,7 @@ impl Client {
         Resources::new(self.resource_api(), self.namespace())
     }
 
-    /// The objects of every kind and namespace, as manifests.
+    /// Reads and writes objects of any kind and namespace, as untyped manifests.
     pub fn resource_api(&self) -> Arc<dyn ResourceApi> {
         Arc::clone(&self.resources)
     }
@@ -154,8 +154,8 @@ impl Client {
         }
     }
 
-    /// Where people call routes, with no `/` at its end: the configured URL, else the router's load
-    /// balancer, else its name inside the cluster. `None` if the install cannot be found.
+    /// The base URL of HTTP routes, with no trailing `/`: the configured URL, else the router's load balancer, else its
+    /// DNS name inside the cluster. `None` if Fission's namespace cannot be found.
     ///
     /// # Errors
     ///
@@ -171,7 +171,7 @@ impl Client {
         }
     }
 
-    /// Whether the public router asks for a token. It counts as asking if a gateway hides the answer.
+    /// Whether the public router requires a token. Also `true` if a gateway blocks the probe of `/_version`.
     ///
     /// # Errors
     ///
@@ -181,13 +181,13 @@ impl Client {
         Ok(!self.router().invoke(probe).await?.status().is_success())
     }
 
-    /// What [`router`](Self::router) calls functions through.
+    /// The implementation that [`router`](Self::router) uses to call functions.
     pub fn invoke_api(&self) -> Arc<dyn InvokeApi> {
         Arc::clone(&self.invoker)
     }
 
-    /// Reads a Package's source or deployment, whether it is embedded, in the storage service or,
-    /// if `options` allow that, at a foreign URL. A download is checked against its checksum.
+    /// Reads a Package's source or deployment archive. The archive may be embedded, in the storage service or, if
+    /// `options` allow it, at a foreign URL (any other address). A download is checked against its checksum.
     ///
     /// # Errors
     ///
@@ -206,7 +206,7 @@ impl Client {
         storage::fetch(&*self.storage, settings, archive, options).await
     }
 
-    /// Names the cluster, for reports.
+    /// The kubeconfig context and API server URL of the cluster, for reports.
     pub fn target(&self) -> Target {
         let cluster = self.cluster();
         cluster.map_or_else(Target::default, |cluster| cluster.api.target.clone())

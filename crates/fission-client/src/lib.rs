@@ -17,9 +17,9 @@
 //! # Ok(()) }
 //! ```
 //!
-//! [`Resources`] reads and writes objects, [`Router`] calls functions, [`StorageApi`] moves archives,
-//! and [`Client::kube`] leads to the rest of Kubernetes. Use them as `fission_sdk::client`. What
-//! that module leaves out serves the SDK's other crates, and may change in any release.
+//! [`Resources`] reads and writes objects, [`Router`] calls functions, [`StorageApi`] moves archives, and
+//! [`Client::kube`] gives access to the rest of Kubernetes. Use them through `fission_sdk::client`. Items that it does
+//! not re-export are internal to the SDK, and may change in any release.
 //!
 //! # Features
 //!

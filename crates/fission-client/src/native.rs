@@ -19,7 +19,8 @@ use crate::inspect::function_namespace;
 ///
 /// # Errors
 ///
-/// Those of [`ResourceApi`](crate::ResourceApi). On a client with no cluster behind it, every method fails as [`ErrorKind::Unsupported`].
+/// Those of [`ResourceApi`](crate::ResourceApi). On a client made [from parts](Client::from_parts), every method fails
+/// with [`ErrorKind::Unsupported`].
 #[derive(Debug)]
 pub struct NativeApi<K> {
     client: Client,
@@ -30,11 +31,11 @@ pub struct NativeApi<K> {
 /// Which namespace a [`NativeApi`] works in.
 #[derive(Clone, Debug)]
 pub enum Place {
-    /// This one.
+    /// The named namespace.
     Namespace(String),
-    /// The one that runs the pods of this namespace's functions.
+    /// The namespace where the pods of the named namespace's functions run.
     PodsOf(String),
-    /// The one that Fission is installed in.
+    /// The namespace that Fission is installed in.
     Install,
 }
 
@@ -43,7 +44,7 @@ impl<K> NativeApi<K>
 where
     K: Resource + Metadata<Ty = ObjectMeta> + Serialize + DeserializeOwned + Send + Sync + 'static,
 {
-    /// Reaches the objects of `place` through `client`.
+    /// Creates an API for the objects in `place`.
     pub fn new(client: &Client, place: Place) -> Self {
         Self {
             client: client.clone(),
@@ -64,9 +65,9 @@ where
         cluster.api.list(&collection, selector).await
     }
 
-    /// Replaces the object if it has a `resourceVersion`, and creates it otherwise. It fails as
-    /// `AlreadyExists`, `Conflict` or `NotFound` if someone else was first, which may be this very
-    /// write with its reply lost.
+    /// Replaces the object if it has a `resourceVersion`, and creates it otherwise. Fails with `AlreadyExists`,
+    /// `Conflict` or `NotFound` if another write came first. That may be an earlier attempt of this write, whose reply
+    /// was lost.
     pub async fn write(&self, object: &K) -> Result<K> {
         let (cluster, collection) = self.collection().await?;
         let (metadata, params) = (object.metadata(), PostParams::default());
@@ -79,7 +80,7 @@ where
         cluster.api.json(&call).await
     }
 
-    /// Applies a JSON merge patch, unless the object is gone.
+    /// Applies a JSON merge patch. A missing object is not an error.
     pub async fn patch(&self, name: &str, patch: &serde_json::Value) -> Result<()> {
         let (cluster, collection) = self.collection().await?;
         let (params, patch) = (PatchParams::default(), Patch::Merge(patch));
@@ -89,8 +90,8 @@ where
         unless(ErrorKind::NotFound, cluster.api.send(&call).await.result).map(drop)
     }
 
-    /// Deletes an object, unless it is gone. With a `version`, only if it is still at that one,
-    /// and otherwise it is a `Conflict`.
+    /// Deletes an object. A missing object is not an error. Fails with `Conflict` if `version` is given and is not the
+    /// object's `resourceVersion`.
     pub async fn delete(&self, name: &str, version: Option<&str>) -> Result<()> {
         let (cluster, collection) = self.collection().await?;
         let params = DeleteParams::default().preconditions(Preconditions {

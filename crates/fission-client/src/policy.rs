@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use crate::text::{cause, root_cause};
 
-/// When the client repeats a request that failed for a transient reason.
+/// The retry policy for requests that fail for a transient reason.
 ///
 /// The pause doubles after each attempt, and a server's `Retry-After` lengthens it. No retry
 /// outlasts the call's timeout. A request that may have run a function is repeated
@@ -57,7 +57,7 @@ impl Retries {
     }
 }
 
-/// The pauses that one call has left.
+/// Exponential backoff for one call.
 pub(crate) struct Backoff {
     attempts_left: u32,
     next_pause: Duration,
@@ -107,7 +107,7 @@ impl<'a> Retry<'a> {
         }
     }
 
-    /// Bounds the repeats that follow an attempt which may have taken effect.
+    /// Limits the retries after attempts that may have taken effect.
     pub(crate) fn with_max_reruns(mut self, max_reruns: u32) -> Self {
         self.max_reruns = max_reruns;
         self
@@ -118,8 +118,8 @@ impl<'a> Retry<'a> {
         self.attempts_in_doubt > 0
     }
 
-    /// Repeats `attempt` after transient errors, and returns its last outcome. No pause outlasts
-    /// `deadline`, which is asked for anew each time.
+    /// Retries `attempt` after transient errors, and returns its last outcome. No pause outlasts `deadline`, which is
+    /// called again before each pause.
     pub(crate) async fn run<T, F: Future<Output = Result<T>>>(
         &mut self,
         deadline: impl Fn() -> Instant,
@@ -128,7 +128,7 @@ impl<'a> Retry<'a> {
         self.run_classifying(deadline, attempt, |_| None).await
     }
 
-    /// Like [`Self::run`], for replies that the caller is given even if they tell of a failure.
+    /// Like [`Self::run`], but `classify` can mark an `Ok` reply as failed. The last reply is still returned as `Ok`.
     pub(crate) async fn run_classifying<T, F: Future<Output = Result<T>>>(
         &mut self,
         deadline: impl Fn() -> Instant,
@@ -152,7 +152,7 @@ impl<'a> Retry<'a> {
         }
     }
 
-    /// Returns `None` for a plain refusal, which did nothing and would only come again.
+    /// Returns `None` for a definite refusal, which had no effect and is not worth retrying.
     fn classify(&self, error: &Error) -> Option<Failure> {
         let is_outage = matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Timeout)
             && matches!(error.status(), None | Some(429 | 500 | 502..=504));
@@ -167,10 +167,10 @@ impl<'a> Retry<'a> {
     }
 }
 
-/// The source of an error, where the policy needs more than its kind and status.
+/// Attached as an error's source, when the retry policy needs more than the error's kind and status.
 #[derive(Debug, PartialEq, thiserror::Error)]
 enum RetryHint {
-    /// No byte of the request left, so it is safe to repeat.
+    /// Nothing was sent, so the request is safe to retry.
     #[error("the request was not sent")]
     Unsent,
     #[error("the server asked for a pause of {0:?}")]
@@ -185,7 +185,7 @@ pub(crate) fn unreachable(message: String) -> Error {
     Error::new(ErrorKind::Unavailable, message).with_source(RetryHint::Unsent)
 }
 
-/// Describes a request to `peer` that got no reply. `help` is for one that found no connection.
+/// The error for a request to `peer` that got no reply. `help` is added if no connection could be opened.
 pub(crate) fn no_reply(peer: &str, error: &(dyn std::error::Error + 'static), help: &str) -> Error {
     // Renewing credentials, opening a forward and reading a body fail with errors of our own.
     if let Some(own) = cause::<Error>(error) {
@@ -205,7 +205,7 @@ pub(crate) fn is_unsent(error: &Error) -> bool {
     retry_hint(error) == Some(&RetryHint::Unsent)
 }
 
-/// Adds to the error for a reply the pause that its headers ask for.
+/// Attaches the reply's `Retry-After`, if any, to its error.
 pub(crate) fn with_retry_after(error: Error, headers: &HeaderMap) -> Error {
     match retry_after(headers) {
         Some(pause) => error.with_source(RetryHint::After(pause)),
@@ -213,8 +213,8 @@ pub(crate) fn with_retry_after(error: Error, headers: &HeaderMap) -> Error {
     }
 }
 
-/// Remembers whether a server has ever answered. One that never has is reported at once, since
-/// its address is probably wrong; one that has may be restarting.
+/// Remembers whether a server has ever answered. If it never has, a failure to connect is not retried, since the
+/// address is probably wrong. If it has, the server may be restarting.
 #[derive(Default)]
 pub(crate) struct Contact(AtomicBool);
 

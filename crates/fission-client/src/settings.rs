@@ -22,7 +22,7 @@ pub(crate) const SIGNING_SECRET_NAME: &str = "FISSION_INTERNAL_AUTH_SECRET_NAME"
 pub(crate) const REQUEST_TIMEOUT: &str = "FISSION_HTTP_TIMEOUT";
 pub(crate) const INVOKE_TIMEOUT: &str = "FISSION_INVOKE_TIMEOUT";
 
-/// What leads to one cluster's services, and what opens them.
+/// The variables that hold one cluster's service URLs. `CREDENTIALS` lists those that hold its logins.
 pub(crate) const ADDRESSES: [&str; 4] = [
     ROUTER_URL,
     ROUTER_METRICS_URL,

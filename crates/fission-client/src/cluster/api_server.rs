@@ -27,8 +27,8 @@ const PAGE_SIZE: u32 = 500;
 /// Bodies above this size are parsed on a thread that may block.
 const LARGE_BODY_BYTES: usize = 128 * 1024;
 
-/// Sends what kube builds, and reads the replies itself: kube's `Api` has no deadline, and logs a
-/// body that it cannot decode, which may be a Secret.
+/// Sends requests that kube builds, but reads the replies itself: kube's `Api` has no deadline, and logs any body that
+/// it cannot decode, which may be a Secret.
 pub(crate) struct ApiServer {
     pub(crate) client: kube::Client,
     pub(crate) timeout: Duration,
@@ -52,7 +52,7 @@ pub(crate) struct Reply {
     pub(crate) body: Bytes,
 }
 
-/// kube's `ObjectList` would ask for items that can be cloned.
+/// A list reply. kube's `ObjectList` would require `T: Clone`.
 #[derive(Deserialize)]
 pub(crate) struct List<T> {
     #[serde(default)]
@@ -133,7 +133,7 @@ impl ApiServer {
         }
     }
 
-    /// Opens a reply that goes on arriving, such as a watch or a log. Each attempt has the whole timeout.
+    /// Opens a streaming reply, such as a watch or a log. Each attempt gets the full timeout.
     pub(crate) async fn stream(&self, call: &Call, idle_timeout: Duration) -> Result<Chunks> {
         let attempt = || async {
             let deadline = Deadline::new(self.timeout, REQUEST_TIMEOUT);
@@ -146,8 +146,8 @@ impl ApiServer {
             .into_body())
     }
 
-    /// Runs `exchange` until `deadline`, and once more if it is refused for credentials that can be
-    /// renewed. The time that a renewal takes does not count, since a person may be logging in.
+    /// Runs `exchange` until `deadline`. If the credentials are refused and can be renewed, runs it once more. Renewal
+    /// time does not count against the deadline, since a person may be logging in.
     pub(crate) async fn exchange<T, F: Future<Output = kube::Result<T>>>(
         &self,
         deadline: &Deadline,
@@ -224,15 +224,15 @@ impl ApiServer {
     }
 }
 
-/// By default a caller's own kube client repeats requests unseen, writes included, unless their
-/// bodies are streams. kube makes such a body only for a response.
+/// Wraps `bytes` in a streaming body. By default a caller's own kube client silently retries requests, even writes,
+/// unless the body is a stream. kube builds such a body only for a response, hence the echo service.
 async fn unrepeatable(bytes: Bytes) -> kube::Result<Body> {
     let echo = async |request: Request<Body>| Ok::<_, Error>(Response::new(request.into_body()));
     let client = kube::Client::new(tower::service_fn(echo), "");
     Ok(client.send(Request::new(bytes.into())).await?.into_body())
 }
 
-/// What a reply can be read into, on any thread.
+/// A type that a reply can be deserialised into, on any thread.
 pub(crate) trait Decode: DeserializeOwned + Send + 'static {}
 
 impl<T: DeserializeOwned + Send + 'static> Decode for T {}

@@ -52,13 +52,13 @@ impl Collection {
         }
     }
 
-    /// Has lists leave out all but each object's metadata.
+    /// Makes lists return only each object's metadata.
     pub(crate) fn metadata_only(mut self, is_metadata_only: bool) -> Self {
         self.is_metadata_only = is_metadata_only;
         self
     }
 
-    /// Names the setting that makes requests here needless, for when one is forbidden.
+    /// Names the setting that avoids these requests. A `Forbidden` error suggests it.
     pub(crate) fn avoided_by(mut self, setting: &str) -> Self {
         self.alternative = Some(setting.to_owned());
         self
@@ -90,8 +90,8 @@ impl Collection {
             .call(|url| url.create(params, encode(object)?))
     }
 
-    /// kube checks an object's name, but not a namespace. The server decodes before it routes, so
-    /// these would address something else.
+    /// Validates the namespace, which kube does not. The server decodes a path before routing it, so `..`, `/` or `%`
+    /// could address another resource.
     fn url(&self) -> Result<Request> {
         let namespace = self.namespace.as_deref();
         if let Some(name) = namespace
@@ -112,7 +112,7 @@ pub(crate) fn encode(object: &impl Serialize) -> Result<Vec<u8>, RequestError> {
     serde_json::to_vec(object).map_err(RequestError::SerializeBody)
 }
 
-/// A right as RBAC knows it. It displays like `get secrets in namespace fission`.
+/// An RBAC permission. It displays like `get secrets in namespace fission`.
 #[derive(Clone)]
 pub(crate) struct Permission {
     verb: &'static str,
@@ -174,7 +174,7 @@ impl fmt::Display for Permission {
     }
 }
 
-/// One request. It displays as what it asks to do.
+/// One request. It displays as its RBAC permission, or else its path.
 pub(crate) struct Call {
     pub(super) request: http::Request<Bytes>,
     pub(super) permission: Option<Permission>,
@@ -197,7 +197,7 @@ impl Call {
         Ok(Self::new(request.map_err(invalid_request)?, None))
     }
 
-    /// Has the server refuse a field that it would prune. [`PostParams`] cannot ask for that.
+    /// Makes the server reject unknown fields instead of pruning them. [`PostParams`] has no such option.
     pub(crate) fn strict(mut self) -> Result<Self> {
         let mut target = self.request.uri().to_string();
         crate::text::append_query(&mut target, "fieldValidation", "Strict");

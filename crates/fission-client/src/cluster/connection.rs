@@ -9,13 +9,13 @@ use super::kubeconfig;
 use crate::body::blocking;
 use crate::settings::Settings;
 
-/// Which cluster a client leads to, for reports. It holds no credential.
+/// Identifies a client's cluster, for reports. It holds no credential.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Target {
-    /// The kubeconfig's context. A pod has none.
+    /// The kubeconfig's context, or `None` if no kubeconfig is used, as in a pod.
     pub context: Option<String>,
-    /// The API server's URL. It is unknown if the caller brought the Kubernetes client.
+    /// The API server's URL, or `None` if the caller supplied the Kubernetes client.
     pub server: Option<String>,
 }
 
@@ -30,12 +30,12 @@ impl std::fmt::Display for Target {
     }
 }
 
-/// A Kubernetes client, and what is known about where it leads.
+/// A Kubernetes client, and what is known about its cluster.
 #[derive(Clone)]
 pub(crate) struct Connection {
     pub(crate) client: kube::Client,
     pub(crate) target: Target,
-    /// What `client` sends through, unless it is the caller's own.
+    /// The credentials that `client` uses. `None` if the caller supplied the client.
     pub(super) credentials: Option<Credentials>,
     /// Whether this process runs in the cluster, so that Services can be dialled by name.
     pub(crate) is_in_cluster: bool,
@@ -59,7 +59,7 @@ impl Connection {
         settings: &Settings,
     ) -> Result<Self> {
         let (mut config, context) = blocking(move || kubeconfig::read(path, context)).await?;
-        // kube would repeat any request for minutes, writes included.
+        // kube would retry any request for minutes, writes included.
         config.default_retry = false;
         config.connect_timeout = Some(settings.connect_timeout());
         let server = without_credentials(&config.cluster_url);

@@ -15,7 +15,7 @@ use crate::body::blocking;
 use crate::cached::Cached;
 use crate::text::{cause, excerpt};
 
-/// As often as kubectl reads a token file again.
+/// kubectl rereads a token file at the same interval.
 const TOKEN_FILE_LIFETIME: Duration = Duration::from_secs(60);
 
 /// Sends each request through a kube client that has current credentials. A certificate is part
@@ -28,7 +28,7 @@ pub(super) struct Credentials {
 
 pub(super) struct Session {
     client: kube::Client,
-    /// By the wall clock, which goes on while a laptop sleeps.
+    /// Wall-clock time, because `Instant` stops while a laptop sleeps.
     renew_at: Option<SystemTime>,
     is_refused: AtomicBool,
 }
@@ -41,7 +41,7 @@ impl Credentials {
         }
     }
 
-    /// Whether a refusal may be cured by running a plugin or reading a file again.
+    /// Whether running the plugin or reading a file again may fix a 401.
     pub(super) fn is_renewable(&self) -> bool {
         let user = &self.config.auth_info;
         user.exec.is_some() || user.token_file.is_some() || user.client_certificate.is_some()
@@ -103,7 +103,7 @@ impl Credentials {
 }
 
 fn client_of(config: kube::Config) -> Result<kube::Client> {
-    // kube would panic.
+    // kube panics on a token that is not a valid header value.
     let user = serde_json::json!(config.auth_info);
     if HeaderValue::try_from(user["token"].as_str().unwrap_or_default()).is_err() {
         return Err(

@@ -18,7 +18,7 @@ const USUAL_NAMESPACE: &str = "fission";
 const USUAL_SIGNING_SECRET: &str = "fission-internal-auth";
 const USUAL_USERNAME: &str = "admin";
 
-/// One of the chart's Deployments. Its environment variables hold the chart's settings.
+/// The environment variables of one Deployment of Fission's Helm chart, which hold the chart's settings.
 pub struct Component(Vec<EnvVar>);
 
 impl Component {
@@ -30,7 +30,7 @@ impl Component {
         Self(containers.flat_map(|found| found.env).flatten().collect())
     }
 
-    /// The settings of the Deployment `name`, or `None` if this account cannot see them.
+    /// Reads the Deployment `name` in Fission's namespace. `None` if it is absent, or this account may not read it.
     ///
     /// # Errors
     ///
@@ -59,7 +59,7 @@ impl Component {
     }
 }
 
-/// The values stay out, since a variable may hold a credential.
+/// Leaves out the values, since a variable may hold a credential.
 impl std::fmt::Debug for Component {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.debug_struct("Component").finish_non_exhaustive()
@@ -67,7 +67,7 @@ impl std::fmt::Debug for Component {
 }
 
 impl Cluster {
-    /// Where Fission is installed, or else where it usually is.
+    /// The namespace that Fission is installed in, or `fission` if that cannot be found out.
     pub(crate) async fn install_namespace(&self) -> Result<String> {
         let found = self.known_install_namespace().await?;
         Ok(found.unwrap_or_else(|| USUAL_NAMESPACE.to_owned()))
@@ -155,7 +155,7 @@ impl Cluster {
         Ok(copy.unwrap_or(SigningSecret::Hidden(refusal)))
     }
 
-    /// The router's username and password. They are read anew each time, since upgrades rotate them.
+    /// The router's username and password. They are not cached, since a Helm upgrade rotates them.
     pub(crate) async fn router_login(&self) -> Result<(String, Credential)> {
         let username = |stored: Option<String>| {
             let username = self.settings.username.clone().or(stored);
@@ -193,7 +193,7 @@ impl Cluster {
 }
 
 fn login_path(features: ConfigMap) -> Option<String> {
-    // The chart encodes this value as a Secret's would be.
+    // The chart base64-encodes this value, although it is in a ConfigMap.
     let encoded = features.data?.remove("config.yaml")?;
     let yaml = String::from_utf8(STANDARD.decode(encoded.trim()).ok()?).ok()?;
     let config: Value = serde_saphyr::from_str(&yaml).ok()?;

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::proxy;
 use crate::service::is_loopback;
 
-/// The settings of a context, and its name. A pod's service account has no name.
+/// The configuration of a context, and the context's name. The name is `None` for a pod's service account.
 pub(super) fn read(
     path: Option<PathBuf>,
     context: Option<String>,
@@ -28,7 +28,7 @@ pub(super) fn read(
     }
 }
 
-/// The namespace of the context or the pod, and whether it is a pod's.
+/// The namespace of the context or of this pod, and `true` if it is the pod's.
 pub(crate) fn own_namespace(
     path: Option<PathBuf>,
     context: Option<String>,
@@ -64,7 +64,7 @@ fn merged(path: Option<PathBuf>) -> Result<Kubeconfig> {
     Ok(merged)
 }
 
-/// To kubectl an empty value is none, and base64 may be wrapped.
+/// Normalises a kubeconfig as kubectl does: an empty value is unset, and base64 may contain line breaks.
 fn tidied(mut kubeconfig: Kubeconfig) -> Result<Kubeconfig> {
     kubeconfig.current_context.take_if(|name| name.is_empty());
     let mut json = json!(kubeconfig);
@@ -77,7 +77,7 @@ fn tidied(mut kubeconfig: Kubeconfig) -> Result<Kubeconfig> {
         for fields in entries.filter_map(|entry| entry[part].as_object_mut()) {
             fields.retain(|key, value| match (key.as_str(), value) {
                 ("cluster", _) => true,
-                // kube has put the file's folder before each path, even an empty one.
+                // kube prefixes each path with the file's folder, so an empty path ends in a separator.
                 (
                     "certificate-authority" | "client-certificate" | "client-key" | "tokenFile",
                     Value::String(path),
@@ -109,7 +109,7 @@ fn contexts(kubeconfig: &Kubeconfig) -> String {
     format!("its contexts are: {}", names.join(", "))
 }
 
-/// kube's own conversion cannot be used, as it fails on a `NO_PROXY` that kubectl takes.
+/// kube's own conversion cannot be used: it fails on some `NO_PROXY` values that kubectl accepts.
 fn config_of(kubeconfig: &Kubeconfig, name: &str) -> Result<kube::Config> {
     let context = context_of(kubeconfig, name)?;
     let cluster = (kubeconfig.clusters.iter())
@@ -158,7 +158,8 @@ fn certificates(bundle: &[u8]) -> Result<Vec<Vec<u8>>> {
     Ok(blocks.into_iter().map(pem::Pem::into_contents).collect())
 }
 
-/// A plugin runs only for a user with no other credential, and may ask to be told the cluster.
+/// Drops the credential plugin if the user has another credential. Otherwise passes it the cluster, if it asks for
+/// that.
 fn with_plugin_settled(mut user: AuthInfo, cluster: ExecAuthCluster) -> AuthInfo {
     let others = [
         &user.token_file,

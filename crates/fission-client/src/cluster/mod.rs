@@ -26,7 +26,7 @@ pub use self::server::ServerInfo;
 use crate::cached::Cached;
 use crate::settings::{KUBE_SERVER, Settings};
 
-/// What all parts of a client share. Each fact is looked up when it is first needed.
+/// The state that all parts of a client share. Each cached value is looked up on first use.
 pub(crate) struct Cluster {
     pub(crate) api: ApiServer,
     pub(crate) settings: Settings,
@@ -43,9 +43,9 @@ pub(crate) struct Cluster {
 /// The secret that requests to Fission's internal services are signed with.
 pub(crate) enum SigningSecret {
     Known(Credential),
-    /// The install has none, so it checks no signature.
+    /// The install has no signing secret, so it checks no signature.
     Absent,
-    /// It cannot be read. Requests go unsigned, and this explains a refusal.
+    /// This account may not read the secret. Requests go unsigned, and this error is reported if one is refused.
     Hidden(Error),
 }
 
@@ -65,7 +65,7 @@ impl Cluster {
         }
     }
 
-    /// Adds the remedy to a failure that the environment's addresses might have avoided.
+    /// If the environment's URLs were ignored, adds help that says how to have them used.
     pub(crate) fn explain_unused_addresses(&self, error: Error) -> Error {
         match &self.api.target.server {
             Some(server) if self.settings.has_foreign_addresses => error.with_help(format!(

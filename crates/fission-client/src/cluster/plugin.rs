@@ -1,5 +1,5 @@
-//! Running a kubeconfig's credential plugin. kube would run it three times for each client, and
-//! tell it of a terminal that may not be there.
+//! Running a kubeconfig's credential plugin. kube would run it three times for each client, and report an interactive
+//! terminal even when there is none.
 
 use std::io::IsTerminal;
 use std::process::Stdio;
@@ -17,7 +17,7 @@ use crate::text::excerpt;
 /// Long enough for a person to log in with a browser.
 const TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
-/// Gives `user` what the plugin grants, and returns when to ask again.
+/// Runs the plugin, stores its credentials in `user`, and returns when to renew them.
 pub(super) async fn log_in(plugin: &ExecConfig, user: &mut AuthInfo) -> Result<Option<SystemTime>> {
     let grant: Value = serde_saphyr::from_slice(&run(plugin).await?).unwrap_or_default();
     let field = |name| {

@@ -1,4 +1,4 @@
-//! What a refusal by the Kubernetes API means.
+//! Turning the Kubernetes API's error replies into errors.
 
 use fission_types::{Diagnostic, Error, ErrorKind};
 use http::StatusCode;
@@ -8,9 +8,8 @@ use kube::core::response::StatusCause;
 use super::call::{Call, FISSION_GROUP};
 use crate::text::excerpt;
 
-/// The error for a reply to `call` that is no success.
 pub(super) fn explain(call: &Call, code: StatusCode, body: &[u8]) -> Error {
-    // What is no `Status` came from a proxy, or for a path that the server does not know.
+    // A body that is not a `Status` comes from a proxy, or means that the server does not know the path.
     let status = serde_json::from_slice(body).ok().filter(Status::is_failure);
     let status = status.unwrap_or_else(|| Status {
         message: excerpt(body),
@@ -62,7 +61,7 @@ fn kind(code: StatusCode, status: &Status) -> ErrorKind {
     }
 }
 
-/// Whether a version is too old for the server, or too new, as after a restore from a backup.
+/// Whether a `resourceVersion` is too old for the server, or too new, as after a restore from a backup.
 pub(crate) fn is_history_lost(status: &Status) -> bool {
     status.code == 410 || causes(status).any(|cause| cause.reason == "ResourceVersionTooLarge")
 }

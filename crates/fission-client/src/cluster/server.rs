@@ -1,4 +1,4 @@
-//! Telling a server's release from what it supports, which also holds for patch and vendor builds.
+//! Detecting a server's Fission release from the features that it supports. This works for patch and vendor builds too.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -31,13 +31,13 @@ impl ServerInfo {
         Self { release, resources }
     }
 
-    /// The release whose behaviour the server has.
+    /// The Fission release that the server behaves like.
     #[must_use]
     pub fn release(&self) -> Release {
         self.release
     }
 
-    /// Whether the server knows a kind.
+    /// Whether the server has the CRD of a kind.
     #[must_use]
     pub fn serves(&self, kind: Kind) -> bool {
         self.resources.contains(kind.plural())
@@ -50,7 +50,7 @@ impl ServerInfo {
             .contains(&format!("{}/status", kind.plural()))
     }
 
-    /// Reads API discovery. That shows v1.23 as v1.22, and v1.26 as v1.25.
+    /// Infers the release from API discovery, in which v1.23 looks like v1.22, and v1.26 like v1.25.
     fn discovered(resources: BTreeSet<String>) -> Self {
         let landmarks = [
             ("functionversions", Release::Main),
@@ -74,7 +74,7 @@ impl ServerInfo {
 }
 
 impl Cluster {
-    /// What one request reveals. It is enough to adapt a write to the release.
+    /// The server's kinds and approximate release, from one discovery request. That is enough to adapt a write.
     pub(crate) async fn discovery(&self) -> Result<Arc<ServerInfo>> {
         let load = || async {
             let list: APIResourceList = self.api.json(&Call::at("/apis/fission.io/v1")?).await?;
@@ -108,7 +108,7 @@ impl Cluster {
         }
     }
 
-    /// Tells v1.23 from v1.22, whose own fields are the same.
+    /// Distinguishes v1.23 from v1.22, whose CRDs have the same Fission fields.
     async fn has_internal_router(&self) -> Result<bool> {
         if self.settings.internal_router_url.is_some() {
             return Ok(true);

@@ -20,8 +20,8 @@ impl Client {
     /// run, or an error in a pod's log. For an HTTP trigger it looks at the trigger, and then at
     /// its functions.
     ///
-    /// What must keep the function from serving is an error, an error in a log is a warning, and
-    /// what cannot be seen is a note. It runs no function.
+    /// A finding that certainly stops the function from serving is an error. An error in a pod's log is a warning, and
+    /// anything that could not be checked is a note. No function is run.
     ///
     /// # Errors
     ///
@@ -86,7 +86,7 @@ impl Diagnosis<'_> {
         Ok(object)
     }
 
-    /// Notes a refusal in place of failing on it.
+    /// Turns a `Forbidden` error into a `not-checked` note.
     fn visible<T>(&mut self, id: &ObjectId, outcome: Result<T>) -> Result<Option<T>> {
         if let Err(error) = &outcome
             && error.kind() == ErrorKind::Forbidden
@@ -168,7 +168,7 @@ impl Diagnosis<'_> {
         Ok(())
     }
 
-    /// Reports the first problem among some pods; their replicas have the same.
+    /// Reports only the first problem among the pods, since replicas share it.
     async fn pods(
         &mut self,
         id: &ObjectId,
@@ -201,7 +201,7 @@ impl Diagnosis<'_> {
         Ok(pods)
     }
 
-    /// Reports the newest error in the pods' logs, and returns whether there is no need to go on.
+    /// Reports the newest error in the pods' logs. Returns `true` if it found one, or could not read a log.
     async fn logs(
         &mut self,
         id: &ObjectId,
@@ -209,7 +209,7 @@ impl Diagnosis<'_> {
         pods: &[PodInfo],
     ) -> Result<bool> {
         for pod in pods.iter().take(PODS_SEARCHED) {
-            // The runtime's own words come before the fetcher's report of them.
+            // Search the runtime's log first: the fetcher only repeats its errors.
             let mut containers: Vec<&String> = pod.containers.iter().collect();
             containers.sort_by_key(|name| *name == "fetcher");
             for container in containers {
@@ -221,7 +221,7 @@ impl Diagnosis<'_> {
                     .logs(selector.clone().with_pod(&pod.name), options);
                 let lines: Vec<LogLine> = match lines.try_collect().await {
                     Ok(lines) => lines,
-                    // A node that is down must not cost the other findings.
+                    // A node that is down must not discard the other findings.
                     Err(error) => {
                         self.add(id, Diagnostic::note("not-checked", error.message()));
                         return Ok(true);
@@ -264,7 +264,7 @@ fn tells_of_error(line: &str) -> bool {
     .any(|word| line.contains(word))
 }
 
-/// The last lines of a log, to follow a message.
+/// Formats the last lines of a log for appending to a message.
 fn quote<'a>(lines: impl Iterator<Item = &'a str>) -> String {
     let lines: Vec<&str> = lines.filter(|line| !line.trim().is_empty()).collect();
     let last = lines.iter().skip(lines.len().saturating_sub(LINES_QUOTED));

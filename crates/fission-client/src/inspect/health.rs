@@ -1,4 +1,4 @@
-//! One look at whether this account can use this cluster.
+//! A health check of the cluster, and of this account's access to it.
 
 use std::fmt;
 
@@ -24,11 +24,11 @@ pub struct HealthReport {
     pub release: Release,
     /// The namespace that was examined: the client's.
     pub namespace: String,
-    /// Whether Fission serves it, or `None` if this account may not see that.
+    /// Whether Fission's controllers watch that namespace, or `None` if this account may not find out.
     pub is_namespace_served: Option<bool>,
     /// The namespaces that Fission is known to serve.
     pub served_namespaces: Vec<String>,
-    /// What this account lacks, given the client's settings.
+    /// The permissions that this account lacks, of those needed with the client's settings.
     pub missing_permissions: Vec<MissingPermission>,
     /// Why the router cannot be used, login included, or `None` if it can.
     pub router_error: Option<Error>,
@@ -47,7 +47,7 @@ pub struct MissingPermission {
 }
 
 impl HealthReport {
-    /// Whether nothing was found wanting.
+    /// Whether the check found no problem.
     pub fn is_healthy(&self) -> bool {
         self.is_namespace_served != Some(false)
             && self.missing_permissions.is_empty()
@@ -184,7 +184,7 @@ fn own_needs(namespace: &str, release: Release) -> Vec<Need> {
     needs
 }
 
-/// Secrets are left out: whether they are needed shows in the trial of each service.
+/// The permissions that port-forwarding needs. Secrets are left out: calling each service shows if they are needed.
 async fn forwarding_needs(cluster: &Cluster, release: Release) -> Result<Vec<Need>> {
     let settings = &cluster.settings;
     let unset = [

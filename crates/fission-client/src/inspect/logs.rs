@@ -31,11 +31,11 @@ const MAX_SILENCE: Duration = Duration::from_secs(300);
 pub struct LogOptions {
     /// Start with this many of each container's last lines, in place of all.
     ///
-    /// With 0, a first line that is written while a lost connection is opened again is missed.
+    /// With 0, if the connection is lost before the first line, lines written until it is reopened are missed.
     pub tail: Option<u32>,
-    /// Whether to go on with new lines, and with new pods, until the stream is dropped.
+    /// Whether to keep streaming new lines, also from new pods, until the stream is dropped.
     pub follow: bool,
-    /// Read this container alone. By default all are read but Fission's `fetcher`.
+    /// Read only this container. By default every container is read except Fission's `fetcher`.
     pub container: Option<String>,
     /// Whether to read the containers' runs before their last restart.
     pub previous: bool,
@@ -134,7 +134,7 @@ struct Source {
     container: String,
 }
 
-/// How far a source has been reported, so that opening it again repeats no line.
+/// How far a container's log has been read, so that reopening it repeats no line.
 #[derive(Clone, Copy)]
 struct Position {
     time: Timestamp,
@@ -153,7 +153,7 @@ struct Reader {
     open: SelectAll<BoxStream<'static, (Source, Item)>>,
     reading: HashSet<Source>,
     positions: HashMap<Source, Position>,
-    /// The sources of the first scan that `tail` still applies to. Others are read from their first line.
+    /// The containers found by the first scan that `tail` still applies to. Others are read from their first line.
     initial: Option<Vec<Source>>,
     /// Sources still to be opened, the next one last.
     waiting: Vec<Source>,
@@ -231,7 +231,7 @@ impl Reader {
         let position = self.positions.get(&source).copied();
         let initial = self.initial.get_or_insert_default();
         let is_initial = initial.contains(&source);
-        // If that tail brings no line, the log was empty, and all that comes later is new.
+        // If a non-zero tail returns no line, the log was empty, so a later read starts from its first line.
         if self.options.tail != Some(0) {
             initial.retain(|other| *other != source);
         }

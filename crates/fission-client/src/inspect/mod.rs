@@ -1,4 +1,4 @@
-//! Looking around a function: its pods and logs, its namespace, and why it fails.
+//! Inspecting a function: its pods and logs, its namespace, and why it fails.
 
 mod diagnosis;
 mod health;

@@ -1,4 +1,4 @@
-//! Which namespaces Fission serves, and what else they hold.
+//! Which namespaces Fission serves, and which Secrets and ConfigMaps they hold.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +10,7 @@ use tracing::instrument;
 use crate::cluster::{Cluster, Collection, Component, unless};
 use crate::{Client, ListOptions, ResourceApiExt, Scope};
 
-/// Where cluster tenancy makes no tenant, besides the install's own namespace.
+/// The tenancy mode `cluster` never serves these namespaces, nor Fission's own.
 const SYSTEM_NAMESPACES: [&str; 3] = ["kube-system", "kube-public", "kube-node-lease"];
 
 impl Client {
@@ -104,7 +104,7 @@ impl Client {
     }
 }
 
-/// Cluster tenancy takes on every namespace but the system's, Fission's own, and those that opt out.
+/// The tenancy mode `cluster` serves every namespace except the system's, Fission's own, and those that opt out.
 async fn becomes_tenant(cluster: &Cluster, name: &str) -> Result<bool> {
     if SYSTEM_NAMESPACES.contains(&name) || name == cluster.install_namespace().await? {
         return Ok(false);

@@ -34,7 +34,7 @@ impl PodSelector {
         Self::new(Role::Function, namespace.into(), name.into())
     }
 
-    /// The pods of an environment that wait for a function to be loaded into them.
+    /// An environment's pool: the warm pods that have no function loaded yet.
     pub fn pool(namespace: impl Into<String>, environment: impl Into<String>) -> Self {
         Self::new(Role::Pool, namespace.into(), environment.into())
     }
@@ -44,20 +44,21 @@ impl PodSelector {
         Self::new(Role::Builder, namespace.into(), environment.into())
     }
 
-    /// The pods of every function and pool of a namespace. Their labels say whose each is.
+    /// The pods of every function and pool in a namespace. Each pod's labels name its function or environment.
     pub fn all(namespace: impl Into<String>) -> Self {
         let namespace = namespace.into();
         Self::new(Role::Any, namespace.clone(), namespace)
     }
 
-    /// Leaves out the pods of an earlier function or pool of the same name. Builders carry no uid.
+    /// Selects only the pods of the function or environment with this uid, and not those of a deleted one of the same
+    /// name. It has no effect on builders, whose pods have no uid label.
     #[must_use]
     pub fn with_uid(mut self, uid: impl Into<String>) -> Self {
         self.uid = Some(uid.into());
         self
     }
 
-    /// Chooses only the pod of this name among them.
+    /// Narrows the selection to the pod with this name.
     #[must_use]
     pub fn with_pod(mut self, name: impl Into<String>) -> Self {
         self.pod = Some(name.into());
@@ -132,7 +133,7 @@ async fn moved(cluster: &Cluster, namespace: &str, variable: &str) -> Result<Str
     Ok(moved.unwrap_or(namespace).to_owned())
 }
 
-/// A pod, as far as it matters to a function.
+/// The state of a pod that runs or builds functions.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct PodInfo {
@@ -142,7 +143,7 @@ pub struct PodInfo {
     pub namespace: String,
     /// `Pending`, `Running`, `Succeeded`, `Failed` or `Unknown`.
     pub phase: String,
-    /// Whether it takes requests.
+    /// Whether it is ready, and not being deleted.
     pub is_ready: bool,
     /// Whether it is being deleted.
     pub is_terminating: bool,
@@ -156,7 +157,7 @@ pub struct PodInfo {
     pub labels: BTreeMap<String, String>,
     /// Its annotations.
     pub annotations: BTreeMap<String, String>,
-    /// How long it goes on running once it is deleted.
+    /// Its termination grace period.
     pub grace_period: Duration,
     /// When it was created.
     pub created: Option<SystemTime>,
@@ -168,9 +169,9 @@ pub struct PodInfo {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct PodProblem {
-    /// Its kind.
+    /// The kind of problem.
     pub kind: PodProblemKind,
-    /// The container, unless it concerns the whole pod.
+    /// The affected container, or `None` for a problem of the whole pod.
     pub container: Option<String>,
     /// Kubernetes' reason and message.
     pub detail: String,
@@ -319,7 +320,7 @@ fn container_problem(status: &ContainerStatus) -> Option<PodProblem> {
     };
     let last_state = status.last_state.as_ref();
     let detail = match last_state.and_then(|state| state.terminated.as_ref()) {
-        // The last exit tells more than the back-off does: OOMKilled, for one.
+        // The last exit's reason, such as OOMKilled, says more than CrashLoopBackOff.
         Some(exit) if kind == PodProblemKind::Crashing => detail(&exit.reason, &exit.message),
         _ => detail(&waiting.reason, &waiting.message),
     };

@@ -6,9 +6,9 @@ mod transfer;
 use fission_types::{Credential, OciArchive, PackageArchive};
 use k8s_openapi::api::core::v1::LocalObjectReference;
 
-/// Where images of code go. It needs the feature `oci`.
+/// A container registry to which function code is pushed as OCI images. It needs the feature `oci`.
 ///
-/// It signs in as `docker` would, and speaks plain HTTP only to this machine.
+/// It signs in as `docker` would. Plain HTTP is used only for a registry on this machine.
 #[derive(Clone, Debug)]
 pub struct Registry {
     /// The host, and any path below it.
@@ -23,7 +23,7 @@ pub struct Registry {
 pub struct Pushed {
     /// A Package's `deployment`, pinned by the image's digest.
     pub archive: PackageArchive,
-    /// How much was sent: 0 if the registry had it.
+    /// The bytes uploaded: 0 if the registry already had the image.
     pub bytes: u64,
 }
 
@@ -36,7 +36,7 @@ impl Registry {
         self
     }
 
-    /// Signs in with these, in place of Docker's credentials.
+    /// Signs in with this username and password, in place of Docker's credentials.
     #[must_use]
     pub fn with_login(
         mut self,
@@ -47,20 +47,20 @@ impl Registry {
         self
     }
 
-    /// Whether the image is below this registry's prefix.
+    /// Whether the image's name starts with this registry's prefix.
     pub fn holds(&self, image: &OciArchive) -> bool {
         let rest = image.image.strip_prefix(&self.prefix);
         rest.is_some_and(|rest| rest.starts_with('/'))
     }
 
-    /// Whether the image is also pulled with the Secrets that a push would name.
+    /// Whether the image is under this registry's prefix, and has the pull secrets that a push would set.
     #[doc(hidden)]
     pub fn would_push(&self, image: &OciArchive) -> bool {
         self.holds(image) && image.image_pull_secrets == self.pull_secrets
     }
 }
 
-/// Without the feature nobody can have a `Registry`, and the engine needs no conditions of its own.
+/// Stubs, so that `fission-deploy` needs no `cfg` of its own. Without the feature, no `Registry` can be constructed.
 #[cfg(not(feature = "oci"))]
 #[doc(hidden)]
 mod absent {

@@ -18,12 +18,12 @@ use crate::service::is_loopback;
 use crate::text::{excerpt, root_cause};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
-/// A blob gets a second more for each so many bytes.
+/// In bytes per second. A blob's timeout grows by the time that it takes at this rate.
 const SLOWEST_RATE: u64 = 64 << 10;
-/// The user under whose name Azure takes an identity token.
+/// The username that Azure expects with an identity token.
 const TOKEN_USER: &str = "00000000-0000-0000-0000-000000000000";
 
-/// A conversation about one image.
+/// A registry client and its login, for one image.
 struct Session {
     client: Client,
     image: Reference,
@@ -31,10 +31,10 @@ struct Session {
 }
 
 impl Registry {
-    /// Images go below `prefix`: a host and perhaps a path, such as `ghcr.io/acme/functions`.
+    /// A registry that stores images under `prefix`: a host and an optional path, such as `ghcr.io/acme/functions`.
     ///
     /// # Errors
-    /// [`ErrorKind::InvalidInput`] if it does not start with a host, or is not the start of a name.
+    /// [`ErrorKind::InvalidInput`] if `prefix` does not start with a host, or is not a valid start of an image name.
     pub fn new(prefix: impl AsRef<str>) -> Result<Self> {
         let prefix = prefix.as_ref().trim_end_matches('/');
         let host = prefix.split('/').next().unwrap_or_default();
@@ -65,7 +65,7 @@ impl Registry {
         Self::new(parse(&image.image)?.registry())
     }
 
-    /// Makes an image of `code`, and sends to `PREFIX/repository` the parts that it lacks.
+    /// Builds an image of `code` and pushes it to `PREFIX/repository`, skipping blobs that are already there.
     ///
     /// # Errors
     /// As [`Contents::to_image`]; or the registry refuses, cannot be reached or stalls.
@@ -91,7 +91,7 @@ impl Registry {
     /// Reads the code in an image on this registry's host.
     ///
     /// # Errors
-    /// As [`Contents::from_layers`]; the image is elsewhere or missing; or as [`push`](Self::push).
+    /// As [`Contents::from_layers`] and [`push`](Self::push); or the image is missing, or on another host.
     pub async fn pull(&self, image: &OciArchive, limits: &Limits) -> Result<Contents> {
         let mut name = parse(&image.image)?;
         if self.prefix.split('/').next() != Some(name.registry()) {
@@ -115,7 +115,7 @@ impl Registry {
         };
         if is_loopback(host.rsplit_once(':').map_or(&*host, |(name, _)| name)) {
             config.protocol = ClientProtocol::HttpsExcept(vec![host.clone()]);
-            // Only naming a proxy keeps the environment's from seeing a password in the clear.
+            // Only an explicit proxy turns off the environment's, which would see the password unencrypted.
             (config.https_proxy, config.no_proxy) =
                 (Some("http://proxy.invalid".into()), Some("*".into()));
         }
@@ -141,7 +141,7 @@ impl Registry {
     }
 }
 
-/// Without credentials the registry may still answer, and says so if it does not.
+/// Falls back to anonymous access. A registry that needs a login reports that itself.
 fn docker_login(host: &str) -> RegistryAuth {
     match docker_credential::get_credential(host) {
         Ok(DockerCredential::UsernamePassword(name, password)) => {
@@ -201,7 +201,7 @@ impl Session {
             .await?;
         let (mut layers, mut room) = (Vec::new(), limits.clone());
         for layer in &manifest.layers {
-            // By its digest alone: a descriptor may name URLs on other hosts.
+            // Fetch by digest only: a descriptor may name URLs on other hosts.
             let pieces = self
                 .step(0, client.pull_blob_stream(image, layer.digest.as_str()))
                 .await?;
@@ -212,7 +212,7 @@ impl Session {
         Ok(layers)
     }
 
-    /// One request, which carries `size` bytes.
+    /// Runs one request, with a timeout that allows for uploading `size` bytes.
     async fn step<T>(
         &self,
         size: u64,

@@ -14,10 +14,9 @@ use super::{
 /// [`Resources`](crate::Resources) is the typed layer on top, and
 /// [`ResourceApiExt`](crate::ResourceApiExt) adds paging, editing and waiting.
 ///
-/// The client's implementation adapts each write to the server's release, and has the server
-/// refuse fields that it does not know. A write whose reply was lost is looked up, and reported
-/// as done if it took effect; when that cannot be told, the error is
-/// [`ErrorKind::OutcomeUnknown`].
+/// The client's implementation adapts each write to the server's release, and makes the server reject unknown fields.
+/// If the reply to a write is lost, it reads the object, and reports success if the write took effect. If it cannot
+/// tell, the error is [`ErrorKind::OutcomeUnknown`].
 ///
 /// # Errors
 ///
@@ -58,8 +57,8 @@ pub trait ResourceApi: Send + Sync {
 
     /// Follows objects until the stream is dropped.
     ///
-    /// It resumes after a lost connection, and lists again when the server has forgotten the
-    /// version, reporting what changed meanwhile. An error is the stream's last item.
+    /// The watch resumes after a lost connection. If its `resourceVersion` has expired, it lists again and reports what
+    /// changed meanwhile. An error is the stream's last item.
     fn watch(
         &self,
         kind: Kind,

@@ -16,7 +16,7 @@ use crate::policy::{Retries, after};
 const MAX_LIST_RESTARTS: u32 = 3;
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
-/// Conveniences that every [`ResourceApi`] has. They fail as it does.
+/// Paging, editing and waiting for every [`ResourceApi`]. The methods can return any of that trait's errors.
 pub trait ResourceApiExt: ResourceApi {
     /// Reads every page of a list, starting over if a continue token expires.
     fn list_all(
@@ -59,8 +59,8 @@ pub trait ResourceApiExt: ResourceApi {
         edit(self, id, Part::Status, options, change)
     }
 
-    /// Waits until `is_met` holds for an object, or for its absence, and returns that state.
-    /// It watches the object, and polls where it may not watch.
+    /// Waits until `is_met` accepts the object's state (`None` if it is absent), and returns that state. It watches the
+    /// object, or polls if watching is forbidden or unsupported.
     ///
     /// # Errors
     ///
@@ -81,7 +81,7 @@ pub trait ResourceApiExt: ResourceApi {
         waiting.instrument(tracing::info_span!("wait_until", object = %id))
     }
 
-    /// Waits while an object that is being deleted is held by its finalizers.
+    /// Waits until a deleted object is gone. Returns at once if the object is not being deleted.
     ///
     /// # Errors
     ///
@@ -94,7 +94,7 @@ pub trait ResourceApiExt: ResourceApi {
         wait_until_gone(self, id, timeout)
     }
 
-    /// Deletes an object and waits until its finalizers have let it go. Returns whether there was one.
+    /// Deletes an object and waits until its finalizers have finished. Returns whether the object existed.
     ///
     /// # Errors
     ///
@@ -234,7 +234,7 @@ async fn watch_until(
         let state = match event {
             WatchEvent::Applied(manifest) => Some(manifest),
             WatchEvent::Synced if exists => continue,
-            // An object that went before the watch began has no event of its own.
+            // An object deleted before the watch began gets no `Deleted` event.
             WatchEvent::Synced | WatchEvent::Deleted(_) => None,
         };
         exists = state.is_some();

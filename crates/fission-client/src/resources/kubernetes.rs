@@ -240,7 +240,7 @@ pub(super) fn patch_call(id: &ObjectId, patch: &Patch, options: &WriteOptions) -
     };
     let permission = collection_of(id).permission("patch");
     let mut call = permission.call(|url| url.patch(&id.name, &params, &body))?;
-    // An operation such as appending to a list would act twice.
+    // A retry would repeat an operation such as appending to a list.
     call.is_repeatable = !matches!(patch, Patch::Json(_));
     Ok(call)
 }

@@ -16,7 +16,7 @@ use crate::cluster::{Call, unless};
 const SPEC: &str = "/spec";
 const FINALIZERS: &str = "/metadata/finalizers";
 
-/// The parts of an object that its writer decides.
+/// The parts of an object that a client writes, as opposed to those that the server sets.
 const CONTENT: [&str; 6] = [
     SPEC,
     "/status",
@@ -42,7 +42,7 @@ enum Verdict {
 }
 
 impl KubernetesResources {
-    /// Settles a write that ended in `failure` after an attempt that may have taken effect.
+    /// Finds out whether a write that ended in `failure` took effect. If so, returns the stored object.
     pub(super) async fn recognise(
         &self,
         id: &ObjectId,
@@ -53,7 +53,7 @@ impl KubernetesResources {
         let verdict = match write {
             Write::Create(sent) => self.judge_create(sent, started).await,
             Write::Replace(sent, part) => self.judge_replace(sent, part).await,
-            // It is judged by a dry run, which would only be refused in the same way.
+            // A patch is checked with a dry run, which the server would refuse in the same way.
             Write::Patch(_) if failure.kind() == ErrorKind::InvalidInput => Ok(Verdict::NotApplied),
             Write::Patch(patch) => self.judge_patch(id, patch).await,
         };
@@ -134,7 +134,7 @@ impl KubernetesResources {
             // A controller may add its finalizer at any moment.
             (_, []) | (Some(1..), [FINALIZERS]) => Verdict::Applied(live),
             (Some(0 | 1), [SPEC, ..]) => Verdict::NotApplied,
-            // A controller rewrites its status at will, so a conflict there calls for another edit.
+            // Controllers rewrite the status at any time, so report the conflict and let the caller edit again.
             (Some(0), _) if part == Part::Status => Verdict::NotApplied,
             // Ours may have been the first of several changes.
             _ => Verdict::Unknown,

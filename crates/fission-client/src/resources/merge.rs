@@ -15,8 +15,8 @@ const ITEM_KEYS: [&str; 9] = [
     "uid",
 ];
 
-/// Applies to `raw` the difference between `before` and `after`, where `before` is what the types
-/// saw of `raw`.
+/// Applies the difference between `before` and `after` to `raw`. `before` is `raw` after a round trip through our
+/// types.
 pub(super) fn merge(raw: Value, before: &Value, after: &Value) -> Value {
     match (raw, after) {
         (raw, _) if before == after => raw,
@@ -86,7 +86,7 @@ fn have_one_key(old: &Value, new: &Value) -> bool {
     key.is_some_and(|key| old[key] == new[key])
 }
 
-/// An item that was renamed, or has no key: at most one field differs, or at least half agree.
+/// Matches items that were renamed or have no key: at most one field differs, or at least half agree.
 fn are_similar(old: &Value, new: &Value) -> bool {
     let (Some(old), Some(new)) = (old.as_object(), new.as_object()) else {
         return false;

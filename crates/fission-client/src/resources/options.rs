@@ -3,7 +3,7 @@
 use fission_types::{ObjectId, setters};
 use serde_json::Value;
 
-/// Where a list or a watch looks. A namespace's name converts into it.
+/// The namespaces that a list or a watch covers. A string converts to [`Scope::Namespace`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Scope {
@@ -39,9 +39,9 @@ pub struct ListOptions {
     pub field_selector: Option<String>,
     /// The most objects in one page; 500 if unset.
     pub page_size: Option<u32>,
-    /// Where to go on, from [`Page::continue_token`].
+    /// The [`Page::continue_token`] of the previous page.
     pub continue_token: Option<String>,
-    /// Whether to leave out spec and status, which spares downloading packages' code.
+    /// Whether to leave out spec and status, which avoids downloading the code embedded in Packages.
     pub metadata_only: bool,
 }
 
@@ -84,7 +84,7 @@ impl<T> Page<T> {
     }
 }
 
-/// How an object is written.
+/// Options for creating, replacing or patching an object.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 #[doc(alias("PostParams", "PatchParams"))]
@@ -102,7 +102,7 @@ impl WriteOptions {
     }
 }
 
-/// The conditions of a delete.
+/// Options and preconditions for deleting an object.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 #[doc(alias = "DeleteParams")]
@@ -126,7 +126,7 @@ impl DeleteOptions {
     }
 }
 
-/// A change to part of an object. It is sent as it is, not adapted to the release.
+/// A change to part of an object. It is sent unchanged, and not adapted to the server's Fission release.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Patch {
@@ -162,7 +162,7 @@ pub enum WatchEvent<T> {
     Applied(T),
     /// The object is gone, or no longer matches the selector.
     Deleted(ObjectId),
-    /// The events so far add up to a full list. It follows the first list, and each later one that
-    /// made up for history which the server no longer had.
+    /// Every current object has been reported. This follows the initial list, and each new list after the watch's
+    /// `resourceVersion` has expired.
     Synced,
 }

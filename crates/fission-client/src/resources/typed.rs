@@ -238,8 +238,8 @@ impl<K: FissionKind> Resources<K> {
         state.ok_or_else(|| not_found(&id))?.decode()
     }
 
-    /// Waits until the status has the condition `condition`, such as `Ready`, true for the present
-    /// generation. Most kinds have conditions from v1.24.
+    /// Waits until the status condition `condition`, such as `Ready`, is true for the object's current generation. Most
+    /// kinds have conditions from v1.24.
     ///
     /// # Errors
     ///
@@ -299,7 +299,7 @@ impl<K: FissionKind> Resources<K> {
     async fn write_back(&self, object: &K, part: Part) -> Result<K> {
         let edited = self.encode(object)?;
         let id = edited.id();
-        // The object's own resourceVersion goes out, so a stale one is still a conflict.
+        // The caller's resourceVersion is sent, so a stale one still causes a conflict.
         let mut live = self.api.get(&id).await?.ok_or_else(|| not_found(&id))?;
         let before = live.reencoded()?;
         carry_over(&mut live, &before, &edited);
@@ -318,7 +318,7 @@ impl<K: FissionKind> fmt::Debug for Resources<K> {
     }
 }
 
-/// Packages carry their code, so a long list is too much work for an async thread.
+/// Packages embed their code, so a long list is decoded off the async threads.
 async fn decode_all<K: FissionKind>(manifests: Vec<Manifest>) -> Result<Vec<K>> {
     let is_long = manifests.len() > 16;
     let decode = move || manifests.iter().map(Manifest::decode).collect();

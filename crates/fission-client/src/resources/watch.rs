@@ -66,10 +66,10 @@ struct Watch {
     kind: Kind,
     config: watcher::Config,
     transport: Transport,
-    /// Without a watcher, the next step starts one, which begins with a list.
+    /// If `None`, the next step starts a new watcher, which begins with a list.
     events: Option<BoxStream<'static, watcher::Result<Event<DynamicObject>>>>,
     backoff: Backoff,
-    /// Whether the server lost the history, and no watch has worked since.
+    /// Whether the `resourceVersion` expired, and no watch has worked since.
     has_just_expired: bool,
     /// The version of each object as last reported.
     reported: BTreeMap<ObjectId, Option<String>>,
@@ -78,7 +78,7 @@ struct Watch {
 }
 
 impl Watch {
-    /// Takes one step of the watcher, and returns what there is to report of it.
+    /// Takes one step of the watcher, and returns the events to report.
     async fn next(&mut self) -> Result<Vec<WatchEvent<Manifest>>> {
         let start = || watcher(self.transport.api(), self.config.clone()).boxed();
         let started = Instant::now();
@@ -133,12 +133,12 @@ impl Watch {
         let failure = explain(error);
         let is_routine = match error {
             _ if failure.kind() == ErrorKind::Conflict => {
-                // kube lists again only if it is told so by an event.
+                // kube relists only when the expiry arrives as a watch event, so start a new watcher.
                 self.events = None;
                 !std::mem::replace(&mut self.has_just_expired, true)
             }
             watcher::Error::WatchError(_) | watcher::Error::WatchFailed(_) => false,
-            // A request has had its retries in the transport.
+            // The transport has already retried a failed request.
             _ => return Err(failure),
         };
         let deadline = after(self.transport.cluster.api.timeout);
@@ -168,7 +168,7 @@ fn explain(error: &watcher::Error) -> Error {
     Error::new(kind, format!("the watch failed: {reason}"))
 }
 
-/// Takes the watcher's requests, and sends them as the client's own.
+/// Sends the watcher's requests through `ApiServer`, for its deadlines, retries and errors.
 #[derive(Clone)]
 struct Transport {
     cluster: Arc<Cluster>,
@@ -195,19 +195,19 @@ impl Transport {
         if !query.split('&').any(|pair| pair == "watch=true") {
             let call = self.objects.permission("list").call(|_| Ok(request))?;
             let reply = api.send(&call).await.result?;
-            // kube would log a body that is no list.
+            // kube logs a body that it cannot decode, so check it first.
             reply.json::<List<IgnoredAny>>().await?;
             return Ok(reply.body.into());
         }
         let call = self.objects.permission("watch").call(|_| Ok(request))?;
-        // The watcher notices a silence itself.
+        // The watcher has its own idle timeout.
         let events = api.stream(&call, Duration::MAX);
         Ok(reqwest::Body::wrap_stream(failing_if_brief(events.await?)))
     }
 }
 
-/// kube opens a watch that has ended again at once, however often. So an early end becomes an
-/// error, which costs a retry, and a late one none even if the connection was cut.
+/// kube reopens an ended watch at once, without limit. So a watch that ends within `HEALTHY_AFTER` yields an error,
+/// which uses up a retry. A longer one ends without an error, even if its connection was cut.
 fn failing_if_brief(events: Chunks) -> Chunks {
     let opened = Instant::now();
     let ended = Error::new(ErrorKind::Unavailable, "the server keeps ending the watch");

@@ -15,7 +15,7 @@ pub trait InvokeApi: Send + Sync {
     /// Calls a function and reads its whole reply.
     async fn invoke(&self, invocation: Invocation) -> Result<Response>;
 
-    /// Calls a function and returns once the reply's head is there.
+    /// Calls a function and returns once the status and headers arrive.
     async fn invoke_streaming(&self, invocation: Invocation) -> Result<Response<BodyStream>> {
         Ok(self.invoke(invocation).await?.with_body(BodyStream::whole))
     }
@@ -39,9 +39,9 @@ pub trait InvokeApi: Send + Sync {
 pub enum RouteState {
     /// The router replica that answered has a trigger for the path and host.
     Live,
-    /// It has none, or none yet.
+    /// The replica that answered has no such trigger, or has not loaded it yet.
     Missing,
-    /// The reply does not tell, as when a gateway stopped the probe.
+    /// The reply is inconclusive, for instance because a gateway blocked the probe.
     Unknown,
 }
 
@@ -80,8 +80,8 @@ impl Router {
         self.api.invoke(self.placed(invocation)).await
     }
 
-    /// Calls a function and returns once the reply's head is there. The body may go on for any
-    /// time; only a silence as long as the invoke timeout ends it.
+    /// Calls a function and returns once the status and headers arrive. The body may stream for any length of time, and
+    /// fails if no data arrives within the invoke timeout.
     ///
     /// # Errors
     ///
@@ -90,8 +90,8 @@ impl Router {
         self.api.invoke_streaming(self.placed(invocation)).await
     }
 
-    /// Has Fission queue a call and run it later, and returns the invocation's id. A header
-    /// `X-Fission-Dedup-Key` makes repeats count once.
+    /// Queues a call for Fission to run later, and returns the invocation's id. Calls with the same
+    /// `X-Fission-Dedup-Key` header are queued once.
     ///
     /// # Errors
     ///

@@ -1,4 +1,4 @@
-//! What Fission's router counts, and the names that it gives the counters.
+//! The names and labels of the router's Prometheus metrics.
 
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
@@ -8,22 +8,22 @@ use serde::{Serialize, Serializer};
 
 /// The counter of calls.
 pub const CALLS: &str = "fission_function_calls_total";
-/// Despite its name, the whole time until the head of the reply.
+/// Despite its name, this metric sums the whole time of each call until the reply's headers.
 pub const SECONDS: &str = "fission_function_overhead_seconds_sum";
-/// When the router started.
+/// The metric that holds the router's start time.
 pub const START_TIME: &str = "process_start_time_seconds";
-/// A process's start time follows its node's clock, and moves when that is corrected.
+/// How far the start time may move without a restart. It shifts when the node's clock is corrected.
 pub const START_TIME_JITTER_SECONDS: f64 = 2.0;
 
 /// A series' labels.
 pub type Labels = BTreeMap<String, String>;
 
-/// An absent label is an empty one.
+/// The value of a label, or `""` if it is absent.
 pub fn label<'a>(labels: &'a Labels, name: &str) -> &'a str {
     labels.get(name).map_or("", String::as_str)
 }
 
-/// A function, as the labels name it.
+/// A function's namespace and name, as in a metric's labels.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FunctionId {
     /// Its namespace.
@@ -33,7 +33,7 @@ pub struct FunctionId {
 }
 
 impl FunctionId {
-    /// The function of that name.
+    /// Identifies the function `name` in `namespace`.
     pub fn new(namespace: &str, name: &str) -> Self {
         Self {
             namespace: namespace.to_owned(),
@@ -50,23 +50,23 @@ impl FunctionId {
     }
 }
 
-/// Some calls, and how they went.
+/// Call counts and total latency.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Calls {
-    /// All of them, failed or not.
+    /// The number of calls, including failed ones.
     pub calls: u64,
-    /// Those with a status of 400 or more.
+    /// The calls answered with a status of 400 or more.
     pub errors: u64,
-    /// Those with a status of 500 or more.
+    /// The calls answered with a status of 500 or more.
     pub server_errors: u64,
-    /// Their total time until the head of the reply, cold starts included.
+    /// The calls' total time until the reply's headers, cold starts included.
     #[serde(rename = "seconds", serialize_with = "as_seconds")]
     pub time: Duration,
 }
 
 impl Calls {
-    /// The values of the two counters with these labels.
+    /// Converts the values of the [`CALLS`] and [`SECONDS`] series that have these labels.
     #[doc(hidden)]
     pub fn from_counters(labels: &Labels, calls: f64, seconds: f64) -> Self {
         let status = label(labels, "code").parse().unwrap_or(0);
@@ -80,7 +80,7 @@ impl Calls {
         }
     }
 
-    /// These calls without the `earlier` ones.
+    /// Subtracts `earlier` from each total, stopping at zero.
     #[must_use]
     pub fn minus(self, earlier: Self) -> Self {
         Self {
@@ -91,7 +91,7 @@ impl Calls {
         }
     }
 
-    /// The time of an average call, if there was one.
+    /// The mean time per call, or `None` if there were no calls.
     pub fn mean_latency(&self) -> Option<Duration> {
         Duration::try_from_secs_f64(self.time.as_secs_f64() / self.calls as f64).ok()
     }

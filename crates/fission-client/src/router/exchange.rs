@@ -1,4 +1,4 @@
-//! One invocation on its way: credentials, attempts, and when another attempt is safe.
+//! Sending one invocation: its credentials, and when a retry is safe.
 
 use std::sync::Arc;
 
@@ -24,7 +24,7 @@ const MAX_RERUNS: u32 = 2;
 /// Longer bodies are hashed on a thread that may block.
 const LARGE_BODY_BYTES: usize = 64 * 1024;
 
-/// Which listener is called, and what proves the right to.
+/// Which of the router's listeners is called, and with which credentials.
 pub(super) enum Access<'a> {
     /// The caller's own `Authorization` header.
     Own(&'a Service),
@@ -52,8 +52,8 @@ impl<'a> Access<'a> {
         }
     }
 
-    /// Whether the router made this 401. A function's own can have the same bytes, so a request
-    /// that runs no function settles it.
+    /// Whether this 401 came from the router. A function can send an identical reply, so this checks with a second
+    /// request that runs no function.
     async fn was_refused(&self, reply: &Refusal<'_>) -> Result<bool> {
         // The internal listener adds a request id only once the signature has passed. The public
         // one adds it to its own refusals too.
@@ -99,7 +99,7 @@ impl<'a> Access<'a> {
     }
 }
 
-/// A request's body, in the form that lets it be sent again if it can be.
+/// A request's body. Every variant but `Once` can be sent again.
 enum Source {
     Bytes(Bytes),
     Spooled(Archive),
@@ -197,7 +197,7 @@ impl<'a> Exchange<'a> {
         }
     }
 
-    /// Sends the call until it has a reply to keep, which `finish` then reads.
+    /// Sends the call, with retries and at most one renewal of credentials. `finish` reads the reply.
     pub(super) async fn run<Body, F>(
         mut self,
         deadline: &Deadline,

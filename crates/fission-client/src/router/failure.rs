@@ -1,4 +1,4 @@
-//! Telling the router's own replies from a function's.
+//! Distinguishing the router's own error replies from a function's.
 
 use std::fmt;
 
@@ -11,10 +11,10 @@ pub(super) const REQUEST_ID_HEADER: &str = "x-fission-request-id";
 const COMPONENT_HEADER: &str = "x-fission-component";
 const PROXY_ERROR_TEXT: &[u8] = b"error sending request to function";
 
-/// Why a reply came from the router, or from a gateway before it, and not from the function.
+/// Why a reply came from the router, or from a gateway in front of it, and not from the function.
 ///
-/// From v1.27 the router marks its replies. Earlier ones are recognised by their fixed texts,
-/// which a function could imitate, and which a reply to `HEAD` lacks.
+/// From v1.27 the router marks its own replies with a header. On earlier releases they are recognised by their fixed
+/// bodies, which a function could imitate, and which a reply to `HEAD` lacks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum RouterFailure {
@@ -28,15 +28,15 @@ pub enum RouterFailure {
     SpecializationFailed,
     /// The function is at its concurrency limit.
     CapacityExceeded,
-    /// The executor gave no pod.
+    /// The executor did not provide a pod.
     ExecutorUnavailable,
-    /// The function's pod took no connection.
+    /// The router could not connect to the function's pod.
     FunctionUnreachable,
     /// The function died, or ran past its `functionTimeout`: the router reports both alike.
     FunctionInterrupted,
     /// The function did not answer in time.
     Timeout,
-    /// The router failed and did not say why, as up to v1.26 it never does.
+    /// The router failed and gave no reason. Up to v1.26 it never gives one.
     Unexplained,
     /// An ingress or load balancer answered with its own error page.
     Gateway,
@@ -51,7 +51,7 @@ impl RouterFailure {
         )
     }
 
-    /// A missing route or a failed load would only fail again, slowly.
+    /// Whether a retry may help. A missing route or a failed load would only fail again.
     pub(super) fn is_transient(self) -> bool {
         matches!(
             self,
@@ -98,7 +98,7 @@ impl RouterFailure {
         }
     }
 
-    /// Whether a reply with this head could be the router's, so that its body is worth a look.
+    /// Whether a reply with this status and these headers could be the router's, so that its body must be checked.
     pub(super) fn is_possible(status: StatusCode, headers: &HeaderMap) -> bool {
         matches!(
             status.as_u16(),

@@ -1,4 +1,4 @@
-//! What to call, and with what.
+//! The request of a function call.
 
 use std::fmt;
 use std::time::Duration;
@@ -33,7 +33,7 @@ pub struct Invocation {
     pub(super) body: Payload,
     pub(super) timeout: Option<Duration>,
     pub(super) is_idempotent: bool,
-    /// The first mistake of a setter.
+    /// The first invalid value given to a setter. It is reported when the call is made.
     pub(super) mistake: Option<Error>,
 }
 
@@ -189,7 +189,7 @@ impl Invocation {
         self.function.as_deref()
     }
 
-    /// The function's namespace, once it is known.
+    /// The function's namespace. If none is set, [`Router`](crate::Router) fills in the client's for a call by name.
     pub fn namespace(&self) -> Option<&str> {
         self.namespace.as_deref()
     }
@@ -232,7 +232,7 @@ impl Invocation {
         self.is_idempotent
     }
 
-    /// The same request with a method that no trigger can allow, yet gateways know and pass on.
+    /// The same request with a method that gateways forward but no trigger can allow, so that it runs no function.
     pub(crate) fn into_probe(self) -> Self {
         self.with_method("PROPFIND").with_body("").idempotent()
     }

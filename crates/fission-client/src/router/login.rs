@@ -110,7 +110,7 @@ impl PublicRouter {
         session: &Session,
         refusal: &Refusal<'_>,
     ) -> Result<bool> {
-        // A reply to HEAD has only the length of its body.
+        // A reply to HEAD has no body, so compare the lengths.
         if refusal.is_head {
             let reply = self.check(session).await?;
             return Ok(reply.status == StatusCode::UNAUTHORIZED
@@ -125,12 +125,12 @@ impl PublicRouter {
             StatusCode::UNAUTHORIZED => {
                 body::explanation(&mut reply.body, self.service.cluster.api.timeout).await == body
             }
-            // An ingress may expose only the functions' paths, which leaves the wording to go by.
+            // An ingress may expose only the functions' paths. Then only the body's text identifies the router.
             status => !status.is_success() && USUAL_REFUSALS.contains(&reason),
         })
     }
 
-    /// Asks for the router's version, which shows whether it takes a session.
+    /// Requests the router's version, to see whether the router accepts `session`.
     async fn check(&self, session: &Session) -> Result<Reply> {
         self.send(|| {
             let mut request = Request::new(Method::GET, VERSION_PATH);

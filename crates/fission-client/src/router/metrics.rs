@@ -13,8 +13,8 @@ use crate::service::{ROUTER_METRICS, Request, Service};
 use crate::{Client, body};
 
 impl Client {
-    /// What each ready router pod has counted, by the pod's name. It needs no Prometheus. A pod
-    /// that does not answer is left out, if another does.
+    /// The call counters of each ready router pod, by pod name. This needs no Prometheus. A pod that does not answer is
+    /// left out, as long as another one answers.
     ///
     /// # Errors
     ///
@@ -112,7 +112,8 @@ impl RouterMetrics {
         functions.map(|(id, calls)| (id.namespace.as_str(), id.name.as_str(), *calls))
     }
 
-    /// The calls since an `earlier` reading of the same pod, or since its restart if it had one.
+    /// The calls since an `earlier` reading of the same pod. If the router restarted in between, those since the
+    /// restart.
     #[must_use]
     pub fn since(&self, earlier: &Self) -> Self {
         let starts = self.start_time.zip(earlier.start_time);
@@ -135,7 +136,7 @@ impl RouterMetrics {
     }
 }
 
-/// Reads what follows a metric's name. Escapes stay as they are: no label that we use has one.
+/// Parses the labels and value after a metric's name. Escapes are not decoded: no label that we use has one.
 fn labels_and_value(text: &str) -> Option<(Labels, f64)> {
     let mut labels = Labels::new();
     let mut rest = text.strip_prefix('{').unwrap_or(text);

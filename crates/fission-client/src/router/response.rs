@@ -86,7 +86,7 @@ impl Response {
         self
     }
 
-    /// Makes it the router's reply.
+    /// Marks the reply as the router's own, for mocks.
     #[must_use]
     pub fn with_failure(mut self, failure: RouterFailure) -> Self {
         self.failure = Some(failure);
@@ -112,7 +112,7 @@ impl Response {
         })
     }
 
-    /// Passes through a reply whose status is below 400. A redirect is an answer too.
+    /// Returns the reply unchanged if its status is below 400, which includes redirects.
     ///
     /// # Errors
     ///

@@ -7,7 +7,7 @@ use crate::text::append_query;
 
 pub(super) const BY_NAME_PREFIX: &str = "/fission-function/";
 
-/// What Go's router and our URL parser both leave as it is. The signature depends on that.
+/// Bytes that neither Go's router nor our URL parser rewrites. A rewritten path would break the signature.
 const KEPT_IN_PATH: &[u8] = b"-._~!$&'()*+,;=:@/";
 const KEPT_IN_QUERY: &[u8] = b"-._~!$&()*+,;=:@/?[]";
 
@@ -53,7 +53,7 @@ fn function_path(invocation: &Invocation, name: &str) -> Result<String> {
     })
 }
 
-/// They would lead out of the route or the function, to another.
+/// A `.` or `..` segment could lead to another route or function.
 fn refuse_dot_segments(path: &str) -> Result<()> {
     let decoded = percent_encoding::percent_decode_str(path).decode_utf8_lossy();
     if decoded

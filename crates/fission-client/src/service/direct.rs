@@ -32,7 +32,8 @@ pub(super) fn parse_base_url(
         let url = Url::parse(&format!("{scheme}{}", text.trim()));
         url.map_err(|error| invalid(&format!("is not a URL: {error}")))
     };
-    // The Fission CLI takes a bare `host:port` too. Passwords go there, so it is HTTPS unless near.
+    // The Fission CLI accepts a bare `host:port` too. It receives passwords, so assume HTTPS unless the host is
+    // loopback or a Service in the cluster.
     let is_near = |host: &str| match Vec::from_iter(host.split_terminator('.'))[..] {
         [.., "svc"] | [.., "svc", "cluster", "local"] => true,
         [service] | [service, _] if is_in_cluster && service == component.service => true,

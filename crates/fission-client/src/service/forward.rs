@@ -1,7 +1,7 @@
 //! Port-forwarding to a Service's pod.
 //!
-//! Each HTTP connection is one forward, handed to the HTTP client inside this process. No local
-//! port is opened, so neither a proxy nor another user of the machine comes into it.
+//! Each HTTP connection is one port-forward, handed to the HTTP client inside this process. No local port is opened, so
+//! the traffic passes no HTTP proxy, and other users of the machine cannot reach it.
 
 use std::io;
 use std::pin::Pin;
@@ -30,7 +30,7 @@ use crate::text::excerpt;
 pub(crate) struct Forwarder {
     cluster: Arc<Cluster>,
     component: &'static Component,
-    /// The one pod to reach, where any ready one will not do.
+    /// The pod to reach, or `None` for any ready pod.
     pod: Option<String>,
     target: Arc<Cached<Target>>,
 }
@@ -91,7 +91,7 @@ impl Forwarder {
     pub(super) async fn ready_pods(&self) -> Result<(ServiceSpec, Vec<Pod>)> {
         let component = self.component;
         let namespace = self.cluster.install_namespace().await?;
-        // An account that may not read the Service gets the chart's labels and port.
+        // If this account may not read the Service, assume the chart's default labels and port.
         let service = self.cluster.service(component.service).await;
         let service = match unless(ErrorKind::Forbidden, service)? {
             Some(None) => return Err(self.missing_service(&namespace)),
@@ -202,7 +202,7 @@ fn selector(service: &ServiceSpec) -> Option<String> {
     (!terms.is_empty()).then(|| terms.join(","))
 }
 
-/// The pod's port behind the Service's first, which the Service may give by number or by name.
+/// The `targetPort` of the Service's first port, resolved to a number.
 fn target_port(service: &ServiceSpec, pod: &Pod) -> Option<u16> {
     let entry = service.ports.as_ref()?.first()?;
     let number = match &entry.target_port {
@@ -261,7 +261,7 @@ impl AsyncRead for Tunnel {
     ) -> Poll<io::Result<()>> {
         let filled = buffer.filled().len();
         let read = Pin::new(&mut self.stream).poll_read(context, buffer);
-        // What the pod did send comes first.
+        // Deliver the pod's data before reporting a failure.
         if buffer.filled().len() == filled
             && let Poll::Ready(Some(failure)) = self.failure.poll_unpin(context)
         {

@@ -83,14 +83,14 @@ pub(crate) struct Service {
     pub(crate) component: &'static Component,
     pub(crate) cluster: Arc<Cluster>,
     pub(crate) url: Option<Url>,
-    /// The one pod to reach, at the component's own port and past its Service.
+    /// If set, requests bypass the Service and go to this pod, at `Component::pod_port`.
     pod: Option<Pod>,
     route: Cached<Route>,
     pub(crate) contact: Contact,
 }
 
 struct Route {
-    /// What precedes a request's target, with no `/` at its end.
+    /// The base URL, with no trailing `/`.
     base: String,
     transport: Transport,
 }
@@ -118,7 +118,7 @@ impl Service {
         })
     }
 
-    /// The way to each ready pod, with its name. A configured URL counts as the only pod.
+    /// The name of each ready pod, and a `Service` that reaches only that pod. A configured URL counts as the only pod.
     pub(crate) async fn each_pod(self) -> Result<Vec<(String, Self)>> {
         if self.url.is_some() {
             return Ok(vec![(self.component.service.to_owned(), self)]);
@@ -159,7 +159,7 @@ impl Service {
         let outcome = self.exchange(&route, request, deadline).await;
         if let (Err(_), Transport::Forward(_, forwarder)) = (&outcome, &route.transport) {
             forwarder.forget_pod();
-            // The Service may only have been down, and not behind a network policy.
+            // Try a direct connection again: it may have failed from an outage, and not a network policy.
             if self.cluster.is_in_cluster {
                 self.route.clear();
             }
@@ -221,7 +221,7 @@ impl Service {
         Ok(address.and_then(|address| format!("http://{address}").parse().ok()))
     }
 
-    /// The chart's network policies drop what other pods send. A port-forward passes them.
+    /// Connects directly if possible. The chart's network policies block other pods, but not a port-forward.
     async fn inner_route(&self, url: &Url) -> Result<Route> {
         let address = (url.host_str().unwrap_or_default(), url.port().unwrap_or(80));
         let timeout = self
@@ -252,7 +252,7 @@ impl Service {
         Ok(Some(url.as_str().trim_end_matches('/').to_owned()))
     }
 
-    /// The Service's name in the cluster, or if `is_public` its load balancer's, where it has one.
+    /// The Service's URL inside the cluster. With `is_public`, the URL of its load balancer, if it has one.
     async fn service_url(&self, is_public: bool) -> Result<Url> {
         let (name, namespace) = (
             self.component.service,
@@ -307,7 +307,7 @@ impl Service {
         no_reply(&peer, error, &help)
     }
 
-    /// Explains a reply that the service itself would not send, or sends only when it fails.
+    /// The error for an unexpected reply: a redirect, a proxy's error page, or a failure of the service.
     pub(crate) async fn unexpected(&self, mut reply: Reply) -> Error {
         let Component { name, setting, .. } = self.component;
         let status = reply.status;

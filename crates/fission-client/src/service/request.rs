@@ -1,4 +1,4 @@
-//! Requests to Fission's HTTP services, and the deadline that gives way to a moving upload.
+//! Requests to Fission's HTTP services, and a deadline that is extended while an upload makes progress.
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -64,7 +64,7 @@ pub(crate) enum Payload {
 }
 
 impl Payload {
-    /// Becomes a body that keeps `deadline` away for as long as it moves.
+    /// Converts to an HTTP body. A large or streamed body extends `deadline` with each piece that is sent.
     fn into_body(
         self,
         method: &Method,
@@ -106,11 +106,11 @@ fn small_pieces(mut bytes: Bytes) -> impl futures::Stream<Item = Result<Bytes, E
     }))
 }
 
-/// When a request is given up. Each piece of its body that is sent moves the moment back.
+/// When a request times out. Sending a piece of its body extends the deadline.
 #[derive(Clone)]
 pub(crate) struct Deadline {
     pub(crate) timeout: Duration,
-    /// The setting that lengthens it.
+    /// The environment variable that sets the timeout, for error messages.
     setting: &'static str,
     moment: Arc<Mutex<Instant>>,
 }
@@ -133,7 +133,7 @@ impl Deadline {
         self.extend(Instant::now());
     }
 
-    /// Runs `work`, and moves the deadline back by the time that it took.
+    /// Runs `work`, and extends the deadline by the time that it took.
     pub(crate) async fn excluding<T>(&self, work: impl Future<Output = T>) -> T {
         let started = Instant::now();
         let outcome = work.await;
@@ -141,14 +141,14 @@ impl Deadline {
         outcome
     }
 
-    /// Moves the deadline back each time that a piece is taken from `pieces`.
+    /// Extends the deadline each time that a piece is taken from `pieces`.
     pub(crate) fn extended_by(&self, pieces: Chunks) -> Chunks {
         let (deadline, started) = (self.clone(), Instant::now());
         pieces.inspect_ok(move |_| deadline.extend(started)).boxed()
     }
 
-    /// Bytes that were handed over may still be crossing buffers, the more so on a slow link, so
-    /// the time that the upload has taken so far is granted once more, within a bound.
+    /// Restarts the timeout, and adds the upload's duration so far (at most four timeouts). On a slow link, bytes that
+    /// count as sent may wait in buffers for that long.
     fn extend(&self, started: Instant) {
         let drain = started.elapsed().min(self.timeout.saturating_mul(4));
         let moment = after(self.timeout.saturating_add(drain));

@@ -21,7 +21,7 @@ pub(crate) fn sha256_hex(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
-/// Signs requests to one service with one reading of the secret.
+/// Signs requests to one service. It keeps the same secret until `renew` is called.
 pub(crate) struct Signer {
     secret: Arc<SigningSecret>,
     /// The service's name in the key derivation.

@@ -56,9 +56,9 @@ pub trait StorageApi: Send + Sync {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct StoredArchive {
-    /// The service's name for it.
+    /// The id that the storage service gave the archive.
     pub id: String,
-    /// Where Fission's pods fetch it: a cluster address, not the one that the upload went to.
+    /// The in-cluster URL from which Fission's pods fetch the archive. The upload may have used another address.
     pub url: String,
     /// The SHA-256 of its bytes.
     pub sha256: Digest,

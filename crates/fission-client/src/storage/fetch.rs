@@ -48,7 +48,7 @@ pub(crate) async fn fetch(
     fetch_foreign(settings, url, &options).await
 }
 
-/// Whether a URL that looks like the storage service's may also be fetched as it stands.
+/// Whether a URL that looks like the storage service's may be tried as a foreign URL too.
 fn is_elsewhere(url: &str, options: &DownloadOptions) -> bool {
     options.allow_foreign_url && !url.starts_with("http://storagesvc")
 }
@@ -59,7 +59,7 @@ fn parse_checksum(sum: &str) -> Result<Digest> {
         .map_err(|_| Error::new(ErrorKind::Corrupt, message()))
 }
 
-/// Messages name the host alone, since a URL's query may be a presigned credential.
+/// Downloads from outside the storage service. Errors name only the host, since the query may be a credential.
 async fn fetch_foreign(
     settings: &Settings,
     url: &str,

@@ -18,7 +18,7 @@ use crate::service::{Reply, Request, Service, Signer, sha256_hex};
 use crate::settings::INSTALL_NAMESPACE;
 use crate::text::{append_query, excerpt};
 
-/// The most that a service which checks signatures takes, unless it was configured otherwise.
+/// The default upload limit of a storage service that checks signatures.
 const USUAL_UPLOAD_LIMIT: u64 = 256 * 1024 * 1024;
 
 pub(crate) struct StorageService(pub(crate) Service);
@@ -201,7 +201,7 @@ impl StorageService {
                     _ => Answer::Read(read(reply).await?),
                 })
             };
-            // A transfer may have moved for any time before it was cut.
+            // A transfer may run for longer than the timeout before it is cut, so its retry gets a new one.
             let restart_if_cut = |error: &Error| {
                 if error.status().is_none() && !is_unsent(error) {
                     deadline.restart();
@@ -246,7 +246,7 @@ impl StorageService {
         .with_help(format!("check {}", self.0.component.setting))
     }
 
-    /// The namespace for a Package's URL. Pods could not fetch from a wrong one, so it is no guess.
+    /// Fission's namespace, for a Package's URL. It is never guessed, since pods could not fetch from a wrong one.
     async fn install_namespace(&self) -> Result<String> {
         let cluster = &self.0.cluster;
         // Without a URL, the upload itself goes to that namespace.
