@@ -11,7 +11,7 @@ done
 for group in $groups; do
     kill -s KILL -- "-$group"
 done
-# The owner may have died between starting a process and naming it. On Linux its HOME gives it away.
+# The sandbox may have died between starting a process and reporting it. On Linux, find such a process by its HOME.
 grep -lsFz "HOME=$1/" /proc/[0-9]*/environ | while IFS=/ read -r _ _ process _; do
     kill -s KILL -- "-$process" "$process"
 done

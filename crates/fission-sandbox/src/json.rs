@@ -12,7 +12,7 @@ pub(crate) type Key = (String, String);
 pub(crate) trait Fields {
     fn at(&self, pointer: &str) -> &Value;
 
-    /// Sets a value, making objects of whatever lies on the way to it.
+    /// Sets a value, creating its parent objects as needed.
     fn put(&mut self, pointer: &str, value: impl Into<Value>);
 
     fn discard(&mut self, pointer: &str);

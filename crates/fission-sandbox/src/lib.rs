@@ -18,8 +18,8 @@
 //! # Ok(()) }
 //! ```
 //!
-//! Use it as `fission_sdk::sandbox`, whose page has the overview. What that module leaves out
-//! serves the SDK's other crates, and may change in any release.
+//! Use this crate through `fission_sdk::sandbox`, whose page has the overview. Items that it does not re-export are
+//! internal to the SDK, and may change in any release.
 //!
 //! # Features
 //!

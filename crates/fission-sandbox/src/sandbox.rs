@@ -43,7 +43,7 @@ impl Sandbox {
         Self::builder().start().await
     }
 
-    /// Begins a sandbox with other settings.
+    /// Returns a builder, for a sandbox with other settings.
     pub fn builder() -> SandboxBuilder {
         SandboxBuilder::default()
     }
@@ -84,7 +84,7 @@ impl Sandbox {
         let _ = wait.await;
     }
 
-    /// Takes a `step` that needs the API server, on the sandbox's own runtime.
+    /// Runs `work` on the sandbox's own runtime. `step` describes it in an error.
     async fn run<T, F>(&self, step: &str, work: impl FnOnce(Arc<Servers>) -> F) -> Result<T>
     where
         T: Send + 'static,
@@ -99,21 +99,21 @@ impl Sandbox {
     }
 }
 
-/// Reaching it.
+/// Addresses and credentials.
 impl Sandbox {
-    /// The release that it behaves as.
+    /// The Fission release that the sandbox behaves like.
     pub fn release(&self) -> Release {
         self.servers.fission.settings.release
     }
 
-    /// The kubeconfig of an administrator, whose namespace is `default`. It is enough to connect.
+    /// The path of an administrator's kubeconfig, with the namespace `default`. A client needs nothing else to connect.
     pub fn kubeconfig(&self) -> &Path {
         &self.kubeconfig
     }
 
     /// The `FISSION_*` variables with which a client reaches the services without a port-forward.
     ///
-    /// They hold the present credentials.
+    /// They include the current credentials, so call this again after a rotation.
     pub fn env(&self) -> BTreeMap<String, String> {
         let has_login = self.servers.fission.settings.has_router_login;
         let variables = [
@@ -138,17 +138,17 @@ impl Sandbox {
             .collect()
     }
 
-    /// The public router, without a trailing slash.
+    /// The public router's URL, without a trailing slash.
     pub fn router_url(&self) -> &str {
         &self.router_url
     }
 
-    /// The router's port for calls by name. v1.22 has none.
+    /// The URL of the internal router, which serves calls by function name. v1.22 has none.
     pub fn internal_router_url(&self) -> Option<&str> {
         self.internal_router_url.as_deref()
     }
 
-    /// The storage service.
+    /// The storage service's URL.
     pub fn storage_url(&self) -> &str {
         &self.storage_url
     }
@@ -163,21 +163,21 @@ impl Sandbox {
         USERNAME
     }
 
-    /// The present password of the router.
+    /// The router's current password.
     pub fn password(&self) -> String {
         self.servers.fission.credentials.password()
     }
 
-    /// The present secret behind signatures, if they are checked.
+    /// The current secret for signing internal requests, or `None` if signatures are not checked.
     pub fn signing_secret(&self) -> Option<String> {
         self.servers.fission.credentials.signing_secret()
     }
 }
 
-/// Setting the scene.
+/// Namespaces, accounts and images.
 impl Sandbox {
-    /// Creates a namespace, unless it exists. Fission serves only `default` and those added as
-    /// `served`; elsewhere it ignores objects that the API accepts.
+    /// Creates a namespace, unless it exists. Fission serves only `default` and the namespaces added with `served` set.
+    /// In any other, the API accepts objects and Fission ignores them.
     ///
     /// # Errors
     /// If the name is not a DNS label, or the API server fails.
@@ -201,8 +201,8 @@ impl Sandbox {
         self.host.run(write).await
     }
 
-    /// Has `runtime` answer the calls to pods of this image that start from now on, container
-    /// functions included.
+    /// Registers `runtime` to answer calls in place of `image`. It applies to pods that start from now on, including
+    /// those of container functions.
     ///
     /// `image` is a whole reference, one without its tag, or just the last segment, as in `go-env`.
     ///
@@ -230,10 +230,10 @@ impl Sandbox {
         images.insert(image.into(), Arc::new(runtime));
     }
 
-    /// Has `builder` do the builds of this builder image, named as for [`Self::register_runtime`].
+    /// Registers `builder` to run the builds of a builder image. `image` is matched as in [`Self::register_runtime`].
     ///
-    /// It may block. It returns the build's log: in `Ok` once it has created [`Build::output`], and
-    /// in `Err` to fail the build.
+    /// The closure may block. It returns the build's log: as `Ok` once it has created [`Build::output`], or as `Err` to
+    /// fail the build.
     pub fn register_builder<B>(&self, image: impl Into<String>, builder: B)
     where
         B: Fn(&Build) -> Result<String, String> + Send + Sync + 'static,
@@ -242,16 +242,16 @@ impl Sandbox {
         images.insert(image.into(), Arc::new(builder));
     }
 
-    /// Leaves pods of this image that start from now on in `ImagePullBackOff`.
+    /// Makes `image` fail to pull: its pods that start from now on stay in `ImagePullBackOff`.
     ///
-    /// An image whose registry ends in `.invalid` is like that from the start.
+    /// An image whose registry ends in `.invalid` always fails to pull.
     pub fn make_unpullable(&self, image: impl Into<String>) {
         let mut images = self.images().unpullable.lock();
         images.insert(image.into());
     }
 }
 
-/// Watching it.
+/// Recorded requests and stored archives.
 impl Sandbox {
     /// The last 200,000 requests from outside callers, in order of arrival.
     pub fn requests(&self) -> Vec<RecordedRequest> {
@@ -269,9 +269,9 @@ impl Sandbox {
     }
 }
 
-/// Making things go wrong. Faults strike outside callers only, never Fission's own parts.
+/// Fault injection. Faults affect only requests from outside, never those of the sandbox's own Fission components.
 impl Sandbox {
-    /// Puts a fault in force. If several are due for one request, the oldest strikes.
+    /// Activates a fault. If several faults apply to one request, only the oldest takes effect.
     pub fn inject(&self, fault: Fault) -> FaultHandle {
         let handle = FaultHandle::new(fault);
         self.servers.traffic.faults.lock().push(handle.clone());
@@ -284,11 +284,11 @@ impl Sandbox {
         faults.iter().for_each(FaultHandle::release);
     }
 
-    /// Closes every connection to a service, and for `downtime` each new one. No state is lost,
-    /// but for the router's metrics.
+    /// Simulates a restart: closes every connection to a service, and drops new ones for `downtime`. No state is lost,
+    /// except that a restart of [`Service::Router`] resets its metrics.
     ///
-    /// They are closed when this returns. For [`Service::Kubernetes`] that ends watches, followed
-    /// logs and port-forwards.
+    /// The connections are closed when this returns. For [`Service::Kubernetes`] that ends watches, followed logs and
+    /// port-forwards.
     pub async fn restart(&self, service: Service, downtime: Duration) {
         if let Some((_, switch)) = self.servers.ports.get(&service) {
             switch.restart(downtime).await;
@@ -298,8 +298,7 @@ impl Sandbox {
         }
     }
 
-    /// Ends open watches with `410 Gone`, and has every resource version and page token handed out
-    /// so far answered likewise.
+    /// Ends open watches with `410 Gone`, and expires every resource version and continue token issued so far.
     ///
     /// # Errors
     /// If the API server fails.
@@ -308,12 +307,12 @@ impl Sandbox {
         self.run("expire watches", expire).await
     }
 
-    /// Has the router refuse, as expired, every token issued so far.
+    /// Expires every router token issued so far.
     pub fn expire_tokens(&self) {
         self.servers.fission.credentials.expire_tokens();
     }
 
-    /// Draws a new router password and token key, as a chart upgrade does, and updates their Secret.
+    /// Generates a new router password and token key, as a chart upgrade does, and updates their Secret.
     ///
     /// # Errors
     /// If the API server fails.
@@ -322,7 +321,7 @@ impl Sandbox {
         self.publish_credentials().await
     }
 
-    /// Draws a new signing secret and updates its Secrets. The old one stops working at once.
+    /// Generates a new signing secret and updates its Secrets. The old one stops working at once.
     ///
     /// # Errors
     /// If the API server fails.
@@ -333,7 +332,7 @@ impl Sandbox {
 
     /// Puts the clock of Fission's services ahead of this machine's or, if negative, behind it.
     ///
-    /// Beyond 60 s they refuse signatures.
+    /// With a skew of more than 60 s, the services refuse signed requests.
     pub fn set_clock_skew(&self, seconds: i32) {
         self.servers.fission.credentials.set_clock_skew(seconds);
     }

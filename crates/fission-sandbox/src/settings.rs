@@ -51,7 +51,7 @@ impl Settings {
         self.has_signatures && self.release >= Release::V1_23
     }
 
-    /// Fission's own limit belongs to its signature check.
+    /// Fission limits the size of uploads only as part of its signature check.
     pub(crate) fn upload_limit(&self) -> u64 {
         self.upload_limit.unwrap_or(if self.checks_signatures() {
             256 << 20
@@ -116,7 +116,7 @@ impl SandboxBuilder {
         self
     }
 
-    /// Whether `main` takes asynchronous calls. On by default, unlike in Fission's chart.
+    /// Whether the release `main` accepts asynchronous calls. On by default, unlike in Fission's chart.
     pub fn with_async_calls(mut self, enabled: bool) -> Self {
         self.0.has_async_calls = enabled;
         self
@@ -150,8 +150,8 @@ impl SandboxBuilder {
         self
     }
 
-    /// Has each overlapping call to a poolmgr function take a pod from the pool, which gets another
-    /// after this time. By default one pod takes all calls, and none waits.
+    /// Makes pools finite: each overlapping call to a poolmgr function takes a pod from the pool, and the pool gets a
+    /// new pod after `delay`. By default one pod takes all calls, and no call waits.
     pub fn with_refill_delay(mut self, delay: Duration) -> Self {
         self.0.refill_delay = Some(delay);
         self

@@ -75,7 +75,7 @@ impl Servers {
         Ok(servers)
     }
 
-    /// Opens an account, and returns the path of its kubeconfig.
+    /// Creates an account, and returns the path of its kubeconfig.
     pub(crate) async fn write_kubeconfig(&self, account: Account) -> Result<PathBuf> {
         let kubeconfig = format!("{:#}\n", self.front.admit(account).await?);
         let name = format!("kubeconfig-{}", random_suffix());

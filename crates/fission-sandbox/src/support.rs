@@ -50,7 +50,7 @@ pub(crate) fn explain(error: impl std::error::Error) -> String {
     causes.fold(error.to_string(), |text, cause| format!("{text}: {cause}"))
 }
 
-/// Runs file work off the async threads, and words its failure for a log.
+/// Runs file work off the async threads, and formats its error for a log.
 pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> std::io::Result<T> + Send + 'static,
 ) -> Result<T, String> {

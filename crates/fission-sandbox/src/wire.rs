@@ -61,7 +61,7 @@ pub(crate) fn drop_hop_headers(headers: &mut HeaderMap) {
     }
 }
 
-/// A header's text, or nothing.
+/// A header's text, or `""` if it is absent or not text.
 pub(crate) fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
     let value = headers.get(name).and_then(|value| value.to_str().ok());
     value.unwrap_or_default()
@@ -115,7 +115,7 @@ impl Query {
     }
 }
 
-/// Fails with the status to answer. Unlike axum's `to_bytes`, it drains a body that is too large.
+/// Reads a body, or fails with the status to answer. Unlike axum's `to_bytes`, it drains a body that is too large.
 pub(crate) async fn read_body(body: Body, limit: usize) -> Result<Bytes, u16> {
     let mut chunks = body.into_data_stream();
     let mut bytes = Vec::new();

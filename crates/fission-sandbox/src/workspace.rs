@@ -60,7 +60,7 @@ impl Workspace {
         std::fs::create_dir_all(&home).map(|()| home)
     }
 
-    /// A command with no input and next to no environment.
+    /// A command with no standard input, and only the `INHERITED_VARIABLES` in its environment.
     pub(crate) fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {
         let inherited = INHERITED_VARIABLES
             .into_iter()
@@ -85,7 +85,8 @@ impl Workspace {
         })
     }
 
-    /// Starts a file that was just written, which stays busy while another thread's fork holds it open.
+    /// Starts a file that was just written. Retries while it is busy, because another thread's fork may still hold it
+    /// open.
     pub(crate) async fn spawn_script(
         self: &Arc<Self>,
         command: &mut Command,

@@ -1,4 +1,4 @@
-//! What the watches have reported about the served namespaces. Like any informer's, it lags a little.
+//! An informer cache of the objects in the served namespaces. It lags a little behind the API server.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::pin::pin;

@@ -1,4 +1,4 @@
-//! The objects that Fission's Helm chart installs, by which a client finds its way.
+//! The objects that Fission's Helm chart installs, from which a client discovers addresses and credentials.
 
 use std::net::SocketAddr;
 
@@ -84,7 +84,7 @@ impl Fission {
             _ if !is_served => return Ok(()),
             _ => self.served.lock().insert(name.to_owned()),
         };
-        // Whichever of two concurrent additions writes last must write both.
+        // Serialise the patches, so that the last of two concurrent additions writes both namespaces.
         let _turn = self.chart_edits.lock().await;
         for deployment in DEPLOYMENTS {
             let key = (INSTALL_NAMESPACE.to_owned(), deployment.to_owned());

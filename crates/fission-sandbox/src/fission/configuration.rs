@@ -1,4 +1,4 @@
-//! What a pod gets from Secrets and ConfigMaps: variables as it starts, and files with its function.
+//! What a pod gets from Secrets and ConfigMaps: variables when it starts, and files when its function loads.
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path};
@@ -12,10 +12,10 @@ use crate::support::explain;
 
 pub(super) type Variables = BTreeMap<String, String>;
 
-/// Secrets or ConfigMaps, and what each place calls them.
+/// The field and folder names that differ between Secrets and ConfigMaps.
 pub(super) struct Source {
     pub(super) collection: Collection,
-    /// A Function's list of them.
+    /// The JSON pointer to a Function's list of these objects.
     pub(super) mounts: &'static str,
     /// The key in a container's `envFrom`.
     pub(super) whole: &'static str,
@@ -91,7 +91,7 @@ pub(super) async fn variables(
     Ok(variables)
 }
 
-/// As the kubelet does: `$(NAME)` becomes an earlier variable's value, and `$$` becomes `$`.
+/// Expands a value as the kubelet does: `$(NAME)` becomes an earlier variable's value, and `$$` becomes `$`.
 fn expanded(value: &str, earlier: &Variables) -> String {
     let (mut text, mut rest) = (String::new(), value);
     while let Some((before, after)) = rest.split_once('$') {

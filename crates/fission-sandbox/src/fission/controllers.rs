@@ -1,4 +1,4 @@
-//! The watches, and which part acts on which change.
+//! The controllers: watches, a work queue, and the reconciler of each kind.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use crate::support::Shared;
 const FINALIZER: &str = "fission.io/function-cleanup";
 const ATTEMPTS: u32 = 8;
 const FIRST_BACKOFF: Duration = Duration::from_millis(10);
-/// Keeps a burst of changes from crowding outside callers off the API server.
+/// Keeps a burst of changes from starving outside callers of the API server.
 const CONCURRENT_RECONCILES: usize = 8;
 
 pub(super) struct Queue {
@@ -71,7 +71,7 @@ impl Fission {
         tokio::spawn(router::keep_routes(Arc::clone(self)));
     }
 
-    /// `kind` is absent for a Secret or a ConfigMap.
+    /// Handles a watch event. `kind` is `None` for a Secret or a ConfigMap.
     fn react(self: &Arc<Self>, kind: Option<Kind>, change: &Change) {
         let namespace = &change.key.0;
         match kind {
@@ -100,7 +100,7 @@ impl Fission {
 
     /// Reconciles an object again at the next change to any object of the kind `awaited`.
     ///
-    /// Call it before looking at that kind, or a change can slip in between.
+    /// Call this before reading objects of that kind, or a change in between is missed.
     pub(super) fn revisit(&self, kind: Kind, object: &Value, awaited: Kind) {
         let mut waiting = self.queue.waiting.lock();
         waiting
@@ -143,7 +143,7 @@ impl Fission {
         };
         match kind {
             Kind::Package => {
-                // A build takes as long as it likes.
+                // A build can be slow, and must not block other reconciles.
                 drop(permit);
                 builds::reconcile(self, &object).await
             }
@@ -162,7 +162,7 @@ impl Fission {
         let present = function.items("/metadata/finalizers");
         let mut finalizers = present.to_vec();
         if function.has("/metadata/deletionTimestamp") {
-            // The second is the garbage collector's, which the sandbox lacks.
+            // The garbage collector would remove `foregroundDeletion`, but the sandbox has none.
             finalizers.retain(|name| name != FINALIZER && name != "foregroundDeletion");
         } else if self.is_from(Release::V1_25) && !present.contains(&FINALIZER.into()) {
             finalizers.push(FINALIZER.into());

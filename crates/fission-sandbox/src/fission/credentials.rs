@@ -102,7 +102,7 @@ impl Credentials {
         Some(format!("{signed}.{}", self.token_signature(&signed)))
     }
 
-    /// Fails with the router's own words.
+    /// The error is the text that Fission's router sends.
     pub(super) fn check_token(&self, token: &str) -> Result<(), &'static str> {
         let parse = || {
             let (signed, signature) = token.rsplit_once('.')?;
@@ -127,7 +127,8 @@ impl Credentials {
         URL_SAFE_NO_PAD.encode(authenticate(self.token_key().as_bytes(), signed))
     }
 
-    /// Checks the timestamp as a request arrives; the result checks the rest once the body is read.
+    /// Checks the timestamp now, as the request arrives. The returned closure checks the signature, given the body's
+    /// hash.
     pub(super) fn expect_signature(
         &self,
         scope: &str,
@@ -186,7 +187,7 @@ fn authenticate(key: &[u8], message: &str) -> Vec<u8> {
         .unwrap_or_default()
 }
 
-/// The server signs over its own spelling of the path, in which these characters are escaped.
+/// Fission verifies the signature against Go's encoding of the path, which escapes these characters.
 fn as_go_spells_it(target: &str) -> String {
     const ESCAPED: &percent_encoding::AsciiSet = &percent_encoding::CONTROLS
         .add(b'|')

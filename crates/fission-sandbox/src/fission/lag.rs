@@ -1,5 +1,5 @@
-//! Bounds how long calls can miss an edit. A cluster's router is a little behind, and so is this
-//! one, but a busy test machine must not stretch that.
+//! Limits how long after an edit a call can still reach the old function. Like a cluster's, this router lags behind the
+//! API server, but a busy test machine must not lengthen that lag.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -28,7 +28,7 @@ pub(super) struct Edits {
 }
 
 impl Fission {
-    /// What a request to the Kubernetes API edits, if that matters to calls.
+    /// The Environment, Package or Function that a Kubernetes API request edits, if any.
     pub(crate) fn edited_by(&self, request: &Request) -> Option<Edited> {
         if ![Method::PUT, Method::PATCH].contains(request.method()) {
             return None;

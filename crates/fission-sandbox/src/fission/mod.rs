@@ -1,4 +1,5 @@
-//! Fission's parts: storage, router, builder and executor. They are the same over either API server.
+//! Fission's components: storage, router, builder and executor. They work the same on the in-memory and the real API
+//! server.
 
 mod builds;
 mod cache;
@@ -43,10 +44,10 @@ pub(crate) struct Fission {
     pub(crate) images: Images,
     pub(crate) credentials: credentials::Credentials,
     pub(crate) storage: storage::Storage,
-    /// Reaches the function processes.
+    /// The HTTP client for function processes and local registries.
     pub(crate) client: reqwest::Client,
     pub(crate) metrics: Shared<router::Metrics>,
-    /// Rust builds share a folder.
+    /// Serialises Rust builds, which share one target folder.
     cargo_turn: tokio::sync::Mutex<()>,
     kubelet: Arc<Kubelet>,
     served: Shared<BTreeSet<String>>,

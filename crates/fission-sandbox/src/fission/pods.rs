@@ -26,7 +26,7 @@ pub(super) enum Health {
     Misconfigured(String),
 }
 
-/// Which of an Environment's two kinds of pod.
+/// An Environment's two kinds of pod.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
     Runtime,
@@ -65,7 +65,7 @@ impl Role {
     }
 }
 
-/// Starts a pod's main container: gives its variables, or why it cannot run.
+/// Simulates starting a pod's main container. Returns its variables, or why it cannot run.
 pub(super) async fn start_container(
     fission: &Fission,
     namespace: &str,
@@ -186,7 +186,7 @@ impl PodRecord {
             .await;
     }
 
-    /// Shows it as terminating.
+    /// Deletes the Pod object. Its finalizer keeps it listed as terminating until `withdraw`.
     pub(super) async fn delete(&self, fission: &Fission) {
         let _ = fission.cluster.delete(Collection::PODS, &self.key()).await;
     }

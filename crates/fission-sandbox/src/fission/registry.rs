@@ -35,7 +35,7 @@ pub(super) async fn pull(fission: &Fission, oci: &Value, target: PathBuf) -> Res
         reply.error_for_status()?.bytes().await
     };
     let failed = |error| format!("pulling image {image:?}: {}", explain(error));
-    // Fission pulls by the tag, and only then compares.
+    // Fission pulls by tag, and compares the digest afterwards.
     let manifest = get(format!("manifests/{tag}")).await.map_err(failed)?;
     let digest = format!("sha256:{}", hex::encode(Sha256::digest(&manifest)));
     if !["", &digest].contains(&oci.text("/digest")) {

@@ -205,7 +205,8 @@ async fn upload(
     })
 }
 
-/// multer takes a form for incomplete if it finds nothing to read at first, and all of it a moment later.
+/// Reads the first chunk in advance: multer calls a form incomplete if its first poll is pending and the next has it
+/// all.
 async fn open_form(
     chunks: impl Stream<Item = io::Result<Bytes>> + Send + Unpin + 'static,
     boundary: String,
@@ -215,7 +216,7 @@ async fn open_form(
     multer::Multipart::new(futures::stream::iter(first).chain(chunks), boundary)
 }
 
-/// The namespace whose key uploaded an archive, or nothing.
+/// The namespace whose signing key uploaded an archive, or `""`.
 fn owner(id: &str) -> &str {
     let scoped = id
         .split_once(TENANT_MARKER)

@@ -26,7 +26,7 @@ pub(super) fn function_of(fission: &Fission, callee: &Callee) -> Option<Arc<Valu
     })
 }
 
-/// What `NAME:SELECTOR` calls this time, where the selector is an alias or a version.
+/// Resolves `NAME:SELECTOR` for one call. The selector is an alias or a version.
 pub(super) fn resolve(fission: &Fission, function: Key, selector: &str) -> Callee {
     let alias = fission.cache.get(
         Kind::FunctionAlias,

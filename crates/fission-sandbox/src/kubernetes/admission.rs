@@ -1,4 +1,4 @@
-//! The part of Fission's webhooks and CRD rules that clients trip over when releases differ.
+//! The rules of Fission's webhooks and CRDs that clients most often break, as each release applies them.
 
 use fission_types::{LITERAL_LIMIT, Release};
 use serde_json::{Value, json};
@@ -18,7 +18,7 @@ const RESERVED_PATHS: [&str; 5] = [
     "/auth/login",
 ];
 
-/// Does to a Package what the mutating webhook does, the zero values of its Go type included.
+/// Mutates a Package as Fission's webhook does, which includes adding the zero values of its Go type.
 pub(super) fn mutate(release: Release, object: &mut Value) {
     if object.text("/kind") != "Package" || !object.at("/spec").is_object() {
         return;

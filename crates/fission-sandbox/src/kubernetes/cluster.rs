@@ -1,4 +1,4 @@
-//! The API client of Fission's parts.
+//! The Kubernetes API client that the sandbox's Fission components use.
 
 use std::future::ready;
 use std::sync::Arc;
@@ -60,7 +60,7 @@ impl From<Kind> for Collection {
 
 type Answer = Result<Value, Refusal>;
 
-/// Calls the API server directly, past the request log and the faults.
+/// Calls the API server directly, bypassing the request log and injected faults.
 #[derive(Clone)]
 pub(crate) struct Cluster {
     server: Arc<dyn ApiServer>,

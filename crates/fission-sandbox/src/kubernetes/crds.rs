@@ -124,7 +124,7 @@ impl Definitions {
         }
     }
 
-    /// Why Fission's parts could not work on these CRDs, which would otherwise show only as hangs.
+    /// Why these CRDs do not fit `release`, if they do not. Without this check, a mismatch would only show as hangs.
     fn mismatch(&self, release: Release) -> Option<String> {
         let essential = [
             Kind::Environment,

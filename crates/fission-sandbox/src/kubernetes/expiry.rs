@@ -13,14 +13,14 @@ use crate::wire::{Query, Response, lines, streamed, typed_reply};
 
 #[derive(Debug, Default)]
 pub(super) struct Expiry {
-    /// The oldest revision from which a caller may go on.
+    /// The oldest revision from which a watch or a paged list may resume.
     oldest: Shared<u64>,
     watches: Shared<CancellationToken>,
 }
 
 impl Expiry {
     pub(super) async fn expire(&self, cluster: &Cluster) -> Result<(), Refusal> {
-        // A write sets the present revision apart from every one that a caller may hold.
+        // Write something, so that the current revision is newer than any that a caller holds.
         let marker =
             json!({"metadata": {"namespace": "kube-system", "generateName": "compaction-"}});
         let marker = cluster.create(Collection::CONFIG_MAPS, &marker).await?;
@@ -32,7 +32,7 @@ impl Expiry {
         Ok(())
     }
 
-    /// Refuses a request that goes on from an expired revision, and passes any other to `answer`.
+    /// Refuses a request that resumes from an expired revision, and passes any other to `answer`.
     pub(super) async fn guard(
         &self,
         query: &Query,

@@ -1,4 +1,4 @@
-//! The door through which outside callers reach either API server.
+//! The endpoint for outside callers. It authenticates them, and forwards to the in-memory or real API server.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -47,7 +47,7 @@ impl Front {
         format!("https://{}", self.address)
     }
 
-    /// Opens an account, and returns a kubeconfig for it.
+    /// Creates an account, and returns a kubeconfig for it.
     pub(crate) async fn admit(&self, account: Account) -> Result<Value> {
         let namespace = match &account {
             Account::Administrator => "default",

@@ -128,7 +128,7 @@ impl Kubelet {
         logs.values().for_each(PodLog::end);
     }
 
-    /// Lets callers forward to a pod's port, which one of the sandbox's own listeners plays.
+    /// Sends port-forwards for a pod's port to `address`, one of the sandbox's own listeners.
     pub(crate) fn expose(&self, pod: Key, port: u16, address: SocketAddr) {
         self.ports.lock().insert((pod, port), address);
     }

@@ -1,4 +1,4 @@
-//! The Kubernetes API: in memory or real, behind one front door.
+//! The Kubernetes API, in memory or real. `Front` serves either to outside callers.
 
 mod admission;
 mod cluster;
@@ -51,6 +51,6 @@ impl Account {
 pub(crate) trait ApiServer: Send + Sync {
     async fn handle(&self, account: &Account, request: http::Request<Bytes>) -> Response;
 
-    /// Gives a tenant its rights.
+    /// Grants the tenant account of `namespace` every right in that namespace.
     async fn enrol(&self, namespace: &str) -> Result<()>;
 }

@@ -24,8 +24,8 @@ const DEFAULTS: [(Kind, &str, &str); 5] = [
     (Kind::Function, "spec.versioning.mode", "auto"),
 ];
 
-/// With the defaults and required keys of Fission's own CRD. Taking it from [`Kind::crd_for`]
-/// would hold up the first write of a debug build for a second.
+/// A kind's schema, with the defaults and required keys of Fission's own CRD. [`Kind::crd_for`] is not used, because it
+/// would delay the first write by a second in a debug build.
 pub(super) fn own_schema(kind: Kind, release: Release) -> Value {
     let root = kind.json_schema();
     let mut schema = Inliner {

@@ -29,7 +29,7 @@ pub(crate) struct Load {
     pub(crate) image: String,
     /// A file or a folder. A container function has none.
     pub(crate) code: Option<PathBuf>,
-    /// Environments of version 1 are never told it.
+    /// `None` for an Environment of version 1, to which Fission passes no entry point.
     pub(crate) entry_point: Option<String>,
     pub(crate) variables: BTreeMap<String, String>,
     pub(crate) log: PodLog,
@@ -38,7 +38,7 @@ pub(crate) struct Load {
 }
 
 impl Load {
-    /// Logs why the function cannot start, and gives that back.
+    /// Writes `message` to the pod's log, and returns it.
     fn fail(&self, message: String) -> String {
         self.log.write(&message);
         message

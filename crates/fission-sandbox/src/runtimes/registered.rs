@@ -40,7 +40,7 @@ impl FunctionCall {
         self.load.code.as_deref()
     }
 
-    /// The function's entry point. `None` on an environment of version 1, which is never told it.
+    /// The function's entry point. `None` for an Environment of version 1, to which Fission passes none.
     pub fn entry_point(&self) -> Option<&str> {
         self.load.entry_point.as_deref()
     }
@@ -110,7 +110,7 @@ impl std::fmt::Debug for Build {
     }
 }
 
-/// What a test has said about images.
+/// The runtimes, builders and unpullable images that a test has registered.
 #[derive(Default)]
 pub(crate) struct Images {
     pub(crate) runtimes: Shared<HashMap<String, RuntimeFunction>>,
@@ -118,7 +118,7 @@ pub(crate) struct Images {
     pub(crate) unpullable: Shared<HashSet<String>>,
 }
 
-/// The names by which a test may mean an image, the most exact first.
+/// The names under which an image may be registered, the most specific first.
 fn names(image: &str) -> [&str; 3] {
     let reference = ImageReference::new(image);
     [image, reference.repository(), reference.name()]

@@ -192,7 +192,7 @@ fn spawn(fission: &Fission, language: &Language, load: &Load) -> io::Result<Proc
         // What the function leaves in temporary files goes with its pod.
         .env("TMPDIR", load.folder.path())
         .envs(&load.variables);
-    // A version manager finds the interpreter through the user's home, so the server moves out itself.
+    // A version manager needs the user's `HOME` to find the interpreter, so the server changes `HOME` once it runs.
     let home = Workspace::home_in(load.folder.path())?;
     let chosen = load.variables.get("HOME").map(Into::into);
     command.env("FISSION_SANDBOX_HOME", chosen.unwrap_or(home));
@@ -206,7 +206,7 @@ fn spawn(fission: &Fission, language: &Language, load: &Load) -> io::Result<Proc
     fission.workspace.spawn(&mut command)
 }
 
-/// Also shows each line to `listener`, for as long as that listens.
+/// Copies a pipe to the log. Each line is also sent to `listener`, until its receiver is dropped.
 async fn copy_to_log(
     pipe: Option<impl AsyncRead + Unpin>,
     log: PodLog,

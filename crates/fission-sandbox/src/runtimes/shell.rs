@@ -75,7 +75,7 @@ impl Shell {
     }
 }
 
-/// A process cannot mount `/secrets` and `/configs`, so the scripts' own text is pointed at them.
+/// A process cannot mount `/secrets` and `/configs`, so this rewrites those paths in the scripts to the pod's folder.
 fn redirect_mounts(load: &Load) -> std::io::Result<()> {
     let is_in_name = |letter: char| letter.is_alphanumeric() || "._-".contains(letter);
     for (file, _) in files_under(load.code.as_deref().unwrap_or(load.folder.path()))? {

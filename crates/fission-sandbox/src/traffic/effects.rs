@@ -90,7 +90,7 @@ async fn corrupted(body: Body) -> Result<Body, Cut> {
     Ok(bytes.into())
 }
 
-/// A body that stops after `offset` bytes, or at its end if sooner: for good, or until the release.
+/// Interrupts a body after `offset` bytes, or at its end if sooner. `Err` cuts it, and `Ok` holds it until the release.
 fn interrupted(body: Body, offset: usize, handle: &FaultHandle, outcome: Result<(), Cut>) -> Body {
     let handle = handle.clone();
     let interruption = async move {

@@ -10,9 +10,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::{RecordedRequest, Service};
 
-/// Something that goes wrong with a request: what happens, and to which requests.
+/// A failure to inject with [`Sandbox::inject`](crate::Sandbox::inject): what happens, and to which requests.
 ///
-/// Unless narrowed or repeated, a fault strikes the next request to any service, once.
+/// By default a fault affects one request: the next one to any service.
 ///
 /// ```
 /// use fission_sandbox::{Fault, Service};
@@ -83,8 +83,8 @@ impl Fault {
         Self::new(Effect::Delay(duration))
     }
 
-    /// Keeps the request from the service until [`FaultHandle::release`]: a gate or, if never
-    /// released, a hang. A request whose caller leaves meanwhile may never be handled.
+    /// Holds the request back from the service until [`FaultHandle::release`]. If the fault is never released, the
+    /// request hangs. A request whose caller disconnects meanwhile may never be handled.
     pub fn hold() -> Self {
         Self::new(Effect::Hold)
     }
@@ -158,7 +158,7 @@ impl Fault {
         self
     }
 
-    /// Matches no request whose path and query, as sent, contain this text. It can be repeated.
+    /// Excludes requests whose path and query, as sent, contain this text. Call it again to exclude more.
     pub fn except_path(mut self, text: impl Into<String>) -> Self {
         self.spared_paths.push(text.into());
         self
@@ -182,13 +182,13 @@ impl Fault {
         self
     }
 
-    /// Strikes this many matching requests, in place of one.
+    /// Affects this many matching requests, in place of one.
     pub fn times(mut self, requests: usize) -> Self {
         self.times = requests;
         self
     }
 
-    /// Strikes every matching request until [`FaultHandle::release`].
+    /// Affects every matching request until [`FaultHandle::release`].
     pub fn always(self) -> Self {
         self.times(usize::MAX)
     }
@@ -206,7 +206,7 @@ impl Fault {
     }
 }
 
-/// A fault that was injected. Dropping the handle leaves the fault in force.
+/// A handle to an injected fault. Dropping the handle leaves the fault active.
 #[derive(Clone, Debug)]
 pub struct FaultHandle(Arc<Injected>);
 
@@ -230,7 +230,7 @@ impl FaultHandle {
         }))
     }
 
-    /// How many requests the fault has struck.
+    /// How many requests the fault has affected.
     pub fn hits(&self) -> usize {
         self.0.hits.load(Ordering::SeqCst)
     }
@@ -245,7 +245,7 @@ impl FaultHandle {
             .await;
     }
 
-    /// Ends the fault, and lets whatever it holds go on.
+    /// Deactivates the fault, and lets any request or reply that it holds continue.
     pub fn release(&self) {
         self.0.released.cancel();
     }
@@ -254,7 +254,7 @@ impl FaultHandle {
         &self.0.fault
     }
 
-    /// Counts a matching request, and tells whether the fault should strike it.
+    /// Counts a matching request, and returns whether the fault should affect it.
     pub(super) fn is_due(&self, request: &RecordedRequest) -> bool {
         let Injected {
             fault,

@@ -24,7 +24,7 @@ const BACKLOG: u32 = 1024;
 #[error("the connection was cut")]
 pub(crate) struct Cut;
 
-/// The time from one restart to the next.
+/// A listener's connections between two restarts.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Uptime {
     end: CancellationToken,

@@ -64,7 +64,7 @@ impl RecordedRequest {
         &self.query
     }
 
-    /// The status of the reply. `None` while it waits, and if it never got one.
+    /// The status of the reply. `None` if the request has not been answered yet, or never was.
     pub fn status(&self) -> Option<u16> {
         self.status
     }

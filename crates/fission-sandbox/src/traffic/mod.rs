@@ -22,7 +22,7 @@ pub(crate) struct Traffic {
 }
 
 impl Traffic {
-    /// Records a request and lets `handle` answer it, unless a fault has it otherwise.
+    /// Records a request and lets `handle` answer it, applying a fault if one is due.
     pub(crate) async fn observe<F: Future<Output = Response>>(
         self: Arc<Self>,
         service: Service,
@@ -40,7 +40,7 @@ impl Traffic {
         Ok(response)
     }
 
-    /// Every fault counts the request, and the oldest that is due takes it.
+    /// Each matching fault counts the request, but only the oldest that is due takes effect.
     fn fault_for(&self, request: &RecordedRequest) -> Option<FaultHandle> {
         let faults = self.faults.lock();
         let due: Vec<_> = faults

@@ -36,7 +36,7 @@ pub(super) fn has_builder(environment: &Value) -> bool {
     environment.integer("/spec/version") != 1 && !environment.text("/spec/builder/image").is_empty()
 }
 
-/// A checksum stands in for the URL, so the same bytes at a new address are no change.
+/// Identifies an archive's content. A checksum wins over the URL, so the same bytes at a new URL have the same digest.
 pub(super) fn digest(archive: &Value) -> String {
     let identity = match archive.text("/checksum/sum") {
         _ if archive.has("/oci") => archive.at("/oci").to_string().into_bytes(),
@@ -73,7 +73,7 @@ fn next_step(fission: &Fission, package: &Value) -> Option<Step> {
     }
 }
 
-/// Every write here carries the version that it read, so acting on a stale object ends in a conflict.
+/// Moves a Package through its build states. Acting on a stale Package ends in a conflict on its `resourceVersion`.
 pub(super) async fn reconcile(fission: &Fission, package: &Value) -> Result<(), Refusal> {
     match next_step(fission, package) {
         None => Ok(()),
@@ -91,7 +91,7 @@ pub(super) async fn reconcile(fission: &Fission, package: &Value) -> Result<(), 
     }
 }
 
-/// On main, new source is rebuilt and a new deployment restamps its functions.
+/// On `main`, changed source is rebuilt, and a changed deployment archive restamps the package's functions.
 async fn follow_content(fission: &Fission, package: &Value) -> Result<(), Refusal> {
     let (mut status, log) = (
         package.text("/status/buildstatus"),
@@ -138,7 +138,7 @@ async fn build(fission: &Fission, package: &Value) -> Result<(), Refusal> {
         }
         Err(refusal) => Err(format!("environment does not exist: {refusal}")),
     };
-    // Functions are stamped before the result is stored, and a conflict there fails the build.
+    // Fission restamps the functions before it stores the result, and a conflict there fails the build.
     let deployment = match deployment {
         Ok(archive) => (restamp(fission, &running).await.map(|()| archive)).map_err(|refusal| {
             format!("error updating function package resource version: {refusal}")
@@ -170,7 +170,7 @@ async fn record_result(
         }
         return set_status(fission, &package, status, log).await.map(drop);
     }
-    // The result is recorded against whatever the package has become.
+    // From v1.25 the result is written to the current package, even if it was edited during the build.
     loop {
         let outcome = async {
             let mut current = fission.cluster.get(Kind::Package, &package.key()).await?;

@@ -27,7 +27,7 @@ pub(super) struct Job<'a> {
     pub(super) log: String,
 }
 
-/// Returns the deployment archive, as a Package refers to it.
+/// Builds a package, and returns the value for its `spec.deployment`.
 pub(super) async fn build(
     fission: &Fission,
     package: &Value,
@@ -115,7 +115,7 @@ impl Job<'_> {
         self.finish(command, program).await.map(drop)
     }
 
-    /// Logs what the command prints, but for Cargo's JSON, and gives its standard output.
+    /// Runs a command and returns its standard output. Its output goes to the build log, except Cargo's JSON lines.
     pub(super) async fn finish(
         &mut self,
         mut command: Command,

@@ -65,7 +65,7 @@ impl Job<'_> {
         Ok(())
     }
 
-    /// Ships only the programs. A sole one is renamed `handler`.
+    /// Ships only the binaries. If there is just one, it is renamed `handler`.
     async fn cargo(&mut self) -> Result<(), String> {
         if self.source_text("Cargo.toml").is_none() {
             return Err(
@@ -99,7 +99,7 @@ impl Job<'_> {
         Some(String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    /// Runs the user's own tool with their settings, which say how to reach a registry.
+    /// Runs the user's pip, npm or cargo with the user's environment, which may configure a registry or a proxy.
     async fn run_tool(&mut self, program: &str, arguments: &str) -> Result<String, String> {
         let mut command = Workspace::command(program);
         command

@@ -12,7 +12,7 @@ use super::pod::{Pod, State};
 use crate::fission::Fission;
 use crate::wire::Response;
 
-/// A caller's hold on a pod, which delays the pod's end for as long as the grace period allows.
+/// A call in progress on a pod. A deleted pod keeps running until its leases or its grace period end.
 pub(super) struct Lease {
     pub(super) pod: Arc<Pod>,
     is_running: bool,

@@ -36,7 +36,7 @@ impl Pod {
         });
         mount(fission, function, folder.path()).await?;
         if !self.recipe.is_container() {
-            // Always the present package, whatever version the function names.
+            // Fission loads the current package, whatever `resourceVersion` the function refers to.
             let package = fission
                 .cluster
                 .get(Kind::Package, &self.recipe.package())

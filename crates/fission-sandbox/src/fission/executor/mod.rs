@@ -35,7 +35,7 @@ use crate::wire::Response;
 const DEFAULT_TIMEOUT_SECONDS: u64 = 60;
 const DEFAULT_SPECIALIZATION_SECONDS: u64 = 120;
 const DEFAULT_CONCURRENCY: u64 = 500;
-/// The API shows no more for one Deployment or pool.
+/// The most Pod objects that are created for one Deployment or pool.
 const MOST_PODS: i64 = 1_000;
 
 /// A function or, on main, one of its versions.
@@ -69,12 +69,12 @@ pub(super) struct Executor {
     standby: Shared<HashMap<Key, standby::StandbyPods>>,
     /// The free pods of each pool.
     pools: Shared<HashMap<Key, Arc<Semaphore>>>,
-    /// What runs behind each Pod object.
+    /// The callee and the running `Pod` behind each Pod object.
     records: Shared<HashMap<Key, (Callee, Arc<Pod>)>>,
     services: services::Services,
 }
 
-/// Brings a function's pods in line with the cache. For a call, it also leases the pod that serves.
+/// Starts and stops a function's pods to match the cache. With `is_called`, also leases the pod to call.
 fn synchronize(fission: &Arc<Fission>, callee: &Callee, is_called: bool) -> Option<Lease> {
     let mut slots = fission.executor.slots.lock();
     let slot = slots.remove(callee);
@@ -103,7 +103,7 @@ fn evict(fission: &Fission, callee: &Callee, pod: &Arc<Pod>) {
     }
 }
 
-/// Stops a pod that someone has deleted. A pool's or a builder's is replaced.
+/// Stops a pod whose Pod object was deleted. A pool or builder pod is then replaced.
 pub(super) fn follow_pod(fission: &Arc<Fission>, change: &Change) {
     let is_deleted = (change.new.as_ref()).is_none_or(|pod| pod.has("/metadata/deletionTimestamp"));
     if let Some(pod) = change.new.as_ref().filter(|_| is_deleted) {
@@ -169,7 +169,7 @@ pub(super) async fn call(
         .unwrap_or(Err(Failure::Function))
 }
 
-/// While a pod fails to load, the caller hears nothing: on a cluster the executor is retrying.
+/// Waits for a ready pod. After a failed load the call hangs for `failure_delay`, as a real executor would be retrying.
 async fn ready_pod(fission: &Arc<Fission>, callee: &Callee) -> Option<Lease> {
     let mut give_up = None;
     loop {

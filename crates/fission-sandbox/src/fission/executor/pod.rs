@@ -21,11 +21,11 @@ use crate::runtimes::Handler;
 use crate::support::random_suffix;
 
 const DEFAULT_IDLE_SECONDS: u64 = 120;
-/// Kubernetes' default, which a container function gets if its pod spec is silent.
+/// Kubernetes' default, for a container function whose pod spec sets no grace period.
 const DEFAULT_GRACE_SECONDS: u64 = 30;
 const RESTART_DELAY: Duration = Duration::from_secs(1);
-/// A cluster's pod sleeps through its whole grace period. This one ends once it has had no call
-/// for so long, if the router has a connection to it.
+/// A deleted pod that the router is still connected to ends after this long without a call. On a cluster it would run
+/// for its whole grace period.
 const KEEP_ALIVE: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
@@ -40,13 +40,14 @@ pub(super) enum State {
 pub(super) struct Pod {
     pub(super) recipe: Arc<Recipe>,
     pub(super) spec: Value,
-    /// The versions of its package and of its variables' sources when the pod started.
+    /// The resource versions, at the pod's start, of its package and of the Secrets and ConfigMaps behind its
+    /// variables.
     input_versions: Vec<Option<String>>,
     state: watch::Sender<State>,
     /// Callers that wait for the pod or are being served by it.
     pub(super) leases: watch::Sender<usize>,
     pub(super) running: AtomicU64,
-    /// The replicas that have no call.
+    /// One permit for each idle replica.
     free: Arc<Semaphore>,
     /// Whether the router has ever sent it a call.
     pub(super) is_connected: AtomicBool,
@@ -106,7 +107,7 @@ impl Pod {
             && self.is_connected.load(Ordering::SeqCst)
     }
 
-    /// A failed pod is tried again when what it reads changes, and for a caller once it has rested.
+    /// A failed pod is retried when its inputs change, or when it is called at least `failure_delay` after the failure.
     pub(super) fn deserves_retry(&self, fission: &Fission, is_called: bool) -> bool {
         let State::Failed(since) = *self.state.borrow() else {
             return false;
@@ -183,7 +184,7 @@ impl Pod {
         earlier.map_or(current, Ok)
     }
 
-    /// Shows the replicas in the API. There are none if Fission could not make any.
+    /// Creates a Pod object for each replica, or none if Fission could not create any.
     async fn publish(
         self: &Arc<Self>,
         fission: &Fission,
@@ -220,7 +221,7 @@ impl Pod {
         records
     }
 
-    /// Where pools are finite, a call that finds every replica busy waits for one more.
+    /// With a refill delay set, a call that finds every replica busy waits to take another pod from the pool.
     pub(super) async fn free_replica(
         self: &Arc<Self>,
         fission: &Arc<Fission>,

@@ -1,4 +1,4 @@
-//! What a function's pod is made from, and which changes lead to a new one.
+//! A `Recipe` holds the objects that a function's pod is made from, and decides which changes replace the pod.
 
 use std::sync::Arc;
 
@@ -17,13 +17,13 @@ const STRATEGY: &str = "/spec/InvokeStrategy/ExecutionStrategy";
 #[derive(Debug)]
 pub(super) struct Recipe {
     pub(super) function: Arc<Value>,
-    /// Null if there is none.
+    /// Null if the function has no Environment.
     pub(super) environment: Arc<Value>,
     /// The versions of the function's Secrets and ConfigMaps.
     mount_versions: Vec<Option<String>>,
 }
 
-/// What becomes of the running pods.
+/// What a change of recipe does to the running pods.
 pub(super) enum Update {
     None,
     /// They get no more calls, and finish those that they have.
@@ -153,7 +153,7 @@ impl Recipe {
             };
         // The labels are the Deployment's selector, which cannot change: Fission skips such an update.
         let is_deployed = self.is_container() || !self.environment.is_null();
-        // Nor does it get past the autoscaler, when Kubernetes refuses that a minimum of 0.
+        // Fission also skips an update to `MinScale` 0, because Kubernetes refuses that minimum for the autoscaler.
         let is_skipped = (is_deployed && self.selector() != next.selector())
             || (self.is_always_on() && !next.is_always_on());
         let rescaled =
@@ -194,7 +194,7 @@ impl Recipe {
         labels
     }
 
-    /// The pod's spec, with the main container first. Only the container executor reads the function's own.
+    /// The pod's spec, with the main container first. Only the container executor uses the function's `podspec`.
     pub(super) fn pod_spec(&self) -> Value {
         let function = &self.function;
         let mut spec = match self.is_container() {

@@ -15,14 +15,14 @@ use crate::kubernetes::{Collection, Refusal};
 use crate::support::Shared;
 
 const GENERATION: &str = "fission.io/function-generation";
-/// The executor writes a poolmgr function's Service at most so often.
+/// The executor writes a function's Service at most once in this interval.
 const DEBOUNCE: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub(super) struct Services {
     /// Each function's Service, and when it was last written.
     written: Shared<HashMap<Key, (Key, Instant)>>,
-    /// For a function's name, another function whose Service is labelled with that name.
+    /// Maps the function in a Service's label to the function in its selector, where the two differ.
     relabelled: Shared<HashMap<Key, Key>>,
 }
 
@@ -94,7 +94,7 @@ pub(in crate::fission) fn follow_service(fission: &Fission, change: &Change) {
     relabelled.extend(change.new.as_deref().and_then(names));
 }
 
-/// From v1.26 the router takes a poolmgr function's pods from any Service that bears its name.
+/// From v1.26 the router finds a poolmgr function's pods through any Service labelled with the function's name.
 pub(super) fn callee_behind(fission: &Fission, callee: &Callee, function: &Value) -> Callee {
     let relabelled = fission.executor.services.relabelled.lock();
     let other = (relabelled.get(&callee.function))

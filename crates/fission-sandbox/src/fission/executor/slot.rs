@@ -19,7 +19,7 @@ pub(super) struct Slot {
     pod: Option<Arc<Pod>>,
     /// The pod of an earlier recipe, which serves until a rolling update succeeds.
     previous: Option<Arc<Pod>>,
-    /// A pod that was replaced, and that the router may call all the same. From v1.26.
+    /// From v1.26, a replaced pod that the router may still call.
     stray: Option<Arc<Pod>>,
 }
 
@@ -44,7 +44,7 @@ impl Slot {
             .flatten()
     }
 
-    /// The function is gone.
+    /// Deletes the pods of a function that no longer exists.
     pub(super) fn close(mut self, fission: &Fission) {
         let spares_calls = self.recipe.is_pooled() && !fission.is_from(Release::V1_25);
         for pod in self.take_pods().chain(self.stray) {
@@ -68,7 +68,7 @@ impl Slot {
     pub(super) fn update(&mut self, fission: &Fission, recipe: Recipe) {
         match self.recipe.update_to(&recipe, fission) {
             Update::None => return,
-            // One that has loaded stays until it has been idle, or is deleted.
+            // A ready pod keeps running until it times out idle, or is deleted.
             Update::Supersede => {
                 (self.take_pods().filter(|pod| !pod.is_ready())).for_each(|pod| pod.retire(true))
             }
@@ -95,7 +95,7 @@ impl Slot {
         self.recipe = Arc::new(recipe);
     }
 
-    /// Starts and deletes pods as the recipe asks. For a call, it leases the one that serves.
+    /// Starts and deletes pods to match the recipe. With `is_called`, also leases the pod to call.
     pub(super) fn keep_pods(
         &mut self,
         fission: &Arc<Fission>,

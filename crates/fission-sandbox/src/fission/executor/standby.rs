@@ -16,7 +16,7 @@ use crate::json::{Fields as _, Key};
 
 #[derive(Clone, Default)]
 pub(super) struct StandbyPods {
-    /// Of the Environment that they were made from.
+    /// The `resourceVersion` of the Environment that the pods were made from.
     version: String,
     /// The same Environment's uid and generation.
     spec: (String, i64),
@@ -28,12 +28,12 @@ pub(super) struct StandbyPods {
 struct StandbyPod {
     role: Role,
     record: PodRecord,
-    /// As they were when it started. `None` until it has.
+    /// The variables that the pod started with. `None` until it has started.
     variables: Option<Variables>,
 }
 
 impl StandbyPods {
-    /// From v1.25 only a change of the spec makes new pods.
+    /// Whether the Environment was edited without getting new pods. From v1.25 only a change of spec replaces them.
     fn misses_edit(&self, fission: &Fission, environment: &Value) -> bool {
         let (uid, generation) = &self.spec;
         fission.is_from(Release::V1_25)
@@ -66,13 +66,13 @@ impl StandbyPods {
     }
 }
 
-/// A build looks for the builder of the Environment's present version, even if none was made.
+/// Whether builds cannot find the builder. They look it up by the Environment's current `resourceVersion`.
 pub(in crate::fission) fn is_builder_outdated(fission: &Fission, environment: &Value) -> bool {
     let standby = fission.executor.standby.lock();
     (standby.get(&environment.key())).is_some_and(|pods| pods.misses_edit(fission, environment))
 }
 
-/// Only version 3 honours the pool size, and an absent one is 0.
+/// Only Environments of version 3 honour `poolsize`, and an absent one is 0.
 pub(super) fn has_pool(environment: &Value) -> bool {
     !environment.is_null()
         && (environment.integer("/spec/version") < 3 || environment.integer("/spec/poolsize") > 0)
@@ -87,7 +87,7 @@ fn pool_size(environment: &Value) -> usize {
     }
 }
 
-/// Waits for a pod of the Environment's pool, whose place is filled again after `delay`.
+/// Takes a pod from the Environment's pool, waiting if it is empty. The pool is refilled after `delay`.
 pub(super) async fn take_from_pool(fission: &Fission, environment: &Key, delay: Duration) {
     let pool = fission.executor.pools.lock().get(environment).cloned();
     if let Some(pool) = pool {
@@ -104,8 +104,8 @@ pub(super) fn environment_labels(environment: &Value) -> Value {
     labels
 }
 
-/// The variables of the pool's pod that a cold start takes, which may have read them long ago.
-/// A pod whose variables are not `current` makes way for a new one.
+/// The variables of the pool pod that a cold start takes. The pod read them when it started, so they may be stale. If
+/// they differ from `current`, the pod is deleted and a new one replaces it.
 pub(super) async fn take_variables(
     fission: &Fission,
     environment: &Value,

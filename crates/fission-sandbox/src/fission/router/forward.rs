@@ -42,7 +42,7 @@ pub(super) struct Destination {
     pub(super) callee: Callee,
     /// The decoded path that the function sees.
     pub(super) path: String,
-    /// As the trigger has it. Empty for a call by name.
+    /// The trigger's path template. Empty for a call by name.
     pub(super) route: String,
     pub(super) parameters: Vec<(String, String)>,
     pub(super) is_asynchronous: bool,

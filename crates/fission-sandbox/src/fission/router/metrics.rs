@@ -14,10 +14,10 @@ const BUCKETS: [f64; 11] = [
     0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0,
 ];
 
-/// Since the router last started.
+/// The calls since the router last started.
 pub(crate) struct Metrics {
     started: jiff::Timestamp,
-    /// By their labels.
+    /// Keyed by the series' formatted labels.
     series: BTreeMap<String, Series>,
 }
 

@@ -53,7 +53,7 @@ pub(super) async fn handle_public(fission: &Arc<Fission>, request: Request) -> R
     let endpoint = public_endpoint(fission, &request);
     let needs_token = match endpoint {
         Endpoint::Login | Endpoint::Health => false,
-        // Before v1.27 the check ran only on routes that matched.
+        // Before v1.27 the router checks the token only on routes that match.
         Endpoint::WrongMethod | Endpoint::Unknown => {
             fission.is_from(Release::V1_27) && request.uri.path() != LOGIN_PATH
         }
@@ -133,7 +133,7 @@ pub(super) async fn handle_internal(fission: &Arc<Fission>, request: Request) ->
     own_reply(fission, &request, response)
 }
 
-/// Reads `/fission-function/[NAMESPACE/]NAME[:SELECTOR][/PATH]`. Only a selector allows `default/`.
+/// Parses `/fission-function/[NAMESPACE/]NAME[:SELECTOR][/PATH]`. `default/` is accepted only with a selector.
 fn by_name(fission: &Fission, path: &str) -> Option<Destination> {
     let rest = path.strip_prefix("/fission-function/")?;
     let in_namespace = |namespace: &str, rest: &str| {

@@ -1,4 +1,4 @@
-//! The table of HTTP triggers: which is served, in what order, and the conditions that say so.
+//! The routing table: which HTTP triggers are served, in what order, and their status conditions.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
@@ -48,7 +48,7 @@ struct Entry {
     functions: Vec<Key>,
     /// The host, path and methods, which two triggers cannot share.
     shape: String,
-    /// Lower goes first.
+    /// The sort key. A lower rank takes precedence.
     rank: (bool, bool, Reverse<usize>, String, Key),
 }
 
@@ -175,7 +175,7 @@ impl Entry {
                 .map(|(name, weight)| (name, weight.as_u64().unwrap_or_default()))
         };
         let total = weights().fold(0_u64, |total, (_, weight)| total.saturating_add(weight));
-        // Up to v1.27 the draw has one outcome too many, which goes to a function whatever its weight.
+        // Up to v1.27 Fission's random range is one too large, so even a function of weight 0 can get a call.
         let mut ticket =
             random_below(total.saturating_add((!fission.is_from(Release::Main)).into()));
         let winner = weights().find(|(_, weight)| {
@@ -252,7 +252,7 @@ pub(in crate::fission) async fn keep_routes(fission: Arc<Fission>) {
     }
 }
 
-/// Conditions came with v1.24, and these reasons for a refusal with v1.26.
+/// Writes a trigger's status conditions. Fission reports an admitted route from v1.24, and a refused one from v1.26.
 pub(in crate::fission) async fn report_admission(
     fission: &Fission,
     trigger: &Value,

@@ -1,4 +1,4 @@
-//! What follows from a trigger besides its route: an Ingress, and a canary's first step.
+//! The side effects of triggers: an Ingress, and a canary's first step.
 
 use fission_types::{Kind, Release};
 use serde_json::{Value, json};
@@ -7,8 +7,8 @@ use crate::fission::{Fission, INSTALL_NAMESPACE};
 use crate::json::{Fields as _, Key};
 use crate::kubernetes::{Collection, Refusal};
 
-/// An Ingress bears its trigger's name, and all are in one namespace. From v1.25 a trigger without
-/// one deletes the Ingress of that name, whichever trigger asked for it.
+/// An Ingress is named after its trigger, and all are in Fission's namespace. From v1.25 a trigger that wants no
+/// Ingress deletes the one of its name, even if a trigger in another namespace created it.
 pub(in crate::fission) async fn keep_ingress(fission: &Fission, key: &Key) -> Result<(), Refusal> {
     let trigger = fission
         .cache
@@ -32,7 +32,7 @@ pub(in crate::fission) async fn keep_ingress(fission: &Fission, key: &Key) -> Re
     Ok(())
 }
 
-/// From v1.25 the first step is taken at once. Later ones need Prometheus, and are never taken.
+/// From v1.25 a canary's first step is taken at once. Later steps need Prometheus, so the sandbox never takes them.
 pub(in crate::fission) async fn start_canary(
     fission: &Fission,
     canary: &Value,

@@ -89,7 +89,7 @@ fn normalize_members(
     }
 }
 
-/// Treats metadata as a pass through its Go type does: unknown and empty fields go.
+/// Drops unknown and empty metadata fields, as a round trip through Go's `ObjectMeta` does.
 pub(super) fn normalize_metadata(object: &mut Value, unknown: &mut Vec<String>) {
     let Some(Value::Object(metadata)) = object.get_mut("metadata") else {
         return;

@@ -11,7 +11,7 @@ use crate::json::{Fields as _, Key};
 
 /// Watches and page tokens expire when they fall this many writes behind.
 const HISTORY_LENGTH: usize = 20_000;
-/// Or this many bytes of text, since a Package can hold its code.
+/// They also expire this many bytes of text behind, since a Package can embed its code.
 const HISTORY_SIZE: usize = 16 << 20;
 
 pub(super) type Objects = BTreeMap<Key, Arc<Value>>;

@@ -33,7 +33,7 @@ pub(crate) struct RealApi {
 }
 
 impl RealApi {
-    /// Waits for as long as the programs run; the caller sets the deadline.
+    /// Starts the API server and installs the CRDs and webhooks. It has no timeout: the caller sets one.
     pub(crate) async fn start(
         folder: &Path,
         release: Release,

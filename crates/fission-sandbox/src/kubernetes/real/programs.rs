@@ -15,7 +15,7 @@ use crate::workspace::{Process, Workspace};
 
 /// Another process can take a port between our choosing it and the program's binding it.
 const PORT_ATTEMPTS: usize = 3;
-/// Sockets, named so in the programs' folder. etcd has no login, so a port would be open to all users.
+/// These name Unix sockets in the data folder. etcd has no login, so a TCP port would be open to all local users.
 const ETCD_URL: &str = "unix://localhost:2379";
 const ETCD_PEER_URL: &str = "unix://localhost:2380";
 const PROGRAMS: [&str; 2] = ["etcd", "kube-apiserver"];
@@ -153,7 +153,7 @@ fn api_server(folder: &Path, port: u16) -> Command {
         "--service-cluster-ip-range=10.96.0.0/16",
         // No controller makes the service accounts that pods would need.
         "--disable-admission-plugins=ServiceAccount",
-        // The cache needs progress reports, which older releases of etcd cannot give.
+        // The watch cache needs progress notifications, which older releases of etcd cannot send.
         "--watch-cache=false",
     ]);
     command
