@@ -21,13 +21,13 @@ pub struct Point {
     /// The end of the step.
     #[serde(serialize_with = "as_rfc3339")]
     pub time: SystemTime,
-    /// `None` if Prometheus has no data for it.
+    /// The calls in the step, or `None` if none were counted and Prometheus lacks data for some of the step.
     pub calls: Option<Calls>,
 }
 
 impl Prometheus {
-    /// The calls, errors and time of one function or a whole namespace, in equal steps of `period`.
-    /// They are counted as for a report, so the points add up to its row.
+    /// The calls, errors and time of one function or a whole namespace, in `points` equal steps of `period`. Calls are
+    /// counted as in a [report](Self::report), so the points add up to the report's row.
     ///
     /// # Errors
     ///
@@ -46,7 +46,7 @@ impl Prometheus {
         let edges = Vec::from_iter((0..=steps).map(|step| period.from + length * step / steps));
         let mut matchers = format!("function_namespace={}", quote(namespace));
         if let Some(function) = function {
-            // Its scratch copies start as it does.
+            // Match by prefix, to include the function's scratch copies (see `copies.rs`).
             let is_plain = |character: &char| character.is_ascii_alphanumeric();
             let start = String::from_iter(function.chars().take_while(is_plain).take(32));
             matchers += &format!(",function_name=~\"{start}.*\"");

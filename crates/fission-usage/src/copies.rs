@@ -1,16 +1,16 @@
-//! Gives a function the calls that its scratch copies took during deploys.
+//! Adds the calls of scratch copies to their original function. A scratch copy is a temporary Function that a deploy
+//! creates, to try new code or to serve calls meanwhile.
 //!
-//! The metrics do not have a copy's labels, and the copy is long gone. What is left to tell it by is
-//! its name, which is derived from the function's, and that it served the function's routes or took
-//! no more than a health check.
+//! The metrics lack a copy's labels, and the copy has been deleted. So it is recognised by its name, which is derived
+//! from the function's, and by having served the function's routes or no more than a few health checks.
 
 use crate::ledger::{Account, Ledger};
 use fission_client::calls::FunctionId;
 
-/// Both are fixed by the stored format of derived names.
+/// A derived name is `STEM-HASH`. Its stored format fixes both lengths.
 const STEM_LENGTH: usize = 52;
 const HASH_LENGTH: usize = 10;
-/// A function that only looks like a copy can thus lose this many calls to its namesake, at worst.
+/// At worst, a real function that is named like a copy has this many calls counted for another function.
 const MOST_HEALTH_CHECKS: u64 = 3;
 
 pub(crate) fn merge(ledger: &mut Ledger) {
@@ -41,7 +41,7 @@ fn original_of(copy: &FunctionId, ledger: &Ledger) -> Option<FunctionId> {
         .range(FunctionId::new(&copy.namespace, stem)..)
         .take_while(|(id, _)| id.namespace == copy.namespace && id.name.starts_with(stem))
         .filter(|(id, _)| *id != copy && cut(&id.name) == stem)
-        // The copies of a function with a long name all start as it does.
+        // Skip other copies: if the function's name is long, theirs are cut to the same stem.
         .filter(|(id, _)| stem_of(&id.name) != Some(stem))
         .filter(|(_, account)| was_only_checked || !account.routes.is_disjoint(routes));
     let (original, _) = originals.next()?;

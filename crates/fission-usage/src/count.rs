@@ -1,7 +1,7 @@
 //! Counts calls exactly, with no `increase()`.
 //!
-//! A process's counters start at zero and only rise. So the calls in a slice of time are what its
-//! last scrape in the slice shows, less what the last scrape before the slice showed.
+//! A period is cut into *slices*, such as days, at times called *edges*. A router's counters start at zero and only
+//! rise. So the calls in a slice are the value at its last scrape, minus that at the last scrape before the slice.
 
 use std::collections::HashMap;
 
@@ -18,12 +18,12 @@ use fission_client::calls::{CALLS, Calls, Labels, SECONDS};
 
 const QUERIES_AT_ONCE: usize = 4;
 
-/// One count: of what, and in which slices.
+/// Which functions' calls to count, and in which slices.
 pub(crate) struct Count<'a> {
     pub(crate) server: &'a Prometheus,
-    /// Rising. A slice runs from just after one edge up to the next.
+    /// In ascending order. A slice starts just after one edge, and includes the next.
     pub(crate) edges: &'a [Millis],
-    /// PromQL that picks the functions.
+    /// PromQL label matchers that select the functions.
     pub(crate) matchers: &'a str,
 }
 
@@ -93,7 +93,7 @@ impl Count<'_> {
         Ok(())
     }
 
-    /// The counters as `scrape` found them. The range never reaches into an earlier process.
+    /// The counters' values at `scrape`. The query's range never reaches back into an earlier process.
     async fn read(&self, scrape: &Scrape) -> Result<HashMap<Labels, Calls>> {
         let values = |metric| {
             let selector = self.server.select(metric, &scrape.target, self.matchers);

@@ -7,12 +7,12 @@ use fission_types::{ExecutorType, Kind, Manifest, Result, parse_quantity};
 
 use fission_client::calls::FunctionId;
 
-/// Each function's declared memory: its limit, or else its request. A report uses it where the
-/// kubelet's metrics do not tell.
+/// Each function's declared memory: its limit, or else its request. A report uses it for functions that the kubelet's
+/// metrics do not cover.
 #[derive(Clone, Debug, Default)]
 pub struct DeclaredMemory {
     pub(crate) bytes: BTreeMap<FunctionId, u64>,
-    /// By an environment's namespace and name, the function that has its pool to itself.
+    /// For each environment's namespace and name, the only function that uses its pool, or `None` if several do.
     pub(crate) pools: HashMap<(String, String), Option<FunctionId>>,
 }
 
@@ -30,7 +30,7 @@ impl DeclaredMemory {
         Ok(Self::from_manifests(&objects))
     }
 
-    /// Takes it from the Functions and Environments among `objects`.
+    /// Reads the declared memory from the Functions and Environments among `objects`.
     pub fn from_manifests(objects: &[Manifest]) -> Self {
         let by_id: HashMap<_, _> = objects.iter().map(|it| (it.id(), it)).collect();
         let mut declared = Self::default();
@@ -40,7 +40,7 @@ impl DeclaredMemory {
                 .environment_id()
                 .and_then(|id| by_id.get(&id).copied());
             let is_pooled = function.executor() == ExecutorType::Poolmgr;
-            // A pool's pods start before they have a function, so its resources do not apply.
+            // Pool pods start before they have a function, so the function's resources do not apply.
             let sources = [(!is_pooled).then_some(function), environment];
             let declares = |key| sources.iter().flatten().find_map(|it| memory(it, key));
             if let Some(bytes) = declares("limits").or_else(|| declares("requests")) {

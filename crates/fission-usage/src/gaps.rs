@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::period::{MINUTE, Millis, SECOND, as_rfc3339, rfc3339, timestamp};
 
-/// Prometheus' default, for a target with too few scrapes to tell.
+/// Prometheus' default scrape interval, assumed for a target with too few scrapes to measure it.
 const USUAL_INTERVAL: Millis = MINUTE;
 const SHORTEST_GAP: Millis = 3 * SECOND;
 
@@ -18,17 +18,17 @@ const SHORTEST_GAP: Millis = 3 * SECOND;
 pub enum GapKind {
     /// No router was scraped.
     NoData,
-    /// One router was not scraped, but ran on. Its calls count at the end of the gap.
+    /// One router kept running, but was not scraped. Its calls are counted at the end of the gap.
     NotScraped,
     /// A router stopped or restarted. The calls after its last scrape are lost.
     Stopped,
 }
 
-/// A time for which Prometheus does not know all calls. It does not mean that there were none.
+/// A span of time for which Prometheus may be missing calls. A gap does not mean that there were no calls.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[non_exhaustive]
 pub struct Gap {
-    /// The last scrape before it, or the start of the period.
+    /// The last scrape before the gap, or the start of the period.
     #[serde(serialize_with = "as_rfc3339")]
     pub from: SystemTime,
     /// The next scrape, or the end of the period.
@@ -36,7 +36,7 @@ pub struct Gap {
     pub to: SystemTime,
     /// What happened.
     pub kind: GapKind,
-    /// The router's address, unless all were affected.
+    /// The affected router's address, or `None` if all routers were affected.
     pub router: Option<String>,
 }
 
@@ -86,7 +86,7 @@ impl Coverage {
         let times = Vec::from_iter(times);
         let mut steps = Vec::from_iter(times.windows(2).map(|pair| pair[1] - pair[0]));
         steps.sort_unstable();
-        // One step alone may be an outage.
+        // Use the median step. A single step may be an outage, so it is not trusted.
         if steps.len() > 1 {
             self.interval = self.interval.max(Some(steps[(steps.len() - 1) / 2]));
         }
@@ -100,7 +100,7 @@ impl Coverage {
         self.interval.unwrap_or(USUAL_INTERVAL)
     }
 
-    /// One missed scrape is no gap.
+    /// The longest time between scrapes that is not a gap. It allows for one missed scrape.
     fn tolerance(&self) -> Millis {
         SHORTEST_GAP.max(self.interval() * 5 / 2)
     }

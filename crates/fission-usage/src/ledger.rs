@@ -8,7 +8,7 @@ use fission_client::calls::{Calls, FunctionId, Labels, label};
 
 #[derive(Default)]
 pub(crate) struct Account {
-    /// By the index of the edge that ends the slice. A slice with no call is absent.
+    /// The calls in each slice, keyed by the index of the edge that ends it. A slice with no call is absent.
     pub(crate) slices: BTreeMap<usize, Calls>,
     /// The patterns of the HTTP triggers by which the function has been called.
     pub(crate) routes: BTreeSet<String>,
@@ -21,7 +21,7 @@ pub(crate) struct Ledger {
     pub(crate) accounts: BTreeMap<FunctionId, Account>,
     /// Each scratch copy, and the function whose account has its calls.
     pub(crate) copies: BTreeMap<FunctionId, FunctionId>,
-    /// Those of them that had a call in the period.
+    /// The scratch copies that had a call in the period.
     pub(crate) called_copies: BTreeSet<FunctionId>,
     pub(crate) has_routers: bool,
     pub(crate) gaps: Vec<Gap>,
@@ -29,7 +29,7 @@ pub(crate) struct Ledger {
 }
 
 impl Ledger {
-    /// Books the `calls` of one counter. Those up to edge 0 came before the period.
+    /// Records the `calls` of one counter in the slice that ends at `edge`. Edge 0 takes those before the period.
     pub(crate) fn book(&mut self, edge: usize, counter: &Labels, calls: Calls) {
         let account = self.accounts.entry(FunctionId::of(counter)).or_default();
         account.calls_ever = account.calls_ever.saturating_add(calls.calls);

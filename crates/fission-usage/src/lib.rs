@@ -18,9 +18,9 @@
 //!
 //! Use it as `fission_sdk::usage`, whose page has the overview.
 //!
-//! `routers` finds each router process and its scrapes. `count` reads the counters at the scrapes
-//! next to each edge of the period, and `gaps` says what no scrape covered. `pods` and `declared`
-//! add memory, `report` groups and prices the result, and `output` writes it.
+//! Internally, `routers` finds each router process and its scrapes. `count` reads the counters at the last scrape of
+//! each day, and `gaps` finds the times that no scrape covered. `pods` and `declared` add memory, `report` groups and
+//! prices the result, and `output` writes it.
 
 mod chart;
 mod copies;

@@ -11,21 +11,21 @@ use serde::Serialize;
 pub enum NoteKind {
     /// The period is not over.
     Unfinished,
-    /// The routers were scraped, and had no call.
+    /// The routers were scraped, but counted no call.
     NoCalls,
     /// Calls that may be from before the period were left out.
     UndatedCalls,
-    /// Calls that the router counted under no function were left out.
+    /// Calls that the router counted without a function's name were left out.
     UnnamedCalls,
     /// Prometheus does not keep a router's start time, so a restart may go unseen.
     NoStartTime,
-    /// Prometheus does not keep the time of calls.
+    /// Prometheus does not keep the metric for the duration of calls.
     NoTime,
     /// A function's memory is not known, so neither is its cost.
     NoMemory,
-    /// A scratch copy's calls were given to its function.
+    /// A function's figures include the calls of a scratch copy: a temporary copy of it that a deploy made.
     ScratchCopy,
-    /// The price file names a tenant that had no call.
+    /// The price file has prices for a tenant (a namespace) that had no call.
     UnusedPrices,
 }
 
@@ -33,9 +33,9 @@ pub enum NoteKind {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Note {
-    /// For programs.
+    /// The note's category, for programs to match on.
     pub kind: NoteKind,
-    /// For people.
+    /// The note's text.
     pub message: String,
 }
 

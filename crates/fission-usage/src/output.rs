@@ -10,7 +10,7 @@ use crate::row::to_float;
 use crate::{Report, Row};
 
 const ROUNDING: &str = "Each amount is rounded once, with a half going up. A GB is 2^30 bytes.";
-/// What a table leaves out, to fit a terminal. Its heading has the same facts.
+/// The columns that a table leaves out, to fit a terminal.
 const NOT_IN_TABLE: [&str; 5] = ["memory_bytes", "gap_seconds", "currency", "from", "to"];
 const TABLE_DECIMALS: u32 = 6;
 
@@ -22,11 +22,11 @@ enum Cell<'a> {
 type Line<'a> = [(&'static str, Option<Cell<'a>>); 16];
 
 impl Report {
-    /// The rows, with a heading. A name that a spreadsheet would run as a formula gets a `'` first.
+    /// The rows as CSV, with a header line. Text that a spreadsheet would run as a formula is prefixed with `'`.
     ///
     /// # Errors
     ///
-    /// None is known.
+    /// `Other` if the CSV writer fails, which is not expected.
     pub fn to_csv(&self) -> Result<Vec<u8>> {
         let write = || -> csv::Result<_> {
             let mut csv = csv::Writer::from_writer(Vec::new());
@@ -170,7 +170,7 @@ impl Report {
     }
 }
 
-/// The rows and, with prices, what each tenant owes. Gaps and notes are only counted.
+/// A table of the rows and, with prices, of what each tenant owes. It gives the number of gaps, and omits the notes.
 impl fmt::Display for Report {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.title())?;

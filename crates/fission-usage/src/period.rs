@@ -10,7 +10,7 @@ use serde::Serializer;
 
 use crate::invalid;
 
-/// Prometheus' own unit: a time since 1970, or a length of time.
+/// Milliseconds, Prometheus' own unit: a time since 1970, or a duration.
 pub(crate) type Millis = i64;
 
 pub(crate) const SECOND: Millis = 1000;
@@ -19,8 +19,8 @@ pub(crate) const HOUR: Millis = 60 * MINUTE;
 pub(crate) const DAY: Millis = 24 * HOUR;
 const MOST_DAYS: i64 = 1100;
 
-/// The time that a report covers, and the time zone of its days and months. That is UTC unless a
-/// name such as `Europe/Berlin` is given.
+/// The span of time that a report covers, and the time zone of its days and months. The zone is UTC unless a name such
+/// as `Europe/Berlin` is given.
 ///
 /// # Errors
 ///
@@ -43,7 +43,7 @@ impl Period {
         Self::between(instant(from)?, instant(to)?, zone(time_zone)?)
     }
 
-    /// The `length` of time that ends now.
+    /// The period of this `length` that ends now, in UTC.
     pub fn last(length: Duration) -> Result<Self> {
         let now = SystemTime::now();
         let from = now.checked_sub(length).unwrap_or(SystemTime::UNIX_EPOCH);
@@ -64,8 +64,8 @@ impl Period {
         Self::between(from, to, zone)
     }
 
-    /// From one time to another. Each is RFC 3339, Unix seconds, `now`, or a date or a date and
-    /// time in the time zone. A date means the start of that day.
+    /// Parses a start and an end. Each is RFC 3339, Unix seconds, `now`, or a date with an optional time in
+    /// `time_zone`. A date alone means the start of that day.
     pub fn parse(from: &str, to: &str, time_zone: Option<&str>) -> Result<Self> {
         let zone = zone(time_zone)?;
         let read = |text: &str| {
@@ -155,7 +155,7 @@ pub(crate) fn now() -> Millis {
 }
 
 pub(crate) fn millis(seconds: f64) -> Millis {
-    // Far from overflow, whatever a server sends.
+    // Clamped, so that no value from a server can overflow later arithmetic.
     (seconds.clamp(-1e12, 1e12) * 1e3).round() as Millis
 }
 

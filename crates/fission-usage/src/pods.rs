@@ -1,4 +1,4 @@
-//! Memory and CPU time from the kubelet's metrics, which know pods and not functions.
+//! Memory and CPU time from the kubelet's metrics. These name pods, so each pod must be traced to its function.
 
 use std::collections::HashMap;
 
@@ -13,13 +13,13 @@ use fission_client::calls::{FunctionId, Labels, label};
 const MEMORY: &str = "container_memory_working_set_bytes";
 const CPU: &str = "container_cpu_usage_seconds_total";
 const PODS: &str = r#"pod=~"(poolmgr|newdeploy|container)-.+""#;
-/// Not the pod as a whole, its pause container, or Fission's sidecar.
+/// Excludes the pod-level series, the pause container and Fission's sidecar.
 const CONTAINERS: &str = r#"container!~"|POD|fetcher""#;
 
 /// What a function's pods used in one slice of time.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Used {
-    /// The most that one of them held.
+    /// The peak memory of any one container.
     pub(crate) bytes: Option<u64>,
     pub(crate) cpu_micros: Option<u64>,
 }
@@ -54,7 +54,7 @@ pub(crate) async fn read(
         if !peaks.is_empty() || !cpu_now.is_empty() {
             owners.read_labels(server, length, end).await?;
         }
-        // With no earlier data, a container is not new just because it is first seen.
+        // With no earlier data, a container may be older than its first sample. Count from its lowest value.
         if cpu_before.is_empty() && !cpu_now.is_empty() {
             cpu_before = micros(server.query(&cpu("min", length), end).await?);
         }
@@ -83,7 +83,7 @@ fn micros(seconds: Vec<Series>) -> HashMap<Labels, u64> {
     seconds.into_iter().map(convert).collect()
 }
 
-/// Tells a pod's function. Each key is a namespace and a name, and `None` means more than one.
+/// Finds the function of a pod. Each key is a namespace and a name. A value of `None` means several functions match.
 struct Owners<'a> {
     ledger: &'a Ledger,
     declared: &'a DeclaredMemory,
@@ -108,7 +108,7 @@ impl<'a> Owners<'a> {
         }
     }
 
-    /// Reads the pods' labels from kube-state-metrics, which has them only if it is told to.
+    /// Reads the pods' labels from kube-state-metrics, which exports them only if configured to.
     async fn read_labels(
         &mut self,
         server: &Prometheus,
@@ -136,8 +136,8 @@ impl<'a> Owners<'a> {
         }
         let (executor, rest) = label(container, "pod").split_once('-')?;
         if executor == "poolmgr" {
-            // A pool's container has the environment's name, and that is the function's if the SDK
-            // made the environment for it.
+            // A pool's container is named after the environment. An environment that the SDK made for one function has
+            // that function's name.
             let (namespace, name) = key(container, "container");
             let namesake = FunctionId::new(&namespace, &name);
             let user = self.declared.pools.get(&(namespace, name));
@@ -159,7 +159,7 @@ fn key(labels: &Labels, name: &str) -> (String, String) {
     )
 }
 
-/// What Fission puts between the executor and the end of the uid in the name of a Deployment.
+/// The middle part of Fission's name for a function's Deployment, between the executor and the uid's end.
 fn deployment_stem(FunctionId { namespace, name }: &FunctionId) -> String {
     if name.len() + namespace.len() < 35 {
         format!("{name}-{namespace}")
@@ -168,7 +168,7 @@ fn deployment_stem(FunctionId { namespace, name }: &FunctionId) -> String {
     }
 }
 
-/// Kubernetes may have cut the rest to fit the pod's name.
+/// Checks only the start of the uid, since Kubernetes may have cut the rest to fit the pod's name.
 fn starts_with_uid(text: &str) -> bool {
     let shape = text
         .bytes()

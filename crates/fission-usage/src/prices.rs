@@ -118,7 +118,7 @@ impl Prices {
                 r#"a whole file is: version = 1, currency = "EUR", per_1000_calls = "0.20" and per_gb_second = "0.00002", a line each"#,
             )
         };
-        // First, since a later version may have keys that this one does not know.
+        // Check the version first, since a later version may have keys that this one does not know.
         let Head { version } = toml::from_str(text).map_err(explain)?;
         if *version.get_ref() != VERSION {
             let fault = format!("this release reads version {VERSION}, not {version}");
@@ -163,7 +163,7 @@ impl Prices {
 
     pub(crate) fn default_memory(&self) -> Option<u64> {
         let bytes = parse_quantity(self.0.default_memory.as_ref()?.get_ref())?;
-        // Less is a slip, such as 128m, which is a fraction of a byte.
+        // A smaller value is a typo, such as `128m`, which means 0.128 bytes.
         (bytes >= 1e6).then_some(bytes as u64)
     }
 
@@ -171,7 +171,7 @@ impl Prices {
         self.0.tenants.keys().map(Spanned::get_ref)
     }
 
-    /// Exact. `None` if it depends on memory that is not known.
+    /// The unrounded cost, or `None` if it depends on unknown memory or overflows.
     pub(crate) fn cost(
         &self,
         tenant: &str,
@@ -191,7 +191,7 @@ impl Prices {
         )
     }
 
-    /// To the currency's smallest unit, with a half going up.
+    /// Rounds half up, to the file's `decimals` or else the currency's smallest unit.
     pub(crate) fn round(&self, cost: Decimal) -> Decimal {
         let decimals = match &self.0.decimals {
             Some(decimals) => *decimals.get_ref(),

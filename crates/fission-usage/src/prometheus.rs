@@ -12,7 +12,7 @@ use crate::invalid;
 use fission_client::calls::Labels;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// Just over Prometheus' own limit, so that its explanation arrives.
+/// Just over Prometheus' own query timeout, so that its error message arrives first.
 const QUERY_TIMEOUT: Duration = Duration::from_secs(130);
 const MOST_REPLY_BYTES: usize = 64 << 20;
 const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(1)];
@@ -21,13 +21,13 @@ const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(1
 ///
 /// # Errors
 ///
-/// A method that queries it gives `Unavailable` if it cannot be reached or holds back some data,
-/// `Unauthorized` or `Forbidden` if it refuses the credentials, `InvalidInput` if the URL is not a
-/// Prometheus', `Timeout`, or `LimitExceeded` if a reply is too large for it or for us.
+/// A query fails with `Unavailable` if the server cannot be reached or returns partial data; `Unauthorized` or
+/// `Forbidden` if it refuses the credentials; `InvalidInput` if the URL does not serve the query API; `Timeout`; or
+/// `LimitExceeded` if a result is over the server's limit or this client's.
 #[derive(Clone)]
 pub struct Prometheus {
     http: reqwest::Client,
-    /// It has no password, so messages may show it.
+    /// The URL without its password, so that messages may show it.
     url: Url,
     login: Option<(String, Credential)>,
     pub(crate) labels: Labels,
@@ -65,7 +65,7 @@ impl PrometheusBuilder {
         self
     }
 
-    /// Reads only the series with this label, as where one server holds several clusters.
+    /// Reads only the series with this label, for instance to pick one cluster on a server that holds several.
     pub fn with_label(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.labels.insert(name.into(), value.into());
         self
@@ -83,7 +83,7 @@ impl PrometheusBuilder {
         self
     }
 
-    /// Checks the settings. It sends nothing.
+    /// Checks the settings and builds the client. It sends no request.
     ///
     /// # Errors
     ///
@@ -133,7 +133,7 @@ impl PrometheusBuilder {
 }
 
 impl Prometheus {
-    /// Starts from the server's URL, such as `http://localhost:9090`. A username and password in it
+    /// Returns a builder for the server at `url`, such as `http://localhost:9090`. A username and password in the URL
     /// are sent as basic authentication.
     pub fn builder(url: impl Into<String>) -> PrometheusBuilder {
         PrometheusBuilder {
@@ -209,7 +209,7 @@ impl Prometheus {
             None => answered.clone(),
         };
         let credentials = |kind| {
-            // Not the body: a proxy may repeat the token there.
+            // Leave out the body: a proxy may echo the token there.
             self.fault(kind, &format!("refused access ({status})"))
                 .with_help("give a token or password that may run queries")
         };
@@ -242,13 +242,13 @@ impl fmt::Debug for Prometheus {
     }
 }
 
-/// Takes the password out. No message repeats `text`, which may hold one.
+/// Splits the login off the URL. Errors never quote `text`, which may hold a password.
 fn parse_url(text: &str) -> Result<(Url, Option<(String, Credential)>)> {
     let is_plain = |url: &Url| {
         matches!(url.scheme(), "http" | "https")
             && url.query().is_none()
             && url.fragment().is_none()
-            // That is the end of a password with a slash in it.
+            // An `@` in the path is the end of a password that contains a slash.
             && !url.path().contains('@')
     };
     let mut url = Url::parse(text).ok().filter(is_plain).ok_or_else(|| {

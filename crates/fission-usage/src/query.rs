@@ -32,10 +32,10 @@ impl TryFrom<(f64, String)> for Sample {
 pub(crate) struct Series {
     #[serde(rename = "metric")]
     pub(crate) labels: Labels,
-    /// What a function of a range gives.
+    /// The value in an instant vector, as `last_over_time` returns.
     #[serde(default, rename = "value")]
     pub(crate) sample: Sample,
-    /// What a bare range gives, oldest first.
+    /// The samples in a range vector, oldest first.
     #[serde(default, rename = "values")]
     pub(crate) samples: Vec<Sample>,
 }
@@ -55,7 +55,7 @@ struct Data {
 }
 
 impl Prometheus {
-    /// Selects `metric` where it has these `labels`, and passes the `matchers`, which are PromQL.
+    /// A PromQL selector for `metric` with these `labels`, the client's own labels, and the PromQL `matchers`.
     pub(crate) fn select(&self, metric: &str, labels: &Labels, matchers: &str) -> String {
         let equal = self.labels.iter().chain(labels);
         let equal = equal.map(|(name, value)| format!("{}={},", label_name(name), quote(value)));
@@ -91,14 +91,15 @@ impl Prometheus {
     ) -> Result<Vec<Series>> {
         let mut result = self.query(&range(selector, to - from), to).await?;
         for series in &mut result {
-            // Before version 3, a range includes its start.
+            // Before Prometheus 3, a range includes its start.
             series.samples.retain(|sample| sample.time > from);
         }
         Ok(result)
     }
 }
 
-/// Reads the raw samples of some selectors in step, a window at a time, within the server's limits.
+/// Reads the raw samples of several selectors, one time window at a time. The window shrinks to fit the server's
+/// limits.
 pub(crate) struct Windows<const N: usize> {
     selectors: [String; N],
     from: Millis,

@@ -1,5 +1,5 @@
-//! Counts the calls of a router whose start time Prometheus does not keep. Any sample may then be
-//! the last before a restart, so all are read.
+//! Counts the calls of a router whose start time Prometheus does not keep. Any sample may then be the last before a
+//! restart, so every sample is read.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -94,7 +94,7 @@ impl Count<'_> {
         Ok(coverage)
     }
 
-    /// Early enough to see what the counters were at before `from`.
+    /// A start time early enough to include the counters' last values before `from`.
     async fn start_of_replay(&self, calls: &str, from: Millis) -> Result<Millis> {
         let days = (DAY..=LOOK_BACK).step_by(DAY as usize);
         let mut end = from;

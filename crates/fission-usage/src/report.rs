@@ -22,13 +22,13 @@ use fission_client::calls::{CALLS, FunctionId, SECONDS};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum GroupBy {
-    /// By nothing else.
+    /// By namespace only.
     Namespace,
     /// By function.
     Function,
     /// By day, in the period's time zone.
     Day,
-    /// By month, likewise.
+    /// By month, in the period's time zone.
     Month,
 }
 
@@ -50,13 +50,13 @@ impl FromStr for GroupBy {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ReportOptions {
-    /// By function, unless set.
+    /// How rows are split. By function, unless set.
     pub group_by: Vec<GroupBy>,
-    /// The only tenant to report.
+    /// Limits the report to this namespace.
     pub namespace: Option<String>,
-    /// Without them, the report has no costs.
+    /// The prices. Without them, the report has no costs.
     pub prices: Option<Prices>,
-    /// For the functions that the kubelet's metrics do not show.
+    /// The memory to assume for functions that the kubelet's metrics do not cover.
     pub declared_memory: DeclaredMemory,
 }
 
@@ -86,25 +86,25 @@ impl ReportOptions {
 pub struct Report {
     /// The start of the period, in RFC 3339.
     pub from: String,
-    /// Its end, or the time of the report if that is earlier.
+    /// The end of the period, or the time of the report if that is earlier.
     pub to: String,
-    /// The zone of its days and months.
+    /// The time zone of the report's days and months.
     pub time_zone: String,
-    /// That of the prices.
+    /// The currency of the prices, if any were given.
     pub currency: Option<String>,
-    /// In the order of namespace, function and period.
+    /// The rows, sorted by namespace, function and period.
     pub rows: Vec<Row>,
-    /// One row for each namespace, with the amount that it owes.
+    /// One row for each tenant (a namespace), with the amount that it owes.
     pub tenants: Vec<Row>,
     /// The times for which calls may be missing, oldest first.
     pub gaps: Vec<Gap>,
-    /// What else to know before billing by it.
+    /// Caveats to read before billing from this report.
     pub notes: Vec<Note>,
 }
 
 impl Prometheus {
-    /// Reports the use of every function in `period`. A call counts at the first scrape that shows
-    /// it, so adjacent periods add up to the whole.
+    /// Reports the usage of every function in `period`. A call is counted at the first scrape that shows it, so reports
+    /// of adjacent periods add up exactly.
     ///
     /// # Errors
     ///

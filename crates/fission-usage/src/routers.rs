@@ -25,23 +25,23 @@ pub(crate) const FISSION_LABELS: [&str; 7] = [
 ];
 /// The labels that a router's pods share, with the chart's ServiceMonitor or its annotations.
 const SHARED_LABELS: [&str; 5] = ["job", "namespace", "svc", "service", "container"];
-/// How far before a period to look for the scrape that its counts start from.
+/// How far before a period to search for the baseline: the scrape that its counts start from.
 pub(crate) const LOOK_BACK: Millis = 35 * DAY;
-/// Prometheus' own limit on the age of a series' current value.
+/// Prometheus' default lookback delta: how long a sample counts as a series' current value.
 pub(crate) const FRESH: Millis = 5 * MINUTE;
 
 #[derive(Clone)]
 pub(crate) struct Scrape {
     pub(crate) target: Labels,
     pub(crate) time: Millis,
-    /// How long the target had been this process, at least.
+    /// A lower bound on how long the target had been this process.
     pub(crate) age: Millis,
 }
 
 pub(crate) struct Process {
     pub(crate) start: Millis,
     pub(crate) first: Scrape,
-    /// The last scrape up to each edge and after the one before, by the edge's index.
+    /// The last scrape in each slice, keyed by the index of the edge that ends the slice.
     pub(crate) at_edges: BTreeMap<usize, Scrape>,
     pub(crate) coverage: Coverage,
 }
@@ -51,7 +51,7 @@ impl Process {
         self.at_edges.keys().any(|edge| *edge > 0)
     }
 
-    /// Whether it may have had calls long before the period, and no scrape tells how many.
+    /// Whether the process may have had calls before `from`, with no scrape to show how many.
     pub(crate) fn lacks_baseline(&self, from: Millis) -> bool {
         self.start < from && self.first.time > from && self.first.time - self.start > FRESH
     }
@@ -59,7 +59,7 @@ impl Process {
 
 #[derive(Default)]
 pub(crate) struct Routers {
-    /// By their address.
+    /// The processes at each router address.
     pub(crate) processes: BTreeMap<String, Vec<Process>>,
     /// The targets that have calls but no start time.
     pub(crate) undated: BTreeSet<Labels>,
@@ -90,7 +90,7 @@ impl Routers {
         Ok(routers)
     }
 
-    /// Goes back a day at a time, after an outage of Prometheus.
+    /// Searches back a day at a time for a baseline scrape, in case Prometheus was down when the period began.
     async fn find_baseline(
         &mut self,
         server: &Prometheus,
@@ -158,7 +158,7 @@ impl Routers {
 }
 
 fn process_of(processes: &mut Vec<Process>, start: Millis, scrape: Scrape) -> &mut Process {
-    // Taking a corrected clock for a restart would bill every call again.
+    // Mistaking a clock correction for a restart would bill every call again.
     let is_old = scrape.time - start > MINUTE;
     let jitter = if is_old {
         millis(START_TIME_JITTER_SECONDS)
@@ -203,8 +203,8 @@ async fn targets_with_calls(
     Ok(targets)
 }
 
-/// Labels that also select the target's fellow routers. One that had no call has no counters, but
-/// its scrapes show that this was so.
+/// Labels that also select the other replicas of the target's router. A replica with no calls has no counters, but its
+/// scrapes show that it had no calls.
 fn family(target: &Labels) -> Labels {
     let mut shared = target.clone();
     shared.retain(|name, _| SHARED_LABELS.contains(&name.as_str()));
@@ -222,7 +222,7 @@ pub(crate) fn address(target: &Labels) -> String {
     }
 }
 
-/// Takes the target's labels off a counter's. `None` if the counter is another target's.
+/// Removes the target's labels from a counter's. `None` if the counter belongs to another target.
 pub(crate) fn without_target(mut labels: Labels, target: &Labels) -> Option<Labels> {
     labels.retain(|name, _| !target.contains_key(name));
     let mut names = labels.keys();

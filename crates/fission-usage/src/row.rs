@@ -12,15 +12,15 @@ const MICRO: u32 = 6;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum MemorySource {
-    /// The most that a pod of the function held on each day.
+    /// The kubelet's metrics: the daily peak of any of the function's pods.
     Kubelet,
-    /// The function's or its environment's limit, or else request.
+    /// The memory limit of the function or its environment, or else the memory request.
     Declared,
     /// The price file's `default_memory`.
     Default,
-    /// More than one of those.
+    /// The row combines several of the sources above.
     Mixed,
-    /// None of those, for some of the calls.
+    /// The memory of some of the row's calls is unknown.
     Unknown,
 }
 
@@ -43,26 +43,26 @@ impl Serialize for MemorySource {
     }
 }
 
-/// The use of one tenant, or of one of its functions, days or months. In JSON, money is a string.
+/// The usage of one tenant (a namespace), or of one of its functions, days or months. In JSON, money is a string.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Row {
-    /// The tenant.
+    /// The tenant's namespace.
     pub namespace: String,
-    /// If the report is by function.
+    /// The function's name, if the report is grouped by function.
     pub function: Option<String>,
-    /// Such as `2026-12-31` or `2026-12`, if the report is by day or by month.
+    /// The day or month, such as `2026-12-31` or `2026-12`, if the report is grouped by one.
     pub period: Option<String>,
     /// All calls, failed or not.
     pub calls: u64,
-    /// Those with a status of 400 or more.
+    /// The calls answered with a status of 400 or more.
     pub errors: u64,
     /// The calls' total time.
     #[serde(serialize_with = "as_number")]
     pub seconds: Decimal,
-    /// The most memory that any of those seconds was counted with.
+    /// The largest memory size that went into `gb_seconds`.
     pub memory_bytes: Option<u64>,
-    /// `None` if there was no call.
+    /// Where the memory size comes from. `None` if there was no call.
     pub memory_source: Option<MemorySource>,
     /// Seconds times memory, in GB of 2³⁰ bytes, if both are known.
     #[serde(serialize_with = "as_optional_number")]
@@ -73,7 +73,7 @@ pub struct Row {
     /// How much of the row's time lies in a [`Gap`](super::Gap). Above 0, calls may be missing.
     #[serde(serialize_with = "as_number")]
     pub gap_seconds: Decimal,
-    /// Not rounded. `None` without prices, or if it depends on memory that is not known.
+    /// The unrounded cost. `None` without prices, or if it depends on memory that is not known.
     pub cost: Option<Decimal>,
     /// The cost, rounded for an invoice. Only a tenant's row for the period or a month has it.
     pub amount: Option<Decimal>,
@@ -121,7 +121,7 @@ pub(crate) fn from_micros(micros: u128) -> Decimal {
     Decimal::try_from_i128_with_scale(micros, MICRO).unwrap_or(Decimal::MAX)
 }
 
-/// By way of text, which gives the nearest float.
+/// Converts through a string, which gives the nearest float.
 pub(crate) fn to_float(number: Decimal) -> f64 {
     number.to_string().parse().unwrap_or_default()
 }
