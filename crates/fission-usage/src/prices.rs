@@ -115,7 +115,8 @@ impl Prices {
         };
         let explain = |error: toml::de::Error| {
             refuse(error.span().map_or(0, |span| span.start), error.message()).with_help(
-                r#"a whole file is: version = 1, currency = "EUR", per_1000_calls = "0.20" and per_gb_second = "0.00002", a line each"#,
+                "a minimal file has four lines: version = 1, currency = \"EUR\", \
+                 per_1000_calls = \"0.20\" and per_gb_second = \"0.00002\"",
             )
         };
         // Check the version first, since a later version may have keys that this one does not know.
@@ -151,7 +152,7 @@ impl Prices {
         }
         let tenant = file.tenants.keys().find(|it| !is_dns_label(it.get_ref()))?;
         let fault = format!(
-            "a tenant is a namespace, and {:?} cannot be one",
+            "the tenant {:?} is not a valid namespace name",
             tenant.get_ref()
         );
         Some((tenant.span().start, fault))

@@ -291,7 +291,7 @@ impl Findings<'_> {
         if let [FunctionId { namespace, name }, others @ ..] = &unpriced[..] {
             let message = format!(
                 "the memory of {namespace}/{name} and {} more is unknown, and so is their cost: \
-                 name the cluster, or set default_memory in the price file",
+                 name a cluster to read declared memory from, or set default_memory in the price file",
                 others.len()
             );
             note(NoteKind::NoMemory, message);

@@ -23,7 +23,9 @@ pub(super) fn read(
         {
             Ok((config, None))
         }
-        None if kubeconfig.contexts.is_empty() => Err(unusable("none with a context was found")),
+        None if kubeconfig.contexts.is_empty() => {
+            Err(unusable("no file that defines a context was found"))
+        }
         None => Err(unusable("it has no current context").with_help(contexts(&kubeconfig))),
     }
 }

@@ -48,7 +48,7 @@ async fn run(plugin: &ExecConfig) -> Result<Vec<u8>> {
         (Some(ExecInteractiveMode::Never), _) => false,
         (Some(ExecInteractiveMode::Always), false) => {
             return Err(no_credentials(
-                "its plugin needs a terminal, and standard input is none",
+                "its plugin needs a terminal, but standard input is not one",
             ));
         }
         (_, has_terminal) => has_terminal,

@@ -44,7 +44,7 @@ impl Registry {
             // The text is left out, as a URL may hold a password.
             return Err(Error::new(
                 ErrorKind::InvalidInput,
-                "the registry is not a host and a path",
+                "the registry must be a host with an optional path",
             )
             .with_help(
                 "write it as in ghcr.io/acme/functions: in lowercase, with no scheme or tag",
@@ -263,7 +263,7 @@ fn explain(image: &Reference, failure: &Failure) -> Error {
     let error = |kind| {
         Error::new(
             kind,
-            format!("the registry cannot take or give {image}: {cause}"),
+            format!("the registry request for {image} failed: {cause}"),
         )
     };
     match status {

@@ -76,7 +76,7 @@ pub(crate) fn unsupported(operation: &str) -> Error {
 }
 
 pub(crate) fn not_found(id: &ObjectId) -> Error {
-    Error::new(ErrorKind::NotFound, "it does not exist")
+    Error::new(ErrorKind::NotFound, "the object does not exist")
         .with_object(id.clone())
         .with_help("check the name and the namespace")
 }

@@ -74,7 +74,8 @@ pub trait ResourceApiExt: ResourceApi {
         let waiting = async move {
             let outcome = tokio::time::timeout(timeout, wait(self, id, is_met)).await;
             outcome.map_err(|_| {
-                let message = format!("it did not reach the awaited state within {timeout:?}");
+                let message =
+                    format!("the object did not reach the awaited state within {timeout:?}");
                 Error::new(ErrorKind::Timeout, message).with_object(id.clone())
             })?
         };

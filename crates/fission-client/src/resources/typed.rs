@@ -250,7 +250,7 @@ impl<K: FissionKind> Resources<K> {
         condition: &str,
         timeout: Duration,
     ) -> Result<K> {
-        let mut last_seen = "it does not exist".to_owned();
+        let mut last_seen = "the object does not exist".to_owned();
         let is_met = |object: &K| {
             last_seen = format!("it has no condition {condition}");
             let mut conditions = object.conditions().iter();

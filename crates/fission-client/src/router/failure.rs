@@ -83,10 +83,12 @@ impl RouterFailure {
                 "capacity_exceeded",
                 "the function is at its concurrency limit",
             ),
-            Self::ExecutorUnavailable => ("executor_unavailable", "the executor gave no pod"),
+            Self::ExecutorUnavailable => {
+                ("executor_unavailable", "the executor did not provide a pod")
+            }
             Self::FunctionUnreachable => (
                 "function_unreachable",
-                "the function's pod took no connection",
+                "the router cannot connect to the function's pod",
             ),
             Self::FunctionInterrupted => (
                 "function_interrupted",
@@ -94,7 +96,7 @@ impl RouterFailure {
             ),
             Self::Timeout => ("timeout", "the function did not answer in time"),
             Self::Unexplained => ("unexplained", "the router got no answer from the function"),
-            Self::Gateway => ("gateway", "a gateway before the router gave up"),
+            Self::Gateway => ("gateway", "a gateway in front of the router failed"),
         }
     }
 

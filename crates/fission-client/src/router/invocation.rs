@@ -146,7 +146,7 @@ impl Invocation {
         self.headers.entry(CONTENT_TYPE).or_insert(json);
         match serde_json::to_vec(value) {
             Ok(body) => self.body = Payload::Bytes(body.into()),
-            Err(error) => self.note_mistake(format!("the body has no JSON form: {error}")),
+            Err(error) => self.note_mistake(format!("cannot serialise the body as JSON: {error}")),
         }
         self
     }
@@ -163,8 +163,9 @@ impl Invocation {
     where
         E: Into<Box<dyn std::error::Error + Send + Sync>> + 'static,
     {
-        let failed =
-            |cause: E| Error::new(ErrorKind::Io, "the request's body failed").with_source(cause);
+        let failed = |cause: E| {
+            Error::new(ErrorKind::Io, "cannot read the request's body").with_source(cause)
+        };
         self.body = Payload::Stream(pieces.map_err(failed).boxed(), None);
         self
     }

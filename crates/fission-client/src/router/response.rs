@@ -144,7 +144,7 @@ fn router_error(failure: RouterFailure, status: StatusCode) -> Error {
         }
         RouterFailure::BodyTooLarge => (
             ErrorKind::LimitExceeded,
-            "a call by name takes 64 MiB, and an ingress may take less",
+            "send less: the limit is 64 MiB for a call by name, and may be lower at an ingress",
         ),
         RouterFailure::CapacityExceeded => (
             ErrorKind::Unavailable,

@@ -95,7 +95,7 @@ impl RouterService {
             ErrorKind::Unsupported,
             format!("Fission {release} has no {feature}"),
         )
-        .with_help("they came after v1.27.0"))
+        .with_help("they need a Fission newer than v1.27.0"))
     }
 }
 

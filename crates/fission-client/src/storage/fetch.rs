@@ -141,7 +141,7 @@ fn verify(archive: Archive, options: &DownloadOptions) -> Result<Archive> {
                 archive.sha256()
             );
             Err(Error::new(ErrorKind::Corrupt, message)
-                .with_help("try again; if it stays so, upload the archive anew"))
+                .with_help("try again; if it fails again, upload the archive again"))
         }
         _ => Ok(archive),
     }
