@@ -1,7 +1,5 @@
 //! Putting users' text into URLs, and servers' text into messages.
 
-use std::fmt::Display;
-
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
@@ -12,15 +10,11 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
 
 const MAX_EXCERPT_CHARS: usize = 300;
 
-/// Escapes one path segment, query name or query value.
-pub(crate) fn escape(text: &str) -> impl Display + '_ {
-    utf8_percent_encode(text, RESERVED)
-}
-
 /// Appends `name=value` to the query of a request target.
 pub(crate) fn append_query(target: &mut String, name: &str, value: &str) {
     let separator = if target.contains('?') { '&' } else { '?' };
-    target.push_str(&format!("{separator}{}={}", escape(name), escape(value)));
+    let [name, value] = [name, value].map(|text| utf8_percent_encode(text, RESERVED));
+    target.push_str(&format!("{separator}{name}={value}"));
 }
 
 /// One short, printable line from a reply's body. Of an HTML page, that is its title.

@@ -92,7 +92,23 @@ pub trait ResourceApiExt: ResourceApi {
         id: &ObjectId,
         timeout: Duration,
     ) -> impl Future<Output = Result<()>> + Send {
-        wait_until_gone(self, id, timeout)
+        async move {
+            let mut finalizers = None;
+            let is_gone = |state: Option<&Manifest>| {
+                // An object that is not being deleted is a new one of the same name.
+                let lingering =
+                    state.filter(|state| state.get("/metadata/deletionTimestamp").is_some());
+                finalizers = lingering.and_then(|state| state.get("/metadata/finalizers").cloned());
+                lingering.is_none()
+            };
+            match (self.wait_until(id, timeout, is_gone).await, finalizers) {
+                (Err(error), Some(finalizers)) if error.kind() == ErrorKind::Timeout => Err(error
+                    .with_help(format!(
+                        "the finalizers {finalizers} hold it; check that Fission is running"
+                    ))),
+                (outcome, _) => outcome.map(drop),
+            }
+        }
     }
 
     /// Deletes an object and waits until its finalizers have finished. Returns whether the object existed.
@@ -110,7 +126,7 @@ pub trait ResourceApiExt: ResourceApi {
             let is_dry_run = options.dry_run;
             let existed = self.delete(id, options).await?;
             if existed && !is_dry_run {
-                wait_until_gone(self, id, timeout).await?;
+                self.wait_until_gone(id, timeout).await?;
             }
             Ok(existed)
         }
@@ -244,25 +260,4 @@ async fn watch_until(
         }
     }
     Err(Error::new(ErrorKind::Unsupported, "the watch ended"))
-}
-
-async fn wait_until_gone(
-    api: &(impl ResourceApi + ?Sized),
-    id: &ObjectId,
-    timeout: Duration,
-) -> Result<()> {
-    let mut finalizers = None;
-    let is_gone = |state: Option<&Manifest>| {
-        // An object that is not being deleted is a new one of the same name.
-        let lingering = state.filter(|state| state.get("/metadata/deletionTimestamp").is_some());
-        finalizers = lingering.and_then(|state| state.get("/metadata/finalizers").cloned());
-        lingering.is_none()
-    };
-    match (api.wait_until(id, timeout, is_gone).await, finalizers) {
-        (Err(error), Some(finalizers)) if error.kind() == ErrorKind::Timeout => Err(error
-            .with_help(format!(
-                "the finalizers {finalizers} hold it; check that Fission is running"
-            ))),
-        (outcome, _) => outcome.map(drop),
-    }
 }

@@ -56,28 +56,10 @@ fn content_hash(package: &Value) -> String {
     })
 }
 
-enum Step {
-    Initialize,
-    Build,
-    FollowContent,
-}
-
-fn next_step(fission: &Fission, package: &Value) -> Option<Step> {
-    match package.text("/status/buildstatus") {
-        "" if fission.is_from(Release::V1_25) => Some(Step::Initialize),
-        "pending" => Some(Step::Build),
-        "running" => None,
-        _ => (fission.is_from(Release::Main)
-            && package.text("/status/contentHash") != content_hash(package))
-        .then_some(Step::FollowContent),
-    }
-}
-
 /// Moves a Package through its build states. Acting on a stale Package ends in a conflict on its `resourceVersion`.
 pub(super) async fn reconcile(fission: &Fission, package: &Value) -> Result<(), Refusal> {
-    match next_step(fission, package) {
-        None => Ok(()),
-        Some(Step::Initialize) => {
+    match package.text("/status/buildstatus") {
+        "" if fission.is_from(Release::V1_25) => {
             let status = initial_status(package);
             let log = if status == "failed" {
                 "Both deploy and source archive are empty"
@@ -86,8 +68,14 @@ pub(super) async fn reconcile(fission: &Fission, package: &Value) -> Result<(), 
             };
             set_status(fission, package, status, log).await.map(drop)
         }
-        Some(Step::Build) => build(fission, package).await,
-        Some(Step::FollowContent) => follow_content(fission, package).await,
+        "pending" => build(fission, package).await,
+        "running" => Ok(()),
+        _ if fission.is_from(Release::Main)
+            && package.text("/status/contentHash") != content_hash(package) =>
+        {
+            follow_content(fission, package).await
+        }
+        _ => Ok(()),
     }
 }
 
@@ -190,6 +178,7 @@ async fn record_result(
     }
 }
 
+/// Writes the package's `resourceVersion` into each function that uses it, so that their pods are replaced.
 async fn restamp(fission: &Fission, package: &Value) -> Result<(), Refusal> {
     let uses_it =
         |function: &Value| function.reference("/spec/package/packageref") == package.key();
