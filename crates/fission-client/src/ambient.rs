@@ -6,8 +6,7 @@ use crate::Client;
 use crate::cluster::{Cluster, Connection, SigningSecret};
 use crate::settings::{KUBE_SERVER, PASSWORD, STORAGE_URL, Settings};
 
-/// Whether the URLs in `variables` can be shown to belong to the connection's cluster. The check sends them no password
-/// or archive.
+/// Whether the URLs in `variables` provably belong to the connection's cluster. No password or archive is sent to them.
 pub(crate) async fn is_own(
     connection: &Connection,
     settings: &Settings,

@@ -74,8 +74,7 @@ impl ClientBuilder {
         self
     }
 
-    /// Reads the Fission CLI's environment variables from a map. Each setter's doc names the variable that it
-    /// overrides.
+    /// Reads the Fission CLI's environment variables from a map. Each setter names the variable that it overrides.
     pub fn with_env(
         mut self,
         variables: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,

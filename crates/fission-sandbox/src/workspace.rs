@@ -85,8 +85,7 @@ impl Workspace {
         })
     }
 
-    /// Starts a file that was just written. Retries while it is busy, because another thread's fork may still hold it
-    /// open.
+    /// Starts a file that was just written. Retries while it is busy, as another thread's fork may still hold it open.
     pub(crate) async fn spawn_script(
         self: &Arc<Self>,
         command: &mut Command,

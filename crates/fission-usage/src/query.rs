@@ -98,8 +98,7 @@ impl Prometheus {
     }
 }
 
-/// Reads the raw samples of several selectors, one time window at a time. The window shrinks to fit the server's
-/// limits.
+/// Reads the raw samples of several selectors, one time window at a time. Windows shrink to fit the server's limits.
 pub(crate) struct Windows<const N: usize> {
     selectors: [String; N],
     from: Millis,

@@ -160,8 +160,7 @@ fn certificates(bundle: &[u8]) -> Result<Vec<Vec<u8>>> {
     Ok(blocks.into_iter().map(pem::Pem::into_contents).collect())
 }
 
-/// Drops the credential plugin if the user has another credential. Otherwise passes it the cluster, if it asks for
-/// that.
+/// Drops the credential plugin if the user has another credential. Otherwise passes it the cluster, if it asks.
 fn with_plugin_settled(mut user: AuthInfo, cluster: ExecAuthCluster) -> AuthInfo {
     let others = [
         &user.token_file,

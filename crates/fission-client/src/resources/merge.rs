@@ -15,8 +15,7 @@ const ITEM_KEYS: [&str; 9] = [
     "uid",
 ];
 
-/// Applies the difference between `before` and `after` to `raw`. `before` is `raw` after a round trip through our
-/// types.
+/// Applies the change from `before` to `after` to `raw`. `before` is `raw` after a round trip through our types.
 pub(super) fn merge(raw: Value, before: &Value, after: &Value) -> Value {
     match (raw, after) {
         (raw, _) if before == after => raw,

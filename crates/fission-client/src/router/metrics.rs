@@ -112,8 +112,7 @@ impl RouterMetrics {
         functions.map(|(id, calls)| (id.namespace.as_str(), id.name.as_str(), *calls))
     }
 
-    /// The calls since an `earlier` reading of the same pod. If the router restarted in between, those since the
-    /// restart.
+    /// The calls since an `earlier` reading of the same pod, or since the router's restart if it restarted in between.
     #[must_use]
     pub fn since(&self, earlier: &Self) -> Self {
         let starts = self.start_time.zip(earlier.start_time);

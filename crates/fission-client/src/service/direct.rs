@@ -32,7 +32,7 @@ pub(super) fn parse_base_url(
         let url = Url::parse(&format!("{scheme}{}", text.trim()));
         url.map_err(|error| invalid(&format!("is not a URL: {error}")))
     };
-    // The Fission CLI accepts a bare `host:port` too. It receives passwords, so assume HTTPS unless the host is
+    // The Fission CLI accepts a bare `host:port` too. Passwords are sent there, so assume HTTPS unless the host is
     // loopback or a Service in the cluster.
     let is_near = |host: &str| match Vec::from_iter(host.split_terminator('.'))[..] {
         [.., "svc"] | [.., "svc", "cluster", "local"] => true,

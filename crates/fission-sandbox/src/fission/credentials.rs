@@ -127,8 +127,7 @@ impl Credentials {
         URL_SAFE_NO_PAD.encode(authenticate(self.token_key().as_bytes(), signed))
     }
 
-    /// Checks the timestamp now, as the request arrives. The returned closure checks the signature, given the body's
-    /// hash.
+    /// Checks the timestamp as the request arrives. The returned closure checks the signature, given the body's hash.
     pub(super) fn expect_signature(
         &self,
         scope: &str,

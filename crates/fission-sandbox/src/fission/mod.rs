@@ -1,5 +1,4 @@
-//! Fission's components: storage, router, builder and executor. They work the same on the in-memory and the real API
-//! server.
+//! Fission's storage, router, builder and executor. They work the same on the in-memory and the real API server.
 
 mod builds;
 mod cache;

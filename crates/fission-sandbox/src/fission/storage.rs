@@ -205,8 +205,7 @@ async fn upload(
     })
 }
 
-/// Reads the first chunk in advance: multer calls a form incomplete if its first poll is pending and the next has it
-/// all.
+/// Reads one chunk first: multer calls a form incomplete if its first poll finds no data and the next finds all of it.
 async fn open_form(
     chunks: impl Stream<Item = io::Result<Bytes>> + Send + Unpin + 'static,
     boundary: String,

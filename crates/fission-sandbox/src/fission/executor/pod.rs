@@ -40,8 +40,7 @@ pub(super) enum State {
 pub(super) struct Pod {
     pub(super) recipe: Arc<Recipe>,
     pub(super) spec: Value,
-    /// The resource versions, at the pod's start, of its package and of the Secrets and ConfigMaps behind its
-    /// variables.
+    /// The resource versions that the pod started with: of its package, and of its variables' Secrets and ConfigMaps.
     input_versions: Vec<Option<String>>,
     state: watch::Sender<State>,
     /// Callers that wait for the pod or are being served by it.
