@@ -1,16 +1,16 @@
 use fission_types::{Error, ErrorKind, Result};
 use tokio_util::sync::CancellationToken;
 
-/// Stops a deploy from outside, and has it undo what it began. Clones share one state.
+/// Cancels a running deploy, which then undoes its writes. Clones share one state.
 ///
-/// Give it to [`DeployOptions::with_cancellation`](crate::DeployOptions::with_cancellation), and go
-/// on awaiting the deploy. That ends in [`ErrorKind::Cancelled`] once the old code serves again.
+/// Pass it to [`DeployOptions::with_cancellation`](crate::DeployOptions::with_cancellation), and keep
+/// awaiting the deploy. The deploy fails with [`ErrorKind::Cancelled`] once the old code serves again.
 #[derive(Clone, Debug, Default)]
 #[doc(alias = "CancellationToken")]
 pub struct Cancellation(CancellationToken);
 
 impl Cancellation {
-    /// Cancels each deploy that was given this, now and later.
+    /// Cancels every deploy that uses this value, including those that start later.
     pub fn cancel(&self) {
         self.0.cancel();
     }

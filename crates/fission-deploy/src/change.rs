@@ -14,13 +14,13 @@ const FILES_SHOWN: usize = 20;
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Action {
-    /// It is new.
+    /// The object or file is created.
     Create,
-    /// It changes.
+    /// The object or file is changed.
     Update,
-    /// It goes.
+    /// The object or file is deleted.
     Delete,
-    /// It is already as it should be.
+    /// The object is already in the desired state.
     Unchanged,
 }
 
@@ -50,9 +50,9 @@ impl fmt::Display for Action {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Change {
-    /// What happens.
+    /// What happens to the object.
     pub action: Action,
-    /// To which object.
+    /// The object's kind, namespace and name.
     #[serde(flatten)]
     pub object: ObjectId,
     /// Whether the update deletes the object and creates it again.
@@ -61,9 +61,9 @@ pub struct Change {
     pub fields: Vec<FieldChange>,
     /// The files of a package that change.
     pub files: Vec<FileChange>,
-    /// Why, where fields and files do not say.
+    /// The reasons for the change that `fields` and `files` do not show.
     pub reasons: Vec<String>,
-    /// What can still go wrong for callers while it is applied.
+    /// What can still go wrong for the function's callers while the change is applied.
     pub risks: Vec<String>,
 }
 
@@ -104,11 +104,11 @@ impl fmt::Display for Change {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FieldChange {
-    /// Its path, such as `spec.functionTimeout`.
+    /// The field's path, such as `spec.functionTimeout`.
     pub field: String,
-    /// Its value on the cluster. Null if it is unset or zero.
+    /// The value on the cluster. Null if it is unset or zero.
     pub before: Value,
-    /// Its new value, likewise.
+    /// The new value. Null if it is unset or zero.
     pub after: Value,
 }
 
@@ -141,7 +141,7 @@ pub struct FileChange {
     pub path: String,
 }
 
-/// Each change, then their counts.
+/// Writes each change, then the number of changes per action.
 pub(crate) fn write_changes<'a>(
     formatter: &mut fmt::Formatter<'_>,
     changes: impl Iterator<Item = &'a Change> + Clone,

@@ -1,4 +1,4 @@
-//! Runs the validators on a plan, with what the cluster says of the project's surroundings.
+//! Runs the validators on a plan, and tells them which other objects exist on the cluster.
 
 use std::collections::BTreeSet;
 
@@ -17,8 +17,8 @@ use crate::plan::{Step, Work, changes_runtime};
 use crate::snapshot::{InputKind, Snapshot};
 use crate::tasks::{blocking, run_all};
 
-/// A project that did not load whole cannot be compared with anything. It is refused with all
-/// that an offline check finds.
+/// Refuses a project that did not load completely, since it cannot be compared with the cluster. The
+/// error lists everything that an offline check finds.
 pub(crate) async fn refuse_unreadable(cluster: &Cluster, project: &Project) -> Result<()> {
     if !project.diagnostics().iter().any(Diagnostic::is_error) {
         return Ok(());
@@ -31,6 +31,7 @@ pub(crate) async fn refuse_unreadable(cluster: &Cluster, project: &Project) -> R
     .await
 }
 
+/// Refuses a namespace that Fission does not serve, unless the project declares a tenant for it.
 pub(crate) async fn refuse_unserved(cluster: &Cluster, project: &Project) -> Result<()> {
     let tenants = declared(project, Kind::FissionTenant);
     let onboarded =
@@ -125,8 +126,8 @@ impl Checks<'_> {
         surroundings
     }
 
-    /// The project, with every other function whose code or runtime it changes, and with the
-    /// environments and code that those functions take from the cluster.
+    /// A project of the functions whose code must be checked, with their environments and packages. It
+    /// includes undeclared functions whose code or runtime the plan changes.
     async fn code_to_check(&self) -> Result<Project> {
         let steps = self.work.of_kind(Kind::Function).map(|(_, step)| step);
         let wanted: BTreeSet<_> = steps
@@ -160,7 +161,7 @@ impl Checks<'_> {
     async fn with_fetched_code(&self, id: &ObjectId) -> Result<Option<DesiredObject>> {
         let object = match (self.project.object(id), self.snapshot.get(id)) {
             (Some(declared), _) => Some(declared.clone()),
-            // A small plan has read only its own packages.
+            // The snapshot of a small plan holds only the project's own packages.
             (None, None) if !self.snapshot.has_read(id) => {
                 self.cluster.get(id).await?.as_ref().map(as_given)
             }
@@ -187,7 +188,7 @@ fn declared(project: &Project, kind: Kind) -> impl Iterator<Item = &Manifest> {
     manifests.filter(move |object| object.kind() == kind)
 }
 
-/// A built package is judged by its source, as it was before the build.
+/// Drops a built package's build output, so that the checks look at its source.
 fn as_given(live: &Manifest) -> DesiredObject {
     let mut given = live.clone();
     if has_archive(live, ArchiveRole::Source) && build_status(live) == Some(BuildStatus::Succeeded)

@@ -12,18 +12,17 @@ use fission_types::{
 };
 
 use crate::DeployOptions;
-use crate::behaviour::Behaviour;
 use crate::fields::{ARCHIVES, archive_url, is_terminating};
 use crate::tasks::{blocking, run_all};
 
 /// Up to this many objects of a kind are read by name, and more by one list.
 pub(crate) const FEW: usize = 4;
 
-/// The outcome of a request that the account need not be allowed to make.
+/// The outcome of an optional request, which the account may lack the permission for.
 #[derive(Clone, Debug)]
 pub(crate) enum Seen<T> {
     Yes(T),
-    /// Why not, with the permission that is missing.
+    /// The error's message, which names the missing permission.
     Denied(String),
 }
 
@@ -71,10 +70,6 @@ impl Cluster {
         Ok(self.client.server().await?.release())
     }
 
-    pub(crate) async fn behaviour(&self) -> Result<Behaviour> {
-        self.release().await.map(Behaviour::of)
-    }
-
     /// An object that is being deleted counts as gone.
     pub(crate) async fn get(&self, id: &ObjectId) -> Result<Option<Manifest>> {
         Ok(self
@@ -96,7 +91,7 @@ impl Cluster {
         self.api().list_all(kind, namespace.into(), options).await
     }
 
-    /// Those of `ids` that exist, even if they are being deleted.
+    /// Reads the objects among `ids` that exist, including those that are being deleted.
     pub(crate) async fn read(&self, ids: &[ObjectId]) -> Result<BTreeMap<ObjectId, Manifest>> {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for id in ids {
@@ -150,7 +145,7 @@ impl Cluster {
         blocking(move || archive.contents_with_limits(&limits)).await
     }
 
-    /// A Package can name any host, so only the caller's own registry is asked unless others are allowed.
+    /// A Package can name any host, so only the configured registry is contacted unless foreign URLs are allowed.
     pub(crate) fn registry_of(&self, image: &OciArchive) -> Result<Registry> {
         match &self.options.registry {
             Some(registry) if registry.holds(image) => Ok(registry.clone()),
@@ -163,7 +158,7 @@ impl Cluster {
         }
     }
 
-    /// The archives of `packages` that storage no longer has. None, if storage cannot be asked.
+    /// The archives of `packages` that storage no longer has. An archive that cannot be checked counts as present.
     pub(crate) async fn lost_archives(
         &self,
         packages: &[&Manifest],
@@ -196,7 +191,7 @@ impl Cluster {
     }
 }
 
-/// The id under which Fission's storage holds one of a package's archives, if it does.
+/// The id of a package's archive in Fission's storage, if it is stored there.
 pub(crate) fn stored_id(package: &Manifest, role: ArchiveRole) -> Option<String> {
     StoredArchive::id_in(archive_url(package, role)?)
 }

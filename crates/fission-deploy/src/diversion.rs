@@ -1,7 +1,7 @@
-//! Temporary changes that send a function's calls elsewhere while its pods are replaced.
+//! A *diversion* is a temporary change to a function or trigger that sends calls elsewhere while pods are replaced.
 //!
-//! A diverted object records the values that it is to return to. So whoever finds one, after a
-//! deploy was killed or while it runs, can see the object as its author wrote it.
+//! A diverted object records its original values in an annotation. Any reader can therefore recover the
+//! original, during the deploy or after it was killed.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::fields::put;
 
-/// `object` with each of `changes` made. A null removes its field.
+/// A copy of `object` with `changes` made and the original values recorded. A null removes its field.
 pub(crate) fn divert(
     object: &Manifest,
     changes: impl IntoIterator<Item = (&'static str, Value)>,

@@ -8,7 +8,7 @@ use crate::Action;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Event {
-    /// Another deploy of the same owner is running, and this one waits for it.
+    /// This deploy is waiting for another deploy of the same owner to end.
     #[non_exhaustive]
     AwaitingTurn {
         /// Who runs the other deploy.
@@ -48,19 +48,19 @@ pub enum Event {
         /// The package.
         package: ObjectId,
     },
-    /// A copy of a function is being started with the new code, before that gets traffic.
+    /// A temporary copy of a function is starting, to prove that the new code loads before it gets traffic.
     #[non_exhaustive]
     Proving {
         /// The function.
         function: ObjectId,
     },
-    /// A function's new code is being called, before it gets traffic.
+    /// The health check is calling a function's new code, before that code gets traffic.
     #[non_exhaustive]
     Calling {
         /// The function.
         function: ObjectId,
     },
-    /// A gradual release has looked at a function's calls.
+    /// A gradual (canary) release has counted a function's calls.
     #[non_exhaustive]
     Releasing {
         /// The function.
@@ -75,9 +75,9 @@ pub enum Event {
     /// The apply is waiting for pods.
     #[non_exhaustive]
     AwaitingPods {
-        /// Their function or environment.
+        /// The function or environment that the pods belong to.
         object: ObjectId,
-        /// What it waits for.
+        /// What the apply is waiting for.
         wait: Wait,
         /// Whether calls to the function reach its new code already.
         serves_new_code: bool,

@@ -1,4 +1,4 @@
-//! Removes what has outlived its time.
+//! Deletes expired functions and projects.
 
 use std::time::SystemTime;
 
@@ -8,9 +8,9 @@ use fission_types::{Kind, Manifest, ObjectId, Result};
 use crate::Fission;
 
 impl Fission {
-    /// Deletes each function of the namespace whose expiry time has passed, as
-    /// [`FunctionHandle::delete`](crate::FunctionHandle::delete) does, and returns which. A project
-    /// whose functions have all expired, such as a preview stage, is destroyed whole.
+    /// Deletes the namespace's expired functions, as
+    /// [`FunctionHandle::delete`](crate::FunctionHandle::delete) does, and returns their ids. If all of
+    /// a project's functions have expired, as in a preview stage, the whole project is destroyed.
     ///
     /// # Errors
     ///
@@ -19,7 +19,7 @@ impl Fission {
         self.remove_expired_of(|_| true).await
     }
 
-    /// The same, for the stages of one `project` alone.
+    /// Like [`Fission::remove_expired`], but only for the stages of the project named `project`.
     ///
     /// # Errors
     ///
@@ -61,7 +61,7 @@ impl Fission {
         failure.map_or(Ok(removed), Err)
     }
 
-    /// A deploy that has renewed the functions since they were read makes this a conflict.
+    /// Destroys a project. Fails with a conflict if a deploy has renewed `functions` since they were read.
     async fn destroy_as_read(&self, owner: Owner, functions: &[&Manifest]) -> Result<()> {
         let goal = crate::plan::Goal {
             basis: functions

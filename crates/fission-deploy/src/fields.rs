@@ -39,12 +39,13 @@ pub(crate) const BUILD_COMMAND: &str = "/spec/buildcmd";
 pub(crate) const BUILD_STATUS: &str = "/status/buildstatus";
 pub(crate) const BUILD_LOG: &str = "/status/buildlog";
 pub(crate) const CONTENT_HASH: &str = "/status/contentHash";
-/// A package's archives, the one that people edit first.
+/// A package's archive roles. The source comes first, since that is what people edit.
 pub(crate) const ARCHIVES: [ArchiveRole; 2] = [ArchiveRole::Source, ArchiveRole::Deployment];
 
+pub(crate) const ENVIRONMENT_NAME: &str = "/spec/environment/name";
 pub(crate) const ENTRY_POINT: &str = "/spec/package/functionName";
 pub(crate) const PACKAGE_NAME: &str = "/spec/package/packageref/name";
-/// A function's record of its package's version. Fission replaces the pods when it changes.
+/// A function's *stamp*: a resource version in its package reference. Changing it makes Fission replace the pods.
 pub(crate) const STAMP: &str = "/spec/package/packageref/resourceversion";
 pub(crate) const SECRETS: &str = "/spec/secrets";
 pub(crate) const CONFIG_MAPS: &str = "/spec/configmaps";
@@ -54,8 +55,7 @@ pub(crate) const TOOL_NAME: &str = "/spec/tool/toolName";
 pub(crate) const FUNCTION_REFERENCE: &str = "/spec/functionref";
 pub(crate) const WEIGHTS: &str = "/spec/functionref/functionweights";
 
-/// An object's spec as a type. One that does not decode reads as empty: the checks, or else the
-/// server, refuse it.
+/// An object's typed spec. A spec that does not decode reads as empty, and the checks or the server refuse it.
 pub(crate) fn spec<T: DeserializeOwned + Default>(object: &Manifest) -> T {
     let spec = object.get(SPEC).and_then(|spec| T::deserialize(spec).ok());
     spec.unwrap_or_default()
@@ -69,7 +69,7 @@ pub(crate) fn environment_spec(environment: &Manifest) -> EnvironmentSpec {
     spec(environment)
 }
 
-/// Makes the field of `target` what it is in `from`, absent included.
+/// Copies a field to `target`, or removes it there if `from` lacks it.
 pub(crate) fn copy_field(target: &mut Manifest, from: &Manifest, field: &str) {
     put(target, field, from.get(field).cloned().unwrap_or_default());
 }
@@ -119,7 +119,7 @@ pub(crate) fn is_terminating(object: &Manifest) -> bool {
     object.get("/metadata/deletionTimestamp").is_some()
 }
 
-/// Whether the engine made the object only for the time of one apply.
+/// Whether the object is *scratch*: created by the engine for the duration of one apply.
 pub(crate) fn is_scratch(object: &Manifest) -> bool {
     object.label(marks::TRIAL).is_some()
 }
@@ -186,7 +186,7 @@ pub(crate) fn function_reference(trigger: &Manifest) -> FunctionReference {
     reference.unwrap_or_default()
 }
 
-/// The functions that an object leads to.
+/// The names of the functions that an object refers to.
 pub(crate) fn functions_of(object: &Manifest) -> Vec<String> {
     match object.kind() {
         Kind::FunctionAlias => vec![spec::<FunctionAliasSpec>(object).function_name],
@@ -210,8 +210,8 @@ pub(crate) fn functions_of(object: &Manifest) -> Vec<String> {
     }
 }
 
-/// The specs of the HTTP triggers that are deployed with a single function, by name. `None` for a
-/// function of a project or of another tool.
+/// The specs of the HTTP triggers that were deployed with a single function, by name. `None` if the
+/// function belongs to a project or another tool.
 pub(crate) fn own_routes<'a>(
     function: &Manifest,
     triggers: impl Iterator<Item = &'a Manifest>,
@@ -231,7 +231,7 @@ pub(crate) fn references(object: &Manifest) -> Vec<ObjectId> {
         .collect()
 }
 
-/// Fission needs a container function's one container to bear the function's name.
+/// Fission requires a container function's container to have the function's name.
 pub(crate) fn rename_container(function: &mut Manifest, old_name: &str) {
     const CONTAINER_NAME: &str = "/spec/podspec/containers/0/name";
     if function.text(CONTAINER_NAME) == Some(old_name) {

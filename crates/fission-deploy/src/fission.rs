@@ -11,10 +11,10 @@ use crate::{Action, DeployOptions, FunctionHandle, Plan, Report, codes};
 
 /// Deploys to one cluster. Cloning it is cheap.
 ///
-/// When a deploy returns `Ok`, the new code is checked, built, has loaded, and answers every call
-/// from then on. When it returns `Err`, the old code is serving, or [`Error::unrestored`] lists what
-/// is not in place. A [`Cancellation`](crate::Cancellation) stops a deploy and undoes it. Dropping
-/// the future undoes nothing; the function goes on answering, and the next deploy finishes the work.
+/// When a deploy returns `Ok`, the new code is checked, built and loaded, and answers every new call.
+/// When it returns `Err`, the old code is serving, or [`Error::unrestored`] lists what could not be
+/// restored. A [`Cancellation`](crate::Cancellation) stops a deploy and undoes it. Dropping the future
+/// undoes nothing: the function keeps answering, and the next deploy finishes the work.
 #[derive(Clone, Debug)]
 #[doc(alias("Deployer", "reconcile"))]
 pub struct Fission {
@@ -41,7 +41,7 @@ impl Fission {
         }
     }
 
-    /// The same cluster, with other options.
+    /// Returns a copy that uses `options`.
     #[must_use]
     pub fn with_options(&self, options: DeployOptions) -> Self {
         Self {
@@ -52,7 +52,7 @@ impl Fission {
         }
     }
 
-    /// The same cluster, with another namespace for objects that name none.
+    /// Returns a copy that uses `namespace` for objects that name none.
     #[must_use]
     pub fn in_namespace(&self, namespace: impl Into<String>) -> Self {
         Self {
@@ -63,17 +63,17 @@ impl Fission {
         }
     }
 
-    /// The options in force, to derive others from.
+    /// The current options.
     pub fn options(&self) -> &DeployOptions {
         &self.cluster.options
     }
 
-    /// The client underneath.
+    /// The underlying client.
     pub fn client(&self) -> &Client {
         &self.cluster.client
     }
 
-    /// A function that is on the cluster, whichever tool put it there.
+    /// A handle to the function `name`, whichever tool deployed it. This makes no request.
     pub fn function(&self, name: impl Into<String>) -> FunctionHandle {
         FunctionHandle::new(
             self.clone(),
@@ -107,7 +107,7 @@ impl Fission {
             .await
     }
 
-    /// Puts several functions into one project, which deploys, fails and is pruned as a whole.
+    /// Combines several functions into one project, which is deployed, undone and pruned as a whole.
     ///
     /// ```
     /// # use fission_package::Code;
@@ -174,17 +174,15 @@ impl Fission {
             .await
     }
 
-    /// Works out the removal of everything that a project's owner has in the project's namespaces.
-    /// An environment or package that someone else's function uses stays. If the owner has nothing
-    /// there, the plan has no changes.
+    /// Plans the deletion of everything that the project's owner has in the project's namespaces. An environment or
+    /// package stays if another owner's function uses it. If the owner has nothing there, the plan has no changes.
     ///
     /// For a single function, `Project::new(Owner::function(name))` is enough.
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::InvalidInput`] if the project has no owner, or [`ErrorKind::Validation`] if it
-    /// did not load either; [`ErrorKind::Conflict`] if someone else's trigger leads to one of its
-    /// functions; and the client's errors.
+    /// [`ErrorKind::InvalidInput`] if the project has no owner, or [`ErrorKind::Validation`] if it also failed to load;
+    /// [`ErrorKind::Conflict`] if another owner's trigger refers to one of its functions; and the client's errors.
     pub async fn plan_destroy(&self, project: Project) -> Result<Plan> {
         if project.owner().identity().is_none() {
             Error::refuse_errors(project.diagnostics().to_vec())?;
@@ -195,7 +193,7 @@ impl Fission {
             .with_help("restore its DeploymentConfig, or delete its objects with kubectl"));
         }
         let warning = project.unread_part().map(|found| {
-            let message = format!("the project did not load whole, and a namespace that only an unread part names is not searched: {found}");
+            let message = format!("part of the project did not load, so a namespace that only that part names is not searched: {found}");
             Diagnostic::warning(codes::NOT_VERIFIED, message)
         });
         let project = project.emptied().with_diagnostics(warning);
@@ -223,9 +221,9 @@ impl Fission {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::Conflict`] if an object has changed since the plan, [`ErrorKind::BuildFailed`]
-    /// with the log, [`ErrorKind::NotServing`] if the code does not load, pods cannot start, the health check fails or a
-    /// route is refused, [`ErrorKind::Timeout`], and the client's errors.
+    /// [`ErrorKind::Conflict`] if an object has changed since the plan; [`ErrorKind::BuildFailed`] with
+    /// the log; [`ErrorKind::NotServing`] if the code does not load, pods cannot start, the health
+    /// check fails or a route is refused; [`ErrorKind::Timeout`]; and the client's errors.
     pub async fn apply(&self, plan: Plan) -> Result<Report> {
         self.cluster.apply(&plan).await
     }
@@ -234,16 +232,15 @@ impl Fission {
     ///
     /// # Errors
     ///
-    /// Only if the check cannot be made: see [`FunctionDeployment::to_project`]. What it finds is
-    /// in the result.
+    /// Only if the check cannot run: see [`FunctionDeployment::to_project`]. Faults in the code are returned in `Ok`.
     pub async fn check(&self, function: FunctionDeployment) -> Result<Vec<Diagnostic>> {
         let destination = self.destination_of(&function).await?;
         let checker = self.cluster.options.checker(self.cluster.release().await?);
         blocking(move || function.check_code(&destination, &checker)).await
     }
 
-    /// The objects that would stop working without `id`, as far as the account may list them: the
-    /// functions on an environment or package, or whatever leads to a function.
+    /// The objects that would stop working without `id`: the functions that use an environment or package, or
+    /// the objects that refer to a function. Kinds that the account may not list are left out.
     ///
     /// # Errors
     ///

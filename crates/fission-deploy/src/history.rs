@@ -1,5 +1,5 @@
-//! The states that a function had before, newest first. They are listed on the function itself, so
-//! that one write both switches the code and records the way back.
+//! A function's earlier states, newest first. They are stored in an annotation of the function, so that
+//! one write both switches the code and records the previous state.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::fields::{CONFIG_MAPS, ENTRY_POINT, PACKAGE_NAME, SECRETS, environment_spec};
 
-/// An object's annotations may hold twice this, and other tools need room too.
+/// Half of Kubernetes' limit on an object's annotations, since other tools need room too.
 const MOST_BYTES: usize = 128 * 1024;
 const MOST_STATES: usize = 20;
 
@@ -18,11 +18,11 @@ const MOST_STATES: usize = 20;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct HistoryEntry {
-    /// It counts from 1. A rollback gets a number of its own.
+    /// The deploy's number, counted from 1. A rollback gets a number of its own.
     pub number: u32,
-    /// When it was planned, in RFC 3339. The first release kept no times.
+    /// When the deploy was planned, in RFC 3339. `None` if the SDK's first release made it.
     pub time: Option<String>,
-    /// What was said about it. See [`DeployOptions::with_message`](crate::DeployOptions::with_message).
+    /// The deploy's message. See [`DeployOptions::with_message`](crate::DeployOptions::with_message).
     pub message: Option<String>,
 }
 
@@ -38,17 +38,17 @@ pub struct Revision {
     /// The runtime image that it ran on.
     #[serde(default)]
     pub image: String,
-    /// Whether a rollback left it. Later rollbacks pass it over.
+    /// Whether the function was rolled back from this revision. Later rollbacks skip it.
     #[serde(default)]
     pub rolled_back: bool,
-    /// The first format has none.
+    /// `None` in the first version of the stored format.
     #[serde(default)]
     pub(crate) settings: Option<Settings>,
     #[serde(default)]
     pub(crate) deploy: HistoryEntry,
 }
 
-/// What a revision's code could read when it last ran, and what led to it.
+/// The variables, mounts and routes that a revision had when it last ran.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Settings {
     pub(crate) variables: Variables,
@@ -103,23 +103,23 @@ pub(crate) fn read(function: &Manifest) -> Vec<Revision> {
     history
 }
 
-/// The last state of each package that it ran before its present one.
+/// The latest revision for each package in `history`, except the function's current package.
 pub(crate) fn earlier_code(function: &Manifest, history: &[Revision]) -> Vec<Revision> {
     let mut seen = BTreeSet::from_iter(function.text(PACKAGE_NAME));
     let first_of_each = history.iter().filter(|it| seen.insert(&it.package));
     first_of_each.cloned().collect()
 }
 
-/// Gives `function` its `history`, as far as that stays within `kept` earlier packages.
+/// Stores `history` on `function`, trimmed to `kept` earlier packages and to the size limits.
 pub(crate) fn write(function: &mut Manifest, mut history: Vec<Revision>, kept: usize) {
     let mut code = earlier_code(function, &history);
-    // No rollback returns to these by itself, so they go first.
+    // A rollback without a number skips rolled-back revisions, so they are dropped first.
     code.sort_by_key(|revision| revision.rolled_back);
     let dropped = code.split_off(kept.min(code.len()));
     history.retain(|revision| !dropped.iter().any(|it| it.package == revision.package));
     let text = |history: &[Revision]| serde_json::to_string(history).unwrap_or_default();
     while history.len() > MOST_STATES.max(kept) || text(&history).len() > MOST_BYTES {
-        // The way back to earlier code is worth more than to earlier variables.
+        // First drop the states that differ only in settings, so that earlier code stays reachable.
         let spare = history
             .iter()
             .rposition(|revision| !code.contains(revision));

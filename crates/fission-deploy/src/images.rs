@@ -8,8 +8,8 @@ use fission_types::{Error, ErrorKind, Manifest, Release, Result};
 
 use crate::tasks::blocking;
 
-/// As [`Project::render`], but the code that can be an image is pushed to `registry` first, so that
-/// its size does not matter.
+/// Like [`Project::render`], but first pushes code to `registry` as OCI images where it can. The size
+/// of such code does not matter.
 ///
 /// # Errors
 ///
@@ -41,7 +41,7 @@ pub(crate) fn require_images(release: Release) -> Result<()> {
     Err(Error::new(ErrorKind::Unsupported, message).with_help("deploy without a registry"))
 }
 
-/// As Fission names it, but that the revisions of a function share one.
+/// A package's repository, named as Fission would, except that all revisions of a function share one.
 pub(crate) fn repository_of(package: &Manifest) -> String {
     let name = package.label(marks::REVISION_OF).unwrap_or(package.name());
     format!("{}/{name}", package.namespace())

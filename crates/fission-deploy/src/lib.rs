@@ -23,9 +23,10 @@
 //! # Ok(()) }
 //! ```
 //!
-//! Every change takes one road. A [`Plan`] is made by reading alone, and is refused if the checks
-//! find an error. Applying it proves that the new code loads, moves the calls over to it, and on
-//! failure takes its writes back. The [`Report`] says what was done and how much of it is proved.
+//! Every change goes through the same steps. A [`Plan`] is made without writing, and is refused if the checks find an
+//! error. Applying it first *proves* that the new code loads, by starting a *candidate*: a temporary copy of the
+//! function. It then moves the calls to the new code, and undoes its writes on failure. The [`Report`] says what was
+//! done and what was verified. Temporary objects, such as candidates, are called *scratch* objects.
 
 mod behaviour;
 mod cancellation;

@@ -1,4 +1,4 @@
-//! Makes the deploys of one owner take turns, by a Lease in each of the project's namespaces.
+//! Runs one owner's deploys one at a time, by holding a Lease in each of the project's namespaces.
 //!
 //! The holder renews its Lease, and one that is no longer renewed expires. A Lease cannot stop a
 //! write that is already on its way, so each write still carries its precondition.
@@ -21,7 +21,7 @@ use crate::tasks::Pace;
 
 const DURATION: Duration = Duration::from_secs(15);
 const RENEWAL: Duration = Duration::from_secs(4);
-/// A Lease whose own time is this far in the past has expired, even if the clocks differ.
+/// A Lease that is overdue by this much has expired, even if the holder's clock differs from ours.
 const CLOCK_SKEW: Duration = Duration::from_secs(120);
 /// A Lease that cannot be deleted in this time is left to expire.
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -43,7 +43,7 @@ pub(crate) struct Lock {
 }
 
 impl<'a> Turn<'a> {
-    /// `None` for a caller with no owner's mark, which has a lock of its own.
+    /// `None` for an unmarked owner, such as the Terraform provider, which does its own locking.
     pub(crate) fn of(cluster: &'a Cluster, owner: &Owner, namespace: &str) -> Option<Self> {
         let parts = owner.identity()?;
         Some(Self {
@@ -66,7 +66,7 @@ impl<'a> Turn<'a> {
         seen(self.vacancy("").await).map(drop)
     }
 
-    /// Waits until the Lease is absent, expired or `identity`'s own, and returns it.
+    /// Waits until the Lease is absent, expired or held by `identity`, and returns it if it exists.
     async fn vacancy(&self, identity: &str) -> Result<Option<Lease>> {
         let options = &self.cluster.options;
         let pace = Pace::new(options.lock_timeout);
@@ -121,7 +121,7 @@ impl<'a> Turn<'a> {
 }
 
 impl Lock {
-    /// Takes each of `turns`. Every caller lists them in the same order, so two cannot block each other.
+    /// Takes the Leases. Every caller lists them in the same order, so two deploys cannot deadlock.
     pub(crate) async fn take(turns: Vec<Turn<'_>>) -> Result<Self> {
         let released = CancellationToken::new();
         let mut lock = Self {
@@ -177,13 +177,13 @@ async fn hold(
     while released.run_until_cancelled(sleep(RENEWAL)).await.is_some() {
         match api.write(&held(lease.metadata.clone(), &identity)).await {
             Ok(renewed) => lease = renewed,
-            // An earlier renewal may have landed with its reply lost.
+            // An earlier renewal may have been applied although its reply was lost.
             Err(error) if is_lost_race(&error) => match api.get(&name).await {
                 Ok(Some(latest)) if holder(&latest) == identity => lease = latest,
                 Ok(_) => return lost.cancel(),
                 Err(_) => {}
             },
-            // It stays ours through an outage, unless someone takes it.
+            // The Lease stays ours through an outage, unless another deploy takes it.
             Err(_) => {}
         }
     }
@@ -223,7 +223,7 @@ fn is_lost_race(error: &Error) -> bool {
     )
 }
 
-/// Tells a person who is deploying, and differs between two deploys of one process.
+/// The Lease's holder: readable by a person, and different for two deploys of one process.
 fn identity() -> String {
     let host = gethostname::gethostname();
     let (process, run) = (std::process::id(), fastrand::u32(..));

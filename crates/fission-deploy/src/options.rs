@@ -67,15 +67,15 @@ impl Default for DeployOptions {
 }
 
 impl DeployOptions {
-    /// Also deletes what the project owns in its namespaces and no longer declares. Off by default.
+    /// Whether to delete objects that the project owns in its namespaces but no longer declares. Off by default.
     #[must_use]
     pub fn with_prune(mut self, prune: bool) -> Self {
         self.prune = prune;
         self
     }
 
-    /// Takes over an existing object that the project declares but does not own, or the route of an
-    /// HTTP trigger that a declared one repeats. Pruning is not widened.
+    /// Takes over an existing object that the project declares but does not own. For an HTTP trigger, it also
+    /// lets a declared trigger take over the same route. It does not make other objects subject to pruning.
     #[must_use]
     pub fn with_adopted(mut self, kind: Kind, name: impl Into<String>) -> Self {
         self.adopted.insert((kind, name.into()));
@@ -103,16 +103,16 @@ impl DeployOptions {
         self
     }
 
-    /// Calls new code before it gets traffic, and keeps the old if that fails. In a project, this
-    /// goes to each function that has a route and no check of its own.
+    /// Calls the new code before it gets traffic, and keeps the old code if that call fails. In a
+    /// project, this applies to each function that has a route and no health check of its own.
     #[must_use]
     pub fn with_health_check(mut self, health_check: HealthCheck) -> Self {
         self.health_check = Some(health_check);
         self
     }
 
-    /// Moves the routes of each updated function to its new code step by step, and keeps the old code
-    /// if too many calls fail or none comes. It needs the right to read the router's metrics.
+    /// Moves each updated function's routes to its new code step by step, and keeps the old code if too
+    /// many calls fail or no call arrives. It needs permission to read the router's metrics.
     #[must_use]
     pub fn with_canary(mut self, canary: Canary) -> Self {
         self.canary = Some(canary);
@@ -138,8 +138,8 @@ impl DeployOptions {
         self
     }
 
-    /// Delivers code as OCI images in this registry, and reads the images that are there. It needs
-    /// Fission v1.26. Sources, and what an environment loads as one file, still go as archives.
+    /// Delivers code as OCI images in this registry, and reads existing images from it. It needs Fission v1.26.
+    /// Source packages, and code that an environment loads as a single file, are still sent as archives.
     #[must_use]
     pub fn with_registry(mut self, registry: Registry) -> Self {
         self.registry = Some(registry);
@@ -161,14 +161,14 @@ impl DeployOptions {
         self
     }
 
-    /// What the history says about this deploy, such as the commit that it is from.
+    /// Sets this deploy's message in the history, such as the commit that it comes from.
     #[must_use]
     pub fn with_message(mut self, message: impl Into<String>) -> Self {
         self.message = Some(message.into());
         self
     }
 
-    /// How long to wait for the next build to end. 10 minutes by default.
+    /// How long to wait for builds. The time restarts whenever one ends. 10 minutes by default.
     #[must_use]
     pub fn with_build_timeout(mut self, timeout: Duration) -> Self {
         self.build_timeout = timeout;
@@ -204,22 +204,22 @@ impl DeployOptions {
         self
     }
 
-    /// How long the pods and routes must have been right before the routers are taken to have
-    /// followed, which they give no sign of. One second by default.
+    /// How long to wait for the routers to catch up once pods and routes are right. The routers do not
+    /// report that. One second by default.
     #[must_use]
     pub fn with_router_lag(mut self, lag: Duration) -> Self {
         self.router_lag = lag;
         self
     }
 
-    /// Has `listener` told of each step. It is called from several threads, and should return quickly.
+    /// Calls `listener` for each step. It is called from several threads, and should return quickly.
     #[must_use]
     pub fn with_progress(mut self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
         self.progress = Some(Arc::new(listener));
         self
     }
 
-    /// What stops a deploy that has these options.
+    /// The cancellation that stops deploys with these options.
     pub fn cancellation(&self) -> &Cancellation {
         &self.cancellation
     }

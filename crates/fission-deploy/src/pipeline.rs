@@ -1,4 +1,4 @@
-//! The one road of every write: plan, take the owner's turn, execute.
+//! The steps of every write: plan, take the owner's lock, execute.
 //!
 //! The futures are boxed, because a caller's compiler would hit its recursion limit proving that
 //! the bare ones are `Send`.
@@ -25,7 +25,7 @@ impl Cluster {
         self.options.cancellation.guard(checked).boxed()
     }
 
-    /// Plans and applies. If another deploy comes in between, it plans again after that one.
+    /// Plans and applies. If another deploy changes the objects first, it plans again after that deploy.
     pub(crate) fn deploy(&self, goal: Goal) -> BoxFuture<'_, Result<Report>> {
         async move {
             self.deploy_remade(&|| ready(Ok(goal.clone())).boxed())
@@ -34,7 +34,7 @@ impl Cluster {
         .boxed()
     }
 
-    /// The same for a goal that is derived from what the cluster holds.
+    /// Like `deploy`, for a goal that is derived from the cluster's state and so is made again for a second plan.
     pub(crate) async fn deploy_remade(&self, goal: &MakeGoal<'_>) -> Result<Report> {
         let first = self.options.cancellation.guard(goal()).await?;
         let plan = self.plan(first).await?;
@@ -49,7 +49,7 @@ impl Cluster {
     async fn execute_in_turn(&self, plan: &Plan, goal: Option<&MakeGoal<'_>>) -> Result<Report> {
         let cancellation = &self.options.cancellation;
         let turns = cancellation.guard(self.needed_turns(plan)).await?;
-        // A plan that was made just now, and needs no turn, is not read a second time.
+        // A plan that was just made, changes nothing and needs no lock is not checked for conflicts.
         let is_fresh = goal.is_some() && turns.is_empty() && !plan.has_changes();
         let lock = cancellation.guard(Lock::take(turns)).await?;
         if is_fresh {
@@ -78,7 +78,7 @@ impl Cluster {
         self.options.cancellation.guard(check).await
     }
 
-    /// A plan with nothing to change needs none, unless what it saw may be another deploy's unfinished work.
+    /// The Leases to take. A plan without changes needs none, unless it may have seen another deploy's partial work.
     async fn needed_turns(&self, plan: &Plan) -> Result<Vec<Turn<'_>>> {
         let turns = plan.turns.iter();
         let turns = turns.filter_map(|(owner, namespace)| Turn::of(self, owner, namespace));

@@ -17,16 +17,17 @@ use crate::plan::{Goal, Planner, Step, Work, changes};
 use crate::snapshot::{Running, Snapshot};
 use crate::{Change, checks};
 
-/// What an apply would do. `Display` gives it as text, and it serialises as `target`, `changes`, `idle_pods` and `diagnostics`.
+/// What an apply would do. `Display` gives it as text. It serialises with the keys `target`, `changes`,
+/// `idle_pods` and `diagnostics`.
 ///
-/// It holds the objects as they were read, so applying it overwrites nothing that changed since.
+/// A plan holds the objects as they were read, so applying it never overwrites a later change.
 #[derive(Clone)]
 pub struct Plan {
     pub(crate) target: Target,
     pub(crate) owner: Owner,
-    /// An object that changed between the making of the project and of the plan.
+    /// An object of the goal's `basis` that had already changed when the plan was made.
     pub(crate) outdated_basis: Option<ObjectId>,
-    /// Whose turn it takes, in which namespaces.
+    /// The owner and namespace of each Lease to take.
     pub(crate) turns: Vec<(Owner, String)>,
     pub(crate) snapshot: Arc<Snapshot>,
     pub(crate) work: Work,
@@ -49,8 +50,8 @@ impl Plan {
         self.work.has_changes()
     }
 
-    /// How many pods the project keeps running while no call comes: its pools, its builders, and
-    /// the minimum scale of its other functions.
+    /// How many pods the project keeps running when idle: its pools, its builders, and the minimum
+    /// scale of its newdeploy and container functions.
     pub fn idle_pods(&self) -> i64 {
         let declared = self.work.steps.values().filter(|step| step.is_declared);
         let pods = declared.map(|Step { target, .. }| match target.kind() {
@@ -71,7 +72,7 @@ impl Plan {
         &self.work.diagnostics
     }
 
-    /// The caller refuses it if its diagnostics hold an error.
+    /// Makes a plan. The caller must refuse it if its diagnostics include an error.
     #[tracing::instrument(name = "plan", skip_all, fields(objects = goal.project.objects().len()))]
     pub(crate) async fn make(cluster: &Cluster, mut goal: Goal) -> Result<Self> {
         goal.project = goal.project.with_default_namespace(cluster.namespace());
@@ -80,7 +81,7 @@ impl Plan {
             .terms()
             .admit(cluster.client.target().context.as_deref())?;
         if let Some(skipped) = goal.project.skipped_input().filter(|_| goal.prune) {
-            let message = "nothing is pruned, since part of the project was passed over";
+            let message = "nothing is pruned, since part of the project was skipped";
             let mut error =
                 Error::new(ErrorKind::Validation, message).with_diagnostics([skipped.clone()]);
             error = skipped.help.iter().fold(error, Error::with_help);
@@ -110,7 +111,7 @@ impl Plan {
         let mut work = planner.schedule(&running)?;
 
         let mut found = checks::run(cluster, &goal.project, &snapshot, &work).await?;
-        // Where both find a fault, the planner knows more of the cluster, and the checks the place.
+        // If the planner and the checks report the same fault, keep the planner's text and the checks' location.
         for own in &mut work.diagnostics {
             let is_same = |it: &mut Diagnostic| (&it.object, &it.code) == (&own.object, &own.code);
             if let Some(mut same) = Vec::from_iter(found.extract_if(.., is_same))
@@ -125,7 +126,7 @@ impl Plan {
         work.diagnostics.extend(found);
         let owner = goal.project.owner();
         if goal.turns.is_empty() {
-            // An edit of a project's function takes that project's turn.
+            // An edit of a project's function takes that project's lock.
             let mut edited = goal
                 .project
                 .objects()
@@ -167,7 +168,7 @@ impl Plan {
     }
 }
 
-/// An expiry that was renewed a short while ago stays, so that a repeated deploy writes nothing.
+/// The project's expiry time. A recently renewed one is kept, so that a repeated deploy writes nothing.
 fn expiry_for(project: &Project, snapshot: &Snapshot) -> Option<SystemTime> {
     let lifetime = project.terms().lifetime?;
     let renewed = snapshot.time.checked_add(lifetime)?;

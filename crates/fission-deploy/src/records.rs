@@ -1,5 +1,5 @@
-//! A project's history. Each deploy leaves a Package that holds its objects, and names the packages
-//! with its code. So a rollback needs no source, and no right that a deploy does not.
+//! A project's history. Each deploy leaves a *record*: a Package that holds the project's objects and names the
+//! packages with its code. A rollback therefore needs no source files, and no more permissions than a deploy.
 
 use fission_package::ArchiveRole;
 use fission_project::{DesiredObject, Owner, Project, derived_name, marks};
@@ -13,7 +13,7 @@ use crate::plan::Goal;
 use crate::tasks::{blocking, run_all};
 use crate::{Fission, Report};
 
-/// The file of a record that lists the objects, but for the packages.
+/// The file in a record that holds all objects except the packages.
 pub(crate) const OBJECTS_FILE: &str = "objects.json";
 
 /// What a record's annotation says.
@@ -23,7 +23,7 @@ pub(crate) struct Record {
     pub(crate) deploy: HistoryEntry,
     /// For a rollback, the deploy that first had this state.
     pub(crate) restores: Option<u32>,
-    /// Of the objects' file.
+    /// The digest of [`OBJECTS_FILE`].
     pub(crate) digest: String,
     pub(crate) packages: Vec<String>,
 }
@@ -39,7 +39,7 @@ impl Record {
     }
 }
 
-/// The label of a project's records, and the start of their names.
+/// The label value of a project's records. It is also hashed into their names.
 pub(crate) fn record_label(project: &str) -> String {
     derived_name(project, &["record"])
 }
@@ -56,8 +56,9 @@ pub(crate) fn records<'a>(
 }
 
 pub(crate) fn no_such_deploy() -> Error {
-    Error::new(ErrorKind::NotFound, "no such earlier deploy is kept")
-        .with_help("see its history for those that are; for a spec project, deploy the older files")
+    Error::new(ErrorKind::NotFound, "no such earlier deploy is kept").with_help(
+        "its history lists the deploys that are kept; for a spec project, deploy the older files",
+    )
 }
 
 pub(crate) async fn earlier_package(cluster: &Cluster, id: ObjectId) -> Result<Manifest> {
@@ -74,7 +75,7 @@ pub(crate) async fn earlier_package(cluster: &Cluster, id: ObjectId) -> Result<M
 impl Fission {
     /// The deploys of a single function or a project in this namespace, newest first.
     ///
-    /// A project has them if it was deployed from a `fission.toml`, or with pruning as an [`Owner::project`].
+    /// A project has a history if it was deployed from a `fission.toml`, or as an [`Owner::project`] with pruning.
     ///
     /// # Errors
     ///
@@ -91,8 +92,8 @@ impl Fission {
         .collect())
     }
 
-    /// Returns a single function or a project to the deploy with `number`, or else to the one before.
-    /// Code, variables and routes return together. Another rollback goes a step further back.
+    /// Rolls a single function or a project back to the deploy with `number`, or by default to the previous
+    /// one. Code, variables and routes are restored together. Another rollback goes one step further back.
     ///
     /// # Errors
     ///
@@ -167,7 +168,7 @@ impl Fission {
         let mut project = Project::new(owner.clone())
             .with_objects(objects.into_iter().map(DesiredObject::new))
             .with_objects(code.map(|package| DesiredObject::edit(package.clone(), package)));
-        // A preview ends when it was going to.
+        // A rollback keeps the current expiry time.
         let functions = self.objects(Kind::Function).await?;
         if let Some(expiry) = functions
             .iter()

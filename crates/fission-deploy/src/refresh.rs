@@ -1,4 +1,4 @@
-//! New pods for functions whose objects stay as they are: on request, or for a Secret's new value.
+//! Replaces the pods of unchanged functions: on request, or for a new value in a Secret or ConfigMap.
 
 use std::collections::BTreeSet;
 
@@ -17,8 +17,8 @@ use crate::snapshot::{InputKind, usages};
 use crate::{Fission, Report, codes};
 
 impl Fission {
-    /// Replaces the pods of the functions `names`, and loses no call. The new pods read their Secrets
-    /// and ConfigMaps afresh, but for those that another owner's environment names.
+    /// Replaces the pods of the functions `names` without losing a call. The new pods read their
+    /// Secrets and ConfigMaps again, except those that an environment of another owner refers to.
     ///
     /// # Errors
     ///
@@ -39,8 +39,8 @@ impl Fission {
         self.refresh(&|| goal().boxed()).await
     }
 
-    /// Sets one key of a Secret, which is created if need be, and replaces the pods that read it with
-    /// no call lost. If they cannot start with the new value, the old one is put back.
+    /// Sets one key of a Secret, creating the Secret if necessary, and replaces the pods that read it
+    /// without losing a call. If they cannot start with the new value, an existing Secret is restored.
     ///
     /// # Errors
     ///
@@ -54,18 +54,15 @@ impl Fission {
         self.set_input(InputKind::Secret, name, set).await
     }
 
-    /// As [`Fission::set_secret`], for a ConfigMap.
+    /// Like [`Fission::set_secret`], for a ConfigMap.
     ///
     /// # Errors
     ///
-    /// As that.
+    /// As [`Fission::set_secret`].
     pub async fn set_config(&self, name: &str, key: &str, value: &str) -> Result<Report> {
         let set = |map: &mut ConfigMap| {
-            drop(
-                map.data
-                    .get_or_insert_default()
-                    .insert(key.into(), value.into()),
-            )
+            let data = map.data.get_or_insert_default();
+            data.insert(key.into(), value.into());
         };
         self.set_input(InputKind::ConfigMap, name, set).await
     }
@@ -109,7 +106,7 @@ impl Fission {
             return outcome;
         };
         before.metadata_mut().resource_version = next.metadata().resource_version.clone();
-        // Pods that started meanwhile have the new value, and the next deploy or restart replaces those.
+        // Pods that started meanwhile have the new value. The next deploy or restart replaces them.
         let unrestored = api.write(&before).await.err().map(|cause| {
             Error::new(
                 ErrorKind::Conflict,
@@ -127,7 +124,7 @@ impl Fission {
         ))
     }
 
-    /// The objects are not changed, so a fault that the checks would find in them is no reason to stop.
+    /// Deploys without the checks. No spec changes, so an existing fault is no reason to stop.
     async fn refresh(&self, goal: &crate::pipeline::MakeGoal<'_>) -> Result<Report> {
         let unchecked = self.with_options(self.options().clone().with_check(false));
         let mut report = unchecked.cluster.deploy_remade(goal).await?;

@@ -10,16 +10,16 @@ use crate::change::write_changes;
 use crate::snapshot::Snapshot;
 use crate::{Action, Change};
 
-/// What an apply did, and how much of it is proved.
+/// What an apply did, and what it verified.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Report {
-    /// The cluster that it happened on.
+    /// The cluster that the apply ran on.
     pub target: Target,
     /// What happened to each object, the unchanged ones included.
     pub changes: Vec<Change>,
-    /// The bytes sent to Fission's storage. Literals do not count.
+    /// The bytes uploaded to Fission's storage or a registry. Archives inlined in a Package do not count.
     pub uploaded_bytes: u64,
     /// Each route of the project, and how it is known to be live.
     pub routes: Vec<RouteReport>,
@@ -53,7 +53,7 @@ impl Report {
     }
 }
 
-/// The objects stay out: they hold code and the values of variables.
+/// Leaves out the objects, which hold code and the values of variables.
 impl fmt::Debug for Report {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter
@@ -81,7 +81,7 @@ impl fmt::Display for Report {
 pub struct RouteReport {
     /// Its HTTP trigger.
     pub trigger: ObjectId,
-    /// The one host that it answers for, if not all.
+    /// The host that the route is limited to, if any.
     pub host: Option<String>,
     /// Its path or prefix.
     pub path: String,
@@ -96,10 +96,10 @@ pub struct RouteReport {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum RouteProof {
-    /// The router said so in the trigger's status.
+    /// The router reported the route as admitted in the trigger's status.
     Condition,
     /// The router refused a method that the route does not allow, so it knows the path.
     Probe,
-    /// It is not known.
+    /// The route could not be verified.
     NotVerified,
 }

@@ -29,12 +29,12 @@ pub(crate) fn unfinished(error: tokio::task::JoinError) -> Error {
     Error::new(ErrorKind::Other, "a background task did not finish").with_source(error)
 }
 
-/// Nothing panics while it holds one of our locks, and the data would be whole if it did.
+/// Locks a mutex and ignores poisoning. Nothing panics while holding one, and the data would stay valid if it did.
 pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The pauses of a poll: short at first, since most waits are, and never past the timeout.
+/// Paces a polling loop. Pauses start short, grow with the time waited, and never pass the timeout.
 pub(crate) struct Pace {
     started: Instant,
     timeout: Duration,
@@ -52,7 +52,7 @@ impl Pace {
         self.started.elapsed()
     }
 
-    /// Pauses before the next look. False if the time was already up.
+    /// Pauses before the next poll. Returns false if the timeout had already passed.
     pub(crate) async fn pause(&self) -> bool {
         let left = self.timeout.saturating_sub(self.elapsed());
         sleep(Self::pause_after(self.elapsed()).min(left)).await;

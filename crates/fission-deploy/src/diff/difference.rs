@@ -123,7 +123,7 @@ pub(crate) fn file_changes(before: Option<&Contents>, after: &Contents) -> Vec<F
         action,
         path: path.to_owned(),
     };
-    // A lone file has lost its name on the cluster.
+    // A single file that is shipped unzipped has no name on the cluster.
     let both_lone =
         before.is_some_and(|before| before.shape() == Shape::File) && after.shape() == Shape::File;
     let mut found = Vec::new();

@@ -19,7 +19,7 @@ use crate::fields::{
     ANNOTATIONS, AUTHORED, DEPLOYMENT, STAMP, WEIGHTS, copy_field, entries, has_archive,
 };
 
-/// A field that one of Fission's controllers rewrites, so that a change to it is nobody's edit.
+/// A field that one of Fission's controllers rewrites. A change to it is not an edit by a user.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum ControllerField {
     PackageStamp,
@@ -59,7 +59,7 @@ impl Comparison {
         }
     }
 
-    /// What the author set, in a form that is equal whenever the meaning is.
+    /// The fields that a user sets, in a normal form: equivalent objects give equal values.
     pub(crate) fn normalised(self, object: &Manifest) -> Value {
         let mut authored = Manifest::of_kind(object.kind(), json!({}));
         for part in AUTHORED {
@@ -74,7 +74,7 @@ impl Comparison {
         normal::normal_form(authored, self.release)
     }
 
-    /// Gives `target` what the controller has written into `live`.
+    /// Copies the controller's field from `live` to `target`.
     pub(crate) fn keep_controller_field(self, target: &mut Manifest, live: &Manifest) {
         let field = self.controller_field.map(ControllerField::path);
         if let Some(field) = field.filter(|field| live.get(field).is_some())
@@ -88,7 +88,7 @@ impl Comparison {
         self.normalised(left) == self.normalised(right)
     }
 
-    /// Whether `now` is still the object that was read as `then`, with nobody's edit since.
+    /// Whether `now` is the same object as `then`, changed at most by a controller.
     pub(crate) fn untouched(self, then: Option<&Manifest>, now: Option<&Manifest>) -> bool {
         match (then, now) {
             (Some(then), Some(now)) => {
@@ -108,7 +108,7 @@ fn weighted(trigger: &Manifest) -> Vec<String> {
     names
 }
 
-/// An object's spec as a type, in which two spellings of one meaning are equal.
+/// An object's typed spec in normal form, so that equivalent specs are equal.
 pub(crate) fn normalised_spec<T: DeserializeOwned + Default>(
     object: &Manifest,
     release: Release,

@@ -1,5 +1,5 @@
-//! One spelling for each meaning. Go writes zero values, drops others and rewrites quantities and
-//! durations, and the API server adds defaults; none of that is a change.
+//! Normalises objects for comparison. Go writes some zero values, drops others and rewrites quantities
+//! and durations, and the API server adds defaults. None of that counts as a change.
 
 use fission_types::{GoDuration, Kind, Manifest, Release, parse_quantity};
 use serde_json::{Map, Value, json};
@@ -168,7 +168,7 @@ fn canonical_duration(text: &str) -> Option<String> {
     ))
 }
 
-/// The amount in whole mebibytes, else units, else thousandths, so that a plan stays readable.
+/// Formats a quantity in the first unit that gives a whole number: Mi, none or m. That keeps a plan readable.
 fn canonical_quantity(text: &str) -> Option<String> {
     const MEBI: f64 = 1_048_576.0;
     let amount = parse_quantity(text)?;
@@ -180,8 +180,8 @@ fn canonical_quantity(text: &str) -> Option<String> {
     })
 }
 
-/// Has the API server count a write of an Environment as a change of its spec. Spelling out a zero
-/// value, or ceasing to, changes the spec and not its meaning.
+/// Makes the API server raise an Environment's generation, by adding or removing an explicit zero
+/// value. That changes the stored spec but not its meaning.
 pub(crate) fn raise_generation(next: &mut Manifest, base: &Manifest) {
     let zeros = [
         ("/spec/allowAccessToExternalNetwork", json!(false)),

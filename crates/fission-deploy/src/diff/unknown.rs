@@ -1,4 +1,4 @@
-//! A newer server's fields survive a deploy: the SDK cannot have meant to remove what it does not know.
+//! Keeps the fields that a newer server has and the SDK does not know, so that a deploy does not remove them.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};

@@ -16,8 +16,8 @@ use crate::snapshot::{checksum_of, digest_mark};
 use crate::tasks::{blocking, locked};
 
 impl Run<'_> {
-    /// The step's package with its new code packed, and inlined, uploaded or pushed. An upload that no
-    /// Package refers to is safe from the pruner for a minute only, so write it at once.
+    /// Packs the step's new code, and returns its package with the archives inlined, uploaded or pushed. Write
+    /// the package at once: Fission's pruner spares an unreferenced upload for one minute only.
     pub(super) async fn with_archives(&self, step: &Step, code: &NewCode) -> Result<Manifest> {
         let (id, mut package) = (step.id(), step.target.clone());
         let (mut packed, mut stored) = (Vec::new(), Vec::new());
@@ -57,7 +57,7 @@ impl Run<'_> {
         Ok(package)
     }
 
-    /// The record of a deploy is no function's code, and holds the values of variables.
+    /// The registry to push `code` to, if any. A deploy record is never pushed, since it holds variables' values.
     fn registry_for(
         &self,
         package: &Manifest,
@@ -125,17 +125,17 @@ impl Run<'_> {
         Ok(stored.to_package_archive())
     }
 
-    /// Whether the pruner took an upload of `code` before `written` referred to it.
+    /// Whether the pruner deleted an upload of `code` before `written` referred to it.
     pub(super) async fn lost_upload(&self, code: &NewCode, written: &Manifest) -> bool {
         let lost = self.cluster.lost_archives(&[written]).await;
         let mut roles = code.archives.iter().map(|(role, _)| *role);
         roles.any(|role| lost.contains(&(written.id(), role)))
     }
 
-    /// Keeps a copy of the stored archives of a package that is about to stop referring to them.
+    /// Downloads a package's stored archives before they are replaced, so that an undo can upload them again.
     pub(super) async fn back_up(&self, package: &Manifest) {
         for role in ARCHIVES {
-            // One that cannot be read now could not be served either.
+            // An archive that cannot be read now could not be served either.
             if let Some((id, archive)) = stored_id(package, role).zip(archive(package, role))
                 && let Ok(copy) = self.cluster.fetch(&archive).await
             {
@@ -144,7 +144,7 @@ impl Run<'_> {
         }
     }
 
-    /// Uploads again any archive of `object` that the pruner has taken.
+    /// Restores from its backup each archive of `object` that the pruner has deleted.
     pub(super) async fn with_archives_stored(&self, mut object: Manifest) -> Result<Manifest> {
         for (_, role) in self.cluster.lost_archives(&[&object]).await {
             let backup =

@@ -16,12 +16,12 @@ use crate::fields::{
 use crate::rollout::lasting_problem;
 use crate::tasks::Pace;
 
-/// Most builds start sooner, and then the builder's pods need no look.
+/// The builder's pods are checked only after this time, since most builds start sooner.
 const FIRST_LOOK: Duration = Duration::from_millis(500);
 /// The build manager replaces an outdated builder within this time, if it is going to.
 const BUILDER_REPLACEMENT: Duration = Duration::from_secs(15);
 
-/// Waits until each package is done. None of them may hold the failure of an earlier build.
+/// Waits until each package `is_done`. A failed status fails the wait, so none may be left from an earlier build.
 pub(super) async fn await_packages(
     cluster: &Cluster,
     mut waiting: Vec<Manifest>,
@@ -97,7 +97,7 @@ pub(super) async fn settle_package(
     target: &Manifest,
 ) -> Result<Manifest> {
     let (wanted_hash, stored_hash) = (target.text(CONTENT_HASH), written.text(CONTENT_HASH));
-    // A release that records content hashes builds a changed source again, whatever stands beside it.
+    // A release that records content hashes rebuilds a changed source, even if the built archive came with it.
     let rebuilds = has_archive(&written, ArchiveRole::Source)
         && wanted_hash.is_some()
         && stored_hash.is_some()
@@ -140,6 +140,7 @@ pub(super) async fn settle_package(
         .ok_or_else(|| changed_meanwhile(id))
 }
 
+/// Fails if a build will not start: the build manager ignores it, or its builder is broken or outdated.
 async fn refuse_stalled(cluster: &Cluster, waiting: &[Manifest], waited: Duration) -> Result<()> {
     if let Some(ignored) = waiting
         .iter()
@@ -186,7 +187,7 @@ async fn refuse_stalled(cluster: &Cluster, waiting: &[Manifest], waited: Duratio
     Ok(())
 }
 
-/// The builder pods that are not on their way out, if the account may see them.
+/// The builder pods that are not terminating. `None` if the account may not list them.
 async fn builders(cluster: &Cluster, environment: &ObjectId) -> Result<Option<Vec<PodInfo>>> {
     let selector = PodSelector::builder(&environment.namespace, &environment.name);
     let mut pods = seen(cluster.client.pods(&selector).await)?.ok();
@@ -195,7 +196,7 @@ async fn builders(cluster: &Cluster, environment: &ObjectId) -> Result<Option<Ve
     Ok(pods)
 }
 
-/// A builder serves only the version of the environment that it was made for.
+/// A builder serves only the resource version of the environment that it was created for.
 pub(super) async fn is_builder_outdated(cluster: &Cluster, environment: &Manifest) -> Result<bool> {
     let pods = builders(cluster, &environment.id())
         .await?

@@ -1,4 +1,4 @@
-//! Gives the candidates a growing share of their routes' calls, and judges them by the router's counts.
+//! The gradual release: sends a growing share of calls to the candidates, and checks the router's metrics.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -15,10 +15,9 @@ use crate::Event;
 use crate::diff::Comparison;
 use crate::fields::functions_of;
 
-/// A step goes on past its interval until the new code has had this many calls. As many failures
-/// can end it early.
+/// A step outlasts its interval until the new code has had this many calls. This many failures can end it early.
 const ENOUGH_CALLS: u64 = 5;
-/// It waits for those for three intervals, and at least this long.
+/// A step waits for those calls for three intervals, or this long if that is longer.
 const LEAST_WAIT: Duration = Duration::from_secs(20);
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 
@@ -30,8 +29,7 @@ struct Tally {
 }
 
 impl Tally {
-    /// A status below 500 may be the caller's fault. So those count as failures only beyond twice
-    /// the share that the old code gives.
+    /// A 4xx status may be the caller's fault, so those count as failures only beyond twice the old code's rate.
     fn of(new: Calls, old: Calls) -> Self {
         let refusals = |calls: &Calls| calls.errors.saturating_sub(calls.server_errors);
         let usual = match old.calls {
@@ -50,7 +48,7 @@ impl Tally {
 }
 
 impl Run<'_> {
-    /// Without the counts there could be no verdict, so they are asked for before any write.
+    /// Reads the router's metrics before any write, since a gradual release cannot be judged without them.
     pub(super) async fn require_metrics(&self) -> Result<()> {
         if self.work.canary.is_some() {
             self.cluster.client.router_metrics().await?;
@@ -135,7 +133,7 @@ impl Run<'_> {
                 }
                 if is_over && calls == 0 {
                     let message = format!(
-                        "no call reached its new code in {longest:?}, and no traffic is no evidence"
+                        "no call reached its new code in {longest:?}, so there is no evidence that the code works"
                     );
                     return Err(Error::new(ErrorKind::Timeout, message)
                         .with_object(function.clone())

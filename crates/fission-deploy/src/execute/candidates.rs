@@ -1,4 +1,5 @@
-//! Proves that new code loads, on a scratch copy of its function, before any caller reaches it.
+//! The *proof*: starts a *candidate*, a scratch copy of a function with the new code, to show that the
+//! code loads before any caller reaches it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -23,7 +24,7 @@ use crate::{Event, codes};
 /// The candidates that take calls while their functions' pods are replaced.
 pub(super) type Candidates = BTreeMap<ObjectId, Candidate>;
 
-/// Fission's executor starts ten Deployments at a time, and others must get their turn.
+/// The most candidates started at once. The executor starts ten Deployments at a time, and others need some.
 const AT_ONCE: usize = 8;
 /// An error quotes at most this many characters of a reply.
 const QUOTED: usize = 2000;
@@ -68,7 +69,7 @@ impl Run<'_> {
         }
     }
 
-    /// Returns the candidate if it is still needed.
+    /// Starts and checks one candidate. Returns it if calls will be diverted to it, and otherwise deletes it.
     async fn try_out(
         &self,
         step: &Step,
@@ -119,7 +120,7 @@ impl Run<'_> {
         if rollout.cutover.diverts() {
             return Ok(Some((id, candidate)));
         }
-        // What cannot be deleted now is tried again at the end.
+        // If this fails, the deletion is tried again at the end of the apply.
         let _ = self.discard(&candidate).await;
         Ok(None)
     }
@@ -163,7 +164,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// A path that the runtime's server answers itself would pass for any code.
+    /// The path for the health check. A path that the runtime answers itself would pass for any code.
     fn path_for<'a>(
         &self,
         id: &ObjectId,
@@ -233,7 +234,7 @@ impl Run<'_> {
     }
 }
 
-/// All that decides whether a function loads. Functions that agree in it need one proof.
+/// A key of everything that decides whether a function loads. Functions with the same key share one proof.
 fn load_of(function: &Manifest) -> String {
     let spec = function_spec(function);
     let code = (

@@ -15,7 +15,7 @@ use crate::plan::{Step, Write, needs_replacing};
 use crate::rollout::Expect;
 
 impl Run<'_> {
-    /// Creates the new environments, and gives the others the builders that their packages need.
+    /// Creates the new environments, and updates the builders of the others where a build needs that.
     pub(super) async fn prepare_environments(&self) -> Result<()> {
         let building = self.work.code.iter().filter(|(_, code)| code.builds);
         let building: BTreeSet<_> = building
@@ -85,8 +85,8 @@ impl Run<'_> {
             .await
     }
 
-    /// `environment` with the pool that the plan reserves for the switch. No annotation records that,
-    /// since one would restart every pod. After a kill, the next plan sees the size as drift.
+    /// `environment` with the temporary pool size that the plan reserves. No annotation records the original size,
+    /// because adding one would restart every pod. If the deploy is killed, the next plan sees the size as drift.
     fn enlarged(&self, environment: &Manifest) -> Manifest {
         let mut enlarged = environment.clone();
         if let Some(size) = self.work.reserves.get(&environment.id()) {
@@ -95,11 +95,12 @@ impl Run<'_> {
         enlarged
     }
 
+    /// Enlarges the pools that are too small for the switch, and waits for their pods.
     pub(super) async fn fill_reserves(&self) -> Result<()> {
         for (id, size) in &self.work.reserves {
             let pool = self.resize(id, *size).await?;
             match self.await_pool(&pool, Expect::started(&pool, *size)).await {
-                // A cluster with no room to spare must still take deploys.
+                // A cluster with no room for the extra pods must still accept deploys.
                 Err(error) if error.kind() == ErrorKind::NotServing => {
                     let message = format!(
                         "calls may have timed out, since its pool did not grow to {size}: {}",
@@ -155,8 +156,8 @@ impl Run<'_> {
             expect = Expect::renewed(&current, &self.follower.pods(&id.namespace).await?, 1);
             mark_replaced(&mut next, &current);
         }
-        // From v1.25 only a new generation gets a new pool or builder, and a builder serves only
-        // the version of the environment that it was made for.
+        // From v1.25 only a new generation gets a new pool or builder, and a builder serves only the
+        // resource version of the environment that it was created for.
         if restarts || environment_spec(&next).builder_image().is_some() {
             raise_generation(&mut next, &current);
         }
@@ -177,7 +178,8 @@ impl Run<'_> {
     }
 }
 
-/// Lets the next run see that the functions were not switched, should this one be killed.
+/// Records the resource version that `next` replaces. If this deploy is killed, the next one can tell
+/// from it which functions were not switched.
 pub(super) fn mark_replaced(next: &mut Manifest, current: &Manifest) {
     let version = current.resource_version().unwrap_or_default();
     next.set_annotation(marks::REPLACED_VERSION, version);

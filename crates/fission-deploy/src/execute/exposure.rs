@@ -1,5 +1,5 @@
-//! Checks that a route has the Ingress or HTTPRoute that its trigger asks for. The router admits the
-//! trigger even if it could not make one, and only logs that.
+//! Checks that the Ingress or HTTPRoute that a trigger asks for exists. If the router cannot create it,
+//! the router only logs that, and still admits the trigger.
 
 use std::time::Duration;
 
@@ -13,11 +13,11 @@ use serde::{Deserialize, Serialize};
 use super::Run;
 use crate::tasks::Pace;
 
-/// The router makes it when it first sees the trigger.
+/// The router creates the Ingress or HTTPRoute as soon as it sees the trigger.
 const TIMEOUT: Duration = Duration::from_secs(5);
 
 impl Run<'_> {
-    /// Returns why it could not be checked, if it could not.
+    /// Fails if the object is missing. Returns the reason if the account may not check.
     pub(super) async fn check_exposure(&self, trigger: &HttpTrigger) -> Result<Option<String>> {
         let (id, client) = (trigger.id(), &self.cluster.client);
         let Some(provider) = trigger.spec.exposure().filter(|_| client.kube().is_some()) else {
@@ -63,7 +63,7 @@ impl Run<'_> {
     }
 }
 
-/// The Gateway API's route, of which only the existence matters.
+/// The Gateway API's HTTPRoute. Only its existence is checked.
 #[derive(Deserialize, Serialize)]
 struct HttpRoute {
     metadata: ObjectMeta,

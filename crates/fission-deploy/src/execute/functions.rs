@@ -1,5 +1,5 @@
-//! Moves calls to the new code: first to the candidates, where the plan diverts them, and then to
-//! each function's own new pods.
+//! The *switch*: moves calls to the new code. They go first to the candidates, if the plan has a bridge
+//! or a detour (see `plan::Cutover`), and then to each function's own new pods.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -19,7 +19,7 @@ use crate::plan::{Detour, Rollout, Step, Write, changes_container};
 use crate::rollout::{Expect, Group, lend_pods};
 
 impl Run<'_> {
-    /// Sends calls to the candidates. Whatever already does so is left as it is.
+    /// Sends calls to the candidates. Objects that are already diverted are not written again.
     pub(super) async fn divert(&self, candidates: &Candidates) -> Result<()> {
         let bridges = self
             .bridges()
@@ -89,9 +89,11 @@ impl Run<'_> {
             if let Seen::Denied(why) = lend_pods(self.cluster, &started, &id.name).await? {
                 self.warn_unverified(
                     id,
-                    format!("calls by name could not be sent to the pods of its copy: {why}"),
+                    format!(
+                        "calls by name could not be sent to the pods of its temporary copy: {why}"
+                    ),
                 );
-                // With no pool either, its old pods serve them better.
+                // A container has no pool to fall back on, so the calls stay with its old pods.
                 if candidate.environment.is_none() && rollout.rebuild.is_none() {
                     return Ok(());
                 }
@@ -102,7 +104,7 @@ impl Run<'_> {
             .await
     }
 
-    /// Points the bridged triggers back at their functions. Those that the plan writes already are.
+    /// Points the bridged triggers back at their functions, unless a step of the plan has already done so.
     pub(super) async fn end_bridges(&self) -> Result<()> {
         let bridges = self.bridges();
         let still_bridged = bridges
@@ -115,7 +117,7 @@ impl Run<'_> {
                     .update(trigger, Comparison::of(trigger, self.behaviour.release))
             });
         self.concurrently(returns.collect()).await?;
-        // The candidates go next, and so do those that an interrupted deploy left.
+        // The router must follow before the candidates are deleted, including those of an interrupted deploy.
         let interrupted = self.snapshot.diverted().map(Manifest::id);
         let interrupted = interrupted
             .filter(|id| id.kind == Kind::HttpTrigger && self.work.steps.contains_key(id));
@@ -216,7 +218,7 @@ impl Run<'_> {
             false => Expect::started(current, at_least),
         };
         self.journal.update(target, comparison).await?;
-        // Each node's proxy must follow too, and does so at most once a second.
+        // Each node's kube-proxy must catch up too, and it syncs at most once a second.
         self.follower
             .follow(&id, expect, lag.saturating_mul(2))
             .await?;
@@ -227,8 +229,8 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// A new Deployment gets the Service name of the last one, so the router would use its kept
-    /// connections again. It is therefore made only when the last one's pods have gone.
+    /// Moves a function to an executor with a Deployment. Any earlier pods of that executor must be gone first:
+    /// the new Service has the old one's name, so the router would reuse its connections to them.
     async fn start_deployment(
         &self,
         current: &Manifest,
@@ -244,7 +246,7 @@ impl Run<'_> {
         self.await_start(&self.journal.update(&starting, comparison).await?)
             .await?;
         let written = self.journal.update(target, comparison).await?;
-        // The pods that it had under poolmgr go too.
+        // Wait until its poolmgr pods are gone too.
         let switched = Expect::switched(current, None, &written);
         match current.executor() {
             ExecutorType::Poolmgr => self.follower.follow(&id, switched, lag).await?,
@@ -264,8 +266,9 @@ impl Run<'_> {
             .await
     }
 
-    /// No executor notices a changed package or environment, so the function's stamp must change.
-    /// It becomes the later of their versions, which shows the next plan that it has loaded both.
+    /// Sets the function's *stamp*, the resource version in its package reference. No executor notices a
+    /// changed package or environment, but a new stamp makes it replace the pods. The stamp is the later of
+    /// those two objects' versions, which tells the next plan that the function has loaded both.
     pub(super) fn stamped(&self, mut function: Manifest) -> Manifest {
         let version_of =
             |id: &ObjectId| Some(self.journal.current(id)?.resource_version()?.to_owned());

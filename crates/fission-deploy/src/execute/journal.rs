@@ -1,5 +1,5 @@
-//! Every write of an apply goes through here, and is recorded before it is sent: a write whose
-//! reply is lost may have landed.
+//! The journal sends an apply's writes, and records them for an undo. A write is recorded before it is
+//! sent, because it may be applied even if its reply is lost.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -18,7 +18,7 @@ use crate::snapshot::Snapshot;
 use crate::tasks::{locked, unfinished};
 use crate::{Action, Event};
 
-/// How often a write is tried while controllers keep touching its object.
+/// How many times a write is tried while controllers keep changing its object.
 const ATTEMPTS: usize = 10;
 
 pub(super) struct Journal<'a> {
@@ -34,7 +34,7 @@ pub(super) struct Journal<'a> {
 
 #[derive(Default)]
 struct State {
-    /// The objects as last seen, where that is no longer as in the snapshot. `None` if deleted.
+    /// The latest known state of each object that differs from the snapshot. `None` if it was deleted.
     changed: BTreeMap<ObjectId, Option<Manifest>>,
     entries: BTreeMap<ObjectId, Entry>,
 }
@@ -84,7 +84,7 @@ impl<'a> Journal<'a> {
         }
     }
 
-    /// Notes what a controller has made of an object.
+    /// Records an object's latest state as read from the cluster, such as after a controller changed it.
     pub(super) fn observe(&self, id: ObjectId, object: Option<Manifest>) {
         locked(&self.state).changed.insert(id, object);
     }
@@ -97,7 +97,7 @@ impl<'a> Journal<'a> {
         locked(&self.state).entries.clone()
     }
 
-    /// `error`, once for each object that was written and that is not known to be as it was.
+    /// A copy of `error` for each written object that is not known to be back in its original state.
     pub(super) fn written(&self, error: &Error) -> Vec<Error> {
         let entries = self.entries().into_iter().rev();
         let left = entries
@@ -126,7 +126,7 @@ impl<'a> Journal<'a> {
         }
     }
 
-    /// Writes what an author sets, and a package's status if `target` has one.
+    /// Writes the user-set parts of `target`, and also a package's status if `target` has one.
     pub(super) async fn update(
         &self,
         target: &Manifest,
@@ -154,7 +154,7 @@ impl<'a> Journal<'a> {
                 Err(error) => return Err(error),
             }
             known = self.read_again(&base, comparison).await?;
-            // What the controller wrote stays, unless this write is meant to change that very field.
+            // Keep the controller's new value, unless this write is meant to change that field.
             if let Some((latest, field)) = known.as_ref().zip(comparison.controller_field)
                 && target.get(field.path()) == base.get(field.path())
             {
@@ -201,7 +201,7 @@ impl<'a> Journal<'a> {
         Err(changed_meanwhile(id.clone()))
     }
 
-    /// After a conflict. A controller's write is no reason to stop, and anyone else's is.
+    /// Rereads an object after a conflict. Fails if anyone but a controller has changed it.
     async fn read_again(
         &self,
         base: &Manifest,

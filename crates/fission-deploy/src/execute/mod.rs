@@ -1,5 +1,4 @@
-//! Carries out a plan, in stages. Whatever can fail without harm comes before the first write that
-//! callers can notice.
+//! Carries out a plan, in stages. Steps that can fail harmlessly come before any write that callers can notice.
 
 mod archives;
 mod builds;
@@ -45,9 +44,9 @@ struct Run<'a> {
     journal: Journal<'a>,
     follower: Follower<'a>,
     report: Mutex<Report>,
-    /// Set once calls have been diverted to them, since an undo needs them too.
+    /// The candidates, set once calls have been diverted to them. An undo diverts calls to them again.
     candidates: OnceLock<Candidates>,
-    /// Copies of replaced archives by their storage id, since the pruner may take them at any time.
+    /// Copies of replaced archives by storage id, for an undo. Fission's pruner may delete the originals.
     backups: Mutex<BTreeMap<String, Archive>>,
 }
 
@@ -73,7 +72,7 @@ pub(crate) async fn execute(cluster: &Cluster, plan: &Plan, lock: &Lock) -> Resu
     };
     let stages = cluster.options.cancellation.guard(run.stages().boxed());
     if let Err(error) = lock.guard(stages).await {
-        // Once another deploy has the lock, an undo could take back what that one relies on.
+        // If another deploy has taken the lock, an undo could revert objects that it relies on.
         let unrestored = lock.guard(run.undo(&error).map(Ok).boxed()).await;
         let unrestored = unrestored.unwrap_or_else(|lost| run.journal.written(&lost));
         if error.kind() == ErrorKind::Cancelled && unrestored.is_empty() {
@@ -96,7 +95,7 @@ pub(crate) async fn execute(cluster: &Cluster, plan: &Plan, lock: &Lock) -> Resu
     Ok(report)
 }
 
-/// Fails unless each object of `steps` is still as `expected` has it.
+/// Fails with a conflict if an object of `steps` differs from the state that `expected` returns for it.
 pub(crate) async fn refuse_changed(
     cluster: &Cluster,
     steps: Vec<&Step>,
@@ -119,7 +118,7 @@ pub(crate) async fn refuse_changed(
 
 impl Run<'_> {
     async fn stages(&self) -> Result<()> {
-        // Callers notice nothing of these.
+        // Callers are not affected by the stages in this first group.
         self.refuse_held_routes().await?;
         self.require_metrics().await?;
         self.check_running_pods().await?;
@@ -143,7 +142,7 @@ impl Run<'_> {
                 _ => self.write_all(*kind).await?,
             }
         }
-        // A trigger that goes may hold the route of one that comes.
+        // A trigger that is being removed may hold the route of a new one.
         self.remove(|kind| kind > Kind::Function).await?;
         self.end_bridges().await?;
         self.await_routes().await?;
@@ -188,13 +187,13 @@ impl Run<'_> {
         if self.snapshot.stored.contains_key(&id) {
             self.await_gone(&id).await?;
         }
-        // The target of an undeclared object is that object as it was read, with the server's fields.
+        // An undeclared object's target is a copy of the live object, so the server's fields must be stripped.
         let fresh = DesiredObject::new(target).manifest().clone();
         self.journal.create(fresh, step.comparison).await
     }
 
-    /// Looks at the pods that the project's functions rely on and that the plan leaves as they are.
-    /// They must not be failing, and a rollout that a killed deploy left unfinished must end.
+    /// Checks the pods that the project's functions rely on and that the plan does not replace. Fails
+    /// if they cannot start, and waits for any rollout that a killed deploy left unfinished.
     async fn check_running_pods(&self) -> Result<()> {
         let mut relied_on = BTreeMap::<_, BTreeSet<_>>::new();
         for (id, step) in self
@@ -232,7 +231,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Someone who takes no lock may have written an object that this apply found unchanged.
+    /// Fails if another writer has changed one of the plan's objects during the apply. Other tools take no lock.
     async fn confirm(&self) -> Result<()> {
         if !self.work.steps.values().any(Step::writes) {
             return Ok(());

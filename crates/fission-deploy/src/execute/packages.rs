@@ -1,5 +1,5 @@
-//! Writes packages. New code for a package that functions use goes into a scratch package first, to
-//! be built and proved there. Then source and result go into the real one with one write.
+//! Writes packages. New code for a package that is in use first goes into a scratch package, where it
+//! is built and proved. One write then copies the source and the built archive into the real package.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,10 +15,10 @@ use crate::diff::Comparison;
 use crate::fields::{BUILD_STATUS, DEPLOYMENT, SOURCE, STATUS, build_status, copy_field, is_built};
 use crate::plan::{NewCode, Step, Write};
 
-/// For each package whose new code is tried out first, its scratch package.
+/// Maps each package whose new code is built or proved first to its scratch package.
 pub(super) type ScratchPackages = BTreeMap<ObjectId, ObjectId>;
 
-/// How often an archive is uploaded when the pruner keeps taking it.
+/// How many times an archive is uploaded if Fission's pruner keeps deleting it.
 const UPLOADS: usize = 3;
 
 impl Run<'_> {
@@ -143,7 +143,7 @@ impl Run<'_> {
     }
 }
 
-/// `target` with the archives and status of its scratch package, and with the marks that vouch for them.
+/// `target` with the archives, status and digest annotations of its scratch package.
 fn promoted(target: &Manifest, scratch: &Manifest) -> Manifest {
     let mut promoted = target.clone();
     for field in [SOURCE, DEPLOYMENT, STATUS] {

@@ -14,7 +14,7 @@ use crate::fields::{FINALIZERS, is_scratch, is_terminating, loaded_by};
 use crate::plan::{Removal, Write};
 use crate::tasks::locked;
 
-/// A scratch function that is still there after this long is left to go by itself.
+/// How long an apply waits for its deleted scratch functions to disappear.
 const SCRATCH_WAIT: Duration = Duration::from_secs(3);
 
 impl Run<'_> {
@@ -25,7 +25,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// The new code is serving by now, so a failure here is no reason to take it back.
+    /// Deletes scratch objects and leftovers. The new code is already serving, so a failure is only a warning.
     pub(super) async fn tidy(&self) {
         let scratch: Vec<_> = self
             .journal
@@ -58,7 +58,7 @@ impl Run<'_> {
 
     /// All of `doomed` are of one kind.
     async fn delete_all(&self, mut doomed: Vec<Manifest>) -> Result<()> {
-        // Another owner may have switched to one of these since the plan, or may do so right now.
+        // Another owner's function may have begun to use one of these since the plan, or may do so during the deletion.
         let used = self.in_use(&doomed).await?;
         doomed.retain(|object| !used.contains(&object.id()));
         self.concurrently(doomed.iter().map(|object| self.delete(object)).collect())
@@ -91,8 +91,8 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// The executor does not delete a function while it waits for its pod, which a failed candidate
-    /// would keep it doing for minutes. Deleting in the foreground takes the Deployment away first.
+    /// The executor does not delete a function while it waits for that function's pod, which takes
+    /// minutes for a failed candidate. A foreground deletion removes the Deployment first.
     pub(super) async fn delete_scratch(&self, object: &Manifest, has_started: bool) -> Result<()> {
         let options = DeleteOptions::default()
             .with_foreground(object.kind() == Kind::Function && !has_started);
@@ -102,7 +102,7 @@ impl Run<'_> {
             .await
     }
 
-    /// Spares whoever looks next the sight of candidates that are being deleted.
+    /// Waits briefly for deleted candidates to disappear, so that a list right after the deploy does not show them.
     pub(super) async fn await_scratch_gone(&self) {
         let entries = self.journal.entries().into_iter();
         let gone = entries.filter(|(id, entry)| {
@@ -120,7 +120,7 @@ impl Run<'_> {
         self.cluster.api().wait_until_gone(id, timeout).await
     }
 
-    /// Those of `objects` that a function loads.
+    /// The packages and environments among `objects` that a function on the cluster uses.
     pub(super) async fn in_use(&self, objects: &[Manifest]) -> Result<BTreeSet<ObjectId>> {
         let loadable: BTreeSet<_> = objects
             .iter()

@@ -17,21 +17,21 @@ use crate::plan::sample_paths;
 use crate::tasks::{Pace, locked};
 use crate::{RouteProof, RouteReport};
 
-/// A router that writes conditions does so within this time. After it, the route is probed too.
+/// A router that writes status conditions does so within this time. Without a condition, the route is then probed.
 const CONDITION_TIMEOUT: Duration = Duration::from_secs(3);
-/// Routes conflict for a moment when two triggers swap paths.
+/// How long a refusal is tolerated. Routes conflict briefly when two triggers swap paths.
 const REFUSAL_TIMEOUT: Duration = Duration::from_secs(2);
 
 enum Finding {
     Live(RouteProof),
-    /// It cannot be told, for this reason.
+    /// The route's state cannot be determined, for this reason.
     Unknown(String),
     NotYet(String),
     Refused(Condition),
 }
 
 impl Run<'_> {
-    /// Asks the router about the paths whose holders the plan could not see.
+    /// Fails if the router already serves a new path. This covers namespaces whose triggers the plan could not list.
     pub(super) async fn refuse_held_routes(&self) -> Result<()> {
         let unseen = self.work.unseen_routes.iter();
         let probes = unseen.map(|(trigger, path)| self.refuse_held(trigger, path));
@@ -53,7 +53,7 @@ impl Run<'_> {
         Error::refuse_errors(vec![held.with_help(help)]).map(drop)
     }
 
-    /// Writes the HTTP triggers. Their age decides between two that match, and is kept to the second.
+    /// Writes the HTTP triggers. Of two that match a call the older wins, and creation times count whole seconds.
     pub(super) async fn write_routes(&self) -> Result<()> {
         let mut rounds = BTreeMap::<_, Vec<_>>::new();
         for step in self.writing(Kind::HttpTrigger) {
@@ -98,8 +98,8 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Waits until the router sends these triggers' calls to the functions that they name now. One
-    /// replica reports that, and the others get the router's lag to follow.
+    /// Waits until the router sends these triggers' calls to the functions that they name now. Only one
+    /// replica reports that, so the others get `router_lag` to catch up.
     pub(super) async fn await_moved_routes(&self, triggers: BTreeSet<ObjectId>) -> Result<()> {
         if !self.await_admission(triggers.iter()).await?.is_empty() {
             sleep(self.cluster.options.router_lag).await;
@@ -107,7 +107,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Each trigger that exists, with the proof that it is served or the reason why there is none.
+    /// Waits for the router to admit the triggers. Returns each with its proof, or the reason why there is none.
     async fn await_admission(
         &self,
         triggers: impl Iterator<Item = &ObjectId>,
@@ -199,7 +199,7 @@ impl Run<'_> {
     }
 }
 
-/// A trigger of another namespace may hold the route, which the checks cannot see. It gets their code.
+/// A conflict with a trigger of another namespace gets the diagnostic code that the checks give to conflicts.
 fn refused(trigger: &HttpTrigger, condition: &Condition) -> Error {
     let taken = Diagnostic::error(ROUTE_CONFLICT, "another trigger holds this route")
         .with_object(trigger.id());

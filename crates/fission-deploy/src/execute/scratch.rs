@@ -1,4 +1,4 @@
-//! The objects and specs that exist only while an apply runs. Nothing here reads or writes.
+//! Builds the *scratch* objects and temporary specs that exist only while an apply runs. No I/O.
 
 use fission_project::{
     DesiredObject, Owner, copy_environment, derived_name, grace_period_for, marks,
@@ -8,22 +8,22 @@ use serde_json::{Value, json};
 
 use crate::diversion::divert;
 use crate::fields::{
-    BUILDER, FUNCTION_REFERENCE, GRACE_PERIOD, KEYSPACE, NAME, PACKAGE_NAME, POOL_SIZE, copy_field,
-    environment_spec, function_reference, function_spec, put, rename_container,
+    BUILDER, ENVIRONMENT_NAME, FUNCTION_REFERENCE, GRACE_PERIOD, KEYSPACE, NAME, PACKAGE_NAME,
+    POOL_SIZE, copy_field, environment_spec, function_reference, function_spec, put,
+    rename_container,
 };
 use crate::plan::Rollout;
 
-const ENVIRONMENT_NAME: &str = "/spec/environment/name";
 const EXECUTOR: &str = "/spec/InvokeStrategy/ExecutionStrategy/ExecutorType";
 const MIN_SCALE: &str = "/spec/InvokeStrategy/ExecutionStrategy/MinScale";
 const MAX_SCALE: &str = "/spec/InvokeStrategy/ExecutionStrategy/MaxScale";
 const VERSIONING: &str = "/spec/versioning";
 const PROVISIONING: &str = "/spec/provisionedConcurrency";
 const RESOURCES: &str = "/spec/resources";
-/// A Deployment's pod takes any number of calls at once, and so must one that stands in for it.
+/// `requestsPerPod` on a detour. A Deployment's pod takes any number of calls at once, so its stand-in must too.
 const ANY_NUMBER_OF_CALLS: i64 = 100_000;
 
-/// A function with the new code, under a name that no caller knows.
+/// A temporary copy of a function with the new code, under a name that no caller knows.
 #[derive(Clone)]
 pub(super) struct Candidate {
     pub(super) function: Manifest,
@@ -31,7 +31,7 @@ pub(super) struct Candidate {
     pub(super) environment: Option<Manifest>,
 }
 
-/// A copy of `original` under a name of its own, which the next apply would clear away.
+/// A copy of `original` with a unique name. It is labelled as scratch, so the next apply deletes it if it is left.
 pub(super) fn scratch_copy(original: &Manifest, owner: &Owner) -> Manifest {
     let mut copy = DesiredObject::new(original.clone()).manifest().clone();
     let nonce = fastrand::u64(..).to_string();
@@ -48,8 +48,8 @@ fn mark(scratch: &mut Manifest, original: &Manifest, owner: &Owner) {
 }
 
 impl Candidate {
-    /// It runs as a Deployment, whose pod is ready only once the code has loaded. Its environment is
-    /// a copy of the new one, so that the live one changes only after the proof.
+    /// A candidate runs as a Deployment, whose pod is ready only once the code has loaded. It gets a
+    /// copy of the new environment, so that the live environment changes only after the proof.
     pub(super) fn new(
         target: &Manifest,
         environment: Option<&Manifest>,
@@ -62,7 +62,7 @@ impl Candidate {
         marks::remove_management(&mut function);
         mark(&mut function, target, owner);
         rename_container(&mut function, target.name());
-        // It must not be offered to clients, keep pods warm or publish versions.
+        // A candidate must not be offered as a tool, keep pods warm or publish versions.
         for feature in ["/spec/tool", PROVISIONING, VERSIONING] {
             function.remove(feature);
         }
@@ -137,8 +137,8 @@ impl Candidate {
         divert(target, changes)
     }
 
-    /// The same candidate, with a server in place of Node.js's that logs why the code does not load.
-    /// For an archive, Fission's own reports a missing module whatever the cause.
+    /// Replaces Node.js's server with one that logs why the code does not load. For an archive,
+    /// Fission's server reports a missing module whatever the cause.
     pub(super) fn explaining_node(mut self) -> Self {
         const CONTAINER: &str = "/spec/runtime/container";
         if let Some(environment) = &mut self.environment {
@@ -154,7 +154,7 @@ impl Candidate {
     }
 }
 
-/// A detour needs a pool, even if only in case the router does not find the candidate's pods.
+/// Sizes the pool of a candidate's environment. A detour needs one, at least as a fallback for the candidate's pods.
 fn give_pool(environment: &mut Manifest, function: &Manifest, rollout: &Rollout) {
     let spec = environment_spec(environment);
     let size = match (rollout.cutover.detour, function.executor()) {
@@ -164,14 +164,14 @@ fn give_pool(environment: &mut Manifest, function: &Manifest, rollout: &Rollout)
     };
     environment.remove(BUILDER);
     environment.set(POOL_SIZE, size);
-    // The two versions load code alike, but only the later honours the pool size.
+    // Versions 2 and 3 load code in the same way, but only 3 honours the pool size.
     if spec.version == 2 {
         environment.set("/spec/version", 3);
     }
     if size == 0 || function.executor() == ExecutorType::Poolmgr {
         return;
     }
-    // A pool's pods take these from their environment alone.
+    // A pool's pods get variables and resources only from their environment, not from the function.
     for list in ["env", "envFrom"] {
         let field = format!("/spec/runtime/container/{list}");
         let lists = [
@@ -211,8 +211,8 @@ fn probe_port(function: &mut Manifest) {
     }
 }
 
-/// `target` while its new Deployment starts. That gets as many pods as the old one had, and a call
-/// that waits for them is not timed out meanwhile.
+/// The temporary spec of `target` while its new Deployment starts. It asks for as many pods as the old
+/// one had, and raises the timeout so that calls can wait for them.
 pub(super) fn starting(target: &Manifest, replicas: i64) -> Manifest {
     let spec = function_spec(target);
     let timeout = spec.timeout_seconds().max(spec.load_timeout_seconds());
@@ -228,7 +228,7 @@ pub(super) fn starting(target: &Manifest, replicas: i64) -> Manifest {
     divert(target, changes)
 }
 
-/// `trigger` on its bridge, where `renamed` gives the candidate that stands in for a function.
+/// `trigger` pointed at candidates. `renamed` maps a function's name to its candidate's.
 pub(super) fn bridged(trigger: &Manifest, renamed: impl Fn(String) -> String) -> Manifest {
     let mut reference: FunctionReference = function_reference(trigger);
     reference.name = renamed(reference.name);

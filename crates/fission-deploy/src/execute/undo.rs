@@ -1,5 +1,4 @@
-//! Takes back the writes of a failed apply. It goes through the same stages with the earlier
-//! objects, so that it loses no call either.
+//! Undoes the writes of a failed apply. It runs the same stages with the earlier objects, so no call is lost.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
@@ -27,12 +26,12 @@ struct Undo<'a> {
     run: &'a Run<'a>,
     entries: BTreeMap<ObjectId, Entry>,
     failures: Mutex<BTreeMap<ObjectId, Error>>,
-    /// Each request has had its retries, so after one that got no answer no other is tried.
+    /// Set when the cluster stops answering. That request has had its retries, so no further ones are sent.
     outage: Mutex<Option<Error>>,
 }
 
 impl Run<'_> {
-    /// Returns what could not be put back.
+    /// Undoes the journal's writes, and returns an error for each object that could not be restored.
     pub(super) async fn undo(&self, cause: &Error) -> Vec<Error> {
         match cause.kind() {
             ErrorKind::Cancelled => drop(timeout(LAST_REPLIES, self.journal.flush()).await),
@@ -56,7 +55,7 @@ impl Run<'_> {
 }
 
 impl Undo<'_> {
-    /// Finds out which writes have landed, and leaves alone what someone else has changed since.
+    /// Finds out which writes were applied. An object that someone else has changed since is not restored.
     async fn read_again(&self) -> Result<()> {
         let journal = &self.run.journal;
         let mut found = self
@@ -83,7 +82,7 @@ impl Undo<'_> {
                 );
             }
             journal.observe(id.clone(), current.clone());
-            // The write may still be on its way. Any other write makes its precondition fail.
+            // The write may still be in transit. Changing the resource version makes its precondition fail.
             if let Some(mut current) = current.filter(|_| entry.in_doubt.is_some() && !has_landed) {
                 let version = current.resource_version().unwrap_or_default().to_owned();
                 current.set_annotation(marks::FENCED_VERSION, version);
@@ -103,12 +102,12 @@ impl Undo<'_> {
             .get()
             .filter(|_| locked(&self.failures).is_empty())
         {
-            // If this fails, the old code must come back all the same.
+            // The old code must be restored even if this fails.
             let _ = run.divert(candidates).await;
         }
         for kind in Kind::all() {
             if *kind == Kind::HttpTrigger {
-                // A new trigger may hold the route of one that comes back.
+                // A new trigger may hold the route of one that is being restored.
                 self.remove_created(|kind| kind > Kind::Function).await;
             }
             let ids: BTreeSet<_> = self
@@ -131,7 +130,7 @@ impl Undo<'_> {
             .filter(|id| !locked(&self.failures).contains_key(id))
             .collect();
         if locked(&self.outage).is_none() {
-            // A route that was refused before is refused again.
+            // Errors are ignored, since a route that was refused before the deploy is refused again.
             let _ = run.await_moved_routes(routes).await;
         }
     }
@@ -139,7 +138,7 @@ impl Undo<'_> {
     async fn restore(&self, id: &ObjectId) -> Result<()> {
         let run = self.run;
         let entry = self.entries.get(id);
-        // A function that was not written yet may have started a pod with what was.
+        // Even a function that was not written may have started a pod with the new package or environment.
         let untouched = run
             .snapshot
             .get(id)
@@ -182,7 +181,7 @@ impl Undo<'_> {
             (Kind::Function, Some(rollout)) => {
                 let target = run.stamped(target);
                 let outcome = run.switch(&target, comparison, rollout).await;
-                // The earlier spec comes back even if its pods do not.
+                // Restore the earlier spec even if its pods do not start.
                 if outcome
                     .as_ref()
                     .is_err_and(|error| error.kind() == ErrorKind::NotServing)
@@ -251,7 +250,7 @@ impl Undo<'_> {
         }
     }
 
-    /// Deleting what one of these names would turn a failed undo into an outage.
+    /// Maps each object that an unrestored object refers to, to that referrer. Deleting them would cause an outage.
     fn needed_by_unrestored(&self) -> BTreeMap<ObjectId, ObjectId> {
         let mut needed = BTreeMap::new();
         for id in locked(&self.failures).keys() {
@@ -291,7 +290,7 @@ impl Undo<'_> {
                 .delete_scratch(created, run.candidates.get().is_some())
                 .await;
         }
-        // Someone else may have switched to it. A function that lacked it before has no claim.
+        // Keep it if a function has begun to use it, unless a function referred to it before it existed.
         let was_missed = || {
             run.snapshot
                 .of_kind(Kind::Function)
@@ -310,7 +309,7 @@ impl Undo<'_> {
         run.await_gone(&id).await
     }
 
-    /// Runs one object's part, unless that has failed before or the cluster is out of reach.
+    /// Runs one object's part of the undo, unless an earlier part failed for it or the cluster is unreachable.
     async fn attempt(&self, id: &ObjectId, part: impl Future<Output = Result<()>>) {
         if locked(&self.failures).contains_key(id) {
             return;

@@ -1,4 +1,4 @@
-//! The calls that reach a function.
+//! Builds and sends calls to a function.
 
 use fission_client::{Invocation, Response};
 use fission_types::{
@@ -8,8 +8,8 @@ use fission_types::{
 use super::FunctionHandle;
 
 impl FunctionHandle {
-    /// A call that reaches the function: through one of its routes, by `GET` if that is allowed, or
-    /// else by name. Add a body or headers, and give it to the client's router.
+    /// Builds a call to the function: through one of its routes, preferring `GET`, or else by name. Add
+    /// a body or headers, and pass it to the client's router.
     ///
     /// # Errors
     ///
@@ -18,12 +18,12 @@ impl FunctionHandle {
         self.invocation_for(None, &[]).await
     }
 
-    /// The same at `path`, which may have a query, and by the first of `methods` that a route allows.
-    /// With no methods, any will do.
+    /// Like [`FunctionHandle::invocation`], for a given `path`, which may have a query. It uses the
+    /// first of `methods` that a route allows, or any method if `methods` is empty.
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::InvalidInput`] if the function has routes and none takes such a call, and as
+    /// [`ErrorKind::InvalidInput`] if the function has routes and none accepts such a call, and as
     /// [`FunctionHandle::invocation`].
     pub async fn invocation_for(
         &self,
@@ -48,7 +48,7 @@ impl FunctionHandle {
             };
             let fits = bare
                 .is_none_or(|bare| Route::of(spec).is_ok_and(|it| it.match_path(bare).is_some()));
-            // A template needs values, and weights may lead elsewhere.
+            // A path template needs values, and a weighted route may call another function.
             let is_usable = spec.function.function_names().len() == 1
                 && (bare.is_some() || !spec.path().contains('{'));
             let taken = allowed.into_iter().filter(|_| fits);
@@ -78,7 +78,7 @@ impl FunctionHandle {
         Ok(self.by_name(method, path.filter(|_| triggers.is_empty())))
     }
 
-    /// The call that its first schedule makes.
+    /// Builds the call that the function's first time trigger makes.
     ///
     /// # Errors
     ///
@@ -98,11 +98,11 @@ impl FunctionHandle {
         ))
     }
 
-    /// Makes the call of [`FunctionHandle::invocation`]. A reply of any status is `Ok`.
+    /// Sends the call that [`FunctionHandle::invocation`] builds. A reply of any status is `Ok`.
     ///
     /// # Errors
     ///
-    /// As that, and if no reply comes.
+    /// As [`FunctionHandle::invocation`], and the client's errors if no reply comes.
     pub async fn invoke(&self) -> Result<Response> {
         let call = self.invocation().await?;
         self.cluster().client.router().invoke(call).await

@@ -13,8 +13,8 @@ impl FunctionHandle {
     /// Makes an independent copy called `name`, with its own copy of the code, and the same
     /// settings and variables.
     ///
-    /// The copy answers at `route`, by the original's methods. Without one it answers at `/NAME`,
-    /// or has no route if the original has none. Other triggers and an expiry time are not copied.
+    /// The copy's route is `route`, with the original's methods. By default it is `/NAME`, or there is
+    /// none if the original has none. Other triggers and the expiry time are not copied.
     ///
     /// # Errors
     ///
@@ -63,7 +63,7 @@ fn copy_of(function: &Manifest, name: &str) -> Manifest {
     copy.remove(TOOL_NAME);
     copy.remove(KEYSPACE);
     copy.set_annotation(marks::CLONED_FROM, function.name());
-    // Its code came from no path, so none may claim its name.
+    // The clone came from no path, so a deploy from a path with the same generic name must not replace it.
     if is_generic(name) {
         copy.set_annotation(marks::ORIGIN, "-");
     }

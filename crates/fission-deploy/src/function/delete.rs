@@ -8,7 +8,7 @@ use crate::fields::functions_of;
 use crate::plan::Goal;
 use crate::{Report, history};
 
-/// The kinds that exist only to lead to functions.
+/// The kinds whose only purpose is to refer to functions.
 pub(crate) const CALLERS: [Kind; 5] = [
     Kind::HttpTrigger,
     Kind::TimeTrigger,
@@ -18,13 +18,13 @@ pub(crate) const CALLERS: [Kind; 5] = [
 ];
 
 impl FunctionHandle {
-    /// Deletes it with its triggers, its revisions and its own environment. A package or environment
-    /// stays if something else uses it, and a package also if a project owns it.
+    /// Deletes the function with its triggers, its revisions and its own environment. A package or
+    /// environment stays if something else uses it. A package also stays if a project owns it.
     ///
     /// # Errors
     ///
-    /// `NotFound`; `Conflict` if a trigger that leads to it has another
-    /// owner, or serves another function too; and the client's errors.
+    /// `NotFound`; `Conflict` if one of its triggers has another owner or also serves another function;
+    /// and the client's errors.
     pub async fn delete(&self) -> Result<Report> {
         self.delete_as_read(&self.load_in_turn().await?.function)
             .await
@@ -50,7 +50,7 @@ impl FunctionHandle {
                 removed.insert(id);
             }
         }
-        // The planner refuses, and names, each trigger that is left.
+        // If any trigger is left, the planner refuses the deletion and names it.
         for trigger in self.referrers(&CALLERS).await? {
             let may_go = is_its_own(&trigger) || Owner::of(&trigger) == Owner::Unmarked;
             if may_go && functions_of(&trigger).len() == 1 {

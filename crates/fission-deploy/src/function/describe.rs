@@ -22,7 +22,7 @@ pub(super) const TRIGGER_KINDS: [Kind; 4] = [
     Kind::KubernetesWatchTrigger,
 ];
 
-/// A function with everything around it.
+/// A function with its environment, package, triggers and history.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct FunctionInfo {
@@ -44,11 +44,11 @@ pub struct FunctionInfo {
     pub variables: BTreeMap<String, String>,
     /// The code that it ran before, newest first.
     pub history: Vec<Revision>,
-    /// Whose it is.
+    /// The owner that deployed it.
     pub owner: Owner,
     /// The function that it was cloned from.
     pub cloned_from: Option<String>,
-    /// When it is to be removed.
+    /// When it expires. See [`Fission::remove_expired`](crate::Fission::remove_expired).
     pub expires_at: Option<SystemTime>,
     /// Changes whenever its code, settings or variables do. See [`FunctionHandle::if_version`].
     pub version: String,
@@ -73,11 +73,11 @@ impl FunctionInfo {
     }
 }
 
-/// What a function's objects say of it. Only a call proves that its code runs.
+/// Whether a function can run, judging by its objects. Only a call proves that its code works.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Readiness {
-    /// Its code is there to be loaded.
+    /// Its code is ready to be loaded.
     Ready,
     /// Its package is being built, or waits to be.
     Building,
@@ -114,7 +114,7 @@ impl fmt::Display for Readiness {
     }
 }
 
-/// The values of variables stay out.
+/// Leaves out the values of variables.
 impl fmt::Debug for FunctionInfo {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter
@@ -136,18 +136,18 @@ impl FunctionHandle {
         loaded.describe(&triggers)
     }
 
-    /// Describes it as the change that gave `report` left it. Only the triggers are read anew.
+    /// Describes the function as it was at the end of the change that returned `report`. Only its
+    /// triggers are read again.
     ///
-    /// Take the version for a further edit from here: [`FunctionHandle::describe`] may already see
-    /// someone else's change, which that edit would then replace without a conflict.
+    /// Use this to get the version for a further edit. [`FunctionHandle::describe`] may already see
+    /// someone else's change, which that edit would then overwrite without a conflict.
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::NotFound`] if the report does not hold the
-    /// function, and the client's errors.
+    /// [`ErrorKind::NotFound`] if the function is not in the report, and the client's errors.
     pub async fn describe_after(&self, report: &Report) -> Result<FunctionInfo> {
         let function = report.object(&self.id).cloned().ok_or_else(|| {
-            Error::new(ErrorKind::NotFound, "the report does not hold it")
+            Error::new(ErrorKind::NotFound, "the function is not in this report")
                 .with_object(self.id.clone())
         })?;
         let triggers = self.referrers(&TRIGGER_KINDS).await?;
@@ -165,8 +165,8 @@ impl FunctionHandle {
         self.code_of(self.load().await?.package.as_ref()).await
     }
 
-    /// The file of its code to show a person: the entry point's, or else the likeliest. `None` for a
-    /// container function, or code that holds no text.
+    /// The function's main source file, for display: the entry point's file, or else the best guess.
+    /// `None` for a container function, or if the code has no text file.
     ///
     /// # Errors
     ///

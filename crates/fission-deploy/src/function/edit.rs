@@ -12,8 +12,8 @@ use crate::plan::Goal;
 use crate::tasks::blocking;
 
 impl FunctionHandle {
-    /// Gives it other code, and another entry point if one is given. If its package was built from
-    /// source, so is this.
+    /// Replaces the function's code, and its entry point if one is given. If the current package was
+    /// built from source, the new code is built too.
     ///
     /// # Errors
     ///
@@ -85,12 +85,12 @@ impl FunctionHandle {
         .await
     }
 
-    /// Replaces the variables that are set for it alone. Those that come from a Secret stay.
+    /// Replaces the function's own variables. Those that come from a Secret stay.
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::InvalidInput`] for a name or value that cannot be a variable's,
-    /// [`ErrorKind::Unsupported`] if the runtime passes no variables on, and as [`FunctionHandle::replace_code`].
+    /// [`ErrorKind::InvalidInput`] for an invalid name or value, [`ErrorKind::Unsupported`] if the
+    /// runtime does not pass variables to the code, and as [`FunctionHandle::replace_code`].
     pub async fn set_variables(&self, variables: BTreeMap<String, String>) -> Result<Report> {
         let loaded = self.load_in_turn().await?;
         let mut draft = loaded.draft();
@@ -131,7 +131,7 @@ impl FunctionHandle {
         self.commit(draft.into_project()?).await
     }
 
-    /// Replaces its pods, and loses no call.
+    /// Replaces the function's pods without losing a call.
     ///
     /// # Errors
     ///
@@ -161,7 +161,7 @@ impl FunctionHandle {
         self.commit(draft.into_project()?).await
     }
 
-    /// The project holds only what is edited, so it is never pruned to.
+    /// Deploys an edit. The project holds only the edited objects, so pruning must stay off.
     pub(super) async fn commit(&self, project: Project) -> Result<Report> {
         self.cluster().deploy(Goal::new(project, false)).await
     }

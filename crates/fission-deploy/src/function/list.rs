@@ -1,4 +1,4 @@
-//! Every function of a namespace, in a number of requests that does not grow with them.
+//! Describes all functions of a namespace, with one list request per kind.
 
 use std::collections::BTreeMap;
 
@@ -7,13 +7,12 @@ use fission_types::{Kind, Manifest, ObjectId, Result};
 use super::describe::TRIGGER_KINDS;
 use super::{FunctionInfo, Loaded};
 use crate::Fission;
-use crate::diversion::undiverted;
-use crate::fields::{functions_of, is_scratch, is_terminating};
+use crate::fields::functions_of;
 
 impl Fission {
-    /// Describes each function of the namespace, in order of name, as
-    /// [`FunctionHandle::describe`](crate::FunctionHandle::describe) does one. It lists each kind
-    /// once, and leaves out a function that is being deleted, and a deploy's scratch copies.
+    /// Like [`FunctionHandle::describe`](crate::FunctionHandle::describe) for every function of the
+    /// namespace, sorted by name. It lists each kind once. Functions that are being deleted, and a
+    /// deploy's temporary copies, are left out.
     ///
     /// # Errors
     ///
@@ -22,7 +21,7 @@ impl Fission {
         let (cluster, namespace) = (&self.cluster, self.cluster.namespace());
         let (release, mut functions, environments, packages, triggers) = futures::try_join!(
             cluster.release(),
-            cluster.list(Kind::Function, namespace, None),
+            self.objects(Kind::Function),
             cluster.list(Kind::Environment, namespace, None),
             cluster.list(Kind::Package, namespace, None),
             super::visible(cluster, namespace, &TRIGGER_KINDS),
@@ -38,11 +37,9 @@ impl Fission {
                 triggers_of.entry(name).or_default().push(trigger.clone());
             }
         }
-        functions.retain(|function| !is_terminating(function) && !is_scratch(function));
         functions.sort_by(|left, right| left.name().cmp(right.name()));
         functions
             .into_iter()
-            .map(undiverted)
             .map(|function| {
                 let triggers = triggers_of.remove(function.name()).unwrap_or_default();
                 Loaded::among(function, release, |id| loadable.get(id).cloned()).describe(&triggers)

@@ -30,10 +30,10 @@ use crate::lock::Turn;
 pub(crate) use delete::CALLERS;
 pub use describe::{FunctionInfo, Readiness};
 
-/// One function on the cluster, whichever tool put it there. See [`Fission::function`].
+/// A handle to one function on the cluster, whichever tool deployed it. See [`Fission::function`].
 ///
-/// Its changes take the same road as a deploy: they are checked, waited for, and undone on failure.
-/// New code goes into a new package, so a package that other functions share is never touched.
+/// Each change is a deploy: it is checked, waited for, and undone on failure. New code goes into a new
+/// package, so a package that other functions share is never changed.
 #[derive(Clone, Debug)]
 pub struct FunctionHandle {
     fission: Fission,
@@ -63,7 +63,7 @@ impl FunctionHandle {
         &self.id
     }
 
-    /// Makes each change an [`ErrorKind::Conflict`] unless the function is still at this
+    /// Makes each change fail with [`ErrorKind::Conflict`] unless the function still has this
     /// [`FunctionInfo::version`].
     #[must_use]
     pub fn if_version(mut self, version: impl Into<String>) -> Self {
@@ -91,7 +91,7 @@ impl FunctionHandle {
         function.map(undiverted).ok_or_else(missing)
     }
 
-    /// An edit starts from what a deploy that is under way leaves behind.
+    /// Waits for any running deploy of the function's owner, so that an edit starts from that deploy's result.
     async fn load_in_turn(&self) -> Result<Loaded> {
         let owner = match Owner::of(&self.read().await?) {
             Owner::Unmarked => Owner::function(&self.id.name),
@@ -131,7 +131,7 @@ impl FunctionHandle {
         Ok(loaded)
     }
 
-    /// The objects of `kinds` that lead to this function, as far as the account may list them.
+    /// The objects of `kinds` that refer to this function. Kinds that the account may not list are left out.
     async fn referrers(&self, kinds: &[Kind]) -> Result<Vec<Manifest>> {
         let mut found = visible(self.cluster(), &self.id.namespace, kinds).await?;
         found.retain(|object| functions_of(object).contains(&self.id.name));
@@ -150,8 +150,7 @@ impl FunctionHandle {
         Ok((role, self.cluster().contents(&archive).await?))
     }
 
-    /// Gives `draft` the code of `package`. Where the environment has no builder, that is what was
-    /// built, and not the source.
+    /// Copies the code of `package` to `draft`. If the environment has no builder, that is the built archive.
     async fn copy_code(
         &self,
         package: Option<&Manifest>,
@@ -178,7 +177,7 @@ impl FunctionHandle {
     }
 }
 
-/// The objects of `kinds` that are not being deleted. A kind that the account may not list has none.
+/// Lists the objects of `kinds`, except those that are being deleted and kinds that the account may not list.
 pub(crate) async fn visible(
     cluster: &Cluster,
     namespace: &str,

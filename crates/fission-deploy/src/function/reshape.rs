@@ -46,7 +46,7 @@ impl FunctionHandle {
         self.commit(project.in_namespace(&self.id.namespace)).await
     }
 
-    /// Has it load another handler of the same code.
+    /// Changes the function's entry point, and keeps its code.
     ///
     /// # Errors
     ///
@@ -59,8 +59,8 @@ impl FunctionHandle {
         self.commit(draft.into_project()?).await
     }
 
-    /// Adds a file to its code. Code that was one file becomes an archive, in which that file is
-    /// `main`, with its language's extension.
+    /// Adds a file to the function's code. If the code was a single file, it becomes an archive in
+    /// which that file is named `main`, with its language's extension.
     ///
     /// # Errors
     ///

@@ -1,4 +1,4 @@
-//! What each of a function's deploys changed, and the way back to any of them.
+//! Shows what each of a function's deploys changed, and rolls back to one by number.
 
 use fission_package::Shape;
 use fission_types::{Kind, Result};
@@ -43,7 +43,7 @@ impl FunctionHandle {
         }))
     }
 
-    /// Returns it to the deploy with `number`: its code, variables and routes.
+    /// Restores the code, variables and routes that the function had after the deploy with `number`.
     ///
     /// # Errors
     ///

@@ -15,13 +15,13 @@ use crate::plan::Goal;
 use crate::records::{earlier_package, no_such_deploy};
 
 impl FunctionHandle {
-    /// Returns it to its previous code, with the entry point, image, variables, mounts and routes
-    /// that it last had. Another rollback goes a step further back.
+    /// Restores the function's previous code, with the entry point, image, variables, mounts and routes
+    /// that this code last had. Another rollback goes one step further back.
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::NotFound`] if no earlier code is kept, [`ErrorKind::Unsupported`] if that ran on
-    /// another runtime, and as [`FunctionHandle::replace_code`].
+    /// [`ErrorKind::NotFound`] if no earlier code is kept, [`ErrorKind::Unsupported`] if that code ran
+    /// on another runtime, and as [`FunctionHandle::replace_code`].
     pub async fn rollback(&self) -> Result<Report> {
         self.return_to(|function, history| {
             let mut code = history::earlier_code(function, history).into_iter();
@@ -88,7 +88,7 @@ impl FunctionHandle {
             .filter(|_| !previous.image.is_empty())
         {
             environment.set(IMAGE, previous.image);
-            // Another builder would build the earlier source again, for the later image.
+            // Restore the builder too, or the newer one would rebuild the earlier source for the newer image.
             if let Some((image, command)) = package
                 .annotation(marks::BUILT_WITH)
                 .and_then(|it| it.split_once(' '))

@@ -1,5 +1,5 @@
-//! Parses one file of a function's code. The checks of the whole follow imports from the entry
-//! point, and so miss a file that is loaded by a computed name.
+//! Parses one file of a function's code. The full checks follow imports from the entry point, so they
+//! miss a file that is loaded by a computed name.
 
 use std::path::Path;
 
@@ -11,8 +11,8 @@ use fission_validate::{Checker, CodeTarget};
 use super::FunctionInfo;
 
 impl FunctionInfo {
-    /// The syntax errors of `text` as its file `path`, whether or not the entry point leads there.
-    /// A file that is not in the function's language has none.
+    /// The syntax errors in `text`, parsed as the function's file `path`, whether or not the entry
+    /// point imports it. A file that is not in the function's language has none.
     ///
     /// # Errors
     ///

@@ -1,4 +1,4 @@
-//! New code for a function, with whatever the caller does not name kept as it is.
+//! Deploys new code for a function, and keeps every setting that the caller does not change.
 
 use std::path::Path;
 
@@ -16,19 +16,19 @@ use crate::plan::Goal;
 use crate::{Fission, Plan, Report};
 
 impl Fission {
-    /// The function that is named after the code at `path`, as by [`name_from_path`].
+    /// A handle to the function that [`name_from_path`] names after the code at `path`.
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::NotOwned`] if that name says little, as `main` and `src` do, and the function
-    /// that has it came from elsewhere; and as [`name_from_path`].
+    /// [`ErrorKind::NotOwned`] if the name is generic, such as `main` or `src`, and the existing
+    /// function of that name was deployed from another path; and as [`name_from_path`].
     pub async fn function_for(&self, path: &Path) -> Result<FunctionHandle> {
         let handle = self.function(name_from_path(path)?);
         let (name, origin) = (&handle.id.name, origin_of(path));
         let is_elsewhere = match self.cluster.get(&handle.id).await? {
             Some(live) if origin != *name => match live.annotation(marks::ORIGIN) {
                 Some(recorded) => recorded != origin,
-                // Nothing says where it came from, so any code that exists may be its own.
+                // No origin is recorded, so any path that exists may be the function's.
                 None => !path.exists(),
             },
             _ => false,
@@ -49,9 +49,8 @@ impl FunctionHandle {
     /// Deploys `code`, and keeps each setting, variable and route that `change` leaves alone. A
     /// function that does not exist yet is created, with the route `/NAME`.
     ///
-    /// [`Fission::deploy`], by contrast, takes the whole desired state. Here the first route that
-    /// `change` gives replaces the path of the present one. `change` runs again if another deploy
-    /// comes in between.
+    /// [`Fission::deploy`], by contrast, takes the whole desired state. Here the first route that `change` adds
+    /// replaces the path of the current route. `change` runs again if another deploy changes the function meanwhile.
     ///
     /// ```
     /// # use fission_package::Code;

@@ -1,4 +1,4 @@
-//! How each function's new code is proved, and how its calls are kept safe while its pods change.
+//! Chooses each function's proof, and its *cutover*: where its calls go while its pods are replaced.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -22,7 +22,7 @@ use crate::fields::{
 use crate::rollout::{Group, Pod, State};
 use crate::snapshot::{Router, Running};
 
-/// All that the choice of a cutover depends on.
+/// The inputs of [`choose`].
 #[derive(Clone, Debug)]
 pub(super) struct Situation {
     pub(super) from: ExecutorType,
@@ -32,9 +32,9 @@ pub(super) struct Situation {
     pub(super) router: Option<Router>,
     pub(super) sees_pods: bool,
     pub(super) sees_services: bool,
-    /// Fission would not carry the change out on the existing Deployment.
+    /// Fission would not apply the change to the existing Deployment, so a new one is needed.
     pub(super) rebuilds: bool,
-    /// The change takes several writes, and a cold start between them might not load.
+    /// The change takes several writes, and a cold start between them could mix old and new.
     pub(super) mixes: bool,
     pub(super) has_versions: bool,
     pub(super) has_several_pods: bool,
@@ -49,7 +49,7 @@ pub(super) struct Choice {
     pub(super) risk: Option<Risk>,
 }
 
-/// Chooses the fewest mechanisms that lose no call and leave none with the old code.
+/// Chooses the fewest mechanisms with which no call is lost and none reaches the old code afterwards.
 pub(super) fn choose(case: &Situation) -> Choice {
     use ExecutorType::{Container, Poolmgr};
 
@@ -70,14 +70,14 @@ pub(super) fn choose(case: &Situation) -> Choice {
         return choice(false, case.mixes.then_some(Detour::Pool), None);
     }
     if case.from != case.to {
-        // The new Deployment starts from nothing, and routes need not wait for it.
+        // The new Deployment starts with no pods. The bridge keeps routes from waiting for them.
         let detours = case.mixes && case.to != Container;
         return choice(true, detours.then_some(Detour::Pool), None);
     }
     if !is_kept && !case.rebuilds {
         return Choice::default();
     }
-    // A container has no pool to fall back on, so for it a guess is not enough.
+    // Unreadable router settings are assumed to be the defaults, except for a container, which has no pool as fallback.
     let reads_endpoints = match case.router {
         Some(router) => router.reads_endpoints,
         None => case.keeps_connections && case.to != Container,
@@ -104,7 +104,7 @@ pub(super) fn choose(case: &Situation) -> Choice {
     }
 }
 
-/// What is looked up for each function, gathered once.
+/// Indexes that are built once and then looked up for each function.
 struct Neighbours<'a> {
     routes: BTreeMap<ObjectId, Vec<&'a Manifest>>,
     versioned: BTreeSet<ObjectId>,
@@ -147,7 +147,7 @@ impl<'a> Planner<'a> {
         self.plan_canary(&neighbours)
     }
 
-    /// A gradual release ends with all calls on the candidate, so it goes on as a bridge.
+    /// A gradual release ends with all calls on the candidate, so its routes are also part of the bridge.
     fn plan_canary(&mut self, neighbours: &Neighbours<'_>) -> Result<()> {
         let Some(canary) = self.options.canary.or(self.goal.project.terms().canary) else {
             return Ok(());
@@ -179,7 +179,7 @@ impl<'a> Planner<'a> {
             split.extend(routes.iter().cloned());
             rollout.cutover.bridge.extend(routes);
         }
-        // A stage's setting holds for each deploy, one that changes only a scheduled job too.
+        // A stage's canary applies to every deploy, even of a scheduled job alone, so only an explicit one is refused.
         if let Some(id) = unrouted.filter(|_| split.is_empty() && self.options.canary.is_some()) {
             let message = "it has no route of its own whose calls could be split";
             return Err(Error::new(ErrorKind::InvalidInput, message)
@@ -190,7 +190,7 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
-    /// A check that is meant for a whole project must not run a job that no route leads to.
+    /// A project-wide health check skips functions without a route, so that it does not run a scheduled job.
     fn health_check_of(
         &self,
         function: &Manifest,
@@ -219,7 +219,7 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// Returns false for someone else's function that cannot take the change up.
+    /// Returns false for an undeclared function that cannot get the change, and is left out of the plan.
     fn plan_cutover(
         &mut self,
         id: &ObjectId,
@@ -229,7 +229,7 @@ impl<'a> Planner<'a> {
         neighbours: &Neighbours<'_>,
     ) -> Result<bool> {
         let snapshot = self.snapshot;
-        // The stored function is the one that pods run, even if it is diverted.
+        // Pods run the stored function, even if it is diverted.
         let (Some(live), Some(step)) = (snapshot.stored.get(id), self.work.steps.get(id)) else {
             return Ok(false);
         };
@@ -298,7 +298,7 @@ impl<'a> Planner<'a> {
             step.reasons.push(reason);
             step.risks.push(Risk::Gap);
         } else {
-            // With no pod to go by, the Deployment is made again in silence, since that costs nothing.
+            // With no pod to compare, the drift is only suspected. A rebuild then costs nothing, and is not reported.
             let certain = rollout.rebuild.filter(|_| !is_drifted || !pods.is_empty());
             step.reasons.extend(certain.map(Reason::Rebuild));
             step.risks.extend(choice.risk);
@@ -306,8 +306,8 @@ impl<'a> Planner<'a> {
         Ok(true)
     }
 
-    /// Fission skips every update of a Deployment whose selector it would now write differently, as
-    /// after `kubectl label`, or when the environment has been made again.
+    /// Whether the Deployment's selector differs, or may differ, from what Fission would write now, as after
+    /// `kubectl label` or when the environment was recreated. Fission skips every update of such a Deployment.
     fn has_other_selector(&self, function: &Manifest, pods: &[&Pod], sees_pods: bool) -> bool {
         let environment = (function.environment_id())
             .filter(|_| function.executor() == ExecutorType::Newdeploy)
@@ -327,7 +327,7 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// The same holds for a pool.
+    /// Fission also skips updates of a pool whose selector differs, so its environment is replaced.
     fn replace_relabelled_environments(&mut self, running: &Running) {
         for id in self.work.pools.keys() {
             let pods = running.pods.get(&id.namespace).and_then(Seen::get);
@@ -348,6 +348,7 @@ impl<'a> Planner<'a> {
         }
     }
 
+    /// Whether a cold start of a poolmgr function between the plan's writes could mix old and new.
     fn mixes(&self, live: &Manifest, target: &Manifest) -> bool {
         let (work, behaviour) = (&self.work, &self.snapshot.behaviour);
         let Some(environment) = live
@@ -386,7 +387,7 @@ impl<'a> Planner<'a> {
             && sharing == Some(FunctionsPerContainer::Infinite)
     }
 
-    /// Deleting a function erases its state, versions and aliases, and no undo brings those back.
+    /// Whether a function may be deleted and recreated. That erases its state, versions and aliases beyond any undo.
     fn may_replace(
         &mut self,
         live: &Manifest,
@@ -424,7 +425,8 @@ impl<'a> Planner<'a> {
                 help,
             );
         }
-        let message = format!("it takes up no change until it is created again: {reason}");
+        let message =
+            format!("it gets this change only when it is deleted and created again: {reason}");
         let warning = Diagnostic::warning(codes::NOT_VERIFIED, message);
         self.work.diagnostics.push(warning.with_object(id));
         Ok(false)
@@ -443,7 +445,7 @@ impl<'a> Planner<'a> {
         objects.filter_map(function).collect()
     }
 
-    /// For each function, the served routes that may be pointed elsewhere for a while.
+    /// For each function, the served HTTP triggers that may be bridged.
     fn movable_routes(&self, running: &Running) -> BTreeMap<ObjectId, Vec<&'a Manifest>> {
         let snapshot = self.snapshot;
         let under_canary = triggers_under(snapshot.of_kind(Kind::CanaryConfig));

@@ -1,4 +1,4 @@
-//! The plan as people read it. It is derived from the work, and nothing reads it back.
+//! Turns the work into the changes that people read. No decision depends on this text.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -45,7 +45,7 @@ pub(crate) fn changes(work: &Work, snapshot: &Snapshot) -> Vec<Change> {
     work.steps.iter().map(change).collect()
 }
 
-/// A function that is new, or moves to another environment, gets that one's variables.
+/// The variables that change because a function is new or moves to another environment.
 fn variables_of_new_pool(step: &Step, work: &Work, snapshot: &Snapshot) -> Vec<FieldChange> {
     let before = snapshot.get(&step.id()).and_then(Manifest::environment_id);
     let after = step.target.environment_id();
@@ -102,7 +102,7 @@ impl fmt::Display for Reason {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(match self {
             Self::CodeDiffers => "its code differs",
-            Self::CodeMoves => "its code is to be delivered another way",
+            Self::CodeMoves => "its code moves into or out of the registry",
             Self::ArchiveLost => "its archive is no longer in storage",
             Self::NotBuilt(None) => "its build status is not set",
             Self::NotBuilt(Some(status)) => return write!(formatter, "its build status is {status}"),
@@ -150,9 +150,9 @@ impl fmt::Display for Risk {
                 formatter,
                 "a call that does not come by one of its own routes may be cut when an old pod stops: the router keeps its connections, and {}",
                 match obstacle {
-                    NoDetour::Versions => "moving the function would restart its versions",
-                    NoDetour::OnePod => "moving the function would leave it one pod",
-                    _ => "this account cannot have it find the pods of a copy",
+                    NoDetour::Versions => "diverting those calls would restart its versions",
+                    NoDetour::OnePod => "diverting those calls would leave it one pod",
+                    _ => "this account cannot send those calls to a temporary copy of the function",
                 }
             ),
             Self::ShortGracePeriod(seconds) => write!(

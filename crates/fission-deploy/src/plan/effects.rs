@@ -1,5 +1,4 @@
-//! What a changed field means for running pods. Each function here compares two typed specs, from
-//! which spellings and defaults have been removed.
+//! What a changed field means for running pods. Specs are compared in normal form, without defaults.
 
 use fission_types::{EnvironmentSpec, ExecutorType, FunctionSpec, Kind, Manifest};
 
@@ -21,7 +20,7 @@ fn changes_labels(old: &Manifest, new: &Manifest) -> bool {
     entries(old, LABELS) != entries(new, LABELS)
 }
 
-/// Whether the server refuses the update, or Fission cannot carry it out on the same object.
+/// Whether the object must be deleted and recreated, because the server refuses the update or Fission ignores it.
 pub(crate) fn needs_replacing(old: &Manifest, new: &Manifest, behaviour: &Behaviour) -> bool {
     match new.kind() {
         Kind::Environment => {
@@ -45,7 +44,7 @@ pub(super) fn changes_spec(old: &Manifest, new: &Manifest, behaviour: &Behaviour
 }
 
 pub(super) fn on_environment(old: &Manifest, new: &Manifest, behaviour: &Behaviour) -> Effect {
-    // Fission copies them to the pods, where identities and sidecars go by them.
+    // Fission copies annotations to the pods, where workload identities and sidecar injection depend on them.
     let is_reannotated = users_annotations(old) != users_annotations(new);
     let (old, new) = specs::<EnvironmentSpec>(old, new, behaviour);
     if is_reannotated
@@ -64,13 +63,13 @@ pub(super) fn on_environment(old: &Manifest, new: &Manifest, behaviour: &Behavio
     }
 }
 
-/// Whether code must suit another image, or be loaded by another protocol.
+/// Whether the environment gets another runtime image or version, which its functions' code must then suit.
 pub(crate) fn changes_runtime(old: &Manifest, new: &Manifest) -> bool {
     let (old, new) = (spec::<EnvironmentSpec>(old), spec::<EnvironmentSpec>(new));
     old.runtime.image != new.runtime.image || old.version != new.version
 }
 
-/// Whether a build depends on a changed field that the runtime's pods depend on too.
+/// Whether a field changes that affects both builds and the runtime's pods.
 pub(super) fn ties_builds_to_pods(old: &Manifest, new: &Manifest, behaviour: &Behaviour) -> bool {
     let (old, new) = specs::<EnvironmentSpec>(old, new, behaviour);
     (old.version == 1) != (new.version == 1)
@@ -94,7 +93,7 @@ pub(super) fn on_function(old: &Manifest, new: &Manifest, behaviour: &Behaviour)
     {
         Effect::Reload
     } else if is_pooled && old != new {
-        // Its pods belong to one generation of its spec.
+        // A poolmgr function's pods belong to one generation of its spec.
         Effect::Restart
     } else {
         Effect::None

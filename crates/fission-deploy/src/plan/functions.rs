@@ -1,4 +1,4 @@
-//! Which functions get new pods: for a change of their own, or of what they load.
+//! Decides which functions get new pods, because they change or because their package or environment does.
 
 use std::collections::BTreeSet;
 
@@ -92,19 +92,19 @@ impl Planner<'_> {
         self.work.rollouts.insert(id, rollout);
     }
 
-    /// The step of an existing object, which is made if the project does not declare it.
+    /// The step for an existing object. If the project does not declare the object, an empty step is added.
     pub(super) fn step_for(&mut self, live: &Manifest) -> &mut Step {
         let unchanged = || Step::new(Write::Nothing, live.clone(), &self.snapshot.behaviour);
         self.work.steps.entry(live.id()).or_insert_with(unchanged)
     }
 
-    /// Whether the function's environment gets another uid.
+    /// Whether the function's environment is created or replaced, and so gets a new uid.
     pub(super) fn renews_environment_of(&self, function: &Manifest) -> bool {
         let step = (function.environment_id()).and_then(|id| self.work.steps.get(&id));
         step.is_some_and(|step| matches!(step.write, Write::Create | Write::Replace))
     }
 
-    /// What becomes of the pods of `function` that have loaded the package or environment.
+    /// What the plan means for the pods of `function`, through its package or environment `loaded`.
     fn effect_of(&self, loaded: &ObjectId, function: &Manifest, is_declared: bool) -> Effect {
         if !self.work.steps.contains_key(loaded) {
             return Effect::None;
@@ -130,10 +130,10 @@ fn diverted_functions(object: &Manifest) -> Vec<ObjectId> {
     names.map(|name| id.sibling(Kind::Function, name)).collect()
 }
 
-/// An apply that was killed after changing a package leaves functions stamped before that change.
+/// Whether a killed apply changed the package or environment `loaded`, but did not update the function's stamp.
 fn was_left_stale(function: &Manifest, loaded: &Manifest) -> bool {
     let replaced = version_number(loaded.annotation(marks::REPLACED_VERSION));
-    // A mark that is not in this object's past was restored from another cluster's backup.
+    // A recorded version that is not below the object's own came from another cluster's backup.
     let replaced =
         replaced.filter(|replaced| Some(*replaced) < version_number(loaded.resource_version()));
     replaced.is_some() && version_number(function.text(STAMP)) <= replaced

@@ -1,5 +1,5 @@
-//! A pod reads its Secrets and ConfigMaps once. So each object records what its pods have read, and
-//! they are replaced when that is out of date.
+//! A pod reads its *inputs*, its Secrets and ConfigMaps, only once. So each function and environment records
+//! fingerprints of what its pods have read, and the pods are replaced when those are out of date.
 
 use std::collections::BTreeMap;
 
@@ -39,7 +39,7 @@ impl Planner<'_> {
         }
     }
 
-    /// It covers only the keys that are read, and no input that the account may not read.
+    /// The current fingerprints. They cover only the keys in use, and only inputs that the account may read.
     fn present_record(&self, usages: &[Usage]) -> Record {
         let mut values = BTreeMap::<_, BTreeMap<_, _>>::new();
         for usage in usages {

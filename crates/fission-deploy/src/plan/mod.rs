@@ -1,5 +1,5 @@
-//! Works out what it takes to bring a cluster to a project's state. Nothing here reads or writes:
-//! a [`Goal`] and a [`Snapshot`] go in, and [`Work`] comes out.
+//! Computes the writes that bring a cluster to a project's state. No I/O: a [`Goal`] and a [`Snapshot`]
+//! go in, and [`Work`] comes out.
 
 mod cutover;
 mod describe;
@@ -35,7 +35,7 @@ pub(crate) use self::steps::{
 use crate::DeployOptions;
 use crate::snapshot::{Running, Snapshot};
 
-/// What is to be planned.
+/// The desired state to plan for.
 #[derive(Clone)]
 pub(crate) struct Goal {
     pub(crate) project: Project,
@@ -44,11 +44,11 @@ pub(crate) struct Goal {
     pub(crate) removed: BTreeSet<ObjectId>,
     /// Functions that get new pods even if nothing changes.
     pub(crate) restarted: BTreeSet<ObjectId>,
-    /// Whose turns it takes, if not that of the project's owner.
+    /// The owners whose locks the deploy takes. If empty, `Plan::make` chooses the owner.
     pub(crate) turns: Vec<Owner>,
     /// For a project's rollback, the deploy that it returns to.
     pub(crate) restores: Option<u32>,
-    /// The objects that the project was derived from, as they were then.
+    /// The live objects that the project was derived from, as read. A change to one makes the plan outdated.
     pub(crate) basis: Vec<(ObjectId, Option<Manifest>)>,
 }
 
@@ -71,11 +71,11 @@ impl Goal {
 pub(crate) struct Work {
     /// What is written for each object, in dependency order.
     pub(crate) steps: BTreeMap<ObjectId, Step>,
-    /// The environments whose pods go out of date.
+    /// The environments whose pods must be replaced.
     pub(crate) pools: BTreeMap<ObjectId, Effect>,
-    /// The pools that are this large while their functions switch.
+    /// The temporary size of each pool that is enlarged during the switch.
     pub(crate) reserves: BTreeMap<ObjectId, i64>,
-    /// What must be written of an environment before its packages can be built.
+    /// The state that an environment must have before its packages can be built.
     pub(crate) before_builds: BTreeMap<ObjectId, Manifest>,
     /// The packages whose contents change.
     pub(crate) code: BTreeMap<ObjectId, NewCode>,
@@ -85,11 +85,11 @@ pub(crate) struct Work {
     pub(crate) canary: Option<(Canary, BTreeSet<ObjectId>)>,
     /// The package that records this deploy of a project, once it has succeeded.
     pub(crate) record: Option<(Step, NewCode)>,
-    /// New triggers that must be younger than some others, with the number of those.
+    /// New triggers that must be created after some others, each with the number of those others.
     pub(crate) route_order: BTreeMap<ObjectId, usize>,
-    /// Triggers whose path another namespace may hold, each with a path to ask the router about.
+    /// Triggers whose path may be taken in a namespace that cannot be listed, each with a path to probe.
     pub(crate) unseen_routes: Vec<(Manifest, String)>,
-    /// The namespaces in which nothing may go into Fission's storage.
+    /// The namespaces that Fission's pruner does not search, so that it would delete their stored archives.
     pub(crate) pruned_blindly: BTreeSet<String>,
     pub(crate) diagnostics: Vec<Diagnostic>,
 }
@@ -117,7 +117,7 @@ impl Work {
     }
 }
 
-/// Plans in two passes, so that a project with nothing to change costs no look at the pods.
+/// Plans in two passes, so that the pods need not be read for a project with no changes.
 pub(crate) struct Planner<'a> {
     goal: &'a Goal,
     snapshot: &'a Snapshot,

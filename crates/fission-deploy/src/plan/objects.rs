@@ -1,4 +1,4 @@
-//! What planning is the same for every kind: ownership, metadata and whether anything differs.
+//! The planning that all kinds share: ownership, metadata and comparison with the live object.
 
 use std::collections::BTreeSet;
 
@@ -34,7 +34,7 @@ impl Planner<'_> {
             if id.kind == Kind::Package && supplies_deployment(desired) {
                 step.comparison.controller_field = None;
             }
-            // A canary moves its trigger's weights, and they stay as it left them.
+            // Fission's canary controller changes the trigger's weights, and a deploy keeps them.
             let weights = Some(ControllerField::CanaryWeights);
             if under_canary.contains(&id) && desired.edited_from().is_none() {
                 step.comparison.controller_field = weights;
@@ -42,7 +42,7 @@ impl Planner<'_> {
             if let Some(live) = live {
                 self.compare_with(live, desired, &mut step);
             }
-            // A new one starts within milliseconds of its creation.
+            // A new CanaryConfig starts to change the weights within milliseconds of its creation.
             if under_new_canary.contains(&id) {
                 step.comparison.controller_field = weights;
             }
@@ -99,7 +99,7 @@ impl Planner<'_> {
             .with_help(help))
     }
 
-    /// The desired spec, with our metadata laid over that of others.
+    /// The desired object, with its metadata merged into the live object's and the owner's marks added.
     fn target_of(&self, desired: &DesiredObject, live: Option<&Manifest>) -> Manifest {
         let mut target = desired.manifest().clone();
         if desired.edited_from().is_some() {
@@ -132,8 +132,8 @@ impl Planner<'_> {
         }
     }
 
-    /// A tool that writes one object at a time makes an environment before it knows the functions.
-    /// If it left the grace period to the SDK, a function with a longer timeout lengthens it.
+    /// A tool that writes one object at a time creates an environment before it knows the functions. If
+    /// the SDK chose that environment's grace period, a function with a longer timeout raises it.
     fn lengthen_grace_periods(&mut self) {
         if *self.goal.project.owner() != Owner::Unmarked {
             return;
@@ -176,7 +176,7 @@ pub(crate) fn triggers_under<'a>(
     canaries.map(trigger).collect()
 }
 
-/// A deployment beside a source is the builder's output, unless the caller put it there.
+/// Whether the caller supplied the deployment archive. Otherwise one that stands beside a source is build output.
 fn supplies_deployment(package: &DesiredObject) -> bool {
     let is_as_read = package
         .edited_from()

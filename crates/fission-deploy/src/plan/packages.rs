@@ -1,4 +1,4 @@
-//! Whether a package holds the right code, and can be served.
+//! Decides whether a package needs new code or a build.
 
 use fission_package::ArchiveRole;
 use fission_project::{DesiredObject, fits_an_image, marks};
@@ -13,7 +13,7 @@ use crate::fields::{
 use crate::images::require_images;
 use crate::snapshot::StoredCode;
 
-/// What a build depends on besides the package itself.
+/// The builder's image and command, which a build depends on besides the package.
 pub(crate) fn built_with(environment: &Manifest) -> String {
     let builder = environment_spec(environment).builder.unwrap_or_default();
     [builder.image, builder.command]
@@ -21,7 +21,7 @@ pub(crate) fn built_with(environment: &Manifest) -> String {
         .join(" ")
 }
 
-/// An environment that lost its builder keeps what was built.
+/// Whether the builder differs from `earlier`. Removing the builder does not count, so built packages stay.
 pub(crate) fn has_another_builder(environment: &Manifest, earlier: &str) -> bool {
     environment_spec(environment).builder_image().is_some() && built_with(environment) != earlier
 }
@@ -105,7 +105,7 @@ impl Planner<'_> {
         Ok(Some(code))
     }
 
-    /// Whether, given a registry, the live deployment is not where it belongs. Without one, an image stays.
+    /// Whether the deployment archive must move into or out of the registry. With no registry, an image stays.
     fn changes_delivery(&self, desired: &DesiredObject) -> Result<bool> {
         let (Some(registry), Some(code)) = (
             &self.options.registry,
@@ -136,8 +136,8 @@ impl Planner<'_> {
             .is_some_and(|(environment, earlier)| has_another_builder(environment, &earlier))
     }
 
-    /// Builds come before the proof, and so before the environment's pods may change. If it can be
-    /// done, only its builder is written that early.
+    /// Plans the part of an environment that is written before the builds. The pool must not change
+    /// until after the proof, so that is only the builder where possible.
     fn prepare_builder(&mut self, id: ObjectId) {
         let behaviour = &self.snapshot.behaviour;
         let (Some(step), Some(live)) = (self.work.steps.get_mut(&id), self.snapshot.get(&id))

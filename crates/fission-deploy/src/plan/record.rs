@@ -1,4 +1,4 @@
-//! The record that a deploy of a whole project leaves, and the older ones that it keeps.
+//! Plans the Package that records a project's deploy, and chooses which older records to keep.
 
 use std::collections::BTreeSet;
 

@@ -1,4 +1,4 @@
-//! Writes that would lose something of another's, or leak something to them.
+//! Refuses writes that would destroy or expose something that belongs to someone else.
 
 use fission_project::environment_holder;
 use fission_types::{Error, ErrorKind, HttpTriggerSpec, Kind, Manifest, ObjectId, Result};
@@ -9,7 +9,7 @@ use crate::snapshot::Running;
 
 impl Planner<'_> {
     pub(super) fn refuse_losses(&self, running: &Running) -> Result<()> {
-        // Whether code is small enough to need no storage shows only once it is packed.
+        // Only builds are refused here. Whether other code needs storage is known only once it is packed.
         let mut built = self.work.code.iter().filter(|(_, code)| code.builds);
         if let Some((id, _)) = built.find(|(id, _)| running.pruned_blindly.contains(&id.namespace))
         {
@@ -19,7 +19,7 @@ impl Planner<'_> {
             let Some(other) = self.namesake(&step.target, running) else {
                 continue;
             };
-            // Deleting ours is the way out, unless that deletes theirs.
+            // Deleting our trigger resolves the clash, unless that would delete the other's Ingress or HTTPRoute.
             if step.writes() || (step.write != Write::Nothing && is_exposed(other)) {
                 let message = format!(
                     "Fission names an Ingress or HTTPRoute after its trigger alone, so this and {} would delete or overwrite each other's",
@@ -47,7 +47,7 @@ impl Planner<'_> {
         })
     }
 
-    /// A function's own environment holds its variables and its image, which are not for others.
+    /// Refuses to change a function's own environment if others use it, since they would get its variables and image.
     pub(super) fn refuse_shared_environments(&self) -> Result<()> {
         let changed = self
             .work

@@ -14,7 +14,7 @@ use crate::records::Record;
 use crate::{codes, history};
 
 impl Planner<'_> {
-    /// Goes from the referring kinds down to the referred-to, so that each sees who will still use it.
+    /// Plans referring kinds before the kinds that they refer to, so that each object's remaining users are known.
     pub(super) fn plan_removals(&mut self, kept_records: &BTreeSet<ObjectId>) -> Result<()> {
         let (snapshot, succeeded) = (self.snapshot, self.succeeded_triggers());
         for kind in Kind::all().iter().rev() {
@@ -57,7 +57,7 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// A copy of a project keeps the uid, and would take the original's objects for its own leftovers.
+    /// A copied spec project keeps the original's uid, and would prune the original's objects as its own.
     fn refuse_other_project(&self, live: &Manifest, cause: Removal) -> Result<()> {
         match (self.goal.project.owner(), Owner::of(live)) {
             (
@@ -68,8 +68,9 @@ impl Planner<'_> {
                     ..
                 },
             ) if *uid == same && *name != marked && cause == Removal::Asked => {
-                let message =
-                    format!("it belongs to the project {marked:?}, whose uid {name:?} has too");
+                let message = format!(
+                    "it belongs to the project {marked:?}, which has the same uid as {name:?}"
+                );
                 Err(Error::new(ErrorKind::NotOwned, message)
                     .with_object(live.id())
                     .with_help("give a copied project a new uid; after a change of name, prune under the old name"))
@@ -84,7 +85,7 @@ impl Planner<'_> {
         if self.goal.removed.contains(&id) {
             return Some(Removal::Asked);
         }
-        // Fission writes versions, with copies of their function's annotations.
+        // Fission creates FunctionVersions with their function's annotations, so they only look like ours.
         if self.goal.project.declares(&id) || id.kind == Kind::FunctionVersion {
             return None;
         }
@@ -104,7 +105,7 @@ impl Planner<'_> {
         }
     }
 
-    /// Another owner's scratch object may be in use right now, under that owner's lock.
+    /// Whether an unmarked scratch object copies one in this plan. Another owner's may be in use right now.
     fn is_unmarked_scratch_of_ours(&self, scratch: &Manifest) -> bool {
         let kind = match scratch.kind() {
             Kind::Package => Kind::Package,
@@ -118,7 +119,7 @@ impl Planner<'_> {
             })
     }
 
-    /// For each of `doomed`, what will still refer to it.
+    /// For each of `doomed`, the objects that will still refer to it after the apply.
     fn future_users(&self, doomed: BTreeSet<ObjectId>) -> BTreeMap<ObjectId, BTreeSet<ObjectId>> {
         let ids = self.snapshot.stored.keys().chain(self.work.steps.keys());
         let mut users = BTreeMap::<_, BTreeSet<_>>::new();
@@ -165,7 +166,7 @@ impl Planner<'_> {
                     .environment
                     .name()
                     .map(|name| id.sibling(Kind::Environment, name));
-                // A version goes with its function.
+                // A FunctionVersion is deleted with its function.
                 let lasts = self.future(&id.sibling(Kind::Function, function)).is_some();
                 package
                     .into_iter()
@@ -173,18 +174,18 @@ impl Planner<'_> {
                     .filter(|_| lasts)
                     .collect()
             }
-            // The deployment names the original, which is therefore never deleted.
+            // The project names the environment that this one was copied from, so the original must stay.
             Kind::Environment if self.goal.project.declares(&id) => Vec::from_iter(
                 user.annotation(marks::COPIED_FROM)
                     .map(|name| id.sibling(id.kind, name)),
             ),
-            // It acts through its trigger, and stays after it has finished.
+            // A CanaryConfig acts only through its trigger, and remains after it has finished.
             Kind::CanaryConfig => Vec::new(),
             Kind::Package if let Some(record) = Record::of(user) => {
                 let names = record.packages.into_iter();
                 names.map(|name| id.sibling(Kind::Package, name)).collect()
             }
-            // A rollback moves an old revision to the environment of the day.
+            // A revision does not need its old environment: a rollback copies it to the current one.
             Kind::Package if user.label(marks::REVISION_OF).is_some() => Vec::new(),
             _ => references(user),
         }

@@ -1,5 +1,5 @@
-//! An update takes all of a poolmgr function's pods at once, and its callers then queue for the
-//! pool. So a pool that is too small for that grows first.
+//! Plans *reserves*: temporary increases of a pool's size. An update replaces all of a poolmgr
+//! function's pods at once, and with too small a pool its callers would queue.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use fission_types::{ExecutorType, ObjectId};
 use super::{Planner, Reason, Risk};
 use crate::fields::environment_spec;
 
-/// A pool serves twice its size with no call waiting for more than one pod to start.
+/// A pool can replace twice its size in pods before a call waits for more than one pod start.
 const ROUNDS: i64 = 2;
 
 impl Planner<'_> {

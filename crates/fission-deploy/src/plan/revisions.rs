@@ -1,4 +1,4 @@
-//! What a function's history becomes when the plan gives it other code or settings.
+//! Updates a function's history when the plan changes its code or settings.
 
 use fission_package::ArchiveRole;
 use fission_project::marks;
@@ -42,10 +42,10 @@ impl Planner<'_> {
         let package = target.package_id().and_then(|id| self.future(&id));
         let is_revision = package.is_some_and(|it| it.label(marks::REVISION_OF).is_some());
         match live {
-            // A rollback has written its own.
+            // A rollback has already set the history.
             Some(live) if target.annotation(marks::HISTORY) != live.annotation(marks::HISTORY) => {}
             Some(live) if !is_revision => {
-                // A package that the user names changes in place, so what came before is soon not known.
+                // A package that the user names is changed in place, so no history of it can be kept.
                 next.remove_annotation(marks::HISTORY);
                 next.remove_annotation(marks::REVISION);
                 return (target.package_id() != live.package_id()).then_some(next);

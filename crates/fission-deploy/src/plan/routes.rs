@@ -1,5 +1,5 @@
-//! The router has one table for all namespaces, and gives a call to the first route that matches. So
-//! a new or changed route must neither take another's calls, nor get none.
+//! Finds route conflicts. The router has one table for all namespaces, and the first match wins. A new
+//! or changed route must not take another's calls, nor lose all of its own.
 
 use std::cmp::{Ordering, Reverse};
 use std::collections::BTreeSet;
@@ -12,10 +12,10 @@ use super::Planner;
 use crate::fields::{created, function_reference, is_refused, spec};
 use crate::snapshot::Running;
 
-/// Values for a template's variables. A route covers another if it matches each that the other does.
+/// Sample values for a template's variables. One route *covers* another if it matches all of that one's sample paths.
 const SAMPLES: [&str; 4] = ["0", "a", "75210", "Zz-9"];
 
-/// The calls that one trigger asks for.
+/// The calls that one trigger matches.
 struct Claim<'a> {
     trigger: &'a Manifest,
     route: Route,
@@ -24,7 +24,7 @@ struct Claim<'a> {
     paths: Vec<String>,
     /// `None` if it does not exist yet.
     created: Option<&'a str>,
-    /// Whether the plan has it ask for other calls than it does now.
+    /// Whether the plan makes the trigger match calls that it does not match now.
     is_changed: bool,
 }
 
@@ -59,13 +59,13 @@ impl<'a> Claim<'a> {
         self.route.host() == other.route.host()
     }
 
-    /// Whether it asks for the same paths as `other`, by all of that one's methods.
+    /// Whether this can replace `other`: it has the same paths and host, and all of that route's methods.
     fn succeeds(&self, other: &Self) -> bool {
         let has_methods = other.methods.iter().all(|it| self.methods.contains(it));
         has_methods && self.covers(other) && other.covers(self)
     }
 
-    /// A method by which both could be called, if they lead to different functions.
+    /// A method that both routes accept, if their hosts overlap and they call different functions.
     fn contested_method(&self, other: &Self) -> Option<&HttpMethod> {
         let callee = |claim: &Self| {
             let trigger = claim.trigger;
@@ -88,7 +88,7 @@ impl<'a> Claim<'a> {
         )
     }
 
-    /// A route for everything expects others to take calls from it.
+    /// Whether this is a catch-all route, from which other routes are expected to take calls.
     fn is_fallback(&self) -> bool {
         self.route.match_path("/").is_some() && self.route.match_path("/a/0").is_some()
     }
@@ -122,7 +122,7 @@ pub(crate) fn sample_paths(route: &Route) -> Vec<String> {
     paths
 }
 
-/// Each pair of which the first covers the paths of the second, and one has changed.
+/// The pairs of claims in which the first covers the second's paths, and at least one has changed.
 fn overlaps<'a, 'b>(claims: &'b mut [Claim<'a>]) -> Vec<(&'b Claim<'a>, &'b Claim<'a>)> {
     claims.sort_by(|left, right| left.paths.first().cmp(&right.paths.first()));
     let claims = &*claims;
@@ -175,7 +175,7 @@ impl Planner<'_> {
             .any(|(_, step)| step.writes())
     }
 
-    /// The owner's triggers whose route a declared one takes over, as after a change of name.
+    /// The owner's undeclared triggers whose route a declared one takes over, as after a rename.
     pub(super) fn succeeded_triggers(&self) -> BTreeSet<ObjectId> {
         let mut claims = if self.writes_routes() {
             self.claims()
@@ -227,7 +227,7 @@ impl Planner<'_> {
             .for_each(|problem| self.refuse(problem));
     }
 
-    /// The changed routes at whose path the router should know of nothing, each with that path.
+    /// The changed triggers whose path no known trigger matches, each with that path. The router must not serve it.
     fn unknown_paths(&self, claims: &[Claim<'_>]) -> Vec<(Manifest, String)> {
         let live = Vec::from_iter(
             self.snapshot

@@ -1,4 +1,4 @@
-//! The words that a plan is written in.
+//! The types that make up a plan.
 
 use fission_package::{ArchiveRole, Contents};
 use fission_project::HealthCheck;
@@ -14,9 +14,9 @@ pub(crate) struct Step {
     /// The object as it is to be. For a deletion, as it was read.
     pub(crate) target: Manifest,
     pub(crate) comparison: Comparison,
-    /// False for a deletion, and for an object that only follows a change of the project's.
+    /// False for a deletion, and for an undeclared object that is written only because a declared one changes.
     pub(crate) is_declared: bool,
-    /// Why it is written, where its fields do not say.
+    /// The reasons for the write that the changed fields do not show.
     pub(crate) reasons: Vec<Reason>,
     pub(crate) risks: Vec<Risk>,
 }
@@ -46,7 +46,7 @@ impl Step {
         matches!(self.write, Write::Delete(_))
     }
 
-    /// Makes it an update if it wrote nothing, and says why.
+    /// Adds a reason, and turns a step that wrote nothing into an update.
     pub(super) fn write_because(&mut self, reason: Reason) {
         if self.write == Write::Nothing {
             self.write = Write::Update;
@@ -69,7 +69,7 @@ pub(crate) enum Write {
 pub(crate) enum Removal {
     /// It is pruned, or named by the caller.
     Asked,
-    /// It is the SDK's own, so failing to delete it does not fail the apply.
+    /// It is a scratch object or an unused part that the SDK made. Failing to delete it does not fail the apply.
     Leftover,
 }
 
@@ -90,7 +90,7 @@ pub(crate) enum Reason {
     Gradual(u8),
     /// The caller asks for new pods.
     Restart,
-    /// A trigger of another name takes its route over.
+    /// A trigger with another name takes over this one's route.
     Succeeded,
     /// An unfinished deploy left it diverted.
     Interrupted,
@@ -101,7 +101,7 @@ pub(crate) enum Reason {
     Relabelled,
     /// An environment's grace period follows the timeout of a function.
     LongerTimeout,
-    /// A function's pool has this many pods while it switches.
+    /// The function's pool is enlarged to this many pods during the switch.
     Reserve(i64),
 }
 
@@ -110,20 +110,20 @@ pub(crate) enum Reason {
 pub(crate) enum Effect {
     #[default]
     None,
-    /// They are replaced by pods that load the same thing in the same way.
+    /// They are replaced by pods that load the same code in the same way, so no proof is needed.
     Restart,
-    /// They are replaced by pods that may fail to load.
+    /// They are replaced by pods that may fail to load, so a proof is needed.
     Reload,
 }
 
-/// A change that Fission accepts, but does not carry out on a function's existing Deployment.
+/// A change that Fission accepts but does not apply to a function's existing Deployment, which must be recreated.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Rebuild {
-    /// The labels are the Deployment's selector, and name its environment.
+    /// The labels or the environment change, and both are part of the Deployment's selector.
     Labels,
     Port,
     ContainerResources,
-    /// A container has no package whose stamp could change.
+    /// A container function is restarted. It has no package, and so no stamp to change.
     ContainerRestart,
     /// Fission asks for an autoscaler with a minimum of 0, which Kubernetes refuses.
     ScaleToZero,
@@ -149,7 +149,7 @@ pub(crate) struct Rollout {
     pub(crate) cutover: Cutover,
     /// How many ready pods it has now.
     pub(crate) running: i64,
-    /// How many pods it should have. Whatever stands in for them gets as many.
+    /// How many pods it should have. A candidate that takes its calls gets as many.
     pub(crate) replicas: i64,
 }
 
@@ -160,7 +160,7 @@ impl Rollout {
     }
 }
 
-/// How the new code is known to load before it gets traffic.
+/// How the deploy proves that the new code loads before it gets traffic.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) enum Proof {
     /// What the pods load does not change.
@@ -168,19 +168,19 @@ pub(crate) enum Proof {
     Unneeded,
     /// The candidate's pod becomes ready only once it has loaded the code.
     Load,
-    /// This runtime reads the code at each call.
+    /// No proof is possible, because this runtime reads the code only when it is called.
     LoadsNothing(Runtime),
-    /// The account may not see pods, for this reason.
+    /// No proof is possible, because the account may not list pods. Holds the error's message.
     Denied(String),
 }
 
 /// Where a function's calls go while its pods are replaced. By default they stay where they are.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Cutover {
-    /// The bridge: HTTP triggers that lead to the candidate meanwhile.
+    /// The *bridge*: the HTTP triggers that are temporarily pointed at the candidate.
     pub(crate) bridge: Vec<ObjectId>,
-    /// The detour: the function itself runs under poolmgr in the candidate's environment meanwhile.
-    /// That covers every caller, and has Fission delete the function's Deployment.
+    /// The *detour*: the function itself temporarily runs under poolmgr, in the candidate's
+    /// environment. That covers every caller, and makes Fission delete the function's Deployment.
     pub(crate) detour: Option<Detour>,
 }
 
@@ -193,9 +193,9 @@ impl Cutover {
 /// Which pods answer on a detour.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Detour {
-    /// Those of the scratch environment's pool.
+    /// The pods of the scratch environment's pool.
     Pool,
-    /// The candidate's. Its Service gets the function's name as a label, by which the router finds them.
+    /// The candidate's pods. The router finds them because their Service is labelled with the function's name.
     Candidate,
 }
 
@@ -206,7 +206,7 @@ pub(crate) enum Risk {
     Gap,
     /// The router keeps connections to replaced pods for the callers that are not bridged.
     KeptConnections(NoDetour),
-    /// Old pods get this many seconds, which is less than a call may take.
+    /// The old pods' grace period is this many seconds, which is less than the function's timeout.
     ShortGracePeriod(u64),
     /// Callers queue for a pool that the deploy cannot enlarge.
     SmallPool { size: i64, needed: i64 },
@@ -220,7 +220,7 @@ pub(crate) enum NoDetour {
     PodsUnseen,
     /// A container cannot run in a pool, and the router is not known to find the candidate.
     Container,
-    /// Fission would delete the Deployments of its versions too.
+    /// Fission would also delete the Deployments of the function's versions.
     Versions,
     /// One pod would have to take the calls of several.
     OnePod,

@@ -1,4 +1,4 @@
-//! Looks at the pods until they meet an expectation, and makes the corrections that it asks for.
+//! Polls the pods until they meet an [`Expect`], and corrects Services and pods where the verdict asks for it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
@@ -14,18 +14,19 @@ use super::judge::{Correction, Expect, Verdict};
 use super::load_failure::load_failure;
 use super::pods::{FunctionService, GENERATION, Pod, State};
 use super::{read_pods, read_services, services_of};
+use crate::behaviour::Behaviour;
 use crate::cluster::{Cluster, Seen, seen};
 use crate::tasks::{Pace, locked};
 use crate::{Event, Wait, codes};
 
-/// Long enough for the kubelet to try a pull, or a container, a second time.
+/// How long a pod's problem is tolerated: long enough for the kubelet to retry a pull or a container.
 const RETRYING: Duration = Duration::from_secs(15);
-/// Long enough for a cluster autoscaler to bring a node.
+/// How long an unscheduled pod is tolerated: long enough for a cluster autoscaler to add a node.
 const SCHEDULING: Duration = Duration::from_secs(180);
 const LOG_INTERVAL: Duration = Duration::from_secs(1);
 const MOST_PAUSE: Duration = Duration::from_millis(250);
 
-/// One look at a namespace, which every wait in it shares.
+/// One listing of a namespace's pods and Services, shared by all waits in that namespace.
 struct Look {
     started: Instant,
     ended: Instant,
@@ -39,11 +40,11 @@ pub(crate) struct Follower<'a> {
     /// The functions whose calls reach the new code already.
     serving: Mutex<BTreeSet<ObjectId>>,
     unverified: Mutex<Vec<Diagnostic>>,
-    /// The executor takes ten functions at a time, so each wait that ends gives the others more time.
+    /// The executor handles ten functions at a time, so each wait that succeeds restarts the others' timeouts.
     last_success: Mutex<Instant>,
 }
 
-/// What one wait remembers between its looks.
+/// The state of one wait between polls.
 #[derive(Default)]
 struct Progress {
     announced: Option<Wait>,
@@ -67,7 +68,7 @@ impl<'a> Follower<'a> {
         }
     }
 
-    /// The pods of a namespace as they are now. None, if the account may not see them.
+    /// Lists the pods of a namespace. Empty if the account may not list them.
     pub(crate) async fn pods(&self, namespace: &str) -> Result<Vec<Pod>> {
         let look = self.look(namespace).await?;
         Ok(look.pods.clone().ok().unwrap_or_default())
@@ -82,7 +83,7 @@ impl<'a> Follower<'a> {
         std::mem::take(&mut locked(&self.unverified))
     }
 
-    /// Waits until `expect` has held for the time `settle`.
+    /// Waits until `expect` has held without a break for the duration `settle`.
     pub(crate) async fn follow(
         &self,
         object: &ObjectId,
@@ -153,7 +154,7 @@ impl<'a> Follower<'a> {
         let is_relevant = |pod: &&Pod| expect.concerns(pod) && !is_denied(&pod.info.name);
         let pods: Vec<_> = pods.iter().filter(is_relevant).cloned().collect();
         if let (Expect::Switched(_), Seen::Denied(why)) = (expect, &look.services)
-            && self.cluster.behaviour().await?.selects_one_generation
+            && Behaviour::of(self.cluster.release().await?).selects_one_generation
         {
             self.warn(object, "its Service may still lead to the old code", why);
         }
@@ -186,7 +187,7 @@ impl<'a> Follower<'a> {
         }
     }
 
-    /// Fails on a new pod whose code does not load, or whose problem has lasted long enough to be sure.
+    /// Fails if a new pod's code does not load, or if its problem has lasted too long to be temporary.
     async fn refuse_failed(
         &self,
         object: &ObjectId,
@@ -222,7 +223,7 @@ impl<'a> Follower<'a> {
         Ok(())
     }
 
-    /// How the wait ends, if its time is up.
+    /// The wait's result if its deadline has passed, and otherwise `None`.
     fn at_deadline(
         &self,
         object: &ObjectId,
@@ -236,7 +237,7 @@ impl<'a> Follower<'a> {
         let grace_periods = own.map(|pod| pod.info.grace_period);
         progress.longest_grace_period = grace_periods.fold(progress.longest_grace_period, Ord::max);
         match expect {
-            // Other functions can keep a shared pool busy for good.
+            // Other functions can keep a shared pool busy forever, so this deadline is no failure.
             Expect::Switched(switch) => {
                 (waited > switch.load_timeout.saturating_add(RETRYING)).then_some(Ok(()))
             }
@@ -290,7 +291,7 @@ impl<'a> Follower<'a> {
         }
     }
 
-    /// A look that began after this call did.
+    /// Returns a listing that started after this call did. Concurrent callers share one.
     async fn look(&self, namespace: &str) -> Result<Arc<Look>> {
         let asked = Instant::now();
         let mut looks = self.looks.lock().await;
@@ -298,7 +299,7 @@ impl<'a> Follower<'a> {
             if last.started >= asked {
                 return Ok(Arc::clone(last));
             }
-            // Listing a large namespace must not take most of the time, ours or the server's.
+            // Pause as long as the last listing took, so that a large namespace does not keep the server busy.
             sleep_until(last.ended + (last.ended - last.started).min(Duration::from_secs(2))).await;
         }
         let started = Instant::now();
@@ -320,7 +321,7 @@ impl<'a> Follower<'a> {
 const NONE_APPEARED: &str = "none has appeared, as happens when a quota or a policy refuses them, \
     when Fission does not serve this namespace, or when FISSION_FUNCTION_NAMESPACE must say where they run";
 
-/// Why none of `pods` will become ready, going by their age.
+/// If none of `pods` is ready, describes one that has a problem and is too old for it to be temporary.
 pub(crate) fn lasting_problem<'a>(
     pods: impl Iterator<Item = &'a fission_client::PodInfo> + Clone,
 ) -> Option<String> {

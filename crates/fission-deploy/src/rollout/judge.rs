@@ -1,4 +1,4 @@
-//! Compares pods with what a write should bring about. No I/O and no clock.
+//! Decides whether pods are in the state that a write should lead to. No I/O and no clock.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -22,7 +22,7 @@ pub(crate) enum Expect {
     Drained(Group),
     /// A function that has left an executor has no pod or Service there.
     Gone(Group),
-    /// A poolmgr function has no pod of an earlier spec, and will get none.
+    /// A poolmgr function has no pod with an earlier spec, and no cold start will create one.
     Switched(Switch),
 }
 
@@ -41,10 +41,10 @@ pub(crate) struct Switch {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Verdict {
-    /// It holds. These pods are the evidence, which must not change while the result settles.
+    /// The expectation holds. The names are of idle pool pods, and must stay the same while the result settles.
     Met(BTreeSet<String>),
     Waiting(Wait),
-    /// It will not come true by itself.
+    /// The expectation will hold only after these corrections.
     Needs(Vec<Correction>),
 }
 
@@ -64,7 +64,7 @@ impl Correction {
         }
     }
 
-    /// What follows if it is not made.
+    /// The warning to give if the correction is not allowed.
     pub(super) fn consequence(&self) -> &'static str {
         match self {
             Self::Select(..) => "its Service may still lead to the old code",
@@ -74,12 +74,12 @@ impl Correction {
 }
 
 impl Expect {
-    /// The pods of `object` are all ready and alike.
+    /// Expects the pods of `object` to be ready, and all from one template.
     pub(crate) fn started(object: &Manifest, at_least: i64) -> Self {
         Self::renewed(object, &[], at_least)
     }
 
-    /// The present pods of `object` give way to others.
+    /// Expects the current `pods` of `object` to be replaced by ready ones from a new template.
     pub(crate) fn renewed(object: &Manifest, pods: &[Pod], at_least: i64) -> Self {
         let group = Group::of(object);
         // If an earlier rollout is still under way, this one may go back to one of its templates.
@@ -94,14 +94,14 @@ impl Expect {
         }
     }
 
-    /// The poolmgr pods of `earlier` give way to `written`. `environment` is the one that `earlier` names.
+    /// Expects the poolmgr pods of `earlier` to be gone, now that `written` is stored. `environment` is `earlier`'s.
     pub(crate) fn switched(
         earlier: &Manifest,
         environment: Option<&Manifest>,
         written: &Manifest,
     ) -> Self {
         let spec = function_spec(earlier);
-        // Such a function uses up a pod for each call, so its pool is never at rest.
+        // A `onceOnly` function uses up a pod for each call, so its pool is never idle.
         let is_reused = spec.once_only != Some(true);
         Self::Switched(Switch {
             function: Group::of(earlier),
@@ -187,8 +187,8 @@ pub(crate) fn is_unsettled(object: &Manifest, pods: &[Pod]) -> bool {
 
 impl Switch {
     /// An update deletes the function's pods once, but a cold start that was waiting for a pod then
-    /// loads the earlier spec. The executor may also leave the Service on that generation, or move
-    /// it back. So the switch is whole only when the pool is at rest.
+    /// loads the earlier spec. The executor may also leave the Service on the earlier generation, or
+    /// move it back there. So the switch is complete only when no pool pod is starting or being taken.
     fn judge(&self, pods: &[Pod], services: &[FunctionService]) -> Verdict {
         let own = services.iter().filter(|found| found.group == self.function);
         let mut corrections: Vec<_> = own
@@ -205,7 +205,7 @@ impl Switch {
                 (Some(generation), _) if generation >= self.generation => {}
                 (None, Some(version)) if version >= self.version => {}
                 (_, None) => is_loading = true,
-                // Deleting it would cut a call. It gets no new one, and goes once it is idle.
+                // Deleting the pod would cut a call. It gets no new calls, and is removed once idle.
                 _ if pod.info.grace_period < self.call_timeout => {}
                 _ => corrections.push(Correction::Evict(pod.info.name.clone())),
             }

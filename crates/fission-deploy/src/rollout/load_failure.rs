@@ -1,5 +1,4 @@
-//! Finds out that a Deployment's pod has failed to load its code. No status shows that: the pod just
-//! never becomes ready.
+//! Detects from its logs that a Deployment's pod failed to load its code. The pod's status shows only "not ready".
 
 use fission_client::{Client, LogOptions, PodSelector};
 use fission_types::{Error, ErrorKind, ExecutorType, Result};
@@ -64,9 +63,9 @@ async fn read_log(
     Ok(last_attempt(&lines).to_vec())
 }
 
-/// The load is tried again and again, and each attempt ends in the same lines.
+/// The lines of the last attempt to load. The fetcher retries, and each attempt's log ends in the same lines.
 pub(super) fn last_attempt(lines: &[String]) -> &[String] {
-    /// Anything shorter that repeats may be a recursion within one traceback.
+    /// A shorter repetition may be recursion within one traceback.
     const SHORTEST: usize = 6;
     let mut endings = lines.windows(3).rev();
     let last = endings.next();

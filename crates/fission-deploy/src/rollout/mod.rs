@@ -1,7 +1,7 @@
-//! Whether the pods have come to what a write should bring about.
+//! Waits until the pods reflect a write.
 //!
-//! [`pods`] turns Kubernetes' pods into the few states that matter, [`judge`] compares them with an
-//! expectation, and [`follow`] asks again until the answer is final.
+//! [`pods`] reduces Kubernetes' pods to the few states that matter, [`judge`] compares them with an
+//! expectation, and [`follow`] polls until the verdict is final.
 
 mod follow;
 mod judge;
@@ -38,8 +38,8 @@ pub(crate) async fn read_services(
     seen(services.map(|all| all.into_iter().filter_map(FunctionService::of).collect()))
 }
 
-/// Has the router take the pods of `candidate` for those of the poolmgr function `name`. It goes by
-/// the labels that an EndpointSlice gets from its Service.
+/// Makes the router treat the pods of `candidate` as those of the poolmgr function `name`, by relabelling their
+/// Service. The router selects EndpointSlices by label, and those inherit their Service's labels.
 pub(crate) async fn lend_pods(
     cluster: &Cluster,
     candidate: &Manifest,
@@ -52,7 +52,9 @@ pub(crate) async fn lend_pods(
         .flatten()
         .find(|found| found.group == group)
     else {
-        return Ok(Seen::Denied("the Service of its copy was not found".into()));
+        return Ok(Seen::Denied(
+            "the Service of its temporary copy was not found".into(),
+        ));
     };
     let patch = json!({"metadata": {"labels": {"functionName": name}}});
     seen(

@@ -1,4 +1,4 @@
-//! Fission's pods and Services, by what their labels say.
+//! Classifies Fission's pods and Services by their labels.
 
 use std::collections::BTreeMap;
 
@@ -10,11 +10,11 @@ use crate::fields::version_number;
 
 pub(super) const GENERATION: &str = "fission.io/function-generation";
 const TEMPLATE_HASH: &str = "pod-template-hash";
-/// A version's pods and an OCI package's pool bear the labels of their function or environment, but
-/// have Deployments of their own.
+/// The labels of a FunctionVersion's pods and of an OCI package's pool. Those pods also have their
+/// function's or environment's labels, but belong to Deployments of their own.
 const APART: [&str; 2] = ["fission.io/function-version", "ociImageHash"];
 
-/// Whose a pod or a Service is.
+/// The pool or function that a pod or Service belongs to.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Group {
     /// The pool of the environment with this uid: pods that hold no code yet.
@@ -48,10 +48,10 @@ impl Group {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum State {
     Starting,
-    /// It cannot start as things are, although Kubernetes keeps trying.
+    /// The pod has a problem that keeps it from starting, although Kubernetes keeps trying.
     Stuck(PodProblem),
     Ready,
-    /// It was deleted, and answers on the connections that it has until its grace period ends.
+    /// The pod is terminating, and answers on its open connections until its grace period ends.
     Draining,
 }
 
@@ -79,7 +79,7 @@ impl Pod {
         })
     }
 
-    /// Whether it is of `group`, and not on its way out.
+    /// Whether the pod belongs to `group` and is not terminating.
     pub(crate) fn is_member(&self, group: &Group) -> bool {
         self.group == *group && self.state != State::Draining
     }
@@ -89,17 +89,16 @@ impl Pod {
         labels.iter().all(|(key, value)| own(key) == value.as_str())
     }
 
-    /// Pods of one template are alike. A ReplicaSet that refills makes new pods from the old one.
+    /// The pod's template hash, or else its name. Names alone would mistake a ReplicaSet's refill for a new version.
     pub(super) fn template(&self) -> &str {
-        let labels = &self.info.labels;
-        labels.get(TEMPLATE_HASH).unwrap_or(&self.info.name)
+        self.template_hash().unwrap_or(&self.info.name)
     }
 
     pub(super) fn template_hash(&self) -> Option<&String> {
         self.info.labels.get(TEMPLATE_HASH)
     }
 
-    /// The generation of the function that a poolmgr pod was taken for. From v1.26.
+    /// The function generation that a poolmgr pod was specialised for. Fission sets it from v1.26.
     pub(super) fn generation(&self) -> Option<i64> {
         self.info.labels.get(GENERATION)?.parse().ok()
     }

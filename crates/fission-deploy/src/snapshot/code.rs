@@ -1,5 +1,5 @@
-//! Compares the project's code with the archives on the cluster. An archive is downloaded only if
-//! no annotation vouches that it holds the same.
+//! Compares the project's code with the archives on the cluster. An archive is downloaded only if its
+//! digest annotation does not show that it holds the same code.
 
 use fission_package::{ArchiveRole, Contents, Digest};
 use fission_project::{Project, marks};
@@ -42,7 +42,7 @@ impl Snapshot {
         Ok(())
     }
 
-    /// The package that `revision` takes over from.
+    /// The package that the function uses now, and that `revision` replaces.
     fn replaced_by(&self, revision: &Manifest) -> Option<&Manifest> {
         let id = revision.id();
         let function = id.sibling(Kind::Function, revision.label(marks::REVISION_OF)?);
@@ -75,22 +75,23 @@ async fn compare(
     Ok((place, stored))
 }
 
-/// A file that the project names and the function has today was lost, and not taken out.
+/// Refuses to drop a file that the project includes and the live archive has, but that is missing locally.
 fn refuse_loss(package: &ObjectId, held: &Contents, code: &Contents) -> Result<()> {
     let lost = code.missing().iter().filter(|path| held.contains(path));
     let lost = Vec::from_iter(lost.map(|path| format!("{path:?}"))).join(", ");
     if lost.is_empty() {
         return Ok(());
     }
-    let message =
-        format!("its live archive has {lost}, which the project names but would not ship");
+    let message = format!(
+        "its live archive has {lost}, which the project names but the code to deploy lacks"
+    );
     Err(Error::new(ErrorKind::InvalidInput, message)
         .with_object(package.clone())
         .with_help("bring it back, or take it out of `include` to deploy without it"))
 }
 
-/// The annotation that vouches for an archive, and its value. The checksum ties the digest to one
-/// archive, so that the digest is ignored once someone swaps that.
+/// The key and value of the annotation that records an archive's digest. The value includes the
+/// archive's checksum, so that the digest is ignored if someone replaces the archive.
 pub(crate) fn digest_mark(
     role: ArchiveRole,
     digest: Digest,
@@ -99,7 +100,7 @@ pub(crate) fn digest_mark(
     (digest_key(role), format!("v1:{digest}:{checksum}"))
 }
 
-/// The digest of a package's archive, if an annotation vouches for it.
+/// The digest that a package's annotation records, if the annotation matches the archive's checksum.
 pub(crate) fn vouched_digest(
     live: &Manifest,
     role: ArchiveRole,
@@ -111,7 +112,7 @@ pub(crate) fn vouched_digest(
     (digest_mark(role, digest, &checksum).1 == mark).then_some(digest)
 }
 
-/// What pins an archive's content, if anything does.
+/// The checksum or image digest that identifies an archive's content, if there is one.
 pub(crate) fn checksum_of(archive: &PackageArchive) -> Option<String> {
     match (&archive.oci, archive.literal()) {
         (Some(image), _) => image.digest.clone().filter(|_| image.sub_path.is_none()),

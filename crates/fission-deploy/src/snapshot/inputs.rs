@@ -108,7 +108,7 @@ async fn read(cluster: &Cluster, input: Input) -> Result<Option<(Input, Fingerpr
         InputKind::Secret => fetch::<Secret>(cluster, &input).await?,
         InputKind::ConfigMap => fetch::<ConfigMap>(cluster, &input).await?,
     };
-    // Whoever may not read the object does not know its uid, and so cannot try out guesses.
+    // The uid is the salt. Someone who may not read the object does not know it, and so cannot test guesses.
     let fingerprints = |object: Value| {
         let entries = ["data", "binaryData"].map(|part| object[part].as_object());
         let fingerprint = |(key, value): (&String, &Value)| {
@@ -125,7 +125,7 @@ async fn read(cluster: &Cluster, input: Input) -> Result<Option<(Input, Fingerpr
     Ok(found.ok().map(|object| (input, object.map(fingerprints))))
 }
 
-/// Either of the rights to get and to list will do.
+/// Reads one object by `get`, or by `list` if the account has only that permission.
 async fn fetch<K>(cluster: &Cluster, input: &Input) -> Result<Seen<Option<Value>>>
 where
     K: k8s_openapi::Metadata<Ty = ObjectMeta>

@@ -1,4 +1,4 @@
-//! What a plan knows of the cluster. This file is plain data, and the others read it.
+//! The cluster's state as a plan sees it. This file holds the data, and its submodules read it from the cluster.
 
 mod code;
 mod inputs;
@@ -19,13 +19,13 @@ use crate::behaviour::Behaviour;
 use crate::diversion::{is_diverted, undiverted};
 use crate::fields::is_terminating;
 
-/// Fission's objects around a project, and how the code in them compares with the project's.
+/// Fission's objects in a project's namespaces, and how their code compares with the project's.
 pub(crate) struct Snapshot {
     pub(crate) behaviour: Behaviour,
     pub(crate) time: SystemTime,
     /// The objects as they were read.
     pub(crate) stored: BTreeMap<ObjectId, Manifest>,
-    /// Those of them that are diverted, as their authors wrote them.
+    /// The diverted objects among `stored`, with their diversion reverted.
     diverted: BTreeMap<ObjectId, Manifest>,
     /// The kinds and namespaces of which every object was read.
     pub(crate) listed: BTreeSet<(Kind, String)>,
@@ -39,7 +39,7 @@ pub(crate) struct Snapshot {
     pub(crate) inputs: BTreeMap<Input, Fingerprints>,
 }
 
-/// An archive on the cluster, beside the code that the project has for it.
+/// How an archive on the cluster compares with the project's code.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum StoredCode {
     Same,
@@ -74,7 +74,7 @@ impl Snapshot {
         }
     }
 
-    /// An object as its author wrote it. One that is being deleted counts as gone.
+    /// An object with any diversion reverted. An object that is being deleted counts as gone.
     pub(crate) fn get(&self, id: &ObjectId) -> Option<&Manifest> {
         let object = self.diverted.get(id).or_else(|| self.stored.get(id));
         object.filter(|object| !is_terminating(object))
@@ -86,12 +86,12 @@ impl Snapshot {
             .filter_map(|(id, _)| self.get(id))
     }
 
-    /// The objects that an unfinished deploy has left diverted, as their authors wrote them.
+    /// The objects that an unfinished deploy left diverted, with the diversion reverted.
     pub(crate) fn diverted(&self) -> impl Iterator<Item = &Manifest> {
         self.diverted.keys().filter_map(|id| self.get(id))
     }
 
-    /// Whether it would hold the object, if that existed.
+    /// Whether the object was looked for, so that its absence means that it does not exist.
     pub(crate) fn has_read(&self, id: &ObjectId) -> bool {
         self.asked.contains(id) || self.listed.contains(&(id.kind, id.namespace.clone()))
     }

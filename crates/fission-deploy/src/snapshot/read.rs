@@ -1,4 +1,4 @@
-//! Reads what a plan needs, in a number of requests that follows kinds and pages, not objects.
+//! Reads the snapshot. The number of requests grows with kinds and pages, not with objects.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,7 +13,7 @@ use crate::plan::Goal;
 use crate::records::record_label;
 use crate::tasks::run_all;
 
-/// Kinds that nobody declares and then stops declaring: Fission writes them, or they are not namespaced.
+/// Kinds that are not listed for pruning: Fission creates them, or they are not namespaced.
 const NEVER_PRUNED: [Kind; 2] = [Kind::FissionTenant, Kind::WorkflowRun];
 
 /// Whether a plan can do without a list that the account may not read.
@@ -67,7 +67,7 @@ impl Snapshot {
         match goal.project.owner() {
             Owner::Unmarked => functions.clear(),
             Owner::Function { name, .. } => drop(functions.insert(name)),
-            // They keep earlier packages from being cleared away.
+            // The project's records keep earlier packages from being deleted.
             Owner::Project { name, .. } => {
                 selectors.push(format!("{}={}", marks::RECORD_OF, record_label(name)))
             }
@@ -106,7 +106,7 @@ impl Snapshot {
 fn lists_for(goal: &Goal, named: &BTreeSet<ObjectId>) -> BTreeMap<(Kind, String), Need> {
     let has_weights =
         (goal.project.objects().iter()).any(|object| object.manifest().get(WEIGHTS).is_some());
-    // Whatever leads to a function that goes must be known.
+    // Deleting a function requires knowing everything that refers to it.
     let may_remove = goal.prune || goal.removed.iter().any(|id| id.kind == Kind::Function);
     let mut lists = BTreeMap::new();
     for namespace in goal.project.namespaces() {

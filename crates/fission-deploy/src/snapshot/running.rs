@@ -1,4 +1,4 @@
-//! What only a plan that changes something needs: the pods, and how Fission is installed.
+//! Reads the pods and the chart's settings, which only a plan with changes needs.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -32,7 +32,7 @@ pub(crate) struct Router {
     pub(crate) closes_connections: bool,
     /// It takes a poolmgr function's pods from the EndpointSlices that bear the function's name.
     pub(crate) reads_endpoints: bool,
-    /// It does so for Deployments too, and so never calls a pod that is being deleted.
+    /// It does the same for Deployments, and so never calls a terminating pod.
     pub(crate) balances_endpoints: bool,
 }
 
@@ -77,8 +77,8 @@ impl Router {
     }
 }
 
-/// The pruner looks for Packages only in the namespaces of its own settings, and not in those of
-/// tenants. It deletes every archive that it finds no Package for.
+/// Whether the pruner would delete archives that `namespace` uses. It deletes every archive for which
+/// it finds no Package, and searches only the namespaces in its own settings, not those of tenants.
 fn prunes_blindly(storage: &Component, namespace: &str) -> bool {
     let listed = storage
         .variable("FISSION_RESOURCE_NAMESPACES")

@@ -1,7 +1,7 @@
-//! Deletes one object, but never from under those that use it.
+//! Deletes one object, unless other objects use it.
 //!
-//! A tool may delete an object before it has moved that object's users, as Terraform does in a
-//! rename. Such an object is *retired*: it goes on serving, and is deleted once they have left.
+//! A tool may delete an object before it has updated that object's users, as Terraform does in a
+//! rename. The object is then *retired*: it keeps serving, and is deleted once nothing uses it.
 
 use fission_client::{DeleteOptions, ListOptions, ResourceApiExt, WriteOptions};
 use fission_project::{Owner, marks};
@@ -14,17 +14,17 @@ use crate::fields::is_terminating;
 
 /// Annotation of a retired object: the name of the one that takes its place, or empty.
 pub(super) const RETIRED: &str = "fission-sdk/retired";
-/// Annotation: the uids that the object had before a deploy had to make it again.
+/// Annotation: the uids that the object had before deploys recreated it.
 const FORMER_UIDS: &str = "fission-sdk/former-uids";
 const FORMER_UIDS_KEPT: usize = 8;
 
-/// Whether `object` was [retired](Fission::retire_object). Writing it again takes that back.
+/// Whether `object` is [retired](Fission::retire_object): due to be deleted once unused. Writing it again revives it.
 pub fn is_retired(object: &Manifest) -> bool {
     object.annotation(RETIRED).is_some()
 }
 
-/// Whether `object` is the one that had `uid`, and not a stranger that has taken its name. It
-/// still is after [`Fission::plan_object`] has had to make it again.
+/// Whether `object` has `uid`, or had it before a plan from [`Fission::plan_object`] recreated the
+/// object. False for an unrelated object with the same name.
 pub fn has_had_uid(object: &Manifest, uid: &str) -> bool {
     uids(object).any(|own| own == uid)
 }
@@ -40,8 +40,8 @@ pub(super) fn inherit_uids(successor: &mut Manifest, live: &Manifest) {
 }
 
 impl Fission {
-    /// The objects that keep `id` from being deleted: its [users](Self::users_of), with the users of
-    /// a retired one in that one's place.
+    /// The objects that keep `id` from being deleted: its [users](Self::users_of). A retired user is
+    /// replaced in the list by its own users.
     ///
     /// # Errors
     ///
@@ -61,9 +61,9 @@ impl Fission {
         Ok(holders)
     }
 
-    /// Deletes an object, whoever owns it, and waits until it is gone. Scratch objects that an
-    /// interrupted update of it left go too, and so does the code of a [pinned](crate::is_pinned)
-    /// function. Returns whether it existed: one with another uid than that in `options` is left alone.
+    /// Deletes an object, whoever owns it, and waits until it is gone. Also deletes the temporary objects of an
+    /// interrupted update, and the copies of a [pinned](crate::is_pinned) function. Returns whether the object
+    /// existed. An object whose uid differs from that in `options` is left alone, and counts as absent.
     ///
     /// # Errors
     ///
@@ -79,11 +79,11 @@ impl Fission {
         self.delete_unchecked(&live, options).await
     }
 
-    /// Deletes the object with `uid` now if nothing uses it, and otherwise leaves it serving for
-    /// [`Fission::remove_retired`]. `successor` is the name of the object that the tool is about to
-    /// create in its place. An HTTP trigger keeps its route until [`Fission::plan_object`] hands that over.
+    /// Deletes the object with `uid` if nothing uses it. Otherwise *retires* it: the object keeps serving until
+    /// [`Fission::remove_retired`] finds it unused. `successor` names the object that the tool will create in
+    /// its place. An HTTP trigger keeps its route until [`Fission::plan_object`] plans its successor.
     ///
-    /// A successor of the same name needs that name, so then the object is deleted whoever uses it.
+    /// If the successor has the same name, the object is deleted even if it is in use.
     ///
     /// # Errors
     ///
@@ -120,7 +120,7 @@ impl Fission {
             self.delete_unchecked(&live, DeleteOptions::default())
                 .await?;
         }
-        // The successor of such a trigger was never made, and now will not be.
+        // A retired trigger of a function that has no successor will not get one either.
         for user in users.iter().filter(|user| {
             successor.is_none() && user.kind() == Kind::HttpTrigger && is_retired(user)
         }) {

@@ -1,4 +1,4 @@
-//! One object at a time, for tools that keep their own record of what they own.
+//! Operations on one object at a time, for tools such as Terraform that keep their own record of what they own.
 
 mod deletion;
 mod pin;
@@ -20,8 +20,8 @@ use crate::plan::{Reason, has_another_builder, triggers_under};
 use crate::snapshot::vouched_digest;
 use crate::{FieldChange, Fission};
 
-/// How two states of an object differ, as a plan would list it. Server defaults, zero values, the
-/// spelling of quantities and durations, stamps and a builder's output make no difference.
+/// How two states of an object differ, as a plan would list it. It ignores server defaults, zero values, the
+/// notation of quantities and durations, a function's recorded package version, and a builder's output.
 pub fn differences(before: &Manifest, after: &Manifest, release: Release) -> Vec<FieldChange> {
     let comparison = Comparison::of(after, release);
     field_changes(
@@ -30,8 +30,8 @@ pub fn differences(before: &Manifest, after: &Manifest, release: Release) -> Vec
     )
 }
 
-/// Whether a deploy would build `package` again, because `environment` has another builder than the
-/// one that built it. Only the SDK's own builds record that.
+/// Whether a deploy would rebuild `package`, because `environment`'s builder is not the one that built
+/// it. Always false for a package that the SDK did not build.
 pub fn needs_rebuild(package: &Manifest, environment: &Manifest) -> bool {
     package
         .annotation(marks::BUILT_WITH)
@@ -39,7 +39,8 @@ pub fn needs_rebuild(package: &Manifest, environment: &Manifest) -> bool {
 }
 
 impl Fission {
-    /// Reads an object as its author wrote it, even while a deploy has diverted it. As in a plan, one that is being deleted counts as gone.
+    /// Reads an object, without the temporary changes of a running or killed deploy. `None` if it does
+    /// not exist or is being deleted.
     ///
     /// # Errors
     ///
@@ -48,8 +49,8 @@ impl Fission {
         Ok(self.cluster.get(id).await?.map(undiverted))
     }
 
-    /// Lists the objects of one kind in the client's namespace, as [`Fission::object`] reads them.
-    /// A deploy's scratch copies are left out.
+    /// Lists the objects of one kind in the client's namespace, as [`Fission::object`] reads them. A
+    /// deploy's temporary copies are left out.
     ///
     /// # Errors
     ///
@@ -60,10 +61,10 @@ impl Fission {
         Ok(found.into_iter().map(undiverted).collect())
     }
 
-    /// The digest of the code that a package was given: its source, else its deployment. `None` if
-    /// it has neither, or if an archive is damaged, no longer in storage, or somewhere that may not be read.
+    /// The digest of a package's source, or else of its deployment archive. `None` if it has neither, or if an
+    /// archive is damaged, no longer in storage, or at a URL or registry that the options do not allow.
     ///
-    /// The archive is downloaded only if no annotation vouches for it.
+    /// The archive is downloaded only if the package has no valid digest annotation.
     ///
     /// # Errors
     ///
@@ -101,8 +102,8 @@ impl Fission {
         }
     }
 
-    /// The Secrets and ConfigMaps that have changed since the pods of a function or environment read
-    /// them. Writing it again replaces those pods. `None` if no deploy has recorded any.
+    /// The Secrets and ConfigMaps that have changed since the pods of a function or environment read them.
+    /// Writing the object again replaces those pods. `None` if no deploy has recorded what they read.
     ///
     /// # Errors
     ///
@@ -127,8 +128,8 @@ impl Fission {
         Ok(Some(inputs.collect()))
     }
 
-    /// Whether a canary acts on an HTTP trigger, so that a change of its weights is no drift. An
-    /// account that may not list canaries sees none.
+    /// Whether a CanaryConfig controls an HTTP trigger, so that a change of its weights is not drift.
+    /// False if the account may not list CanaryConfigs.
     ///
     /// # Errors
     ///

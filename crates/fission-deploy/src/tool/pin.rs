@@ -1,21 +1,21 @@
-//! Keeps a function on its old code while its package takes new code that lacks its entry point,
-//! or its environment another language.
+//! *Pins* a function to a copy of its old code. That keeps it serving while its package gets code that
+//! lacks its entry point, or while its environment changes language.
 
 use fission_project::{DesiredObject, Owner, Project, derived_name, marks};
 use fission_types::{Kind, Manifest, ObjectId, Result, Runtime};
 
-use crate::fields::{BUILD_COMMAND, BUILDER, NAME, PACKAGE_NAME, SOURCE, environment_spec};
+use crate::fields::{
+    BUILD_COMMAND, BUILDER, ENVIRONMENT_NAME, NAME, PACKAGE_NAME, SOURCE, environment_spec,
+};
 use crate::{Dependent, Fission};
 
-const ENVIRONMENT_NAME: &str = "/spec/environment/name";
-
-/// Whether [`Fission::plan_object`](crate::Fission::plan_object) has moved `function` to a copy of
-/// its package's old code. The function's next write should name its own package and environment again.
+/// Whether `function` is *pinned*: [`Fission::plan_object`](crate::Fission::plan_object) has moved it to a copy
+/// of its old code. The function's next write should name its own package and environment again.
 pub fn is_pinned(function: &Manifest) -> bool {
     function.package_id() == Some(copy_for(&function.id()))
 }
 
-/// Whether an environment goes from one known language to another, so that no present code loads on it.
+/// Whether an environment changes from one known language to another, so that its current code cannot load.
 pub fn changes_language(before: &Manifest, after: &Manifest) -> bool {
     let [before, after] =
         [before, after].map(|found| Runtime::from_image(&environment_spec(found).runtime.image));
@@ -25,8 +25,8 @@ pub fn changes_language(before: &Manifest, after: &Manifest) -> bool {
 }
 
 impl Fission {
-    /// Moves the tool's own functions of `environment` to copies of it and of their code, where they
-    /// go on answering while it [changes language](changes_language). Each is then [pinned](is_pinned).
+    /// Moves the tool's own functions from `environment` to copies of it and of their code, so that they keep
+    /// answering while it [changes language](changes_language). Each function is then [pinned](is_pinned).
     ///
     /// # Errors
     ///
@@ -60,14 +60,14 @@ pub(super) fn copy_for(function: &ObjectId) -> ObjectId {
     function.sibling(Kind::Package, derived_name(&function.name, &["pinned"]))
 }
 
-/// That package, and the environment that it may be pinned to as well.
+/// The package and the environment that a pinned function may use.
 pub(super) fn copies_for(function: &ObjectId) -> [ObjectId; 2] {
     let package = copy_for(function);
     let environment = package.sibling(Kind::Environment, &package.name);
     [package, environment]
 }
 
-/// A copy of what `package` serves now, one of any `environment`, and `function` on those.
+/// Copies of `package` and of any `environment`, and `function` changed to use them.
 pub(super) fn pinned(
     function: &Manifest,
     package: &Manifest,
@@ -77,7 +77,7 @@ pub(super) fn pinned(
     let copy_of = |original: &Manifest| {
         let mut copy = original.clone();
         marks::remove_management(&mut copy);
-        // Without these nothing is built again.
+        // Without these fields, the copies cause no build.
         for field in [SOURCE, BUILD_COMMAND, BUILDER] {
             copy.remove(field);
         }

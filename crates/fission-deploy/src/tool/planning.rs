@@ -1,4 +1,4 @@
-//! Plans the write of one object, and decides what the findings on its functions mean for it.
+//! Plans the write of one object, and decides which diagnostics about its functions apply to that write.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,29 +15,29 @@ use crate::fields::{ARCHIVES, has_archive};
 use crate::plan::{Goal, Write};
 use crate::{Fission, Plan};
 
-/// What a tool is to a function that uses the package or environment which the tool writes.
+/// Who manages a function that uses the package or environment that a tool is writing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Dependent {
-    /// Someone else's. Code that does not suit it is refused.
+    /// Someone else manages the function. Code that would break it is refused.
     Foreign,
-    /// The tool's own, which it may be about to update. If new code lacks its entry point, it is
-    /// pinned to a copy of the old code until then.
+    /// The tool manages the function, and may update it next. If the new code lacks its entry point,
+    /// the function is [pinned](crate::is_pinned) to a copy of the old code until then.
     Own,
-    /// The tool's own, with its checks turned off. Only the deploy's proof judges its entry point.
+    /// The tool manages the function, with checks turned off. Its entry point is tested only by loading the code.
     Unchecked,
 }
 
 type Functions = BTreeMap<ObjectId, (Manifest, Dependent)>;
 
 impl Fission {
-    /// Plans the write of one `object`, for a tool that writes a package before it gets to that
-    /// package's functions. It writes nothing.
+    /// Plans the write of one `object`, for a tool that writes a package before that package's
+    /// functions. It writes nothing.
     ///
-    /// `ahead` holds what the tool has yet to write and `object` refers to. Those are planned too,
-    /// but the diagnostics concern only `object` and, for a package, its code. `dependent` is asked
-    /// about each function of the namespace. A [pinned](crate::is_pinned) function's copy is deleted
-    /// when the function leaves it, and a [retired](Self::retire_object) trigger when its successor comes.
+    /// `ahead` holds the objects that `object` refers to and that the tool has not written yet. They are planned too,
+    /// but the diagnostics concern only `object` and, for a package, its code. `dependent` is called for each function
+    /// of the namespace. The plan deletes a [pinned](crate::is_pinned) function's copies once the function stops using
+    /// them, and a [retired](Self::retire_object) trigger if `object` is its successor.
     ///
     /// # Errors
     ///
@@ -89,7 +89,7 @@ async fn plan(
             .await?
         {
             let relation = dependent(&function);
-            // Some changes reach a function only if it is made again, which takes ownership.
+            // Some changes require recreating a function, which requires owning it.
             if relation != Dependent::Foreign {
                 let name = function.name().to_owned();
                 cluster.options.adopted.insert((Kind::Function, name));
@@ -120,7 +120,7 @@ async fn plan(
         let Some(live) = plan.snapshot.get(id) else {
             continue;
         };
-        // To the planner our own annotations are bookkeeping, which is worth no write.
+        // The planner ignores changes to the SDK's annotations, but these two need a write.
         let differs = |key| live.annotation(key) != step.target.annotation(key);
         match step.write {
             Write::Replace => inherit_uids(&mut step.target, live),
@@ -154,7 +154,7 @@ fn is_loadable(object: &DesiredObject) -> bool {
     matches!(object.manifest().kind(), Kind::Environment | Kind::Package)
 }
 
-/// Takes the findings that concern the object `id`, and says which of its `functions` must be pinned.
+/// Returns the diagnostics that concern the object `id`, and those of its `functions` that must be pinned.
 fn judge(
     plan: &mut Plan,
     id: &ObjectId,
@@ -167,14 +167,14 @@ fn judge(
     let (mut found, mut pins) = (Vec::new(), BTreeSet::new());
     for mut finding in all {
         let Some(other) = finding.object.as_ref().filter(|object| *object != id) else {
-            // A package comes before its functions.
+            // A package is written before its functions, so it is normal for it to be unused.
             found.extend((finding.code != UNUSED_PACKAGE).then_some(finding));
             continue;
         };
         let Some((function, relation)) = functions.get(other) else {
             continue;
         };
-        // Otherwise the code is at fault, whatever becomes of the function.
+        // Any other finding is a fault in the code, which no update of the function would fix.
         let is_about_function = finding.field.is_some() || function.environment_id() != environment;
         match relation {
             Dependent::Unchecked if is_about_function => continue,

@@ -37,7 +37,7 @@ pub(super) async fn errors(
             .with_source(role == ArchiveRole::Source);
         let is_certain = |finding: &Diagnostic| match finding.code.as_str() {
             codes::SYNTAX_ERROR | codes::SYNTAX_UNSUPPORTED | codes::SOURCE_ENCODING => true,
-            // Of several files the likeliest may be a script that never runs on the cluster.
+            // With several files, the guessed entry point may be a script that never runs on the cluster.
             codes::IMPORT_NOT_FOUND | codes::IMPORT_NAME_NOT_FOUND => code.entries().len() == 1,
             _ => false,
         };
