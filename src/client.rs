@@ -30,8 +30,8 @@
 //!
 //! # Testing with mocks
 //!
-//! [`ResourceApi`], [`StorageApi`] and [`InvokeApi`] are all that the deploy engine writes and
-//! calls through. Implement them, or have `mockall` do it:
+//! The deploy engine writes and calls only through [`ResourceApi`], [`StorageApi`] and [`InvokeApi`]. Implement those
+//! traits, or have `mockall` do it:
 //!
 //! ```
 //! use std::sync::Arc;

@@ -23,9 +23,9 @@
 //! # Ok(()) }
 //! ```
 //!
-//! Every change takes one road. A [`Plan`] is made by reading alone, and is refused if the checks
-//! find an error. Applying it proves that the new code loads, moves the calls over to it, and on
-//! failure takes its writes back. The [`Report`] says what was done and how much of it is proved.
+//! Every change goes through the same steps. A [`Plan`] is made without writing anything, and is refused if the checks
+//! find an error. Applying it first loads the new code in a temporary pod, then moves the calls over, and undoes its
+//! writes on failure. The [`Report`] says what was done, and which results were verified.
 
 pub use fission_deploy::{
     Action, Cancellation, Change, Dependent, DeployOptions, Deployed, Event, FieldChange,

@@ -1,9 +1,9 @@
 //! Check, build, deploy and call functions on [Fission](https://fission.io), the serverless
 //! framework on Kubernetes.
 //!
-//! When a deploy returns `Ok`, the new code is checked, built, switched in and routed. When it
-//! returns `Err`, it says why, and the old code is still serving. This one runs on a local sandbox;
-//! for your own cluster, start from [`Fission::connect`].
+//! When a deploy returns `Ok`, the new code is checked, built and serving its routes. When it returns `Err`, it says
+//! why, and the old code is still serving. This example runs on a local sandbox; for your own cluster, start from
+//! [`Fission::connect`].
 //!
 //! ```
 //! use fission_sdk::client::Client;

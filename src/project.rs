@@ -18,8 +18,8 @@
 //! # Ok::<(), fission_sdk::Error>(())
 //! ```
 //!
-//! A [`Project`] can also be put together from any objects, or loaded from a `fission spec`
-//! directory. Whatever reads code blocks the thread.
+//! A [`Project`] can also be assembled from any objects, or loaded from a `fission.toml` or a `fission spec` directory.
+//! Calls that read code block the thread.
 
 pub use fission_project::marks::expiry_of;
 pub use fission_project::{
@@ -29,7 +29,7 @@ pub use fission_project::{
     set_environment_sources, set_environment_variables, to_yaml,
 };
 
-/// The labels and annotations of the SDK's that a tool of your own has to heed.
+/// The SDK's labels and annotations that your own tool may need to recognise.
 pub mod marks {
     pub use fission_project::marks::{CHOSEN_GRACE_PERIOD, TRIAL};
 }

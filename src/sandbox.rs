@@ -20,9 +20,9 @@
 //! # Ok(()) }
 //! ```
 //!
-//! A sandbox is a Kubernetes API (in memory, or a real `kube-apiserver` that it starts) with Fission's
-//! storage service, router, builder and executor. They behave as the chosen release does, traps
-//! included. Python, Node.js and shell functions really run.
+//! A sandbox is a Kubernetes API (in memory, or a real `kube-apiserver` that it starts) with Fission's storage service,
+//! router, builder and executor. They behave as the chosen release does, including its pitfalls. Python, Node.js and
+//! shell functions really run.
 //!
 //! **It is a test double, not isolation.** Functions and build commands run as local processes with
 //! all the rights of the current user.

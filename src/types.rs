@@ -1,8 +1,8 @@
 //! The `fission.io/v1` custom resources and Fission's vocabulary. No I/O.
 //!
-//! Each kind implements [`kube::Resource`], so `kube::Api<Function>` and kube's controller runtime
-//! work with it. [`Manifest`] is the form of an object that keeps every key. A program that needs
-//! nothing else can depend on [`fission_types`] alone, whose page has an example.
+//! Each kind implements [`kube::Resource`], so `kube::Api<Function>` and kube's controller runtime work with it. A
+//! [`Manifest`] holds an object as JSON, and so keeps unknown keys. A program that needs only these types can depend on
+//! [`fission_types`] alone, whose page has an example.
 
 pub use fission_types::{
     AliasTarget, ArchiveType, BuildStatus, CanaryConfig, CanaryConfigSpec, CanaryConfigStatus,

@@ -25,7 +25,7 @@
 //! | References | [`Checker::check_objects`] | The same, and objects that are missing or do not fit together |
 //! | Code | [`Checker::check_code`] | Syntax errors, entry points, imports and handlers that the runtime cannot load |
 //!
-//! An error is something that must fail, and doubt is a warning. Every call blocks, and none uses the network.
+//! A certain failure is an error, and a possible one is a warning. Every call blocks, and none uses the network.
 
 pub use fission_validate::{
     Checker, CodeLimits, CodeTarget, Cron, Document, Hints, Inferred, ManifestFile, Position,

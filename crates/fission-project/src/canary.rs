@@ -1,7 +1,7 @@
 use std::time::Duration;
 
-/// A gradual release: new code gets a growing share of each route's calls, and is taken back if too
-/// many of them fail.
+/// A gradual release. The new code gets a growing share of each route's calls, and the deploy is undone if too many of
+/// those calls fail.
 ///
 /// ```
 /// use std::time::Duration;
@@ -52,7 +52,7 @@ impl Canary {
         }
     }
 
-    /// The new code's share in each step that is judged. There is at least one.
+    /// The new code's percentage of the calls in each step whose failures are counted. There is at least one step.
     pub fn shares(&self) -> impl Iterator<Item = u8> + use<> {
         let step = self.step.clamp(1, 100);
         (step..=step.max(99)).step_by(step.into())

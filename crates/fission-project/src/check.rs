@@ -13,9 +13,9 @@ use crate::{DesiredObject, Project, choose_grace_periods};
 type Checked = BTreeMap<(Option<ObjectId>, Option<ObjectId>, Option<String>), Vec<Diagnostic>>;
 
 impl Project {
-    /// Everything that can be said with no cluster: what reading it found, and its resources,
-    /// references and code. Objects without a namespace are judged as if in the one namespace that
-    /// the others name, or else in `default`.
+    /// Checks the project with no cluster. The result has the diagnostics from reading it, and those on its resources,
+    /// references and code. An object with no namespace is checked as if it were in the one namespace that the other
+    /// objects name, or else in `default`.
     pub fn check(&self, checker: &Checker) -> Vec<Diagnostic> {
         let mounts = |object: &DesiredObject| {
             ["/spec/secrets/0", "/spec/configmaps/0"]
@@ -32,7 +32,7 @@ impl Project {
         )
     }
 
-    /// The same, where a Secret or ConfigMap among `others` is taken to be applied by other means.
+    /// As [`Project::check`], assuming that the Secrets and ConfigMaps in `others` are applied separately.
     pub(crate) fn check_beside(&self, checker: &Checker, others: &[Document]) -> Vec<Diagnostic> {
         let named = self.namespaces();
         let namespace = named
@@ -56,7 +56,7 @@ impl Project {
                 Some("ConfigMap") => surroundings.with_config_map(home, name, true),
                 _ => continue,
             };
-            // A file among the specs has its note already.
+            // The loader has already noted the files in the spec directory.
             if self.base.is_some()
                 && noted.insert(origin.file())
                 && !found
@@ -65,7 +65,7 @@ impl Project {
             {
                 let note = Diagnostic::note(
                     codes::FOREIGN_KIND,
-                    "this is taken to be on the cluster; that was not checked",
+                    "this object is assumed to be on the cluster already; that was not checked",
                 );
                 found.push(
                     origin.locate(note.with_field("kind").with_help("apply it with kubectl")),
@@ -79,7 +79,7 @@ impl Project {
         found
     }
 
-    /// Objects of which only some name a namespace come apart when they are deployed to another.
+    /// Warns if only some objects name a namespace, because a deploy to another namespace would separate them.
     fn assumed_namespace(&self, namespace: &str) -> Option<Diagnostic> {
         let is_unplaced = |object: &&DesiredObject| {
             object.manifest().kind().is_namespaced() && object.manifest().namespace().is_empty()
@@ -99,7 +99,7 @@ impl Project {
         Some(first.locate(warning.with_field("metadata").with_object(first.id())))
     }
 
-    /// Checks its resources, and their references among themselves and to `surroundings`.
+    /// Checks the project's resources, and their references to each other and to `surroundings`.
     pub fn check_resources(
         &self,
         checker: &Checker,
@@ -137,8 +137,8 @@ impl Project {
             .collect()
     }
 
-    /// Checks the code of each function whose environment and package are in the project, and notes
-    /// the functions for which they are not.
+    /// Checks the code of each function whose Environment and Package are in the project. Any other function, unless it
+    /// is a container, gets a note that its code was not checked.
     pub fn check_code(&self, checker: &Checker) -> Vec<Diagnostic> {
         let functions = self
             .objects()

@@ -12,7 +12,7 @@ pub struct Destination {
 }
 
 impl Destination {
-    /// `namespace`, on the default release.
+    /// A destination in `namespace`, on the default release of Fission.
     pub fn new(namespace: impl Into<String>) -> Self {
         Self {
             namespace: namespace.into(),
@@ -29,7 +29,7 @@ impl Destination {
         self
     }
 
-    /// Whether code goes to a registry. A lone file is then zipped, so that it can be an image.
+    /// Whether code goes to an OCI registry. A single file is then zipped, so that it can become an image.
     #[must_use]
     pub fn with_registry(mut self, has_registry: bool) -> Self {
         self.has_registry = has_registry;
@@ -44,7 +44,7 @@ impl Destination {
     }
 }
 
-/// The environment stays out, since it may hold the values of variables.
+/// Omits the Environment, which may hold the values of variables.
 impl fmt::Debug for Destination {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter

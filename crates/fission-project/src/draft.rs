@@ -10,7 +10,7 @@ use crate::naming::{derived_environment_name, require_function_name};
 use crate::variables::remove_own_variables;
 use crate::{DesiredObject, HealthCheck, Owner, Project, derived_name, environment_holder, marks};
 
-/// One function's objects while they are put together or edited.
+/// A Function with its Environment and code, while they are being assembled or edited.
 ///
 /// This is the layer below [`FunctionDeployment`](crate::FunctionDeployment), for changing a
 /// function that already exists. Code always goes into a package of its own, named after its content.
@@ -35,13 +35,13 @@ struct DraftCode {
 }
 
 impl FunctionDraft {
-    /// Starts a function that is to be created or replaced. `environment` is deployed with it if it
-    /// bears the function's mark, and otherwise only referred to.
+    /// Starts a function that is to be created or replaced. If `environment` is marked as this function's own, it is
+    /// deployed with the function. Otherwise the function only refers to it.
     pub fn new(function: Manifest, environment: Option<Manifest>) -> Self {
         let holder = environment.as_ref().and_then(environment_holder);
         let owner = match Owner::of(&function) {
             owner @ (Owner::Project { .. } | Owner::Resource { .. }) => owner,
-            // A spec project must declare all that it owns.
+            // New objects cannot belong to a spec project, whose files must declare all that it owns.
             _ => Owner::function(function.name()),
         };
         Self {
@@ -56,7 +56,7 @@ impl FunctionDraft {
         }
     }
 
-    /// Starts a change to a function, given it and its environment as read from the cluster.
+    /// Starts a change to an existing function. Pass it and its Environment as they were read from the cluster.
     pub fn edit(function: Manifest, environment: Option<Manifest>) -> Self {
         Self {
             function_as_read: Some(function.clone()),
@@ -69,12 +69,12 @@ impl FunctionDraft {
         Self { owner, ..self }
     }
 
-    /// Its environment as it stands, if that is its own.
+    /// The draft's Environment, if it belongs to this function and is not shared.
     pub fn own_environment_mut(&mut self) -> Option<&mut Manifest> {
         self.environment.as_mut().filter(|_| self.owns_environment)
     }
 
-    /// The function as it stands.
+    /// The draft's Function.
     pub fn function_mut(&mut self) -> &mut Manifest {
         &mut self.function
     }
@@ -84,8 +84,8 @@ impl FunctionDraft {
         self.environment.as_ref().map(Manifest::name)
     }
 
-    /// Gives it code: source for the builder, with the command that replaces the environment's, or
-    /// a deployment.
+    /// Sets the function's code. `role` says whether it is source to build or ready to run. For source, `build_command`
+    /// replaces the Environment's build command.
     pub fn set_code(&mut self, role: ArchiveRole, contents: Contents, build_command: Option<&str>) {
         self.code = Some(DraftCode {
             role,
@@ -94,8 +94,8 @@ impl FunctionDraft {
         });
     }
 
-    /// Makes the function's own environment a copy of its present one, without the variables of the
-    /// function that holds that.
+    /// Gives the function a copy of its current Environment as its own. If the original belongs to a function, the copy
+    /// omits that function's variables.
     pub fn copy_environment(&mut self) {
         let name = &*derived_environment_name(self.function.name());
         let Some(mut base) = self.environment.take() else {
@@ -113,7 +113,7 @@ impl FunctionDraft {
         self.owns_environment = true;
     }
 
-    /// The objects.
+    /// Turns the draft into a project: the Function, its own Environment if any, and a Package for new code.
     ///
     /// # Errors
     ///
@@ -199,7 +199,7 @@ impl FunctionDraft {
     }
 }
 
-/// The values of variables stay out.
+/// Omits the objects, which hold the values of variables.
 impl fmt::Debug for FunctionDraft {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter
@@ -209,9 +209,9 @@ impl fmt::Debug for FunctionDraft {
     }
 }
 
-/// An environment that makes the same pods as `base`, under another name and with no owner.
+/// Copies the Environment `base` under another name and with no owner. The copy makes the same pods.
 pub fn copy_environment(base: &Manifest, name: &str) -> Manifest {
-    // Fission puts its labels and annotations on the pods, where identities and sidecars go by them.
+    // Labels and annotations are kept: Fission puts them on the pods, where they select identities and sidecars.
     let mut copy = DesiredObject::new(base.clone()).manifest;
     marks::remove_management(&mut copy);
     copy.set("/metadata/name", name);

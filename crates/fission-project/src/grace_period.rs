@@ -19,8 +19,8 @@ pub fn grace_period_for(function: &Manifest) -> i64 {
     spec.unwrap_or_default().grace_period_seconds()
 }
 
-/// Gives a grace period to each environment and container function of `project` that names none.
-/// An environment's suits the project's functions, and those among `others` that use it.
+/// Sets the grace period of each Environment and container function of `project` that has none. An Environment gets the
+/// longest period that its functions need, whether they are in `project` or among `others`.
 pub fn choose_grace_periods<'a>(
     project: Project,
     others: impl Iterator<Item = &'a Manifest>,

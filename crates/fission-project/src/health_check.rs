@@ -4,8 +4,8 @@ use std::fmt;
 use fission_types::Manifest;
 use serde::{Deserialize, Serialize};
 
-/// Annotation of a Function: the call that any deploy makes to its new code or pods. It is a JSON
-/// object with a `path`, and optionally `method`, `status`, `headers` and `body`.
+/// The annotation that stores a Function's [`HealthCheck`], which every deploy then runs on new code or pods. Its value
+/// is a JSON object with a `path`, and optionally `method`, `status`, `headers` and `body`.
 pub const HEALTH_CHECK: &str = "fission-sdk/health-check";
 
 #[derive(Serialize, Deserialize)]
@@ -19,11 +19,9 @@ struct Stored {
     body: String,
 }
 
-/// A call that new code must answer well before it gets traffic. By default that is `GET /`, and
-/// any 2xx status.
+/// A call that new code must pass before it gets traffic. By default the call is `GET /`, and any 2xx status passes.
 ///
-/// The call goes by name to a temporary copy of the function, which no route leads to. It runs the
-/// handler, with all its effects.
+/// The call goes to a temporary copy of the function that has no route. It runs the handler, with all its side effects.
 ///
 /// ```
 /// use fission_project::HealthCheck;
@@ -42,7 +40,7 @@ pub struct HealthCheck {
     pub headers: Vec<(String, String)>,
     /// The body of the call.
     pub body: Vec<u8>,
-    /// The one status that passes, if not any 2xx.
+    /// The only status that passes. If `None`, any 2xx status passes.
     pub status: Option<u16>,
 }
 
@@ -87,14 +85,14 @@ impl HealthCheck {
         self
     }
 
-    /// The one status that passes.
+    /// Accepts only `status`, instead of any 2xx status.
     #[must_use]
     pub fn with_status(mut self, status: u16) -> Self {
         self.status = Some(status);
         self
     }
 
-    /// The check that is kept on `function`, in [`HEALTH_CHECK`].
+    /// Reads the check that is stored in the [`HEALTH_CHECK`] annotation of `function`.
     pub fn of(function: &Manifest) -> Option<Self> {
         let stored: Stored = serde_json::from_str(function.annotation(HEALTH_CHECK)?).ok()?;
         Some(Self {
@@ -106,7 +104,7 @@ impl HealthCheck {
         })
     }
 
-    /// Keeps it on `function`, so that a restart, a new Secret or a rollback makes the call too.
+    /// Stores the check on `function`, so that a restart, a new Secret or a rollback runs it too.
     pub(crate) fn store(&self, function: &mut Manifest) {
         let stored = Stored {
             path: self.path.clone(),
@@ -127,7 +125,7 @@ impl HealthCheck {
     }
 }
 
-/// Headers and body stay out, since they may hold a credential.
+/// Omits the headers and body, which may hold a credential.
 impl fmt::Debug for HealthCheck {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter

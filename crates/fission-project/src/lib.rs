@@ -16,8 +16,8 @@
 //! # Ok::<(), fission_types::Error>(())
 //! ```
 //!
-//! Use it as `fission_sdk::project`, whose page has the overview. What that module leaves out
-//! serves the SDK's other crates, and may change in any release.
+//! Use this crate through `fission_sdk::project`, whose page has the overview. Items that are not re-exported there
+//! exist for the SDK's other crates, and may change in any release.
 
 mod canary;
 mod check;
@@ -59,3 +59,6 @@ pub use variables::{
     Variable, Variables, environment_sources, environment_variables, set_environment_sources,
     set_environment_variables, texts, variables_of,
 };
+
+/// The pool size that `fission env create` gives.
+const USUAL_POOL_SIZE: i64 = 3;

@@ -1,4 +1,4 @@
-//! The labels and annotations that the SDK leaves on a cluster. `docs/formats.md` gives their values.
+//! Marks: the labels and annotations that the SDK writes on a cluster. `docs/formats.md` gives their values.
 
 use std::time::SystemTime;
 
@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::Owner;
 
-/// Starts every key of the SDK's own.
+/// The prefix of every key that the SDK defines.
 pub const PREFIX: &str = "fission-sdk/";
 
 /// Annotation, shared with Fission's CLI: the name of the spec project that owns the object.
@@ -20,54 +20,54 @@ pub const SPEC_UID: &str = "fission-uid";
 pub const OWNER: &str = "fission-sdk/owner";
 /// Annotation: the keys of the labels, annotations and owner references that were last applied.
 pub const APPLIED_KEYS: &str = "fission-sdk/applied-keys";
-/// Annotation of a Function or HTTPTrigger during a deploy: the values that it is to return to.
+/// Annotation of a Function or HTTPTrigger that a deploy has changed temporarily: the values to restore.
 pub const DIVERTED: &str = "fission-sdk/diverted";
-/// Annotation: the `resourceVersion` that an undo left behind, so that a write on its way would fail.
+/// Annotation that an undo writes to change the `resourceVersion`, so that a write still in flight fails.
 pub const FENCED_VERSION: &str = "fission-sdk/fenced-version";
 
-/// Label of a Package: the function that it is a revision of.
+/// Label of a Package: the function whose code it holds.
 pub const REVISION_OF: &str = "fission-sdk/revision-of";
-/// Label of a Package, Function or Environment that exists only to try out new code.
+/// Label of a temporary Package, Function or Environment, which a deploy creates only to try out new code.
 pub const TRIAL: &str = "fission-sdk/trial";
-/// Annotation of a trial object: the package or function that it stands in for.
+/// Annotation of an object with the [`TRIAL`] label: the object that it stands in for.
 pub const TRIAL_OF: &str = "fission-sdk/trial-of";
 
 /// Annotation of a Package: the digest of its source, beside the checksum of the archive.
 pub const SOURCE_DIGEST: &str = "fission-sdk/source-digest";
-/// Annotation of a Package: the same for its deployment.
+/// Annotation of a Package: the digest of its deployment, beside the checksum of the archive.
 pub const DEPLOYMENT_DIGEST: &str = "fission-sdk/deployment-digest";
 /// Annotation of a Package: the builder and command that built it.
 pub const BUILT_WITH: &str = "fission-sdk/built-with";
-/// Annotation of a Package or Environment: its last `resourceVersion` before pods had to be replaced.
+/// Annotation of a Package or Environment: its `resourceVersion` before the last change that needs new pods.
 pub const REPLACED_VERSION: &str = "fission-sdk/replaced-version";
 
 /// Annotation of a Function: the packages that it ran before.
 pub const HISTORY: &str = "fission-sdk/history";
-/// Annotation of a Function, or of a project's record: the number, time and message of a deploy.
+/// Annotation of a Function or a [`RECORD_OF`] Package: the number, time and message of a deploy.
 pub const REVISION: &str = "fission-sdk/revision";
-/// Label of a Package that holds no code, but the objects of one deploy of a project.
+/// Label of a Package that holds no code, and records the objects of one deploy of a project for rollbacks.
 pub const RECORD_OF: &str = "fission-sdk/record-of";
 /// Annotation of a Function: the function that it was cloned from.
 pub const CLONED_FROM: &str = "fission-sdk/cloned-from";
 /// Annotation of a Function with a name such as `main`: where its code came from.
 pub const ORIGIN: &str = "fission-sdk/origin";
-/// Annotation of a Function: its entry point was named, and not inferred.
+/// Annotation of a Function whose entry point the user gave, so that it was not inferred.
 pub const CHOSEN_ENTRY_POINT: &str = "fission-sdk/chosen-entry-point";
 /// Annotation of a Function or Environment: fingerprints of the Secrets and ConfigMaps that its pods have read.
 pub const INPUTS: &str = "fission-sdk/inputs";
 /// Annotation of a Function: when it is to be removed.
 pub const EXPIRES_AT: &str = "fission-sdk/expires-at";
 
-/// Annotation of an Environment with no owner's mark: the grace period that the SDK chose, and may lengthen.
+/// Annotation of an Environment with no [`OWNER`]: the grace period that the SDK chose, and may lengthen.
 pub const CHOSEN_GRACE_PERIOD: &str = "fission-sdk/chosen-grace-period";
-/// Annotation of a function's own Environment: that function, unless the owner's mark names it.
+/// Annotation of a function's own Environment: the function's name, unless [`OWNER`] already gives it.
 pub const ENVIRONMENT_OF: &str = "fission-sdk/environment-of";
-/// Annotation of a function's own Environment: the one that it is a copy of.
+/// Annotation of a function's own Environment: the Environment that it was copied from.
 pub const COPIED_FROM: &str = "fission-sdk/copied-from";
 /// Annotation of a function's own Environment: which of its variables are the function's.
 pub const VARIABLES: &str = "fission-sdk/variables";
 
-/// A time as annotations hold it: RFC 3339, in UTC.
+/// Formats a time for an annotation: RFC 3339, in UTC.
 ///
 /// # Errors
 ///
@@ -79,14 +79,10 @@ pub fn format_time(time: SystemTime) -> Result<String> {
     Ok(format!("{time:.3}"))
 }
 
-/// The time that an annotation holds.
-pub fn parse_time(text: &str) -> Option<SystemTime> {
-    text.parse::<jiff::Timestamp>().ok().map(Into::into)
-}
-
 /// When a Function is to be removed, if it was given an expiry.
 pub fn expiry_of(function: &Manifest) -> Option<SystemTime> {
-    function.annotation(EXPIRES_AT).and_then(parse_time)
+    let time: jiff::Timestamp = function.annotation(EXPIRES_AT)?.parse().ok()?;
+    Some(time.into())
 }
 
 /// The value of [`REVISION_OF`] for a function. Since v1.25 a name may be too long for a label.
@@ -98,7 +94,7 @@ pub fn revision_label(function: &str) -> String {
     }
 }
 
-/// An annotation that holds `v1:` and JSON. One that does not parse counts as absent.
+/// Reads an annotation whose value is `v1:` followed by JSON. `None` if it is absent or does not parse.
 pub fn read_json<T: DeserializeOwned>(object: &Manifest, key: &str) -> Option<T> {
     serde_json::from_str(object.annotation(key)?.strip_prefix("v1:")?).ok()
 }
@@ -109,13 +105,13 @@ pub fn write_json(object: &mut Manifest, key: &str, value: &impl Serialize) {
     object.set_annotation(key, format!("v1:{text}"));
 }
 
-/// The function whose own Environment this is, if it is one's.
+/// The name of the function that `environment` belongs to. `None` for a shared Environment.
 pub fn environment_holder(environment: &Manifest) -> Option<&str> {
     let owner = environment.annotation(OWNER);
     (environment.annotation(ENVIRONMENT_OF)).or(owner.and_then(|it| it.strip_prefix("function/")))
 }
 
-/// Makes `environment` the own one of `function`.
+/// Marks `environment` as belonging to `function` alone.
 pub(crate) fn hold_environment(environment: &mut Manifest, function: &str, owner: &Owner) {
     if *owner == Owner::function(function) {
         owner.mark(environment);
@@ -124,8 +120,8 @@ pub(crate) fn hold_environment(environment: &mut Manifest, function: &str, owner
     }
 }
 
-/// Removes the metadata that says which tool manages an object. That tool would take a copy of the
-/// object for its own.
+/// Removes the metadata that says which tool manages an object. Otherwise that tool would treat a copy of the object as
+/// its own.
 pub fn remove_management(object: &mut Manifest) {
     object.remove("/metadata/ownerReferences");
     const MANAGEMENT: [&str; 8] = [

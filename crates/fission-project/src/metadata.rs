@@ -11,7 +11,7 @@ use crate::marks;
 const REFERENCES: &str = "ownerReferences";
 const PARTS: [&str; 3] = ["labels", "annotations", REFERENCES];
 
-/// One part's entries by key. An owner reference's key is its uid.
+/// The entries of one of the [`PARTS`], by key. An owner reference's key is its uid.
 fn entries(object: &Manifest, part: &str) -> Map<String, Value> {
     match object.get(&format!("/metadata/{part}")) {
         Some(Value::Object(entries)) => entries.clone(),
@@ -37,7 +37,7 @@ fn set_entries(object: &mut Manifest, part: &str, entries: Map<String, Value>) {
     }
 }
 
-/// One part's entries: those that a deploy applied, and the others.
+/// Splits the entries of `part` into those that a deploy applied and those that other tools added.
 fn split(live: &Manifest, part: &str) -> (Map<String, Value>, Map<String, Value>) {
     let record = live.annotation(marks::APPLIED_KEYS).unwrap_or_default();
     let record: Value = serde_json::from_str(record).unwrap_or_default();
@@ -46,12 +46,12 @@ fn split(live: &Manifest, part: &str) -> (Map<String, Value>, Map<String, Value>
     entries(live, part).into_iter().partition(was_applied)
 }
 
-/// Adds to `target` the metadata that others have given `live`, and lists what is its own.
+/// Adds to `target` the metadata that other tools gave `live`, and records `target`'s own keys in an annotation.
 pub fn merge_metadata(target: &mut Manifest, live: Option<&Manifest>) {
     let mut applied = Map::new();
     for part in PARTS {
         let mut ours = entries(target, part);
-        // The owner's mark is not the caller's to list.
+        // The owner annotations are managed by `Owner::mark`, so they are not recorded.
         ours.retain(|key, _| {
             ![marks::OWNER, marks::SPEC_NAME, marks::SPEC_UID].contains(&key.as_str())
         });
@@ -59,7 +59,7 @@ pub fn merge_metadata(target: &mut Manifest, live: Option<&Manifest>) {
             applied.insert(part.into(), ours.keys().cloned().collect());
         }
         let mut merged = live.map(|live| split(live, part).1).unwrap_or_default();
-        // A lifetime was given to the code that this deploy takes over from.
+        // An expiry applied to the code that this deploy replaces.
         merged.remove(marks::EXPIRES_AT);
         merged.extend(ours);
         set_entries(target, part, merged);
@@ -70,7 +70,7 @@ pub fn merge_metadata(target: &mut Manifest, live: Option<&Manifest>) {
     }
 }
 
-/// Has `target` declare again what earlier deploys applied to `live`, where it says nothing else.
+/// Copies to `target` the metadata that earlier deploys applied to `live`. The values of `target` win.
 pub(crate) fn keep_applied(target: &mut Manifest, live: &Manifest) {
     for part in PARTS {
         let (mut applied, _) = split(live, part);

@@ -9,7 +9,7 @@ const HASH_LENGTH: usize = 10;
 /// must fit a label, and start with a letter.
 const BUILDER_NAME_LENGTH: usize = 47;
 
-/// Names of files and folders that say what the code is to a project, and not which project that is.
+/// File and folder names that are common to many projects, and so do not identify the code.
 const GENERIC_NAMES: &str = "api app application backend bin bootstrap build bundle cmd code default \
     deploy deployment dist entry entrypoint fn func function functions handler handlers index init \
     lambda lambda-function lib main mod out output package pkg program release run script server \
@@ -64,13 +64,13 @@ pub fn name_from_path(path: &Path) -> Result<String> {
     Ok(name)
 }
 
-/// Whether a function's name, such as `main`, could as well be that of other code.
+/// Whether `name` is generic, like `main` or `src`, so that unrelated code could get the same function name.
 pub fn is_generic(name: &str) -> bool {
     GENERIC_NAMES.split(' ').any(|generic| generic == name)
 }
 
-/// The end of `path`, back to the first name that says something, such as `orders/src`. It is the
-/// same in any checkout.
+/// The end of `path`, back to the nearest name that is not [generic](is_generic), such as `orders/src`. It is the same
+/// in any checkout.
 pub fn origin_of(path: &Path) -> String {
     let whole = path.canonicalize().or_else(|_| std::path::absolute(path));
     let whole = whole.unwrap_or_default();
@@ -87,7 +87,7 @@ pub fn origin_of(path: &Path) -> String {
 
 /// The name of a function's own environment: the function's, unless Fission cannot work with that.
 pub(crate) fn own_environment_name(function: &str, has_builder: bool) -> String {
-    // The runtime container is named after the environment, and has a sidecar of this name.
+    // The runtime container is named after the Environment, and `fetcher` is the name of its sidecar.
     let is_taken = function == "fetcher";
     let suits_builder = function.len() <= BUILDER_NAME_LENGTH && !starts_with_digit(function);
     if is_taken || (has_builder && !suits_builder) {
@@ -97,7 +97,7 @@ pub(crate) fn own_environment_name(function: &str, has_builder: bool) -> String 
     }
 }
 
-/// A name that suits any environment, for one that cannot have its function's.
+/// A name for an Environment that cannot have its function's name. It is valid with a builder too.
 pub(crate) fn derived_environment_name(function: &str) -> String {
     let start = if starts_with_digit(function) {
         format!("f-{function}")

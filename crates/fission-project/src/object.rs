@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::HealthCheck;
 
-/// One object as it should be, with the code that goes into it.
+/// The desired state of one object, with its code if it is a Package.
 #[derive(Clone)]
 pub struct DesiredObject {
     pub(crate) manifest: Manifest,
@@ -15,14 +15,14 @@ pub struct DesiredObject {
     deployment: Option<Contents>,
     edited_from: Option<Manifest>,
     origin: Option<SourceMap>,
-    /// The file and line, where that is all that is known.
+    /// The file and line that declare the object, if there is no `origin` with a line for each field.
     pub(crate) written_at: Option<(&'static str, usize)>,
     pub(crate) health_check: Option<HealthCheck>,
 }
 
 impl DesiredObject {
-    /// An object to create, or to bring to this state. Its labels, annotations and owner references
-    /// count, and the rest of its metadata and its status are left to the cluster.
+    /// An object to create, or to update to this state. Its name, namespace, labels, annotations, owner references and
+    /// spec are kept. The rest of its metadata, and its status, are left to the cluster.
     pub fn new(manifest: Manifest) -> Self {
         let mut kept = Manifest::of_kind(manifest.kind(), json!({"metadata": {}, "spec": {}}));
         for pointer in [
@@ -57,8 +57,8 @@ impl DesiredObject {
         Manifest::encode(object).map(Self::new)
     }
 
-    /// A change to an object that was `read` from the cluster. It needs no ownership and claims
-    /// none, and it is a conflict if someone has changed the object since.
+    /// A change to an object that was `read` from the cluster. The deploy neither needs nor takes ownership of the
+    /// object, and reports a conflict if someone has changed it since it was read.
     pub fn edit(read: Manifest, edited: Manifest) -> Self {
         Self {
             edited_from: Some(read),
@@ -81,19 +81,19 @@ impl DesiredObject {
         self
     }
 
-    /// Has a Function's new code called before it gets traffic, and keeps the old if the call fails.
+    /// Sets a call that a Function's new code must pass before it gets traffic. If it fails, the old code stays.
     #[must_use]
     pub fn with_health_check(mut self, check: HealthCheck) -> Self {
         self.health_check = Some(check);
         self
     }
 
-    /// A Function's own health check.
+    /// The check that [`DesiredObject::with_health_check`] set.
     pub fn health_check(&self) -> Option<&HealthCheck> {
         self.health_check.as_ref()
     }
 
-    /// Records where it was written, so that diagnostics name file and line.
+    /// Records where the object is declared, so that diagnostics name the file and line.
     #[must_use]
     pub fn with_origin(mut self, origin: SourceMap) -> Self {
         self.origin = Some(origin);
@@ -105,7 +105,7 @@ impl DesiredObject {
         self.manifest.id()
     }
 
-    /// The object. Where it has code, an `archive://` URL stands for it.
+    /// The object's manifest. An `archive://` URL stands in for any code.
     pub fn manifest(&self) -> &Manifest {
         &self.manifest
     }
@@ -124,7 +124,7 @@ impl DesiredObject {
         self.edited_from.as_ref()
     }
 
-    /// Adds file and line to a diagnostic about one of its fields, if it came from a file.
+    /// Adds the file and line to a diagnostic about this object, if the object came from a file.
     pub fn locate(&self, diagnostic: Diagnostic) -> Diagnostic {
         match (&self.origin, self.written_at) {
             _ if diagnostic.file.is_some() => diagnostic,
@@ -134,7 +134,7 @@ impl DesiredObject {
         }
     }
 
-    /// Fills in its namespace and those of its references: all of them, or only the blank ones.
+    /// Sets the namespace of the object and its references. Without `force`, an object that has one keeps it.
     pub(crate) fn place(&mut self, namespace: &str, force: bool) {
         if !self.manifest.kind().is_namespaced() {
             return;
@@ -174,7 +174,7 @@ impl DesiredObject {
     }
 }
 
-/// Only its identity: a spec may hold the values of variables.
+/// Shows only the id, since a spec may hold the values of variables.
 impl fmt::Debug for DesiredObject {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter

@@ -6,8 +6,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use crate::marks;
 use crate::metadata::{owner_references, set_owner_references};
 
-/// Whose the objects of a [`Project`](crate::Project) are. A deploy changes and deletes only what
-/// its owner has marked, and what the caller adopts.
+/// The owner of a [`Project`](crate::Project)'s objects. A deploy *marks* each object with annotations that name the
+/// owner. It changes and deletes only objects with that mark, and those that the caller adopts.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Owner {
@@ -25,7 +25,7 @@ pub enum Owner {
         /// The function's name.
         name: String,
     },
-    /// A project that is known by its name, within the namespace of each object.
+    /// A named project, such as a stage of a `fission.toml`, within the namespace of each object.
     #[non_exhaustive]
     Project {
         /// The project's name.
@@ -110,7 +110,7 @@ impl Owner {
         }
     }
 
-    /// Its sort, and what tells it from others of that sort. `None` if it leaves no mark.
+    /// The owner's kind and identifier, such as `["function", "hello"]`. `None` for an owner that marks nothing.
     pub fn identity(&self) -> Option<[&str; 2]> {
         match self {
             Self::Specs { uid, .. } if !uid.is_empty() => Some(["specs", uid]),
@@ -121,7 +121,7 @@ impl Owner {
         }
     }
 
-    /// The one namespace that its objects must be in, if there is such a rule.
+    /// The namespace that this owner's objects must be in. Only a namespaced [`Owner::Resource`] has one.
     pub fn namespace(&self) -> Option<&str> {
         match self {
             Self::Resource { namespace, .. } => namespace.as_deref(),
@@ -129,7 +129,7 @@ impl Owner {
         }
     }
 
-    /// Whether `object` bears this owner's mark.
+    /// Whether `object` is marked as belonging to this owner.
     pub fn owns(&self, object: &Manifest) -> bool {
         self.identity().is_some() && self.identity() == Self::of(object).identity()
     }
@@ -151,7 +151,7 @@ impl Owner {
         } else if let Some(identity) = self.identity() {
             object.set_annotation(marks::OWNER, identity.join("/"));
         }
-        // Someone may have taken the reference off an object that `Owner::of` read.
+        // The name is empty if `Owner::of` read an object whose owner reference had been removed.
         if let Self::Resource { reference, .. } = self
             && !reference.name.is_empty()
         {

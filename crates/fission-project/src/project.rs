@@ -6,22 +6,22 @@ use fission_types::{Diagnostic, Error, ErrorKind, Kind, Manifest, ObjectId, Resu
 use crate::spec::{ABOUT_ARCHIVES, Base};
 use crate::{Canary, DesiredObject, Owner, marks};
 
-/// What a project's source says of how it is deployed.
+/// The deploy settings that a project's `fission.toml` gives.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Terms {
-    /// It declares all that its owner should have, so each deploy prunes.
+    /// Whether the project declares every object that its owner should have. If so, each deploy prunes the others.
     pub is_whole: bool,
-    /// The one kubeconfig context that it may be deployed to.
+    /// The only kubeconfig context that the project may be deployed to.
     pub context: Option<String>,
     /// How long after a deploy its functions expire.
     pub lifetime: Option<Duration>,
-    /// How new code is released, unless the deploy's options say.
+    /// The gradual release to use, unless the deploy's options give one.
     pub canary: Option<Canary>,
 }
 
 impl Terms {
-    /// Refuses a target with another `context` than the one that the project names.
+    /// Checks that the target's `context` is the one that the project names, if it names one.
     ///
     /// # Errors
     ///
@@ -32,14 +32,14 @@ impl Terms {
                 let message =
                     format!("this stage belongs on the context {own:?}, and the target is another");
                 Err(Error::new(ErrorKind::InvalidInput, message)
-                    .with_help("name no context, or that one"))
+                    .with_help("leave out the context, or give the stage's own"))
             }
             _ => Ok(()),
         }
     }
 }
 
-/// A set of objects that should exist, and whose they are.
+/// A set of objects that should exist, and their [`Owner`].
 #[derive(Clone, Debug)]
 pub struct Project {
     owner: Owner,
@@ -85,14 +85,14 @@ impl Project {
         self
     }
 
-    /// Adds the objects of another project, and what was found while reading that.
+    /// Adds the objects and diagnostics of another project.
     #[must_use]
     pub fn with_project(self, other: Self) -> Self {
         self.with_objects(other.objects)
             .with_diagnostics(other.diagnostics)
     }
 
-    /// Adds what was found while reading it. An error among these stops a deploy, even an unchecked one.
+    /// Adds diagnostics from reading the project. An error among them stops a deploy, even one with checks off.
     #[must_use]
     pub fn with_diagnostics(mut self, diagnostics: impl IntoIterator<Item = Diagnostic>) -> Self {
         self.diagnostics.extend(diagnostics);
@@ -104,7 +104,7 @@ impl Project {
     pub fn in_namespace(mut self, namespace: &str) -> Self {
         self.home_namespace = Some(namespace.to_owned());
         self.vacated_namespaces.clear();
-        self.placed(namespace, true)
+        self.edit_objects(|object| object.place(namespace, true))
     }
 
     /// Puts the objects that name no namespace in `namespace`, with their references.
@@ -119,47 +119,19 @@ impl Project {
                 .get_or_insert_with(|| namespace.to_owned());
         }
         let home = self.home_namespace.clone();
-        self.placed(home.as_deref().unwrap_or(namespace), false)
+        self.edit_objects(|object| object.place(home.as_deref().unwrap_or(namespace), false))
     }
 
-    fn placed(mut self, namespace: &str, force: bool) -> Self {
+    /// Rebuilds the index afterwards, so `change` may alter an object's id.
+    pub(crate) fn edit_objects(mut self, change: impl FnMut(&mut DesiredObject)) -> Self {
         let mut objects = std::mem::take(&mut self.objects);
-        objects
-            .iter_mut()
-            .for_each(|object| object.place(namespace, force));
+        objects.iter_mut().for_each(change);
         self.positions.clear();
         self.with_objects(objects)
     }
 
-    /// `change` must leave each object's id as it is.
-    pub(crate) fn edit_manifests(mut self, mut change: impl FnMut(&mut Manifest)) -> Self {
-        self.objects
-            .iter_mut()
-            .for_each(|object| change(&mut object.manifest));
-        self
-    }
-
-    pub(crate) fn renamed(mut self, names: &BTreeMap<ObjectId, String>) -> Self {
-        let mut objects = std::mem::take(&mut self.objects);
-        for object in &mut objects {
-            if let Some(name) = names.get(&object.id()) {
-                object.manifest.set("/metadata/name", name.as_str());
-            }
-        }
-        self.positions.clear();
-        self.with_objects(objects)
-    }
-
-    /// Records the line of `file` that each object comes from, by its kind.
-    pub(crate) fn written_in(
-        mut self,
-        file: &'static str,
-        line: impl Fn(Kind) -> Option<usize>,
-    ) -> Self {
-        for object in &mut self.objects {
-            object.written_at = line(object.manifest.kind()).map(|line| (file, line));
-        }
-        self
+    pub(crate) fn edit_manifests(self, mut change: impl FnMut(&mut Manifest)) -> Self {
+        self.edit_objects(|object| change(&mut object.manifest))
     }
 
     /// Marks each of its functions for removal after `time`.
@@ -176,12 +148,12 @@ impl Project {
         }))
     }
 
-    /// What its source says of how it is deployed.
+    /// The deploy settings that the project's `fission.toml` gives.
     pub fn terms(&self) -> &Terms {
         &self.terms
     }
 
-    /// The same owner in the same namespaces, with no objects. Pruning to this removes all that it owns.
+    /// The project with no objects, but the same owner and namespaces. Deploying it with pruning removes all it owns.
     #[must_use]
     pub fn emptied(mut self) -> Self {
         let vacated = self.objects.drain(..).map(|object| object.id().namespace);
@@ -191,7 +163,7 @@ impl Project {
         self
     }
 
-    /// Whose its objects are.
+    /// The owner that the project's objects are marked with.
     pub fn owner(&self) -> &Owner {
         &self.owner
     }
@@ -211,12 +183,12 @@ impl Project {
         self.positions.contains_key(id)
     }
 
-    /// What was found while reading it. [`Project::check`] includes these.
+    /// The diagnostics from reading the project. [`Project::check`] includes them.
     pub fn diagnostics(&self) -> &[Diagnostic] {
         &self.diagnostics
     }
 
-    /// The first error that may have kept an object from being read. A fault in an archive hides none.
+    /// The first error that may have kept an object from being read. Errors about archives do not count.
     pub fn unread_part(&self) -> Option<&Diagnostic> {
         let mut errors = self.diagnostics.iter().filter(|found| found.is_error());
         errors.find(|found| !ABOUT_ARCHIVES.contains(&found.code.as_str()))

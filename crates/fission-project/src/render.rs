@@ -11,11 +11,11 @@ use serde_json::json;
 use crate::{DesiredObject, Project, choose_grace_periods, derived_name};
 
 impl Project {
-    /// Its objects as `release` admits them, in dependency order, marked with their owner and with
+    /// The project's objects as manifests that `release` admits: in dependency order, marked with their owner, and with
     /// their code inlined. Objects without a namespace go to `default`.
     ///
-    /// The same project always gives the same manifests. A function's package stamp is derived from
-    /// the code, so that applying new code replaces its pods.
+    /// The same project always gives the same manifests. A Function's `packageref.resourceversion` is derived from the
+    /// code, so that applying new code replaces its pods.
     ///
     /// # Errors
     ///
@@ -25,7 +25,7 @@ impl Project {
         self.render_with_images(release, &BTreeMap::new())
     }
 
-    /// The packages whose deployment can be an image, each with that code.
+    /// The Packages whose deployment can be delivered as an OCI image, each with its code.
     #[doc(hidden)]
     pub fn code_for_images(&self) -> impl Iterator<Item = (&Manifest, &Contents)> {
         self.objects().iter().filter_map(|object| {
@@ -91,14 +91,14 @@ pub fn to_yaml(manifests: &[Manifest]) -> Result<String> {
         .join("---\n"))
 }
 
-/// A dependency may switch serde_json to keeping keys in the order they were added.
+/// Sorts the keys, because a dependency may turn on serde_json's `preserve_order` feature.
 fn sorted(manifest: Manifest) -> Manifest {
     let (kind, mut json) = (manifest.kind(), manifest.into_json());
     json.sort_all_objects();
     Manifest::of_kind(kind, json)
 }
 
-/// The stand-in URLs hold the digests, so this follows the code and not the compressor.
+/// Hashes the spec, whose `archive://` URLs hold the code's digests. So the result does not depend on the compressor.
 fn stamp_of(package: &Manifest) -> String {
     derived_name(
         "code",
@@ -109,7 +109,7 @@ fn stamp_of(package: &Manifest) -> String {
     )
 }
 
-/// An image arrives as a folder, which an environment that loads one file cannot use.
+/// Whether `code` can be an OCI image. An image arrives as a folder, so the Environment must not load a single file.
 pub fn fits_an_image(code: &Contents, environment: Option<&Manifest>) -> bool {
     let loads_a_file = |environment: &Manifest| {
         let spec = &environment.as_json()["spec"];

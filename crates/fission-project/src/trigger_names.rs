@@ -1,5 +1,5 @@
-//! A function's triggers are named by their position in its lists. An edit of a list would shift each
-//! later one to another name, and the router would miss calls meanwhile.
+//! A function's triggers are named by their position in its lists. Editing a list would rename the later ones, and the
+//! router would miss calls meanwhile. So a deployed trigger is matched by its settings, and keeps its name.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,7 +7,7 @@ use fission_types::{Kind, Manifest, ObjectId};
 
 use crate::{Owner, Project, derived_name};
 
-/// What tells one trigger of a function from another. Without the last, they may still be the same.
+/// The fields that identify a trigger. If no deployed trigger matches on all of them, the last is ignored.
 const IDENTITY: [&str; 6] = [
     "/spec/relativeurl",
     "/spec/prefix",
@@ -17,7 +17,7 @@ const IDENTITY: [&str; 6] = [
     "/spec/methods",
 ];
 
-/// A name such as `shop-2` could be another function's.
+/// Later triggers get a hash, because a name such as `shop-2` could be another function's.
 pub(crate) fn trigger_name(function: &str, index: usize) -> String {
     match index {
         0 => function.to_owned(),
@@ -55,7 +55,7 @@ fn lists<'a>(
     lists
 }
 
-/// A name for each of `wanted`: that of the `live` trigger with its calls, or else one that is free.
+/// A name for each of `wanted`: that of the `live` trigger with the same [`IDENTITY`], or else a free one.
 fn names(function: &str, wanted: &[&Manifest], live: &[&Manifest]) -> BTreeMap<ObjectId, String> {
     let (mut names, mut taken) = (BTreeMap::new(), BTreeSet::new());
     for ignored in [0, 1] {
@@ -94,11 +94,11 @@ fn names(function: &str, wanted: &[&Manifest], live: &[&Manifest]) -> BTreeMap<O
 }
 
 impl Project {
-    /// Gives each trigger of a function's lists the name that it has among the `live` objects.
+    /// Renames each generated trigger after the matching one among `live`, so that a reordered list renames nothing.
     #[must_use]
     pub fn with_trigger_names_of<'a>(self, live: impl Iterator<Item = &'a Manifest>) -> Self {
         let owner = self.owner();
-        // In these the names are the user's.
+        // With these owners, the user chooses the triggers' names.
         if matches!(owner, Owner::Specs { .. } | Owner::Unmarked) {
             return self;
         }
@@ -113,6 +113,10 @@ impl Project {
                 renamed.extend(names(&list.name, &wanted, live));
             }
         }
-        self.renamed(&renamed)
+        self.edit_manifests(|object| {
+            if let Some(name) = renamed.get(&object.id()) {
+                object.set("/metadata/name", name.as_str());
+            }
+        })
     }
 }

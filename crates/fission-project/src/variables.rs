@@ -1,4 +1,4 @@
-//! Per-function environment variables, which each executor takes in another place, or not at all.
+//! Per-function environment variables. Where they are stored depends on the executor and on Fission's release.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -8,9 +8,8 @@ use k8s_openapi::api::core::v1::{EnvVarSource, SecretKeySelector};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{FunctionDraft, Owner, environment_holder, marks};
+use crate::{FunctionDraft, Owner, USUAL_POOL_SIZE, environment_holder, marks};
 
-const USUAL_POOL_SIZE: i64 = 3;
 const ON_FUNCTION: &str = "/spec/env";
 const ON_CONTAINER: &str = "/spec/podspec/containers/0/env";
 const ON_ENVIRONMENT: &str = "/spec/runtime/container/env";
@@ -24,7 +23,7 @@ pub type Variables = BTreeMap<String, Variable>;
 pub enum Variable {
     /// Text, which reaches the process as it is written.
     Text(String),
-    /// What Kubernetes reads when a pod starts, as from a Secret.
+    /// A value that Kubernetes reads when a pod starts, for example from a Secret.
     Source(Box<EnvVarSource>),
 }
 
@@ -49,7 +48,7 @@ impl Variable {
     }
 }
 
-/// The value stays out.
+/// Omits the value.
 impl fmt::Debug for Variable {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str("Variable(..)")
@@ -82,8 +81,8 @@ pub fn variables_of(function: &Manifest, environment: Option<&Manifest>) -> Vari
     variables
 }
 
-/// The variables that `environment` gives all its functions. Those read from a Secret or ConfigMap
-/// are left out.
+/// The plain-text variables that `environment` gives all its functions. For those read from a Secret or ConfigMap, see
+/// [`environment_sources`].
 pub fn environment_variables(environment: &Manifest) -> BTreeMap<String, String> {
     texts(read(environment, ON_ENVIRONMENT))
 }
@@ -120,7 +119,7 @@ pub fn set_environment_sources(
     replace_on_environment(environment, &previous, &next);
 }
 
-/// Takes out of a function's own environment the variables that are that function's.
+/// Removes a function's variables from its own Environment.
 pub(crate) fn remove_own_variables(environment: &mut Manifest) {
     replace_on_environment(environment, &own_variables(environment), &Variables::new());
 }
@@ -148,7 +147,7 @@ fn replace_on_environment(environment: &mut Manifest, previous: &Variables, next
 impl FunctionDraft {
     /// Replaces the function's variables, putting them where they reach the process on `release`.
     ///
-    /// Where Fission has no place for them on the function, it gets an environment of its own.
+    /// If Fission cannot store them on the Function, the function gets an Environment of its own to hold them.
     ///
     /// # Errors
     ///
@@ -213,7 +212,7 @@ impl FunctionDraft {
         let size = environment.get("/spec/poolsize").and_then(Value::as_i64);
         let size = size.filter(|size| *size > 0).unwrap_or(USUAL_POOL_SIZE);
         environment.set("/spec/poolsize", if uses_pool { size } else { 0 });
-        // The two versions load code alike, but only the later honours the pool size.
+        // Versions 2 and 3 load code alike, but only 3 honours the pool size.
         if environment.get("/spec/version") == Some(&json!(2)) && environment.uid().is_none() {
             environment.set("/spec/version", 3);
         }
@@ -317,7 +316,7 @@ fn replace_entries(object: &mut Manifest, pointer: &str, previous: &Variables, n
     }
 }
 
-/// Kubernetes expands `$(NAME)` and turns `$$` into `$`. A value is meant as it is written.
+/// Escapes a literal value, since Kubernetes expands `$(NAME)` and turns `$$` into `$`.
 fn escaped(value: &str) -> String {
     if value.contains("$$") || value.contains("$(") {
         value.replace('$', "$$")

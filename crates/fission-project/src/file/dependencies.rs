@@ -1,4 +1,4 @@
-//! Installs a function's Python or Node.js dependencies on this machine, once for each list of them.
+//! Installs a function's Python or Node.js dependencies on this machine, and caches them until their list changes.
 
 use std::fs;
 use std::io::{Read, Seek, SeekFrom};
@@ -16,7 +16,7 @@ use super::{read_text, unreadable};
 /// The folder of a project in which installed dependencies are kept.
 pub(super) const CACHE: &str = ".fission";
 const TIMEOUT: Duration = Duration::from_secs(600);
-/// An error quotes this many of a command's last bytes.
+/// How many bytes from the end of a command's output an error quotes.
 const QUOTED: u64 = 4000;
 const REQUIREMENTS: &str = "requirements.txt";
 const PACKAGE: &str = "package.json";
@@ -34,7 +34,7 @@ pub(super) struct List {
 
 enum Tool {
     Pip,
-    /// With `package.json`, in which each local path has been made absolute.
+    /// Holds `package.json`, with each local path made absolute.
     Npm(Value),
 }
 
@@ -98,7 +98,7 @@ impl List {
         Ok(Some(list(Tool::Npm(package), inputs)))
     }
 
-    /// Where in the archive they go.
+    /// The folder of the archive that the dependencies go into.
     pub(super) fn place(&self) -> &'static str {
         match self.tool {
             Tool::Pip => "",
@@ -106,7 +106,7 @@ impl List {
         }
     }
 
-    /// The folder that holds them for `platform`, or with none for this machine.
+    /// Installs the dependencies, unless they are cached, and returns their folder. No `platform` means this machine.
     pub(super) fn installed(
         &self,
         root: &Path,
@@ -129,7 +129,7 @@ impl List {
         let folder = slot.join(Digest::of(key).to_string());
         if !folder.is_dir() {
             let io = |error| unreadable(&cache, error);
-            // What an earlier list installed is of no more use.
+            // Drops what was installed for an earlier list.
             let _ = fs::remove_dir_all(&slot);
             fs::create_dir_all(&slot)
                 .and_then(|()| fs::write(cache.join(".gitignore"), "*\n"))
@@ -195,14 +195,14 @@ impl List {
         pip
     }
 
-    /// Has `command` install into `work`.
+    /// Makes `command` install into the folder `work`.
     fn aim(&self, command: &mut Command, work: &Path) -> std::io::Result<()> {
         let Tool::Npm(package) = &self.tool else {
             command.current_dir(&self.folder).arg("--target").arg(work);
             return Ok(());
         };
         let mut package = package.clone();
-        // These are for the code's own folder.
+        // Scripts and workspaces refer to files in the code's folder, which `work` lacks.
         package
             .as_object_mut()
             .map(|it| ["scripts", "workspaces"].map(|key| it.remove(key)));

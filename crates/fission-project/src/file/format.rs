@@ -16,11 +16,11 @@ pub(super) struct Document {
     #[serde(rename = "version")]
     #[schemars(range(min = 1, max = 1))]
     _version: u32,
-    /// The project's name. With the stage, it owns all the objects, and starts their names.
+    /// The project's name. With the stage's name, it identifies the objects' owner and is the prefix of their names.
     pub(super) name: String,
     /// The namespace to deploy to, if not the target's.
     pub(super) namespace: Option<String>,
-    /// Where code goes as OCI images, such as `registry.example/team`. It needs Fission v1.26.
+    /// The registry that code is pushed to as OCI images, such as `registry.example/team`. Needs Fission v1.26.
     pub(super) registry: Option<String>,
     /// The Secret with which the cluster pulls those images.
     pub(super) registry_secret: Option<String>,
@@ -45,25 +45,25 @@ pub(super) struct StageSettings {
     pub(super) context: Option<String>,
     /// The namespace to deploy to.
     pub(super) namespace: Option<String>,
-    /// Where code goes as OCI images, such as `registry.example/team`. It needs Fission v1.26.
+    /// The registry that code is pushed to as OCI images, such as `registry.example/team`. Needs Fission v1.26.
     pub(super) registry: Option<String>,
     /// The Secret with which the cluster pulls those images.
     pub(super) registry_secret: Option<String>,
-    /// The one host that its routes answer for.
+    /// The only host name that the stage's routes match.
     pub(super) host: Option<String>,
     /// A path that goes in front of each route.
     pub(super) route_prefix: Option<String>,
-    /// For a Secret that the functions name, its name in this stage.
+    /// Renames Secrets in this stage. Each key is a name that the functions use, and its value the name on the cluster.
     #[serde(default)]
     pub(super) secret_names: BTreeMap<String, String>,
-    /// Whether destroying it must be confirmed.
+    /// Whether destroying the stage must be confirmed.
     #[serde(default)]
     pub(super) protected: bool,
-    /// Which triggers it gets.
+    /// Which kinds of trigger the stage gets.
     pub(super) triggers: Option<Triggers>,
-    /// How long after its last deploy it may be removed, such as `3d`.
+    /// How long after its last deploy the stage may be removed, such as `3d`.
     pub(super) expires: Option<Text>,
-    /// Has each deploy release new code gradually. An empty table gives the defaults.
+    /// Makes each deploy a gradual release. An empty table gives the defaults.
     pub(super) canary: Option<CanarySettings>,
     /// Settings for every function in this stage.
     #[serde(rename = "defaults")]
@@ -99,19 +99,19 @@ pub(super) struct CanarySettings {
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct FunctionSettings {
-    /// Its code: a file or a folder, from the project's folder.
+    /// The function's code: a file or a folder, relative to the project's folder.
     pub(super) code: Option<PathBuf>,
-    /// Shared code: for a path in the archive, the file or folder of the project that goes there.
+    /// Shared code. Each key is a path in the archive, and its value the project's file or folder to put there.
     pub(super) include: BTreeMap<String, PathBuf>,
     /// Files to leave out, as lines of a `.gitignore`.
     pub(super) exclude: Vec<String>,
     /// A shell command that runs on this machine, in the code's folder, before it is packed.
     pub(super) build: Option<String>,
-    /// The folder to ship in place of the code, from the code's folder.
+    /// The folder to ship in place of the code, relative to the code's folder.
     pub(super) output: Option<PathBuf>,
-    /// Where what `requirements.txt` or `package.json` lists is installed.
+    /// Where to install the dependencies that `requirements.txt` or `package.json` lists.
     pub(super) dependencies: Option<Dependencies>,
-    /// What local dependencies are installed for, if not Fission's standard image on amd64.
+    /// The platform to install local dependencies for. By default Fission's standard image on amd64.
     pub(super) platform: Platform,
     /// The runtime image. With `port` and no `code`, the image of a container function.
     pub(super) image: Option<String>,
@@ -121,13 +121,13 @@ pub(super) struct FunctionSettings {
     pub(super) builder: Option<String>,
     /// The environment version: 1, 2 or 3.
     pub(super) env_version: Option<i64>,
-    /// What the runtime calls, if that cannot be inferred.
+    /// The entry point that the runtime calls. By default it is inferred from the code.
     pub(super) entry_point: Option<String>,
-    /// Its routes, such as `GET,POST /items/{id}`. With no method, a route answers `GET`.
+    /// The function's routes, such as `GET,POST /items/{id}`. With no method, a route answers `GET`.
     pub(super) routes: Vec<String>,
-    /// Cron schedules on which it is called, such as `@daily`.
+    /// Cron schedules on which the function is called, such as `@daily`.
     pub(super) schedules: Vec<String>,
-    /// Topics for whose messages it is called.
+    /// Message queue topics. The function is called for each message.
     pub(super) queues: Vec<Queue>,
     /// Environment variables. They are stored as plain text.
     pub(super) variables: BTreeMap<String, Text>,
@@ -139,9 +139,9 @@ pub(super) struct FunctionSettings {
     pub(super) config_maps: Vec<String>,
     /// A call that new code must answer before it gets traffic. It runs the handler.
     pub(super) health_check: Option<Check>,
-    /// What makes its pods.
+    /// The Fission executor that runs the function's pods. `poolmgr` by default.
     pub(super) executor: Option<Executor>,
-    /// How many pods it has, under `newdeploy` or as a container.
+    /// How many pods the function has, under `newdeploy` or as a container.
     pub(super) scale: Option<Scale>,
     /// How many idle pods its pool keeps, under `poolmgr`.
     pub(super) pool_size: Option<u16>,
@@ -192,7 +192,7 @@ pub(super) enum Arch {
 pub(super) enum Executor {
     /// Pods are taken from a pool when calls come.
     Poolmgr,
-    /// It has a Deployment of its own.
+    /// The function has a Deployment of its own.
     Newdeploy,
 }
 
@@ -201,14 +201,14 @@ pub(super) enum Executor {
 pub(super) struct Scale {
     /// The fewest pods. 1 by default.
     pub(super) min: Option<u16>,
-    /// The most pods. By default as many as the fewest, and at least 1.
+    /// The most pods. By default the same as `min`, and at least 1.
     pub(super) max: Option<u16>,
 }
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Resources {
-    /// What each pod is promised, such as `{ cpu = "100m", memory = "128Mi" }`.
+    /// The resources that each pod requests, such as `{ cpu = "100m", memory = "128Mi" }`.
     pub(super) requests: BTreeMap<String, Text>,
     /// The most that each pod may use.
     pub(super) limits: BTreeMap<String, Text>,
@@ -225,7 +225,7 @@ pub(super) struct Check {
     pub(super) headers: BTreeMap<String, String>,
     /// The body to send.
     pub(super) body: String,
-    /// The one status that passes, if not any 2xx.
+    /// The only status that passes. By default any 2xx passes.
     pub(super) status: Option<u16>,
 }
 
@@ -234,12 +234,12 @@ pub(super) struct Check {
 pub(super) struct Queue {
     /// The topic that is read.
     pub(super) topic: String,
-    /// The broker, as KEDA's connector for it is named. `kafka` by default.
+    /// The type of broker, by the name of its KEDA connector. `kafka` by default.
     #[serde(rename = "type")]
     pub(super) broker: Option<String>,
     /// The topic that gets the function's replies.
     pub(super) response_topic: Option<String>,
-    /// The topic that gets its failures.
+    /// The topic that gets the function's errors.
     pub(super) error_topic: Option<String>,
     /// How often a failed message is tried again.
     pub(super) max_retries: Option<u16>,
@@ -250,7 +250,7 @@ pub(super) struct Queue {
     pub(super) metadata: BTreeMap<String, Text>,
 }
 
-// A fraction is left out, since TOML would turn `1.10` into `1.1`.
+// Floats are not accepted, since `1.10` would be read as `1.1`.
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(
     untagged,

@@ -27,7 +27,7 @@ pub enum Preparation {
     ForCluster,
     /// Commands run, and all dependencies are installed for this machine, as a sandbox needs them.
     ForThisMachine,
-    /// Nothing runs. The project can be checked, and is not fit to deploy.
+    /// No command runs and nothing is installed. The project can be checked, but should not be deployed.
     Skipped,
 }
 
@@ -39,7 +39,7 @@ struct Reader<'a> {
 }
 
 impl Stage {
-    /// `pools` has the environments of the functions before this one.
+    /// The objects of one function. `pools` holds the Environments of the earlier functions, which it may share.
     pub(super) fn function(
         &self,
         name: &str,
@@ -61,19 +61,19 @@ impl Stage {
             )
             .map_err(|error| reader.failed("code", &error))?;
         let check = settings.health_check.as_ref().map(health_check);
-        let project = project.edit_manifests(|object| {
-            if let Some(check) = check.as_ref().filter(|_| object.kind() == Kind::Function) {
-                check.store(object);
+        Ok(project.edit_objects(|object| {
+            let kind = object.manifest.kind();
+            if let Some(check) = check.as_ref().filter(|_| kind == Kind::Function) {
+                check.store(&mut object.manifest);
             }
-        });
-        Ok(project.written_in(ProjectFile::NAME, |kind| {
             let key = match kind {
                 Kind::HttpTrigger => "routes",
                 Kind::TimeTrigger => "schedules",
                 Kind::MessageQueueTrigger => "queues",
                 _ => "",
             };
-            self.line_of(name, key)
+            let line = self.line_of(name, key);
+            object.written_at = line.map(|line| (ProjectFile::NAME, line));
         }))
     }
 }
@@ -130,7 +130,7 @@ impl Reader<'_> {
                 Some(false)
             }
             _ => {
-                // What is installed here suits this machine, and the builder would trust it.
+                // A local `node_modules` was installed for this machine, and the builder would keep it.
                 code = code.with_ignore_rules(["/node_modules/"]);
                 Some(true)
             }
@@ -155,7 +155,7 @@ impl Reader<'_> {
             .fold(function, FunctionDeployment::with_entry_point))
     }
 
-    /// Runs its `build` command, and returns what is to be shipped.
+    /// Runs the function's `build` command, and returns the path to ship.
     fn built(&self, code: &Path) -> Result<PathBuf> {
         let folder = code_folder(code);
         let shipped = (self.settings.output.as_ref()).map_or(code.to_owned(), |it| folder.join(it));
@@ -167,7 +167,7 @@ impl Reader<'_> {
                 let mut note = self.stage.problem(
                     self.name,
                     "build",
-                    "its code was not checked, since that runs no `build` command",
+                    "its code was not checked, since a check runs no `build` command",
                 );
                 note.severity = fission_types::Severity::Note;
                 Err(refused(note))
@@ -264,7 +264,7 @@ impl Reader<'_> {
             function = function.with_variable(name, value.to_string());
         }
         for (name, source) in &settings.secret_variables {
-            // The message leaves the text out, which may be the very value.
+            // The message omits the text, which may be the secret value itself.
             let (secret, key) = secret_key(source).ok_or_else(|| {
                 let help = "write SECRET/KEY, and put the value into that Secret";
                 self.wrong(
@@ -302,7 +302,7 @@ impl Reader<'_> {
         if !is_pooled && !is_container {
             function = function.with_executor(ExecutorType::Newdeploy);
         }
-        // One from the defaults may be meant for the other functions.
+        // A `pool_size` from `[defaults]` is no error, since it may be meant for the other functions.
         let own = self.stage.file.document.functions.get(self.name);
         if !is_pooled
             && own.is_some_and(|it| {

@@ -68,8 +68,8 @@ fn main() -> io::Result<()> {
 "#;
 
 impl ProjectFile {
-    /// Writes a project into `folder`, with the function `hello` on `GET /hello`. Returns the files'
-    /// paths from there.
+    /// Writes a new project into `folder`, with the function `hello` on `GET /hello`. Returns the paths of the files,
+    /// relative to `folder`.
     ///
     /// # Errors
     ///

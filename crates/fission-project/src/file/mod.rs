@@ -60,12 +60,12 @@ impl ProjectFile {
     /// The file's name.
     pub const NAME: &str = "fission.toml";
 
-    /// Whether `path` is such a file, or a folder that holds one.
+    /// Whether `path` is a `fission.toml`, or a folder that holds one.
     pub fn is_at(path: impl AsRef<Path>) -> bool {
         folder_of(path.as_ref()).join(Self::NAME).is_file()
     }
 
-    /// The nearest folder at or above `path` that holds such a file.
+    /// The nearest folder at or above `path` that holds a `fission.toml`.
     pub fn around(path: impl AsRef<Path>) -> Option<PathBuf> {
         let path = path.as_ref().canonicalize().ok()?;
         path.ancestors()
@@ -73,7 +73,7 @@ impl ProjectFile {
             .map(Path::to_owned)
     }
 
-    /// Reads the file at `path`, or in that folder.
+    /// Reads a `fission.toml`. `path` is the file or its folder.
     ///
     /// # Errors
     ///
@@ -112,7 +112,7 @@ impl ProjectFile {
             }));
         }
         if document.functions.is_empty() {
-            // A deploy would take that to mean that everything goes.
+            // A deploy of an empty project would prune every object.
             let problem = lines.problem(&["functions"], "the project has no function");
             problems.push(
                 problem.with_help("add a table such as [functions.hello], or destroy the project"),
@@ -139,7 +139,7 @@ impl ProjectFile {
         &self.document.name
     }
 
-    /// Checks one stage, or else all of them. It runs no `build` command, and installs nothing.
+    /// Checks `stage`, or every stage if it is `None`. No `build` command runs, and nothing is installed.
     ///
     /// # Errors
     ///
@@ -153,7 +153,7 @@ impl ProjectFile {
             stages.push(self.stage(Some(&name.replace('*', "1")))?);
         }
         let options = LoadOptions::default().with_preparation(Preparation::Skipped);
-        // Most findings are the same in each stage, but for the object's name.
+        // Most findings repeat in each stage, and differ only in the object's name.
         let key = |it: &Diagnostic| (it.location(), it.code.clone(), it.field.clone());
         let mut found = Vec::new();
         for stage in stages {
@@ -164,7 +164,7 @@ impl ProjectFile {
         Ok(found)
     }
 
-    /// The stage `name`, or else the default one. A file with no stages takes no name.
+    /// The stage `name`, or the default stage if it is `None`. For a file with no stages, pass `None`.
     ///
     /// # Errors
     ///

@@ -19,7 +19,7 @@ const CODE: &str = "project-file";
 pub(super) struct Lines(BTreeMap<Vec<String>, usize>);
 
 impl Lines {
-    /// That of `path`, or else of its nearest parent.
+    /// The line of the key at `path`, or else of its nearest parent.
     pub(super) fn of(&self, path: &[&str]) -> Option<usize> {
         let mut parents = (1..=path.len())
             .rev()
@@ -93,7 +93,7 @@ pub(super) fn read(text: &str) -> Result<(Document, toml::Table, Lines)> {
         ..Walk::default()
     };
     walk.table(spanned.get_ref(), &schema(true), &[]);
-    // A later version may have other keys.
+    // The version is reported before unknown keys, since a later version may have other keys.
     let version = table.get("version").and_then(toml::Value::as_integer);
     if let Some(version) = version.filter(|version| *version != 1) {
         let message =
@@ -134,7 +134,7 @@ impl Walk {
         }
     }
 
-    /// It goes no deeper than the schema, and leaves a value of the wrong type to the parser.
+    /// Descends only as far as the schema does. The parser reports values of the wrong type.
     fn value(&mut self, value: &DeValue<'_>, schema: &Value, path: &[String]) {
         match value {
             _ if !schema.is_object() => {}

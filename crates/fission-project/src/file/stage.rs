@@ -1,4 +1,4 @@
-//! The project as one stage has it: each function's settings, merged.
+//! One stage of a project, with each function's settings merged from the defaults and the stage's overrides.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -12,16 +12,17 @@ use super::ProjectFile;
 use super::format::{FunctionSettings, StageSettings, Text};
 use super::function::secret_key;
 use super::source::{problem_at, refused, suggest};
+use crate::spec::Base;
 use crate::{Canary, LoadOptions, Owner, Project, Terms, choose_grace_periods, derived_name};
 
-/// One deployment of a [`ProjectFile`].
+/// One deployment of a [`ProjectFile`], such as `test` or `production`, with its settings resolved.
 #[derive(Clone)]
 pub struct Stage {
     pub(super) file: ProjectFile,
-    /// Its key in the file, and its name.
+    /// The stage's key in the file, such as `pr-*`, and its name, such as `pr-12`.
     chosen: Option<(String, String)>,
     pub(super) settings: StageSettings,
-    /// In the file's order, so that adding a function renames no pool.
+    /// In the file's order. A shared Environment is named after its first function, so appending one renames none.
     pub(super) functions: Vec<(String, FunctionSettings)>,
     lifetime: Option<Duration>,
     canary: Option<Canary>,
@@ -119,7 +120,7 @@ impl Stage {
         secrets
     }
 
-    /// The name on the cluster of the Secret `name`, to set its `key`.
+    /// As [`Stage::secret_name`], but first checks that some function reads `key` of that Secret.
     ///
     /// # Errors
     ///
@@ -141,7 +142,7 @@ impl Stage {
         Err(Error::new(ErrorKind::NotFound, message).with_help(help))
     }
 
-    /// The tables that hold a function's settings, the weakest first.
+    /// The tables that hold a function's settings. Later ones override earlier ones.
     fn layers<'a>(&'a self, function: &'a str) -> Vec<Vec<&'a str>> {
         let mut layers = vec![vec!["defaults"], vec!["functions", function]];
         if let Some((key, _)) = &self.chosen {
@@ -168,7 +169,7 @@ impl Stage {
             .map_err(|error| refused(problem_at(None, error.message())))
     }
 
-    /// The line that gives `function` its `key`, or else the function's own.
+    /// The line that sets `key` for `function`, or else the line that declares the function.
     pub(super) fn line_of(&self, function: &str, key: &str) -> Option<usize> {
         let mut layers = self.layers(function).into_iter().rev();
         let given =
@@ -186,37 +187,37 @@ impl Stage {
             .with_field(format!("functions.{function}.{key}"))
     }
 
-    /// Its name, if the file has stages.
+    /// The stage's name. `None` for a project that is used without a stage.
     pub fn name(&self) -> Option<&str> {
         self.chosen.as_ref().map(|(_, name)| name.as_str())
     }
 
-    /// The name of the project that it is a stage of.
+    /// The project's name.
     pub fn project_name(&self) -> &str {
         self.file.name()
     }
 
-    /// Whose its objects are.
+    /// The owner that the stage's objects are marked with.
     pub fn owner(&self) -> Owner {
         Owner::stage(self.file.name(), self.name())
     }
 
-    /// The one kubeconfig context that it may be deployed to, if it names one.
+    /// The only kubeconfig context that the stage may be deployed to, if it names one.
     pub fn context(&self) -> Option<&str> {
         self.settings.context.as_deref()
     }
 
-    /// Its namespace, if the file names one.
+    /// The stage's namespace, or else the project's, if the file names one.
     pub fn namespace(&self) -> Option<&str> {
         (self.settings.namespace.as_deref()).or(self.file.document.namespace.as_deref())
     }
 
-    /// Where its code goes as OCI images, if the file says so. The caller gives the deploy that registry.
+    /// The OCI registry for the stage's code, if the file names one. The caller must pass it to the deploy.
     pub fn registry(&self) -> Option<&str> {
         self.settings.registry.as_deref()
     }
 
-    /// The Secret with which the cluster pulls those images.
+    /// The Secret with which the cluster pulls images from [`Stage::registry`].
     pub fn registry_secret(&self) -> Option<&str> {
         self.settings.registry_secret.as_deref()
     }
@@ -228,7 +229,7 @@ impl Stage {
         self
     }
 
-    /// Whether destroying it must be confirmed.
+    /// Whether destroying the stage must be confirmed.
     pub fn is_protected(&self) -> bool {
         self.settings.protected
     }
@@ -265,7 +266,7 @@ impl Stage {
         Ok(self.full_name(name))
     }
 
-    /// The name in the file of a function on the cluster. One that the file lacks keeps its own.
+    /// The reverse of [`Stage::function_name`]. A name that matches no function of the file is returned unchanged.
     pub fn short_name<'a>(&'a self, function: &'a str) -> &'a str {
         let mut names = self.functions.iter().map(|(name, _)| name.as_str());
         names
@@ -301,7 +302,7 @@ impl Stage {
         }
     }
 
-    /// Its owner and place with no objects, which is all that destroying it needs.
+    /// A project with the stage's owner, namespace and terms, but no objects. That is enough to destroy the stage.
     pub fn empty_project(&self) -> Project {
         let mut project = Project::new(self.owner());
         project.terms = Terms {
@@ -330,7 +331,7 @@ impl Stage {
                 Err(error) => project.with_diagnostics(error.diagnostics().to_vec()),
             };
         }
-        project.base = Some(crate::spec::base_at(self.file.root.clone()));
+        project.base = Some(Base(self.file.root.clone()));
         let project = self
             .namespace()
             .into_iter()
@@ -370,7 +371,7 @@ fn substitute(value: &mut Value, stage: &str) {
     }
 }
 
-/// A length of time as people write it: seconds, or a form such as `90m`, `1h30m` or `3d`.
+/// Parses a duration: a number of seconds, or a form such as `90m`, `1h30m` or `3d`.
 ///
 /// # Errors
 ///

@@ -20,13 +20,13 @@ const SKIPPED: [&str; 6] = [
     "target",
 ];
 
-/// The files below a path, and the code that its `fission.toml` names elsewhere. It looks at their
-/// sizes and times when asked, so it works on any file system.
+/// Detects changes to the files below some paths, and to any code that a `fission.toml` there names elsewhere. It polls
+/// sizes and modification times, so it works on any file system.
 #[derive(Debug)]
 pub struct SourceWatch {
     paths: Vec<PathBuf>,
     seen: Option<Files>,
-    /// What has changed while nothing was built, and so is the user's.
+    /// Files that changed between builds, and so were edited by the user.
     edited: BTreeSet<PathBuf>,
     /// What changed during the last build.
     built: BTreeSet<PathBuf>,
@@ -47,7 +47,7 @@ impl SourceWatch {
         }
     }
 
-    /// Whether anything differs from the last call. The first call says yes.
+    /// Whether any file has changed since the last call. The first call returns `true`.
     pub fn has_changed(&mut self) -> bool {
         let changed = self.look();
         let has_changed = std::mem::take(&mut self.is_behind) || !changed.is_empty();
@@ -55,8 +55,8 @@ impl SourceWatch {
         has_changed
     }
 
-    /// Call this after loading the project. A file that changes during two builds in a row, and
-    /// never between builds, is taken for their output. Any other may be a save, and counts as a change.
+    /// Call this after loading the project. A file that changes during two builds in a row, and never between builds,
+    /// counts as build output. Any other may have been saved by the user, and counts as a change.
     pub fn after_build(&mut self) {
         let changed = self.look();
         let is_output = |path| self.built.contains(path) && !self.edited.contains(path);
@@ -64,7 +64,7 @@ impl SourceWatch {
         self.built = changed;
     }
 
-    /// The files that have come, gone or changed since the last look.
+    /// The files that were added, removed or changed since the last call.
     fn look(&mut self) -> BTreeSet<PathBuf> {
         let mut now = Files::new();
         for (sources, outputs) in self.paths.iter().map(|path| sources_of(path)) {
@@ -81,7 +81,7 @@ impl SourceWatch {
     }
 }
 
-/// What to look at, and what to pass over because a `build` command writes it.
+/// The paths to watch, and the paths to skip because a `build` command writes them.
 fn sources_of(path: &Path) -> (Vec<PathBuf>, Vec<PathBuf>) {
     let Ok(stage) = ProjectFile::read(path).and_then(|file| file.without_stage()) else {
         // The archives of a spec directory take their files from beside it.

@@ -62,7 +62,7 @@ pub struct FunctionDeployment {
     owner_references: Vec<OwnerReference>,
     expires_at: Option<SystemTime>,
     others: Vec<DesiredObject>,
-    /// The function that this starts from, if it is an update.
+    /// The function on the cluster, if this is an update.
     present: Option<PresentFunction>,
 }
 
@@ -88,7 +88,7 @@ impl Choices {
         self.is_source.into_iter().fold(hints, Hints::with_source)
     }
 
-    /// An existing environment would contradict these.
+    /// Whether any choice describes a new Environment, and so would contradict an existing one.
     fn describe_environment(&self) -> bool {
         self.image.is_some() || self.env_version.is_some() || self.builder.is_some()
     }
@@ -116,7 +116,7 @@ impl FunctionDeployment {
 
     fn with_spec(name: String, code: Option<Code>, function: FunctionSpec) -> Self {
         let mut environment = EnvironmentSpec::new("");
-        // Unless the caller sets one, it follows the function's timeout.
+        // Unless the caller sets a grace period, it is derived from the function's timeout.
         environment.termination_grace_period = None;
         Self {
             owner: Owner::function(&name),
@@ -163,7 +163,7 @@ impl FunctionDeployment {
         self
     }
 
-    /// Takes a variable away, such as one that an update would keep.
+    /// Removes a variable, such as one that an update would otherwise keep.
     #[must_use]
     pub fn without_variable(mut self, name: &str) -> Self {
         self.variables.remove(name);
@@ -184,21 +184,21 @@ impl FunctionDeployment {
         self
     }
 
-    /// Calls its new code before that gets traffic, and keeps the old if the call fails.
+    /// Sets a call that the new code must pass before it gets traffic. If the call fails, the old code stays.
     #[must_use]
     pub fn with_health_check(mut self, check: HealthCheck) -> Self {
         self.health_check = Some(check);
         self
     }
 
-    /// Gives its objects to `owner`, and not to the function itself.
+    /// Marks the objects as belonging to `owner`. By default their owner is [`Owner::function`].
     #[must_use]
     pub fn with_owner(mut self, owner: Owner) -> Self {
         self.owner = owner;
         self
     }
 
-    /// Adds an owner reference to each of its objects. For a controller's, see [`Owner::resource`].
+    /// Adds an owner reference to each object. For a controller reference, see [`Owner::resource`].
     #[must_use]
     pub fn with_owner_reference(mut self, reference: OwnerReference) -> Self {
         self.owner_references.push(reference);
@@ -219,66 +219,65 @@ impl FunctionDeployment {
         self
     }
 
-    /// Records where its code is, so that a name such as `main` is not later taken for other code's.
+    /// Records the code's path, so that a generic function name such as `main` is not later reused for other code.
     #[must_use]
     pub fn with_origin(mut self, path: &Path) -> Self {
         self.origin = Some(origin_of(path));
         self
     }
 
-    /// What the runtime calls. Empty leaves that to the runtime.
+    /// The entry point that the runtime calls. An empty one selects the runtime's default.
     #[must_use]
     pub fn with_entry_point(mut self, entry_point: impl Into<String>) -> Self {
         self.choices.entry_point = Some(entry_point.into());
         self
     }
 
-    /// The runtime image of its own environment.
+    /// The runtime image of the function's own Environment.
     #[must_use]
     pub fn with_image(mut self, image: impl Into<String>) -> Self {
         self.choices.image = Some(image.into());
         self
     }
 
-    /// The version of its own environment: 1, 2 or 3.
+    /// The version of the function's own Environment: 1, 2 or 3.
     #[must_use]
     pub fn with_env_version(mut self, version: i64) -> Self {
         self.choices.env_version = Some(version);
         self
     }
 
-    /// The builder image of its own environment. The code is then source.
+    /// The builder image of the function's own Environment. The code is then built from source.
     #[must_use]
     pub fn with_builder(mut self, image: impl Into<String>) -> Self {
         self.choices.builder = Some(image.into());
         self.with_source(true)
     }
 
-    /// Whether the code is source, for the cluster to build. Left out, only code that must be
-    /// compiled is.
+    /// Whether the cluster builds the code from source. By default it builds only code that must be compiled.
     #[must_use]
     pub fn with_source(mut self, is_source: bool) -> Self {
         self.choices.is_source = Some(is_source);
         self
     }
 
-    /// Builds it with `command` instead of the builder's own. The code is then source.
+    /// Builds the code from source, with `command` instead of the builder's default command.
     #[must_use]
     pub fn with_build_command(mut self, command: impl Into<String>) -> Self {
         self.build_command = Some(command.into());
         self.with_source(true)
     }
 
-    /// Uses an existing Environment, which is never edited or deleted, instead of one of its own.
-    /// Another function's own Environment is copied, without that function's variables.
+    /// Uses an existing Environment, which is never edited or deleted, instead of creating one. If that Environment
+    /// belongs to another function, this function gets a copy without the other's variables.
     #[must_use]
     pub fn with_environment(mut self, name: impl Into<String>) -> Self {
         self.existing_environment = Some(name.into());
         self
     }
 
-    /// Changes the settings of its own environment, such as the grace period. Image, version and
-    /// builder are filled in afterwards.
+    /// Changes the settings of the function's own Environment, such as the grace period. Image, version and builder are
+    /// filled in afterwards.
     #[must_use]
     pub fn with_environment_settings(
         mut self,
@@ -288,7 +287,7 @@ impl FunctionDeployment {
         self
     }
 
-    /// Runs it on `executor`, at that executor's default scale.
+    /// Runs the function on `executor`, at that executor's default scale.
     #[must_use]
     pub fn with_executor(mut self, executor: ExecutorType) -> Self {
         self.function.invoke_strategy = FunctionSpec::new(executor).invoke_strategy;
@@ -303,14 +302,14 @@ impl FunctionDeployment {
         self
     }
 
-    /// Marks it for removal after `time`, by whoever removes expired functions.
+    /// Annotates the function to expire at `time`. It stays until a tool removes expired functions.
     #[must_use]
     pub fn with_expiry(mut self, time: SystemTime) -> Self {
         self.expires_at = Some(time);
         self
     }
 
-    /// Deploys another object with it, such as a queue trigger.
+    /// Deploys another object with the function, such as a queue trigger.
     #[must_use]
     pub fn with_object(mut self, object: DesiredObject) -> Self {
         self.others.push(object);
@@ -322,27 +321,27 @@ impl FunctionDeployment {
         &self.name
     }
 
-    /// The existing Environment that it uses, if any.
+    /// The name of the existing Environment that the function uses. `None` if it gets one of its own.
     pub fn environment_name(&self) -> Option<&str> {
         let kept = (self.present.as_ref()).filter(|_| !self.choices.describe_environment());
         (self.existing_environment.as_deref())
             .or(kept.and_then(PresentFunction::shared_environment))
     }
 
-    /// Whose its objects are.
+    /// The owner that the function's objects are marked with.
     pub fn owner(&self) -> &Owner {
         &self.owner
     }
 }
 
-/// The namespace is filled in with the function's.
+/// The mount's namespace is filled in later, from the function's.
 fn mount(mounts: &mut Vec<MountReference>, name: String) {
     if !mounts.iter().any(|mount| mount.name == name) {
         mounts.push(MountReference::new("", name));
     }
 }
 
-/// The values of variables stay out.
+/// Omits the values of variables.
 impl fmt::Debug for FunctionDeployment {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter

@@ -18,8 +18,8 @@ use crate::{
 impl FunctionDeployment {
     /// Reads the code and works out the objects.
     ///
-    /// If the deployment names an existing Environment and `destination` lacks it, that is taken to
-    /// be Fission's standard one for the code's language.
+    /// If the deployment names an existing Environment and `destination` does not hold it, that Environment is assumed
+    /// to be Fission's standard one for the code's language.
     ///
     /// # Errors
     ///
@@ -30,7 +30,7 @@ impl FunctionDeployment {
         Ok(choose_grace_periods(project, [].iter()))
     }
 
-    /// The same, on the first of `pools` that makes the pods that it needs, or else on one that is added.
+    /// As `to_project`, but reuses an Environment of `pools` that makes the same pods, or else adds its own to them.
     pub(crate) fn to_project_sharing(
         &self,
         destination: &Destination,
@@ -69,7 +69,7 @@ impl FunctionDeployment {
             }
             None => FunctionDraft::new(function, None).with_owner(self.owner.clone()),
         };
-        // The caller may have put some into the function's settings.
+        // The caller may also have set variables through `with_settings`.
         let mut variables = crate::variables_of(&draft.function, None);
         variables.retain(|_, _| self.present.is_none());
         variables.extend(self.variables.clone());
@@ -86,7 +86,7 @@ impl FunctionDeployment {
         Ok(project.in_namespace(&destination.namespace))
     }
 
-    /// Checks its code alone, for the runtime that it would get.
+    /// Checks only the function's code, against the runtime that it would be deployed to.
     ///
     /// # Errors
     ///
@@ -125,7 +125,7 @@ impl FunctionDeployment {
         let mut references = owner_references(object);
         references.extend(self.owner_references.clone());
         set_owner_references(object, references);
-        // Fission puts a function's on its pods already, and restarts a pool for an environment's.
+        // Fission already puts a Function's labels on its pods, and changing an Environment's restarts its pool.
         if object.kind() != Kind::Environment {
             for (key, value) in &self.labels {
                 object.set_label(key, value);
@@ -150,7 +150,7 @@ impl FunctionDeployment {
             contents = code.clone().zipped().scan()?;
             inferred = infer(&contents, &hints.with_source(true))?;
         } else if destination.has_registry && contents.shape() == Shape::File {
-            // An image is a folder, in which a given entry point must still lead to the function.
+            // An image needs zipped code. Zip the file only if the chosen entry point still works afterwards.
             let zipped = code.clone().zipped().scan()?;
             let works =
                 self.choices.entry_point.is_none() || self.choices.finds_entry_point(&zipped);
@@ -167,10 +167,10 @@ impl FunctionDeployment {
         let is_anothers = environment_holder(&environment).is_some_and(|name| name != self.name);
         let mut draft =
             FunctionDraft::new(function, Some(environment)).with_owner(self.owner.clone());
-        // One that the deployment names is only referred to, even if this function once owned it.
+        // An Environment that the deployment names is only referred to, even if this function once owned it.
         draft.owns_environment = self.environment_name().is_none();
         if is_anothers {
-            // That function's variables are its own, now and later.
+            // A copy keeps the other function's variables, current and future, out of this one.
             draft.copy_environment();
         }
         let role = match inferred.needs_build {
@@ -199,7 +199,7 @@ impl FunctionDeployment {
                 Ok(existing)
             }
             (Some(_), None) if !self.variables.is_empty() => {
-                let message = "variables need a copy of the environment, which was not read";
+                let message = "variables need a copy of the existing environment, which was not read from a cluster";
                 Err(Error::new(ErrorKind::InvalidInput, message).with_help(
                     "deploy to the cluster that has it, or let the function have an environment of its own",
                 ))

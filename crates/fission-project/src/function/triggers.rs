@@ -18,7 +18,7 @@ pub(super) struct RouteSettings {
 }
 
 impl FunctionDeployment {
-    /// Adds a route to it. A missing leading `/` is added.
+    /// Adds an HTTP route to the function. A missing leading `/` is added.
     ///
     /// [`with_method`](Self::with_method) and [`with_host`](Self::with_host) then apply to this route.
     #[must_use]
@@ -30,7 +30,7 @@ impl FunctionDeployment {
         self
     }
 
-    /// Adds a method to the latest route, in any case. With none, a route answers `GET`.
+    /// Adds a method, in upper or lower case, to the latest route. A route with no method answers `GET`.
     #[must_use]
     pub fn with_method(mut self, method: impl Into<HttpMethod>) -> Self {
         let method = method.into().as_str().to_ascii_uppercase().into();
@@ -41,21 +41,21 @@ impl FunctionDeployment {
         self
     }
 
-    /// Has the latest route answer for this host alone.
+    /// Restricts the latest route to requests for `host`.
     #[must_use]
     pub fn with_host(mut self, host: impl Into<String>) -> Self {
         self.latest_route().host = Some(host.into());
         self
     }
 
-    /// Adds a cron schedule on which it is called.
+    /// Adds a cron schedule on which the function is called.
     #[must_use]
     pub fn with_schedule(mut self, cron: impl Into<String>) -> Self {
         self.schedules.push(cron.into());
         self
     }
 
-    /// Gives it the route `/NAME`, unless it has one.
+    /// Adds the route `/NAME`, unless the function already has a route.
     #[must_use]
     pub fn with_default_route(self) -> Self {
         let path = self.name.clone();
@@ -121,7 +121,7 @@ impl RouteSettings {
     }
 }
 
-/// `spec` with another path or other methods, where those are given. An Ingress on the old path moves along.
+/// Returns `spec` with `path` and `methods`, where they are given. An Ingress on the old path gets the new path too.
 pub fn changed_route(
     mut spec: HttpTriggerSpec,
     path: Option<&str>,

@@ -1,4 +1,4 @@
-//! A deployment that starts from the function on the cluster, and so keeps what the caller leaves unsaid.
+//! Updates: a deployment that starts from the function on the cluster, and keeps each setting the caller does not give.
 
 use fission_package::{Code, Contents};
 use fission_types::{Environment, ExecutorType, Function, Manifest, Package, Result, Runtime};
@@ -7,7 +7,7 @@ use fission_validate::{Checker, Hints, infer};
 use super::{Choices, FunctionDeployment};
 use crate::{environment_holder, grace_period_for, marks, variables_of};
 
-/// The grace period that Fission's tools and the SDK's first release write for everyone.
+/// The fixed grace period that Fission's tools and the SDK's first release write.
 const STOCK_GRACE_PERIOD: i64 = 360;
 
 /// A function as it is on the cluster.
@@ -19,7 +19,7 @@ pub struct PresentFunction {
     pub environment: Option<Manifest>,
     /// Its Package.
     pub package: Option<Manifest>,
-    /// The HTTPTrigger that was deployed with it, under its name.
+    /// The HTTPTrigger that was deployed with the function and has the same name.
     pub route: Option<Manifest>,
 }
 
@@ -29,13 +29,13 @@ impl PresentFunction {
         self.environment.as_ref().filter(is_own)
     }
 
-    /// The Environment that it only refers to.
+    /// The name of the function's Environment, unless that is its own.
     pub(super) fn shared_environment(&self) -> Option<&str> {
         let shared = self.environment.as_ref();
         (shared.filter(|_| self.own_environment().is_none())).map(Manifest::name)
     }
 
-    /// The deployment that gives it `code`, and changes nothing else.
+    /// A deployment that gives the function new `code` and changes nothing else.
     ///
     /// # Errors
     ///
@@ -49,7 +49,7 @@ impl PresentFunction {
         }
         if let Some(own) = self.own_environment() {
             let mut spec = own.decode::<Environment>()?.spec;
-            // What the SDK worked out, it works out again.
+            // A grace period that the user did not choose is derived again.
             let derived = [grace_period_for(&self.function), STOCK_GRACE_PERIOD];
             (spec.termination_grace_period).take_if(|seconds| derived.contains(seconds));
             if self.function.executor() != ExecutorType::Poolmgr {
@@ -63,7 +63,7 @@ impl PresentFunction {
 }
 
 impl FunctionDeployment {
-    /// Fills in how the present code is run, as far as that suits the new `code`.
+    /// Carries over the deployed image, builder and entry point, where they still suit the new `code`.
     pub(super) fn continued(&self, code: &Contents) -> Result<Self> {
         let mut next = self.clone();
         let Some((present, environment)) =
@@ -87,7 +87,7 @@ impl FunctionDeployment {
         choices.is_source = choices.is_source.or(package.source().map(|_| true));
         next.build_command = next.build_command.or(package.build_command);
         if self.environment_name().is_none() {
-            // A builder that came with the image changes with it.
+            // Only a custom builder is kept. The standard one is inferred from the image again.
             let usual = Runtime::builder_for(image);
             let builder = spec.builder_image().map(str::to_owned);
             let builder = builder
@@ -112,7 +112,7 @@ impl FunctionDeployment {
         Ok(next)
     }
 
-    /// Only a sure difference counts, so an image of no known runtime suits any code.
+    /// Whether `image` runs the language of `code`. If either language is unknown, it is assumed to.
     fn is_in_language_of(&self, image: &str, code: &Contents) -> bool {
         let next = match &self.choices.image {
             Some(named) => Runtime::from_image(named),
@@ -125,7 +125,7 @@ impl FunctionDeployment {
 }
 
 impl Choices {
-    /// Whether `code` has the chosen entry point. An empty one names nothing to look for.
+    /// Whether `code` has the chosen entry point. An empty one counts only if inference gives it too, or fails.
     pub(super) fn finds_entry_point(&self, code: &Contents) -> bool {
         let unnamed = Self {
             entry_point: None,

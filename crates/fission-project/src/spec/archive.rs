@@ -22,7 +22,7 @@ pub(super) struct ArchiveSpec {
     rootdir: String,
     include: Vec<String>,
     exclude: Vec<String>,
-    /// A key was of the wrong type. The name still counts as declared.
+    /// Whether a key had the wrong type. The archive's name still counts as declared.
     #[serde(skip)]
     pub(super) is_malformed: bool,
 }
@@ -113,8 +113,8 @@ impl Selector<'_> {
         if matches.is_empty() {
             return self.report_empty();
         }
-        // The CLI counts matches before dropping repeats, and the count decides the entry point's
-        // meaning, so neither repeats nor exclusions turn a zip into a raw file.
+        // The CLI ships a raw file only if there is one match, counting repeats. That decides what the entry point
+        // means, so dropping repeats or excluded files must not turn a zip into a raw file.
         let is_raw = matches!(&matches[..], [only] if !only.is_dir());
         let included: BTreeSet<_> = matches.into_iter().collect();
         let excluded = self.excluded(&included);
@@ -152,7 +152,7 @@ impl Selector<'_> {
             .with_limits(self.limits.clone())
         };
         let selection = complete(selection);
-        // Ignore rules yield to a file that is all of the list, but not to a pattern's only match.
+        // Ignore rules do not apply to a single file that `include` names, but do to a wildcard's only match.
         let is_named = matches!(&self.spec.include[..], [only] if !glob::has_wildcard(only));
         let lone = lone.filter(|_| is_named || selection.scan().is_ok());
         Some(lone.map_or(selection, complete))
@@ -164,7 +164,7 @@ impl Selector<'_> {
             let found = match self.paths_of(pattern) {
                 Ok(paths) if paths.is_empty() => self.unmatched(pattern, self.advice(pattern)),
                 Ok(paths) => {
-                    // These do not count as matches, or running the code would turn a file into a zip.
+                    // Leftovers such as `__pycache__` do not count, or running the code would turn a file into a zip.
                     let (leftovers, others): (Vec<_>, _) =
                         paths.into_iter().partition(|path| is_leftover(path));
                     matches.extend(if others.is_empty() { leftovers } else { others });
@@ -297,8 +297,7 @@ impl Selector<'_> {
                 let message = format!(
                     "in archive `{archive}`, {first} and {second} would both be named `{name}`"
                 );
-                let help =
-                    "a match loses its folders: include the folder itself, or exclude one of them";
+                let help = "a matched file is stored without its folders: include the folder itself, or exclude one of them";
                 let error = Diagnostic::error(codes::ARCHIVE_NAME_CLASH, message);
                 self.diagnostics
                     .push(error.with_field("include").with_help(help));

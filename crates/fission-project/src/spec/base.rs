@@ -9,13 +9,9 @@ use super::directory::{SpecFile, list};
 
 /// The real path of the folder that a project was loaded from. Diagnostics name files from here.
 #[derive(Clone, Debug)]
-pub(crate) struct Base(PathBuf);
+pub(crate) struct Base(pub(crate) PathBuf);
 
 impl Base {
-    pub(super) fn new(real_path: PathBuf) -> Self {
-        Self(real_path)
-    }
-
     /// The documents of the small YAML files in and just below the project's folder, where teams
     /// keep what they apply with `kubectl`.
     pub(crate) fn nearby_documents(&self) -> Vec<Document> {
@@ -66,7 +62,7 @@ impl Base {
     }
 }
 
-/// The way from `start` to `path`, both absolute, with `/` separators.
+/// `path` relative to `start`, with `/` separators. Both must be absolute.
 pub(super) fn relative(path: &Path, start: &Path) -> String {
     let shared = path
         .iter()

@@ -17,19 +17,19 @@ const USUAL_NAME: &str = "specs";
 /// Enough of a file to see whether it is one of Fission's.
 const SNIFFED_BYTES: u64 = 1 << 20;
 
-/// Endings that people give a file to put it aside, and those of prose and templates.
+/// Extensions of backups, disabled files, templates and documentation.
 const SET_ASIDE: &str = "bak backup orig rej old off disabled swp tmp example sample dist in template tmpl tpl j2 md rst adoc";
-/// Endings of files that stand beside manifests and are no function's code.
+/// Extensions of files that are often kept beside manifests, and are not function code.
 const NOT_CODE: &str =
     "yaml yml json jsonl txt mk toml lock ini cfg tf hcl csv html pdf png jpg gif svg";
-/// Shell scripts of these names apply the manifests.
+/// Names of shell scripts that manage the manifests, and are not function code.
 const CHORES: &str =
     "apply build clean cleanup delete deploy destroy install render setup test uninstall validate";
 
 pub(super) struct SpecDirectory {
     path: PathBuf,
     base: Base,
-    /// Whether the caller named the project around it, which file names are then relative to.
+    /// Whether the caller gave the project folder above `specs/`. File names are then relative to that folder.
     is_below_given_path: bool,
 }
 
@@ -71,7 +71,7 @@ impl SpecDirectory {
         }
         let below = path.join(USUAL_NAME);
         let is_below_given_path = below.is_dir() && !path.join(CONFIG_FILE).exists();
-        let base = Base::new(path.canonicalize().map_err(unreadable)?);
+        let base = Base(path.canonicalize().map_err(unreadable)?);
         Ok(Self {
             path: if is_below_given_path { below } else { path },
             base,
@@ -144,7 +144,7 @@ impl SpecDirectory {
             .with_help("render it, and check the result: `helm template CHART | check -`"))
     }
 
-    /// The files to read, in the order in which Fission's CLI reads them. Whatever else may hold objects is reported.
+    /// The files to read, in the order that Fission's CLI uses. Skipped files that may hold objects are reported.
     pub(super) fn files(&self, diagnostics: &mut Vec<Diagnostic>) -> Vec<SpecFile> {
         let rules = self.ignore_rules(diagnostics);
         let own_name = self
@@ -194,7 +194,7 @@ impl SpecDirectory {
         files
     }
 
-    /// Whether a link leads nowhere, or to YAML that is not read in its own place.
+    /// Whether a link is broken, or leads out of the spec directory to somewhere that may hold YAML.
     fn may_hide_specs(&self, link: &Path) -> bool {
         match (link.canonicalize(), self.path.canonicalize()) {
             (Ok(target), Ok(own)) => {
@@ -233,7 +233,7 @@ pub(super) fn unreadable(name: &str, cause: &dyn std::fmt::Display) -> Diagnosti
     Diagnostic::error(codes::SPEC_UNREADABLE, format!("cannot read this: {cause}")).with_file(name)
 }
 
-/// Leaves out what macOS, Emacs, Jupyter and git keep beside the user's files.
+/// Lists a folder in order, without the files that macOS, Emacs, Jupyter and git keep beside the user's.
 pub(super) fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut children: Vec<_> = fs::read_dir(folder)?
         .map(|child| Ok(child?.path()))
@@ -309,7 +309,7 @@ fn declares(file: &Path, is_wanted: fn(&str) -> bool) -> bool {
     kinds_in(&decode_text_lossy(&start)).any(is_wanted)
 }
 
-/// Goes by the text alone, so that a spec with a syntax error is still known for one.
+/// Scans the text without parsing it, so that a spec with a syntax error is still recognised.
 fn kinds_in(text: &str) -> impl Iterator<Item = &str> {
     text.split(['\n', ',', '{']).filter_map(|line| {
         let (key, value) = line.split_once(':')?;

@@ -1,5 +1,5 @@
-//! What an archive's `exclude` takes out. Fission's CLI ignores the key, so it has no set syntax,
-//! and a pattern is read in each of the ways that people mean one.
+//! Applies an archive's `exclude`. Fission's CLI ignores that key, so it has no defined syntax, and a pattern is read
+//! both as a Go glob and as a gitignore rule.
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -16,7 +16,7 @@ pub(super) struct Exclusions<'a> {
     root: &'a Path,
     included: &'a BTreeSet<PathBuf>,
     limit: usize,
-    /// Each included path, all above it up to the root and all below it. `None` beyond the limit.
+    /// Each included path, its ancestors up to the root, and its descendants. `None` if they exceed the limit.
     tree: OnceCell<Option<BTreeSet<PathBuf>>>,
 }
 
@@ -30,10 +30,10 @@ impl<'a> Exclusions<'a> {
         }
     }
 
-    /// The paths that `pattern` names and that hold something included, or are inside it.
+    /// The paths that `pattern` matches and that contain an included path or lie inside one.
     ///
-    /// Like one in `include`, a pattern starts at the root. As in gitignore, it applies at any
-    /// depth too if it takes out nothing there, holds `**`, or is a single part with a wildcard.
+    /// As in `include`, a pattern starts at the root. As in gitignore, it also applies at any depth if it matches
+    /// nothing at the root, contains `**`, or is a single path component with a wildcard.
     pub(super) fn paths_of(&self, pattern: &str) -> Result<Vec<PathBuf>, GlobError> {
         if pattern.is_empty() || pattern.starts_with('!') {
             return Err(GlobError::Malformed("it names nothing to leave out"));

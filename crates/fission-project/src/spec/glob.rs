@@ -124,7 +124,7 @@ impl Pattern {
         Ok(Self(tokens))
     }
 
-    /// Only the latest `*` ever needs to take more text, so this cannot blow up.
+    /// Backtracks only to the latest `*`, so the time cannot grow exponentially.
     pub(super) fn matches(&self, name: &str) -> bool {
         let (mut tokens, mut rest) = (self.0.iter(), name.chars());
         let mut latest_star = None;

@@ -1,4 +1,4 @@
-//! Sorts the documents of a spec directory, and joins packages to their archives.
+//! Classifies the documents of a spec directory, and joins packages to their archives.
 
 use std::collections::BTreeMap;
 
@@ -15,11 +15,9 @@ use serde_json::{Value, json};
 use super::archive::ArchiveSpec;
 use super::directory::{SpecDirectory, SpecFile};
 use super::{ARCHIVE_KIND, CONFIG_FILE, CONFIG_KIND, LoadOptions, codes};
-use crate::{DesiredObject, Owner, Project};
+use crate::{DesiredObject, Owner, Project, USUAL_POOL_SIZE};
 
 const ARCHIVE_SCHEME: &str = "archive://";
-/// What `fission env create` gives.
-const USUAL_POOL_SIZE: i64 = 3;
 
 /// Every release of the CLI reads these, whatever their `apiVersion` says.
 const CLASSIC_KINDS: [Kind; 7] = [
@@ -34,7 +32,7 @@ const CLASSIC_KINDS: [Kind; 7] = [
 /// Released CLIs skip these, so a project may hold another tool's kind of the same name.
 const NEWER_KINDS: [Kind; 3] = [Kind::CanaryConfig, Kind::FunctionAlias, Kind::Workflow];
 
-/// A document with one of these is an object, or a part of one.
+/// A document with one of these keys is an object, or a part of one.
 const OBJECT_KEYS: [&str; 6] = ["kind", "metadata", "spec", "items", "include", "uid"];
 
 #[derive(Deserialize, Default, PartialEq)]
@@ -107,7 +105,7 @@ impl Loader<'_> {
     }
 
     fn add_config(&mut self, document: Document) {
-        // The CLI marks objects with a bare number as it prints, and those must still be found.
+        // The CLI accepts an unquoted number or boolean as the uid, and marks objects with its printed form.
         let printed = Some(&document.value()["uid"])
             .filter(|uid| uid.is_number() || uid.is_boolean())
             .map(Value::to_string);
@@ -251,8 +249,8 @@ impl Loader<'_> {
         Owner::Unmarked
     }
 
-    /// From version 3, Fission takes no `poolsize` for a pool of none, from which no call gets a pod.
-    /// That suits only an environment whose functions all have pods of their own.
+    /// On a version 3 Environment, Fission reads a missing `poolsize` as 0, so no call gets a pod. This sets the usual
+    /// size, unless the Environment has functions and none of them uses the pool.
     fn choose_pool_sizes(&mut self) {
         let mut needs_pool = BTreeMap::<_, bool>::new();
         for (function, _) in &self.objects {
@@ -274,7 +272,7 @@ impl Loader<'_> {
         }
     }
 
-    /// The contents of each archive that is in order, scanned once however many packages use it.
+    /// The contents of each valid archive, scanned once however many packages use it.
     fn scan_archives(&mut self) -> BTreeMap<String, Contents> {
         // Whether each archive that is used is source.
         let references = self
@@ -342,7 +340,7 @@ impl Loader<'_> {
     }
 }
 
-/// Fission wants both types named once a strategy has any setting.
+/// Fission requires `StrategyType` and `ExecutorType` once the strategy has any setting.
 fn complete_strategy(function: &mut Manifest) {
     let settings = function
         .get("/spec/InvokeStrategy/ExecutionStrategy")
@@ -379,7 +377,7 @@ fn is_openshift(document: &Document) -> bool {
     document.is_foreign() && document.value().get("spec").is_some()
 }
 
-/// What to say of a document that is not applied. One that was meant to be is an error, since a
+/// The diagnostic for a document that is not applied. It is an error if the document was meant to be applied, since a
 /// prune would delete its object.
 pub(super) fn not_applied(document: &Document) -> Diagnostic {
     let Some(kind) = document.kind_name() else {

@@ -1,4 +1,4 @@
-//! Checks plain manifests, such as Helm and Kustomize write, alike from a file, a folder or a pipe.
+//! Checks plain manifests, such as the output of Helm or Kustomize, from a file, a folder or a pipe.
 
 use std::collections::BTreeSet;
 use std::io::Read;
@@ -44,7 +44,7 @@ impl Project {
                 }
             }
         }
-        // Unlike a file, a folder can be deployed.
+        // Only a folder can be deployed, so only a folder needs a uid.
         if documents
             .iter()
             .filter_map(manifest_of)
@@ -57,8 +57,8 @@ impl Project {
 
     /// Checks the YAML or JSON manifests in `input`, which diagnostics call `file_name`.
     ///
-    /// A lone object is judged by admission. Several are also judged as a project, with their references
-    /// and inlined code, except that an undeclared Package or Function is a warning: it may be on the cluster.
+    /// A single object is checked only for admission. Several are also checked as a project, with their references and
+    /// inlined code. An undeclared Package or Function is then a warning, since it may be on the cluster.
     ///
     /// # Errors
     ///
@@ -121,7 +121,7 @@ fn check_documents(
             found.push(problem);
         }
     }
-    // What both views see is said once, with the graver severity.
+    // A finding that both checks make is reported once, with the higher severity.
     found
         .sort_by_cached_key(|found| (found.file.clone(), found.line, found.column, found.severity));
     let mut seen = BTreeSet::new();
@@ -137,7 +137,7 @@ fn check_documents(
     found
 }
 
-/// The document as one of Fission's objects, unless the server is left to name it.
+/// The document as a Fission object. `None` if it is another kind, or has no name, as with `generateName`.
 fn manifest_of(document: &Document) -> Option<Manifest> {
     let kind = Kind::from_exact(document.kind_name()?).filter(|_| !document.is_foreign())?;
     Some(Manifest::of_kind(kind, document.value().clone()))

@@ -37,12 +37,8 @@ pub struct LoadOptions {
     pub(crate) preparation: Preparation,
 }
 
-pub(crate) fn base_at(real_path: PathBuf) -> Base {
-    Base::new(real_path)
-}
-
 impl LoadOptions {
-    /// The stage of a `fission.toml`, if not its default one.
+    /// Loads this stage of a `fission.toml`, instead of its default stage.
     #[must_use]
     pub fn with_stage(mut self, stage: impl Into<String>) -> Self {
         self.stage = Some(stage.into());
@@ -79,8 +75,8 @@ impl LoadOptions {
 }
 
 impl Project {
-    /// Reads a project and scans its code. `path` holds a [`fission.toml`](ProjectFile), whose `build`
-    /// commands then run, or a `fission spec` directory as `specs/`, or is such a directory.
+    /// Reads a project and scans its code. `path` is a folder with a [`fission.toml`](ProjectFile), whose `build`
+    /// commands then run, a `fission spec` directory, or a folder that holds one as `specs/`.
     ///
     /// What is wrong in the files becomes [`Project::diagnostics`], so that one [`Project::check`]
     /// reports every problem. A project with such an error can be neither rendered nor deployed.
@@ -120,7 +116,7 @@ impl Project {
         Self::load_with(path, &LoadOptions::default())
     }
 
-    /// [`Project::load`] with other limits.
+    /// [`Project::load`] with options, such as the stage or other limits.
     ///
     /// # Errors
     ///
@@ -134,16 +130,16 @@ impl Project {
         loader::load(&SpecDirectory::open(path.as_ref())?, options)
     }
 
-    /// Why some objects may be missing from it: a file or a document that could hold them was not
-    /// read. Nothing may be pruned then.
+    /// The diagnostic for a skipped file or document that may hold objects. If there is one, the project may be
+    /// incomplete, and must not be pruned.
     pub fn skipped_input(&self) -> Option<&Diagnostic> {
         let mut found = self.diagnostics().iter();
         self.unread_part()
             .or_else(|| found.find(|found| found.code == codes::SPEC_SKIPPED))
     }
 
-    /// Whether `path` is for [`Project::load`] rather than a function's code. A folder whose `specs/`
-    /// holds only tests or other tools' YAML is code.
+    /// Whether `path` is a project for [`Project::load`], and not a function's code. A folder whose `specs/` holds only
+    /// tests or other tools' YAML counts as code.
     pub fn detect(path: impl AsRef<Path>) -> bool {
         ProjectFile::is_at(&path)
             || SpecDirectory::open(path.as_ref()).is_ok_and(|directory| directory.holds_specs())

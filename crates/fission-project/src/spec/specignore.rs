@@ -39,8 +39,7 @@ impl SpecIgnore {
             }
             if has_no_effect_in_cli(line.trim_start_matches('!')) {
                 let message = "this rule applies here, but Fission's CLI matches nothing with it";
-                let help =
-                    "both agree on a rule with no leading `/`, no `?`, and no `*.` after a `/`";
+                let help = "write the rule with no leading `/`, no `?`, and no `*.` after a `/`";
                 report(Diagnostic::warning(codes::SPECIGNORE_DIFFERS, message).with_help(help));
             }
         }
