@@ -1,5 +1,5 @@
-//! An operator on kube's controller runtime. Each `Script` object becomes a function with a route,
-//! is put right after a hand edit, and is deleted with the object.
+//! An operator on kube's controller runtime. Each `Script` object becomes a function with a route. The operator reverts
+//! manual edits to the function, and Kubernetes deletes it with the `Script`.
 //!
 //! ```sh
 //! cargo run --example controller -- --cluster &
@@ -51,7 +51,7 @@ struct Arguments {
 
 struct Context {
     fission: Fission,
-    /// The versions of scripts that failed for good. The undo of each wakes the controller again.
+    /// The uid and generation of each permanent failure. Its undo wakes the controller, which must not retry it.
     failed: Mutex<HashSet<(Option<String>, Option<i64>)>>,
 }
 

@@ -1,4 +1,4 @@
-//! Deploys a function to a sandbox and calls it: the whole road, in one screen.
+//! The shortest example: deploys a function to a sandbox, and calls it.
 
 use fission_sdk::client::Client;
 use fission_sdk::sandbox::Sandbox;

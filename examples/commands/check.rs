@@ -157,7 +157,7 @@ fn check_file(checker: &Checker, path: &Path) -> Result<Vec<Diagnostic>> {
 }
 
 fn check_code(checker: &Checker, path: &Path, flags: &CodeFlags) -> Result<Vec<Diagnostic>> {
-    // The name plays no part in the verdict, so a path that gives none is no reason to fail.
+    // The name does not affect the check, so a path that yields no name is not an error.
     let name = name_from_path(path).unwrap_or_else(|_| "function".to_owned());
     let function = flags.apply(FunctionDeployment::new(name, Code::path(path)));
     let destination = Destination::new("default").with_release(checker.release());

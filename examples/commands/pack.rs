@@ -34,7 +34,7 @@ pub(crate) struct Arguments {
 struct Found {
     archives: BTreeMap<String, Contents>,
     diagnostics: Vec<Diagnostic>,
-    /// The files and folders that the output must not replace, or replace a file in.
+    /// The input files and folders. The output must not overwrite one of them, or a file inside one.
     inputs: Vec<PathBuf>,
 }
 
@@ -172,7 +172,7 @@ fn write(found: &Found, output: &Path) -> Result<Archive> {
 }
 
 impl Found {
-    /// Several packages may share one archive.
+    /// The archive, if all the packages have the same code.
     fn only_archive(&self) -> Option<&Contents> {
         let first = self.archives.values().next()?;
         self.archives

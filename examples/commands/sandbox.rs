@@ -36,7 +36,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) async fn run(arguments: &Arguments) -> ExitCode {
-    // The signals are caught from the start. One ends `serve`, whose sandbox cleans up as it is dropped.
+    // Signals are caught from the start. A signal drops `serve`, and with it the sandbox, which cleans up.
     let ending = match signals::catch() {
         Ok(mut signal) => tokio::select! {
             () = signal() => Ok(()),
@@ -50,7 +50,7 @@ pub(crate) async fn run(arguments: &Arguments) -> ExitCode {
     }
 }
 
-/// Returns only if the sandbox cannot start, or nobody can be told where it is.
+/// Returns only if the sandbox cannot start, or its address cannot be printed.
 async fn serve(arguments: &Arguments) -> Result<()> {
     let mut builder = Sandbox::builder().with_release(arguments.fission);
     if let Some(folder) = &arguments.kube_bin {

@@ -12,7 +12,7 @@ pub(crate) struct CodeFlags {
     /// The environment version [default: the newest that the runtime has]
     #[arg(long, value_name = "1|2|3", value_parser = clap::value_parser!(i64).range(1..=3))]
     pub(crate) env_version: Option<i64>,
-    /// What the runtime calls; '' means empty [default: found in the code]
+    /// The entry point that the runtime calls; '' means empty [default: found in the code]
     #[arg(long)]
     pub(crate) entrypoint: Option<String>,
     /// Have the cluster build the code; --source=false stops that

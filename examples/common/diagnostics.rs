@@ -112,7 +112,7 @@ fn from_working_folder(path: &Path) -> String {
     shown.replace(std::path::MAIN_SEPARATOR, "/")
 }
 
-/// The flag that bears on a finding, which the library cannot know of.
+/// A hint about the flag that may fix a finding. The library cannot give it, since it knows no flags.
 fn flag_for(diagnostic: &Diagnostic) -> Option<&'static str> {
     match diagnostic.code.as_str() {
         codes::IMPORT_NOT_FOUND | codes::ARTIFACT_NOT_RUNNABLE => {

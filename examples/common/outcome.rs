@@ -15,7 +15,7 @@ use super::say::say;
 
 const WRONG_USAGE: u8 = 2;
 
-/// Why standard output takes no more.
+/// The first error from writing to standard output.
 static OUTPUT_FAULT: OnceLock<io::ErrorKind> = OnceLock::new();
 
 /// Parses the command line, or says what is wrong with it and exits.
@@ -55,7 +55,7 @@ pub(crate) fn failure(error: &Error, json: bool) -> ExitCode {
     failure_beside(error, json.then(|| json!({})))
 }
 
-/// [`failure`], adding `error` to what was found before it.
+/// As [`failure`], but adds the error to `json`, the output collected so far.
 pub(crate) fn failure_beside(error: &Error, json: Option<Value>) -> ExitCode {
     let shown = error.diagnostics().iter();
     diagnostics::print(shown.filter(|found| found.severity != Severity::Note));
@@ -108,7 +108,7 @@ pub(crate) fn is_output_open() -> bool {
     OUTPUT_FAULT.get().is_none()
 }
 
-/// A reader that has gone, as after `| head`, has lost nothing that it wanted.
+/// Whether a write failed. A closed pipe, as after `| head`, does not count.
 fn has_lost_output() -> bool {
     OUTPUT_FAULT
         .get()
@@ -124,7 +124,7 @@ fn record(written: io::Result<()>) {
     }
 }
 
-/// Text from a file or a server, without the characters that would drive a terminal.
+/// Replaces the characters that could control a terminal, in text from a file or a server.
 pub(crate) fn printable(text: &str) -> String {
     let is_unsafe = |character: char| match character {
         '\n' | '\t' => false,
@@ -161,7 +161,7 @@ fn describe(error: &Error) -> String {
     text
 }
 
-/// The whole story, for a script that shows only the message.
+/// The error with its diagnostics, log and help, for a script that shows only the JSON `message`.
 fn explain(error: &Error) -> String {
     let mut lines = vec![describe(error)];
     let errors = error.diagnostics().iter().filter(|found| found.is_error());

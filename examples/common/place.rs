@@ -1,4 +1,4 @@
-//! Where a command acts: the flags for that, and what a `fission.toml` says about it.
+//! The cluster, namespace and stage that a command acts on, from the flags and from `fission.toml`.
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -44,7 +44,7 @@ pub(crate) struct PlaceFlags {
     /// The namespace of every object
     #[arg(long, short = 'n')]
     pub(crate) namespace: Option<String>,
-    /// Deliver code as OCI images below this name, such as registry.example/team, and read them there
+    /// Push code as OCI images under this prefix, such as registry.example/team, and read it back from there
     #[arg(long, value_name = "PREFIX")]
     pub(crate) registry: Option<String>,
     /// The Secret with which the cluster pulls those images
@@ -108,7 +108,7 @@ impl PlaceFlags {
         Ok(registry.map(|it| secret.into_iter().fold(it, Registry::with_pull_secret)))
     }
 
-    /// Connects to the cluster that the flags or the stage must name.
+    /// Connects to the cluster that the flags or the stage name. Naming none is a usage error.
     pub(crate) async fn connect(
         &self,
         stage: Option<&Stage>,
@@ -121,7 +121,7 @@ impl PlaceFlags {
     }
 }
 
-/// The exit status of a command, whose failure this reports.
+/// Reports a command's failure, if any, and returns its exit status.
 pub(crate) fn status(ended: Outcome, json: bool) -> ExitCode {
     match ended {
         Ok(status) => status,
@@ -130,8 +130,8 @@ pub(crate) fn status(ended: Outcome, json: bool) -> ExitCode {
     }
 }
 
-/// Runs a command that writes, with options that show its progress. The first signal has it undo what
-/// it began, and the second ends the program.
+/// Runs a command that writes, with options that show its progress. The first signal makes the command undo its writes,
+/// and the second ends the program.
 pub(crate) async fn undoably(command: impl AsyncFnOnce(DeployOptions) -> Outcome) -> Outcome {
     let (cancellation, mut signal) = (Cancellation::default(), signals::catch()?);
     let progress = Progress::default();

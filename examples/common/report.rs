@@ -62,7 +62,7 @@ pub(crate) fn show_event(progress: &Progress, event: Event) {
     }
 }
 
-/// Names the target, and returns it as `--json` has it.
+/// Prints the target, unless it is a throwaway sandbox, and returns it for `--json`.
 pub(crate) fn target(client: &Client, is_throwaway: bool) -> Value {
     let (target, namespace) = (client.target(), client.namespace());
     if !is_throwaway {
@@ -74,7 +74,7 @@ pub(crate) fn target(client: &Client, is_throwaway: bool) -> Value {
     json!({"context": target.context, "server": target.server, "namespace": namespace, "sandbox": is_throwaway})
 }
 
-/// `router` is the address at which people reach the routes that have no host.
+/// Prints a report. `router` is the base URL to show for routes that have no host.
 pub(crate) fn show(report: &Report, router: Option<&str>) {
     diagnostics::print(&report.diagnostics);
     say!("{}", printable(&report.to_string()));

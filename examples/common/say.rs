@@ -1,7 +1,7 @@
 //! Writing to standard error.
 
-/// As `eprintln!`, which panics when the reader has gone or the disk is full. Neither is a reason to
-/// stop a deploy or its undo.
+/// Like `eprintln!`, but does not panic on a closed pipe or a full disk. Neither is a reason to stop a deploy or its
+/// undo.
 macro_rules! say {
     ($($text:tt)*) => {{
         use std::io::Write as _;

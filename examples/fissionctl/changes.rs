@@ -23,7 +23,7 @@ pub(crate) enum Secret {
 pub(crate) struct SetSecret {
     /// The Secret, as the project names it
     secret: String,
-    /// The key. The line end after a value of one line is left out
+    /// The key to set. If the value is one line, its trailing newline is dropped
     key: String,
     #[command(flatten)]
     pub(crate) place: PlaceFlags,
@@ -39,7 +39,7 @@ pub(crate) struct Restart {
 }
 
 pub(crate) async fn set_secret(arguments: &SetSecret) -> Outcome {
-    // Wrong usage is said before anything is read, and Ctrl-C still ends the wait for input.
+    // Usage errors come before the input is read. Signals are not caught yet, so Ctrl-C ends the wait for input.
     let Scope { fission, stage } = Scope::open(&arguments.place, Default::default()).await?;
     if std::io::stdin().is_terminal() {
         say!("Type the value, and end it with Ctrl-D. It will show; pipe it in to keep it hidden.");

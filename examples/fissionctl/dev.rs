@@ -25,7 +25,7 @@ use crate::logs::Line;
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
-/// Serves a project on this machine, as you, and deploys it again whenever a file changes
+/// Serves a project on this machine, with your rights, and deploys it again whenever a file changes
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// A project, a spec directory, or a file or folder of code
@@ -113,7 +113,7 @@ async fn serve(arguments: &Arguments) -> Result<ExitCode> {
         match (routes.replace(now), arguments.json) {
             (None, true) => outcome::print_json(&json!({"url": url})),
             (None, false) => outcome::print(format!("Serving at {url}. Ctrl-C stops it.\n")),
-            // A line about nothing would be a change, if the output goes to a file of the project.
+            // If the output goes to a file in the project, a line for each no-op would start another deploy.
             _ if !report.changed() && !has_news => {}
             _ => say!("deployed in {:.1?}", started.elapsed()),
         }

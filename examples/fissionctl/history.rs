@@ -14,7 +14,7 @@ use crate::scope::print_table;
 
 #[derive(clap::Args)]
 pub(crate) struct Subject {
-    /// A project with a fission.toml, whose code need not be there, or a single function's code
+    /// A project with a fission.toml (its code is not needed), or a single function's code
     #[arg(default_value = ".")]
     path: PathBuf,
     /// A single function's name, in place of a path

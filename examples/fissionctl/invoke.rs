@@ -29,7 +29,7 @@ pub(crate) struct Arguments {
     /// The body: text, @FILE, or @- for standard input
     #[arg(long, short)]
     data: Option<String>,
-    /// Call it as its timer would
+    /// Call the function as its time trigger would
     #[arg(long, conflicts_with_all = ["method", "path", "data"])]
     schedule: bool,
     #[command(flatten)]

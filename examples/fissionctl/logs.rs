@@ -23,13 +23,13 @@ use crate::scope::{Scope, cluster_name};
 pub(crate) struct Arguments {
     /// The function [default: all]
     name: Option<String>,
-    /// Go on with new lines until interrupted. With --json, each line is a JSON value
+    /// Keep printing new lines until interrupted. With --json, each line is a JSON value
     #[arg(long, short, conflicts_with = "build")]
     follow: bool,
-    /// Start with this many last lines
+    /// Start with the last N lines
     #[arg(long, value_name = "N")]
     tail: Option<u32>,
-    /// Show only lines of this last while, such as 10m
+    /// Show only lines newer than this, such as 10m
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, conflicts_with = "build")]
     since: Option<Duration>,
     /// Show the log of the code's build instead
@@ -136,7 +136,7 @@ pub(crate) async fn run(arguments: &Arguments) -> Outcome {
         outcome::print_json(&json!({"lines": lines}));
     } else if lines.is_empty() {
         say!(
-            "no lines. A function's log goes with its pods, which stop when it is idle or updated"
+            "no lines. A function's log is lost when its pods stop, as they do when it is idle or updated"
         );
     } else {
         lines

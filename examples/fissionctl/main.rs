@@ -42,7 +42,7 @@ enum Command {
     /// Shows what a deploy would change, and writes nothing
     #[command(mut_args = shown_unless(&["plan", "render", "rollback", "invoke", "message"]))]
     Plan(deploy::Arguments),
-    #[command(mut_args = shown_unless(&["exit_code", "format", "yes", "project", "ignore_not_found"]))]
+    #[command(mut_args = shown_unless(&["exit_code", "format", "yes", "project"]))]
     Deploy(deploy::Arguments),
     /// Removes a project's stage or a single function
     #[command(mut_args = shown_only(&["plan", "yes", "project", "ignore_not_found", "name"]))]
@@ -70,7 +70,7 @@ enum Command {
     },
 }
 
-/// `plan`, `deploy` and `destroy` are one command, whose help shows each its own flags.
+/// `plan`, `deploy` and `destroy` share one set of arguments. This hides some of them from a command's help.
 fn shown_unless(hidden: &'static [&str]) -> impl FnMut(Arg) -> Arg {
     |flag| match flag.get_id().as_str() {
         "path" => flag

@@ -27,7 +27,7 @@ impl Scope {
         Ok(self.fission.function(name))
     }
 
-    /// The one that is named, or else all.
+    /// The function `name`, or else all the functions in scope.
     pub(crate) async fn functions(&self, name: Option<&str>) -> Result<Vec<FunctionInfo>> {
         if let Some(name) = name {
             return Ok(vec![self.function(name)?.describe().await?]);
@@ -58,7 +58,7 @@ pub(crate) fn print_table<const COLUMNS: usize>(rows: impl IntoIterator<Item = [
     let mut table = tabwriter::TabWriter::new(Vec::new()).padding(3);
     for row in rows {
         let cells = row.map(|cell| outcome::one_line(&cell).replace('\t', " "));
-        // It writes to memory.
+        // Writing to memory cannot fail.
         let _ = writeln!(table, "{}", cells.join("\t"));
     }
     outcome::print(table.into_inner().unwrap_or_default());

@@ -16,8 +16,8 @@ use crate::common::target::TargetFlags;
 
 /// Report calls, time, memory and cost by function and tenant
 ///
-/// It needs no cluster. With one, it reads the declared memory of the functions that the kubelet's
-/// metrics do not show.
+/// It needs no cluster. Given one, it uses the declared memory of each function that has no memory metrics from the
+/// kubelet.
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// The server that scrapes Fission's routers, such as `http://localhost:9090`
@@ -31,7 +31,7 @@ pub(crate) struct Arguments {
     /// The start: a date, an RFC 3339 time or Unix seconds
     #[arg(long, value_name = "TIME", required_unless_present = "month")]
     from: Option<String>,
-    /// The end. A date means the start of that day, which is thus left out
+    /// The end. A date means the start of that day, so the day itself is not included
     #[arg(long, value_name = "TIME", default_value = "now")]
     to: String,
     /// A calendar month, in place of --from and --to
@@ -40,13 +40,13 @@ pub(crate) struct Arguments {
     /// The zone of dates, days and months, such as Europe/Berlin
     #[arg(long, value_name = "ZONE", default_value = "UTC")]
     time_zone: String,
-    /// function, namespace, day or month, or several with commas
+    /// Group the rows by function, namespace, day or month, or by several with commas
     #[arg(long, value_delimiter = ',', default_value = "function")]
     by: Vec<GroupBy>,
     /// Report this tenant only
     #[arg(long, short)]
     namespace: Option<String>,
-    /// Add costs, by this price file
+    /// Add costs, using the prices in this file
     #[arg(long, value_name = "FILE")]
     prices: Option<PathBuf>,
     /// Also write the rows as CSV
@@ -156,7 +156,7 @@ fn cannot(verb: &str, path: &Path) -> impl FnOnce(std::io::Error) -> Error {
     |error| Error::new(ErrorKind::Io, message).with_source(error)
 }
 
-/// Not left to clap, whose message would repeat a secret.
+/// Splits `NAME=VALUE`. clap's own error would repeat the value, which may be a secret.
 fn pair<'a>(flag: &str, text: &'a str) -> Result<(&'a str, &'a str)> {
     let refusal = || {
         Error::new(

@@ -16,12 +16,12 @@ use crate::common::place::{NO_TARGET, PlaceFlags};
 
 /// Deploys code or a project to Fission.
 ///
-/// Without a target it deploys to a throwaway sandbox on this machine, which runs the code as you.
-/// When code is deployed again, whatever no flag names stays as it is.
+/// Without a target it deploys to a throwaway sandbox on this machine, which runs the code with your rights. When code
+/// is deployed again, each setting that no flag changes keeps its value.
 #[derive(Debug, clap::Parser)]
 #[command(name = "deploy")]
 pub(crate) struct Arguments {
-    /// A code file, a folder of code, a project that holds fission.toml or specs/, or a spec directory [default: a built-in sample]
+    /// A file or folder of code, a project with fission.toml or specs/, or a spec directory [default: a sample]
     pub(crate) path: Option<PathBuf>,
     /// Show what would change, and write nothing
     #[arg(long)]
@@ -47,13 +47,13 @@ pub(crate) struct Arguments {
     /// With --plan, how to print it
     #[arg(long)]
     pub(super) format: Option<Format>,
-    /// With --destroy and --yes, a project's name in place of a path, as for a stage that its file no longer has
+    /// With --destroy and --yes, name the project instead of giving a path, as for a stage no longer in its file
     #[arg(long, value_name = "NAME")]
     pub(super) project: Option<String>,
     /// With --destroy, confirm the removal of a protected stage
     #[arg(long)]
     pub(super) yes: bool,
-    /// What the history says about this deploy [default: the git commit]
+    /// The message that the history shows for this deploy [default: the git commit]
     #[arg(long, short = 'm')]
     pub(super) message: Option<String>,
     /// Also delete what the deployment owns and no longer declares
@@ -83,10 +83,10 @@ pub(crate) struct Arguments {
     /// The share of the new code's calls that may fail in a step [default: 5]
     #[arg(long, value_name = "PERCENT", value_parser = percentage)]
     canary_max_failures: Option<f64>,
-    /// Switch at once, although the stage has a `canary` table
+    /// Switch to the new code at once, even if the stage has a `canary` table
     #[arg(long, conflicts_with_all = ["canary", "canary_step", "canary_interval", "canary_max_failures"])]
     no_canary: bool,
-    /// The release to render for, and that a sandbox behaves as [default: v1.27.0]
+    /// The Fission release to render for, or for the sandbox to imitate [default: v1.27.0]
     #[arg(long, value_name = "RELEASE")]
     fission: Option<Release>,
     #[command(flatten)]
@@ -96,7 +96,7 @@ pub(crate) struct Arguments {
     /// The function's name [default: from the path]
     #[arg(long)]
     pub(crate) name: Option<String>,
-    /// Its route [default: /NAME]
+    /// The function's route [default: /NAME]
     #[arg(long, value_name = "PATH")]
     route: Option<String>,
     /// A method of the route; repeatable [default: GET]
@@ -120,7 +120,7 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    /// Why these flags cannot work together, given what the path turned out to be.
+    /// The usage error for flags that conflict with each other, the kind of path or the target, if there is one.
     pub(super) fn misuse(&self, is_project: bool, has_target: bool) -> Option<&'static str> {
         let modes = [self.render, self.destroy, self.rollback];
         let lists = [
@@ -220,7 +220,7 @@ impl Arguments {
             ),
             (
                 is_project && describes_code,
-                "the flags for code do not apply to a project: its files say all that",
+                "the flags for code do not apply to a project: its files hold those settings",
             ),
             (
                 is_project && self.rollback,
@@ -241,7 +241,7 @@ impl Arguments {
             .find_map(|(is_broken, message)| is_broken.then_some(message))
     }
 
-    /// Changes what the flags name.
+    /// Applies the flags for code to `function`.
     pub(crate) fn apply(&self, function: FunctionDeployment) -> FunctionDeployment {
         let mut function = self.code.apply(function);
         function = self
@@ -326,7 +326,7 @@ impl Arguments {
             || self.canary_max_failures.is_some()
     }
 
-    /// The stage as the flags leave it.
+    /// Applies `--registry` and `--no-canary` to the stage. A throwaway sandbox does not use the stage's registry.
     pub(super) fn adjust(&self, mut stage: Stage, is_throwaway: bool) -> Stage {
         if is_throwaway || self.place.registry.is_some() {
             stage = stage.with_registry(self.place.registry.as_deref());

@@ -226,7 +226,7 @@ async fn destroy(arguments: &Arguments, fission: &Fission, project: Project) -> 
     })
 }
 
-/// The deploy has succeeded by now, whatever becomes of this.
+/// A failure here is only a warning, since the deploy has already succeeded.
 async fn remove_expired(fission: &Fission, stage: &Stage) {
     match fission.remove_expired_stages(stage.project_name()).await {
         Ok(removed) => removed
@@ -329,7 +329,7 @@ fn called_in(
     let mut ids = placed.objects().iter().map(|object| object.id());
     match ids.find(|id| id.kind == Kind::Function && id.name == name) {
         Some(id) => Ok(Some(fission.in_namespace(id.namespace).function(name))),
-        // The reason that it is missing is the better error.
+        // An error from reading the project probably explains the missing function, so it comes first.
         None => Error::refuse_errors(project.diagnostics().to_vec()).and(Err(undeclared(&name))),
     }
 }

@@ -38,7 +38,7 @@ pub(super) fn show(plan: &Plan, target: Value, arguments: &Arguments) -> ExitCod
     }
 }
 
-/// The project's own text goes into a fence that nothing in it can close.
+/// The details quote the project, so their code fence is longer than any run of backticks in them.
 fn markdown(plan: &Plan) -> String {
     let changes = plan
         .changes()

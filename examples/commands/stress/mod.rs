@@ -30,13 +30,13 @@ pub(crate) struct Arguments {
     /// How many calls to make
     #[arg(short = 'n', long, default_value_t = 900, value_parser = clap::value_parser!(u64).range(1..=100_000_000))]
     requests: u64,
-    /// How many are under way at once
+    /// How many calls to make at once
     #[arg(short = 'c', long, default_value_t = 90, value_parser = clap::value_parser!(u64).range(1..=100_000))]
     concurrency: u64,
     /// The method of each call
     #[arg(long, default_value = "GET")]
     method: Method,
-    /// Its body
+    /// The body of each call
     #[arg(long)]
     body: Option<String>,
     /// A header, such as 'Content-Type: application/json'; repeatable

@@ -1,4 +1,4 @@
-//! What came of the calls.
+//! Counts the statuses, failures and latencies of the calls.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -16,7 +16,7 @@ const BAR_WIDTH: usize = 40;
 pub(crate) struct Tally {
     statuses: BTreeMap<u16, u64>,
     causes: BTreeMap<String, u64>,
-    /// Of every call, failed ones too. Sorted once merged.
+    /// The latency of every call, including failed ones. `merge` sorts them.
     latencies: Vec<Duration>,
     elapsed: Duration,
 }
@@ -67,7 +67,7 @@ impl Tally {
         self.latencies.len() as u64 - self.failed()
     }
 
-    /// By nearest rank.
+    /// The latency at `percent`, by the nearest-rank method.
     pub(crate) fn percentile(&self, percent: usize) -> Duration {
         let rank = (self.latencies.len() * percent).div_ceil(100);
         self.latencies
@@ -80,7 +80,7 @@ impl Tally {
         self.latencies.len() as f64 / self.elapsed.as_secs_f64()
     }
 
-    /// Counts by the power of two, in milliseconds, that a latency stays within.
+    /// The number of calls in each bucket. A bucket's upper bound is a power of two, in milliseconds.
     fn histogram(&self) -> BTreeMap<u64, usize> {
         let mut buckets = BTreeMap::new();
         for latency in &self.latencies {

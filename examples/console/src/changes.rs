@@ -1,4 +1,4 @@
-//! One set of watches for a namespace, shared by all its pages, and whether the cluster answers.
+//! One set of watches for each namespace, shared by all open pages. It also detects a cluster that does not answer.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
@@ -45,7 +45,7 @@ struct State {
 
 impl Changes {
     pub(crate) fn new(client: Client) -> Arc<Self> {
-        // A page that outlives the console must not meet the same revision again.
+        // Start from the clock, so that a page left open across a restart never sees the same revision twice.
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         Arc::new(Self {
             client,
@@ -139,7 +139,7 @@ impl Changes {
         Ok(())
     }
 
-    /// A watch is as silent on a hung cluster as on a quiet one.
+    /// Polls the cluster until it fails, since a watch cannot tell a hung cluster from a quiet one.
     async fn probe(&self) -> Failure {
         let id = ObjectId::new(
             Kind::Function,

@@ -23,7 +23,7 @@ pub(crate) struct Counters {
 
 #[derive(Default)]
 struct Record {
-    /// The last reading of each pod. One that misses a turn must not start from zero.
+    /// The last reading of each router pod. It is kept so that a pod that misses a reading is not counted anew.
     pods: BTreeMap<String, (SystemTime, RouterMetrics)>,
     steps: VecDeque<Step>,
     last_attempt: Option<(SystemTime, Outcome<()>)>,
@@ -108,7 +108,7 @@ impl Record {
         for (pod, reading) in readings {
             let new = match self.pods.get(&pod) {
                 Some((_, earlier)) => reading.since(earlier),
-                // What was counted before the first reading has no time.
+                // Calls from before the first reading are dropped, since their time is unknown.
                 None if self.steps.is_empty() => RouterMetrics::default(),
                 None => reading.clone(),
             };

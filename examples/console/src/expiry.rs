@@ -16,7 +16,7 @@ const RETRY_DELAY: Duration = Duration::from_secs(5);
 /// The wall clock may jump, or the machine sleep, while a timer runs.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
-/// A removal counts among `writes`: one that is cut short leaves a package that nothing removes.
+/// Removals are tracked in `writes`, so that shutdown waits for them. An interrupted one would orphan a package.
 pub(crate) async fn remove_when_due(fission: Fission, writes: TaskTracker) {
     loop {
         if let Err(error) = follow(&fission, &writes).await {

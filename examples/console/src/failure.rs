@@ -39,7 +39,7 @@ impl Failure {
         Self::new(StatusCode::NOT_FOUND, message)
     }
 
-    /// Names the file that it is about.
+    /// Puts the name of `file` in front of the message, unless the message has it.
     pub(crate) fn about(mut self, file: &str) -> Self {
         if !self.message.contains(file) {
             self.message = format!("{file}: {}", self.message);
@@ -80,7 +80,7 @@ impl Failure {
         }
     }
 
-    /// What a tenant is told of a request that its page repeats, and that would flood the log.
+    /// As `for_tenant`, but logs nothing. It is for requests that the page repeats, which would flood the log.
     pub(crate) fn in_short(self, message: &str) -> Self {
         if self.is_for_operator {
             Self::new(self.status, message)
@@ -165,7 +165,7 @@ fn status_of(error: &Error) -> StatusCode {
     }
 }
 
-/// The failure rides along, for the layer that knows whether the caller is a tenant.
+/// The response carries the failure as an extension, so that the admission layer can redact it for a tenant.
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
         let mut response = (self.status, Json(self.to_json())).into_response();

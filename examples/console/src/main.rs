@@ -123,7 +123,7 @@ async fn connect(options: &Options, tenants: &Tenants) -> Result<(Client, Option
 fn random_token() -> Result<Credential> {
     let mut bytes = [0; 24];
     getrandom::fill(&mut bytes)
-        .map_err(|error| Error::new(ErrorKind::Io, format!("no token could be drawn: {error}")))?;
+        .map_err(|error| Error::new(ErrorKind::Io, format!("cannot generate a token: {error}")))?;
     Ok(hex::encode(bytes).into())
 }
 

@@ -17,7 +17,7 @@ pub(crate) struct MeteringFlags {
     #[arg(long, value_name = "URL")]
     prometheus: Option<String>,
 
-    /// Its bearer token
+    /// The bearer token for that server
     #[arg(
         long,
         value_name = "TOKEN",

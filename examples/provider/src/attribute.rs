@@ -29,7 +29,7 @@ pub(crate) enum Presence {
     Computed,
 }
 
-/// What Fission makes of an object that leaves the field out.
+/// How Fission treats an object that omits the field.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Omitted {
     IsZero,
@@ -59,11 +59,11 @@ pub(crate) struct Attribute {
     /// Whether checks of other attributes or objects depend on its value.
     pub(crate) is_decisive: bool,
     pub(crate) is_sensitive: bool,
-    /// Whether its field is left to others while the attribute is null.
+    /// Whether the provider leaves the field alone while the attribute is null.
     pub(crate) is_opt_in: bool,
 }
 
-/// Building the tables.
+/// Builders for the attribute tables.
 impl Attribute {
     pub(crate) fn new(name: &'static str, value_type: Type, description: &'static str) -> Self {
         Self {
@@ -186,7 +186,7 @@ impl Attribute {
         matches!(self.presence, Presence::Computed)
     }
 
-    /// Whether an object on the cluster says what it is.
+    /// Whether the value can be read from an object on the cluster.
     pub(crate) fn is_readable(&self) -> bool {
         self.reader.is_some() || self.field.is_some()
     }
@@ -208,7 +208,7 @@ impl Attribute {
         }
     }
 
-    /// Its value in `object`, given the `earlier` attributes of the same. `None` if it has no place there.
+    /// The value in `object`, given the values of the `earlier` attributes. `None` if the object does not store it.
     pub(crate) fn read(&self, object: &Manifest, earlier: &Object) -> Option<Value> {
         let found = match self.reader {
             Some(reader) => reader(object),
@@ -235,7 +235,7 @@ impl Attribute {
         }
     }
 
-    /// What is wrong with `value` that Terraform's types let through.
+    /// Why `value` is invalid, beyond what Terraform's own type check catches.
     pub(crate) fn objection_to(&self, value: &Value) -> Option<String> {
         let items: Vec<_> = match value {
             Value::Null => return None,

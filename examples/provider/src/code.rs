@@ -23,7 +23,7 @@ pub(crate) fn code_attribute(values: &Object) -> &'static str {
     }
 }
 
-/// Changes whenever other files, or another packing of them, is asked for.
+/// A digest of the attributes that say where the files are and how they are packed.
 pub(crate) fn origin_of(values: &Object) -> Digest {
     Digest::of(ORIGIN.map(|name| values.get(name).to_string()).concat())
 }
@@ -37,7 +37,7 @@ pub(crate) struct LocalCode {
     /// The value of the attribute `files`.
     pub(crate) files: Value,
     pub(crate) warnings: Vec<Diagnostic>,
-    /// The folder, if it has several files that are to run unbuilt.
+    /// The folder, if it has several files and needs no build. A version 1 environment gets only one of them.
     folder: Option<PathBuf>,
 }
 
@@ -117,7 +117,7 @@ impl LocalCode {
     }
 }
 
-/// A short digest of each file. Where they are too many, deep folders count as one entry each.
+/// A short digest of each file. If there are too many files, each deep folder gets one entry instead.
 fn listing(contents: &Contents) -> Value {
     let down_to = |depth: usize| {
         let mut groups = BTreeMap::<_, String>::new();

@@ -16,7 +16,7 @@ pub(crate) fn sources() -> impl Iterator<Item = &'static Resource> {
     RESOURCES.iter().filter(is_source)
 }
 
-/// Another's secrets stay out of this state.
+/// Sensitive attributes are omitted, so that someone else's secrets do not enter this state.
 fn attributes(resource: &Resource) -> impl Iterator<Item = &Attribute> {
     let is_shown = |attribute: &&Attribute| attribute.is_readable() && !attribute.is_sensitive;
     resource.attributes.iter().filter(is_shown)

@@ -52,7 +52,7 @@ pub(crate) fn in_use(id: &ObjectId, users: &[ObjectId]) -> Diagnostic {
     Diagnostic::error("The object is in use", detail)
 }
 
-/// A finding about the resource with the id `own` and the effective `values`, or about a function that uses it.
+/// Converts a finding about the resource `own`, whose effective values are `values`, or about a function using it.
 pub(crate) fn of_finding(
     finding: &Finding,
     resource: &Resource,

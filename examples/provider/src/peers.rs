@@ -10,8 +10,8 @@ use fission_sdk::project::DesiredObject;
 use fission_sdk::types::{Kind, ObjectId};
 use tokio::sync::watch;
 
-/// With no call under way for this long, Terraform has nothing more that it could start. Between
-/// two calls it may save the state, which takes seconds on a remote backend or a busy disk.
+/// If no call is running for this long, Terraform has nothing more to start. Between two calls it may save the state,
+/// which takes seconds on a remote backend or a busy disk.
 const QUIET: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
@@ -20,7 +20,7 @@ pub(crate) struct Peer {
     pub(crate) references: Vec<ObjectId>,
     pub(crate) changes: bool,
     pub(crate) changes_language: bool,
-    /// Whether all that checks depend on is known.
+    /// Whether every attribute that the checks depend on is known.
     pub(crate) is_complete: bool,
     pub(crate) is_checked: bool,
     /// Whether its plan is still under way, so that only its name can be relied on.
@@ -71,7 +71,7 @@ impl Peers {
             .send_modify(|run| drop(run.planned.insert(peer.desired.id(), peer)));
     }
 
-    /// Once a write has been tried, the cluster speaks for the object.
+    /// Once a write has been tried, the object is read from the cluster and no longer from its plan.
     pub(crate) fn note_written(&self, id: &ObjectId) {
         self.0.send_modify(|run| {
             run.planned.remove(id);
@@ -113,7 +113,7 @@ impl Peers {
         self.wait(|run| run.deleted.contains(id)).await;
     }
 
-    /// Those of the `users` of `id` that this plan leaves depending on it, unless it makes `id` anew.
+    /// The `users` that will still depend on `id` after this plan. Empty if the plan creates `id` again.
     pub(crate) async fn staying(&self, id: &ObjectId, users: &[ObjectId]) -> Vec<ObjectId> {
         let stays = |run: &Run, user: &ObjectId| {
             let keeps_it = |peer: &Peer| peer.references.contains(id);
@@ -133,7 +133,7 @@ impl Peers {
             .collect()
     }
 
-    /// Whether this run has changed an object of `kind` after `since`, or goes on to.
+    /// Waits until this run changes an object of `kind` after `since`. Returns false if the run goes quiet first.
     pub(crate) async fn await_change(&self, kind: Kind, since: Instant) -> bool {
         self.wait(|run| run.last_change.get(&kind).is_some_and(|last| *last > since))
             .await

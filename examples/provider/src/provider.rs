@@ -67,7 +67,7 @@ impl FissionProvider {
             None => unless_stopped(&self.stop, call.plan_deletion())
                 .await
                 .map(|()| (None, Vec::new()))?,
-            // Nothing of that plan is applied, so faulty code must not stop it.
+            // Terraform discards this plan, so faulty code must not make it fail.
             Some(config) if *DISCARDS_PLAN => (Some(call.defaults(&config)), Vec::new()),
             Some(config) => {
                 let (planned, replacing) = unless_stopped(&self.stop, call.plan(&config)).await?;

@@ -26,7 +26,7 @@ pub(crate) struct Resource {
 }
 
 impl Resource {
-    /// A resource with the attributes that all have, around its `own`.
+    /// A resource with its `own` attributes, plus those that every resource has.
     pub(crate) fn new(
         type_name: &'static str,
         kind: Kind,
@@ -120,7 +120,7 @@ impl Resource {
             .collect()
     }
 
-    /// What `values` mean: whatever is null or empty has its default.
+    /// `values` with each null or empty attribute replaced by its default.
     pub(crate) fn effective(&self, values: &Object) -> Object {
         let mut effective = values.clone();
         if let Some(id) = self.id_in(values) {
@@ -180,7 +180,7 @@ impl Resource {
         (self.finish)(object, values);
     }
 
-    /// The state of `live`. Where it means what `prior` says, the spelling of `prior` stays.
+    /// Reads the state from `live`. A value that is equivalent to the one in `prior` keeps its form in `prior`.
     pub(crate) fn observe(&self, live: &Manifest, prior: &Object) -> Object {
         let (mut state, mut seen, meant) =
             (prior.clone(), Object::default(), self.effective(prior));
@@ -212,7 +212,7 @@ impl Resource {
         state
     }
 
-    /// The next state for `config` in `namespace`, as far as it follows without the cluster or the code.
+    /// The planned state for `config` in `namespace`, as far as it is known without the cluster or the code.
     pub(crate) fn with_defaults(
         &self,
         config: &Object,

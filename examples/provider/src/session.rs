@@ -129,13 +129,13 @@ pub(crate) struct Session {
     pub(crate) fission: Option<Fission>,
     configured_namespace: Option<String>,
     pub(crate) peers: Peers,
-    /// Writes share this. One that lengthens an environment's grace period holds it alone, since it
-    /// replaces the pods of functions that other writes may be changing.
+    /// Each write holds this lock shared. A write that lengthens an environment's grace period holds it exclusively,
+    /// since it replaces the pods of functions that other writes may be changing.
     pub(crate) writing: RwLock<()>,
 }
 
 impl Session {
-    /// Sends no request.
+    /// Builds the client from the provider's configuration. It sends no request.
     pub(crate) async fn open(config: &Object, stop: Cancellation) -> Result<Self, Diagnostic> {
         let (mut client, mut options) = (
             Client::builder().with_process_env(),

@@ -1,4 +1,4 @@
-//! What outlives a run: the state's attributes, and the provider's private note beside them.
+//! What outlives a run: the state's attributes, and the provider's private state beside them.
 
 use fission_sdk::package::Digest;
 use fission_sdk::types::ObjectId;
@@ -12,23 +12,23 @@ use crate::resource::Resource;
 /// Version 0 is the earlier Go provider's, which has a subset of today's attributes.
 pub(crate) const STATE_VERSION: i64 = 1;
 
-/// What a state needs that is no attribute. Terraform stores it without showing it.
+/// The private state: data that is not an attribute. Terraform stores it without showing it.
 #[derive(Clone, Default, PartialEq, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Private {
     /// The digest of the code on the cluster, when it was last written or read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) deployed: Option<Digest>,
-    /// Whether the code changed without an apply that ended well, so that pods may be stale.
+    /// Whether the code changed other than by a successful apply, so that pods may be stale.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_unsettled: bool,
     /// The files as the last refresh found them. This is the only way to tell an apply what its plan saw.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) on_disk: Option<OnDisk>,
-    /// From a plan to its deletion: the `id` of the replacement, or empty if that is unknown.
+    /// Passed from a plan to its deletion: the `id` of the replacement, or empty if that is unknown.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) successor: Option<String>,
-    /// Likewise: the users that the same run moves or deletes.
+    /// Passed from a plan to its deletion: the object's users, which the same run moves or deletes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) leaving: Vec<ObjectId>,
 }
@@ -42,12 +42,12 @@ pub(crate) struct OnDisk {
 }
 
 impl Private {
-    /// Another provider's note counts as none.
+    /// Private state that does not parse, such as another provider's, counts as empty.
     pub(crate) fn decode(bytes: &[u8]) -> Self {
         serde_json::from_slice(bytes).unwrap_or_default()
     }
 
-    /// Without what only a plan tells its apply.
+    /// Drops the fields that only pass from a plan to its apply.
     pub(crate) fn settled(self) -> Self {
         Self {
             deployed: self.deployed,

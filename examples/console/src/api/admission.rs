@@ -1,4 +1,4 @@
-//! What every request to the API passes through: the token, the body's limits, and a task of its own.
+//! Middleware for every API request: checks the token, limits the body, and runs each write in its own task.
 
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use crate::failure::{Failure, Outcome};
 use crate::limits::{Limits, MEBIBYTE};
 use crate::server::Console;
 
-/// A client that is still sending when the connection closes never sees the 413.
+/// How much of an oversized body is read and dropped. A client that is cut off while sending never sees the 413.
 const MAX_DISCARDED_BYTES: usize = 256 * MEBIBYTE;
 
 pub(super) async fn admit(
@@ -49,7 +49,7 @@ pub(super) fn bearer_token(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
-/// A closed connection drops its request's future, which would leave a write half done.
+/// Runs the request in its own task. Otherwise a closed connection would drop it, and leave a write half done.
 async fn run_to_end(
     console: &Console,
     limits: Limits,

@@ -73,7 +73,7 @@ pub(super) async fn ask(
         .is_none_or(|last| last.role != Role::User)
     {
         return Err(Failure::bad_request(
-            "`messages` must end with one of the user's",
+            "`messages` must end with a message whose role is `user`",
         ));
     }
     if fields
@@ -107,7 +107,7 @@ pub(super) async fn ask(
 
     let mut briefing = INSTRUCTIONS.to_owned();
     for (title, text) in sections.iter().filter(|(_, text)| !text.is_empty()) {
-        // It is cut only now, since half a value would not be recognised.
+        // Mask before truncating, since a truncated value would not be recognised.
         let text = mask.hide(text);
         let most = if *title == "Code" {
             text.len()
@@ -126,7 +126,7 @@ pub(super) async fn ask(
         content: mask.hide(&it.content),
     }));
 
-    // A console that is stopping waits for each POST, and this one has nothing to undo.
+    // Shutdown waits for each POST, so cancel this one, which has nothing to undo.
     let stopping = || Failure::new(StatusCode::SERVICE_UNAVAILABLE, "the console is stopping");
     let answer = console
         .stopping
@@ -220,7 +220,7 @@ impl Briefing {
         Ok(briefing)
     }
 
-    /// Notes the value of each variable in `spec`, and returns whether it refers to any others.
+    /// Records the variables' values in `spec` for masking. Returns whether `spec` refers to a Secret or ConfigMap.
     fn learn(&mut self, spec: &Value) -> bool {
         let mut has_references = false;
         match spec {

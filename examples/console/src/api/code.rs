@@ -33,7 +33,7 @@ struct Edit {
     entrypoint: Option<String>,
 }
 
-/// A function, with the code of that very version if it can be had.
+/// Reads a function and the code of the same version. It retries if the function changes between the two reads.
 pub(super) async fn read(named: &Named) -> Outcome<(FunctionInfo, Outcome<Contents>)> {
     let mut attempts = 1..READ_ATTEMPTS;
     loop {
@@ -133,7 +133,7 @@ pub(super) async fn replace(
             .is_some_and(|wanted| wanted != info.function.spec.entry_point())
         {
             return Err(Failure::bad_request(
-                "the entry point changes by itself, or with an upload of all the code",
+                "change `entrypoint` in a request of its own, or with an upload of all the code",
             ));
         }
         let function = named.conditional(&info);
@@ -169,7 +169,7 @@ pub(super) async fn add_file(
     .await
 }
 
-/// A deploy reads only the files that it sees the entry point load.
+/// Checks the syntax of one file, since a deploy checks only the files that it sees the entry point load.
 async fn refuse_bad_syntax(
     named: &Named,
     info: &FunctionInfo,

@@ -11,9 +11,9 @@ use serde_json::{Map, Value};
 use crate::failure::{Failure, Outcome};
 
 const MAX_NAME_LENGTH: usize = 57;
-/// A form or a query holds only text. It repeats these fields for each item of the list,
+/// The fields that a form or a query repeats for each item of a list.
 const LIST_FIELDS: [&str; 3] = ["methods", "secrets", "configmaps"];
-/// and writes these as JSON.
+/// The fields whose text in a form or a query is JSON.
 const JSON_FIELDS: [&str; 6] = ["build", "timeout", "variables", "tail", "follow", "minutes"];
 
 #[derive(Default)]
@@ -72,12 +72,12 @@ impl Fields {
         Ok(())
     }
 
-    /// A field that `T` lacks is refused, since the request would do something else than it says.
+    /// Deserialises the fields. An unknown field is refused, since ignoring it would mislead the caller.
     pub(super) fn read<T: DeserializeOwned>(&self) -> Outcome<T> {
         self.read_beside::<T, NoFields>()
     }
 
-    /// The same, where `Rest` takes the other fields.
+    /// As `read`, but also allows the fields of `Rest`.
     pub(super) fn read_beside<T: DeserializeOwned, Rest: DeserializeOwned>(&self) -> Outcome<T> {
         let known = [serde_introspect::<T>(), serde_introspect::<Rest>()].concat();
         if let Some(unknown) = self.0.keys().find(|name| !known.contains(&name.as_str())) {

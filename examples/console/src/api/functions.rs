@@ -82,7 +82,7 @@ pub(super) async fn clone(named: Named, Submission { fields, .. }: Submission) -
     let name = request.new_name.0.as_str();
     named.caller.admit_function_name(name)?;
     let info = named.admitted().await?;
-    // The copy has the original's variables, so it is no more public than that.
+    // The copy has the original's variables, so it gets a default route only if the original has a route.
     let default = Some(name).filter(|_| !info.http_triggers.is_empty());
     let route = request.route.as_deref().or(default);
     let route = route.map(|route| named.caller.route(route)).transpose()?;

@@ -1,4 +1,4 @@
-//! Extractors, whose refusals are `{error}` like every other.
+//! Request extractors. They reject with the same `{error}` body as the handlers.
 
 use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Multipart, Path, Query, Request};
@@ -13,8 +13,8 @@ use super::fields::{Fields, NoFields};
 use crate::callers::Caller;
 use crate::failure::{Failure, Outcome};
 
-/// What a client might expect to take effect, and the console never passes on. A tenant that
-/// sends one gets 403, and not the 400 of any unknown field.
+/// Fields that a client might expect to take effect, but that the console never passes on. A tenant that sends one gets
+/// 403, instead of the 400 for an unknown field.
 const REFUSED_FIELDS: [&str; 13] = [
     "podspec",
     "container",
@@ -45,7 +45,7 @@ pub(super) enum Encoding {
 }
 
 impl Encoding {
-    /// Anything else is read as JSON, since `curl -d` calls its JSON a form.
+    /// An unknown content type is read as JSON, since `curl -d` labels JSON as a URL-encoded form.
     pub(super) fn of(headers: &HeaderMap) -> Self {
         let content_type = headers
             .get(CONTENT_TYPE)
@@ -253,7 +253,7 @@ impl Named {
         self.caller.fission.function(&self.name)
     }
 
-    /// The function, if the caller may run what it holds.
+    /// Reads the function, and refuses it if this caller may only view and delete it.
     pub(super) async fn admitted(&self) -> Outcome<FunctionInfo> {
         let info = self.function().describe().await?;
         self.caller.admit_function(&info.function)?;
@@ -281,7 +281,7 @@ impl Named {
     }
 }
 
-/// Other tools may use any name that Kubernetes allows.
+/// Validates the name of an existing object. Other tools may have used any name that Kubernetes allows.
 pub(super) fn existing_name(name: &str) -> Outcome<&str> {
     is_dns_subdomain(name)
         .then_some(name)

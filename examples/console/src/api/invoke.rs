@@ -34,7 +34,7 @@ const REFUSED_HEADERS: [&str; 10] = [
     "upgrade",
 ];
 const REFUSED_HEADER_STARTS: [&str; 3] = ["x-fission-", "x-forwarded-", "proxy-"];
-/// What would change its meaning if a decoded path were sent as it is.
+/// The characters to escape again in a decoded path, because they would change its meaning.
 const ESCAPED_AGAIN: &AsciiSet = &CONTROLS.add(b'%').add(b'?').add(b'#');
 
 #[derive(Deserialize)]
@@ -159,8 +159,8 @@ impl Way {
         })
     }
 
-    /// A tenant's call goes by name, with what the route would have passed on. Through the public
-    /// router its function would see the router's token, and another's trigger might answer.
+    /// A tenant's call goes by function name, with the path and parameters that the route would pass on. Through the
+    /// public route, the function would see the router's token, and another tenant's trigger might answer.
     fn call(&self, named: &Named, query: &str) -> Outcome<Invocation> {
         let Some((path, found)) = &self.matched else {
             return by_name(named, "", query);
@@ -274,7 +274,7 @@ async fn diagnosed(named: &Named, mut reason: String) -> Failure {
     if findings.is_empty() {
         reason += "\nno fault was found in its package, environment, pods or log";
     }
-    // These describe the console's account.
+    // `not-checked` findings describe the console's account, so tenants do not see them.
     findings.retain(|finding| finding.code != "not-checked" || !named.caller.is_tenant());
     for finding in findings.iter().filter(|finding| !finding.is_error()) {
         reason += &format!("\n{}", finding.message);

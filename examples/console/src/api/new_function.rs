@@ -86,8 +86,8 @@ pub(super) async fn create(
     ))
 }
 
-/// A lifetime starts when the function serves, or a slow build would have it removed while it is
-/// being made. Until then it bears a later time, in case the console is killed.
+/// The lifetime starts once the function serves, so that it cannot expire during a slow build. Until then the function
+/// has a later expiry, in case the console is killed.
 async fn create_expiring(
     caller: &Caller,
     function: FunctionDeployment,
@@ -99,7 +99,7 @@ async fn create_expiring(
         .saturating_add(caller.limits.pod_timeout);
     let latest = end_of(lifetime.saturating_add(longest))?;
     let mut created = caller.fission.create(function.with_expiry(latest)).await?;
-    // It was created either way, and goes by the later time at worst.
+    // If this fails, the function still exists, and expires at the later time.
     if let Ok(mut report) = created.function.set_expiry(Some(end_of(lifetime)?)).await {
         report.diagnostics = created.report.diagnostics;
         created.report = report;
@@ -172,7 +172,7 @@ async fn runtime_of(caller: &Caller, name: &str) -> Outcome<Option<Runtime>> {
     Ok(Runtime::from_image(&environment.spec.runtime.image))
 }
 
-/// A builder, and the choice of an entry point, go by the file's name.
+/// The file name for inline code. Builders and entry point inference depend on its extension.
 fn file_name_for(runtime: Option<Runtime>) -> String {
     match runtime.and_then(Runtime::source_extension) {
         Some(extension) => format!("main.{extension}"),

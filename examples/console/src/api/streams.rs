@@ -20,7 +20,7 @@ use crate::failure::{Failure, Outcome};
 use crate::server::Console;
 
 const DEFAULT_TAIL: u16 = 200;
-/// The caller's, the watch of the pods, and one for each container of a few pods.
+/// Sockets that a followed log uses: the caller's, the pod watch, and one for each container of a few pods.
 const SOCKETS_OF_A_LOG: u32 = 8;
 
 pub(super) async fn events(
@@ -56,7 +56,7 @@ pub(super) async fn logs(
     Ok(Json(json!({"lines": lines})).into_response())
 }
 
-/// Fission stores a build's log when it ends. One that is running is followed in the builder's.
+/// Fission stores a build's log only when the build ends. A running build is followed in the builder pod's log.
 pub(super) async fn build_log(
     State(console): State<Console>,
     named: Named,
@@ -107,7 +107,7 @@ fn line(line: LogLine) -> Value {
     json!({"pod": line.pod, "container": line.container, "time": line.time.and_then(timestamp), "text": line.text})
 }
 
-/// An error is the last event, as `{error}`.
+/// Sends `items` as server-sent events. An error ends the stream with an `{error}` event.
 pub(super) fn followed(
     console: &Console,
     caller: Caller,

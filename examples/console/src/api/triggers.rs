@@ -40,7 +40,7 @@ trait Trigger: FissionKind {
 
     fn summarize(&self) -> Value;
 
-    /// The Secret without which it never fires.
+    /// The Secret that the trigger needs in order to fire, if any.
     fn secret(&self) -> Option<&str> {
         None
     }
@@ -105,7 +105,7 @@ async fn create<K: Trigger>(
     objects::create(&caller, trigger, K::summarize).await
 }
 
-/// An account that may not read Secrets cannot tell.
+/// Refuses a Secret that does not exist. If the account may not read Secrets, the check passes.
 async fn refuse_missing_secret(caller: &Caller, name: &str) -> Outcome<()> {
     let Some(client) = caller.fission.client().kube() else {
         return Ok(());
@@ -238,7 +238,7 @@ impl Trigger for MessageQueueTrigger {
         self.spec.secret.as_deref()
     }
 
-    /// The scaler's settings stay out, since they may hold a broker's password.
+    /// Omits the scaler's settings, which may hold a broker's password.
     fn summarize(&self) -> Value {
         let details = json!({
             "function": self.spec.function.as_ref().and_then(|function| function.function_names().first().copied()),

@@ -24,7 +24,7 @@ use crate::server::Console;
 const POINTS: u16 = 30;
 const FEWEST_MINUTES: u16 = 15;
 const MOST_MINUTES: u16 = 7 * 24 * 60;
-/// The caller's, and the queries that run side by side.
+/// Sockets that one request uses: the caller's, and the concurrent Prometheus queries.
 const SOCKETS_OF_A_QUERY: u32 = 4;
 const WORKBOOK: &str = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet";
 
@@ -151,7 +151,7 @@ async fn declared_memory(console: &Console, caller: &Caller) -> Outcome<Declared
     Ok(DeclaredMemory::from_manifests(&objects))
 }
 
-/// The other notes, and a gap's router, describe the cluster or the price file.
+/// Removes what describes the cluster or the price file: most notes, and the router that each gap names.
 fn keep_to_tenant(report: &mut Report) {
     use NoteKind::{NoCalls, NoMemory, ScratchCopy, Unfinished};
 
@@ -161,7 +161,7 @@ fn keep_to_tenant(report: &mut Report) {
     report.gaps.iter_mut().for_each(|gap| gap.router = None);
 }
 
-/// A tenant is shown a 404's message, and the SDK's names the server.
+/// Replaces the SDK's not-found message, which names the server, because tenants see the message of a 404.
 fn without_address(error: fission_sdk::Error) -> Failure {
     match error.kind() {
         ErrorKind::NotFound => {

@@ -15,7 +15,7 @@ use crate::failure::{Failure, Outcome};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(120);
-/// Each word comes in an envelope of some 200 bytes.
+/// The limit is large because each word arrives in an event of about 200 bytes.
 const MOST_REPLY_BYTES: usize = 8 << 20;
 
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
@@ -41,7 +41,7 @@ pub(crate) struct Chat {
     pub(crate) questions_a_minute: NonZeroU16,
 }
 
-/// The service's own words stay out, since they may repeat its key.
+/// Omits the service's own message, which may repeat its key.
 fn fault(what: &str) -> Failure {
     Failure::new(
         StatusCode::BAD_GATEWAY,

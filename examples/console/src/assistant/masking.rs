@@ -8,7 +8,7 @@ use crate::failure::{Failure, Outcome};
 
 /// A shorter value is hidden only as a whole word, or `1` would be cut out of every number.
 const SHORTEST_PART: usize = 4;
-/// Each is searched for in the whole text.
+/// Bounds the work, since each value is searched for in the whole text.
 const MOST_VALUES: usize = 1000;
 
 pub(crate) struct Mask {
@@ -61,7 +61,7 @@ impl Mask {
         hidden + &text[done..]
     }
 
-    /// Puts back only what `original` held, so that an answer cannot draw another value into code.
+    /// Restores only the values that `original` held, so that an answer cannot leak another value into the code.
     pub(crate) fn restore(&self, text: String, original: &str) -> String {
         let values = self.values.iter().enumerate();
         values

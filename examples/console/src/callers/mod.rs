@@ -32,7 +32,7 @@ const FEWEST_SOCKETS: usize = 8;
 pub(crate) struct Caller {
     pub(crate) fission: Fission,
     pub(crate) limits: Limits,
-    /// Only a tenant has one.
+    /// A tenant's route prefix. `None` for the operator.
     prefix: Option<String>,
     tenants: Arc<Tenants>,
     pub(crate) changes: Arc<Changes>,
@@ -65,7 +65,7 @@ impl Caller {
         let sockets = Arc::clone(&self.sockets)
             .try_acquire_many_owned(sockets)
             .map_err(|_| {
-                busy("this token's streams hold its share of the console's connections".into())
+                busy("this token's streams use all its share of the console's connections".into())
             })?;
         Ok([stream, sockets])
     }
@@ -79,7 +79,7 @@ impl Caller {
         }
     }
 
-    /// The same where the page asks again and again: a tenant gets only `summary`.
+    /// As `may_know`, for requests that the page repeats: a tenant gets only `summary`, and nothing is logged.
     pub(crate) fn may_know_in_short(&self, failure: Failure, summary: &str) -> Failure {
         if self.is_tenant() {
             failure.in_short(summary)
@@ -157,7 +157,7 @@ impl Callers {
     }
 }
 
-/// Whether it can be sent in a header as it is.
+/// Whether `text` is a valid token: one that can be sent in a header as it is.
 pub(crate) fn is_token(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic())
 }

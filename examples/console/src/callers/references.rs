@@ -49,7 +49,7 @@ impl Caller {
             "a tenant's queue trigger must use KEDA: Fission's own consumer reads one broker for every namespace",
         )?;
         for (key, value) in &queue.metadata {
-            // Each becomes a variable of the consumer's pod, and may replace the address that it calls.
+            // Each setting becomes a variable of the consumer's pod, and could replace the address that it calls.
             let name: String = key
                 .to_ascii_lowercase()
                 .matches(char::is_alphanumeric)

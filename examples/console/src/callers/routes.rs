@@ -40,8 +40,8 @@ impl Caller {
         self.forbid_tenant(!is_own, "its route lies outside this token's prefix")
     }
 
-    /// A function of `default` is called at `/fission-function/NAME` and below, which is where the
-    /// functions of the namespace `NAME` are called.
+    /// Refuses a function in `default` that is named after a tenant's namespace. Its path, `/fission-function/NAME`, is
+    /// also the prefix of the functions in the namespace `NAME`.
     pub(crate) fn admit_function_name(&self, name: &str) -> Outcome<()> {
         if self.namespace() == "default" && name != "default" && self.tenants.has_namespace(name) {
             return Err(Failure::new(
@@ -62,7 +62,7 @@ impl Caller {
         )
     }
 
-    /// The same for a trigger, whose controller joins the two paths unchecked.
+    /// As `admit_subpath`, for a trigger, whose controller joins the two paths without checking them.
     pub(crate) fn admit_trigger_subpath(&self, subpath: &str) -> Outcome<()> {
         if self.is_tenant() && !segments(subpath).all(is_plain_segment) {
             return Err(Failure::bad_request(
@@ -73,7 +73,7 @@ impl Caller {
     }
 }
 
-/// A request's path ends at `?` or `#`. Within braces they belong to a pattern.
+/// Whether a request can match `route`. A path ends at `?` or `#`, so those may appear only in a `{pattern}`.
 pub(crate) fn is_callable(route: &str) -> bool {
     let mut depth = 0;
     route.chars().all(|character| {
@@ -87,13 +87,13 @@ fn segments(path: &str) -> impl Iterator<Item = &str> {
     path.strip_prefix('/').unwrap_or(path).split_terminator('/')
 }
 
-/// Text that no proxy or router decodes, cleans up or expands.
+/// Whether `segment` is text that no proxy or router decodes, cleans up or expands.
 pub(crate) fn is_plain_segment(segment: &str) -> bool {
     !segment.trim_matches('.').is_empty() && consists_of(segment, "-_.~")
 }
 
-/// The router pastes a variable's pattern into one regular expression for the whole path, so a
-/// pattern such as `a)|(?:.*` would match every tenant's routes. These cannot leave their group.
+/// The router pastes a variable's pattern into one regular expression for the whole path, so a pattern such as
+/// `a)|(?:.*` would match every tenant's routes. The patterns accepted here cannot escape their group.
 fn is_simple_variable(segment: &str) -> bool {
     let Some(variable) = between(segment, '{', '}') else {
         return false;

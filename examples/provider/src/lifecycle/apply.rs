@@ -1,5 +1,4 @@
-//! Carries out one change. However it ends, the state that it returns knows every object that it may
-//! have made.
+//! Applies one change. However it ends, the returned state covers every object that it may have created.
 
 use std::time::{Duration, Instant};
 
@@ -17,7 +16,7 @@ use crate::plugin::Object;
 use crate::plugin::messages::Diagnostic;
 use crate::state::Private;
 
-/// How long a creation that was not undone may take to find out whether it happened.
+/// After a failed creation that was not undone, how long to spend checking whether the object exists.
 const LAST_LOOK: Duration = Duration::from_secs(3);
 
 impl Call<'_> {
@@ -41,8 +40,8 @@ impl Call<'_> {
                     self.prior.clone()
                 }
             };
-            // Terraform keeps no order between a trigger and the one whose route it takes over, or
-            // between a package and a function that leaves it.
+            // Retry if the obstacle changes. Terraform does not order a trigger after the one whose route it takes
+            // over, or a package after a function that leaves it.
             let Some(kind) = self.obstacle.take() else {
                 break state;
             };
@@ -54,7 +53,7 @@ impl Call<'_> {
         };
         if !self.has_failed() {
             peers.note_change(id.kind);
-            // It may have been the last user of an object that this run has deleted.
+            // This object may have been the last user of a retired one (see the `delete` module).
             if let Err(error) = stop
                 .guard(fission.in_namespace(&id.namespace).remove_retired())
                 .await
@@ -67,7 +66,7 @@ impl Call<'_> {
         state
     }
 
-    /// Reads, checks and writes once. The SDK's deploy heeds a stop itself, and undoes its writes.
+    /// Reads, checks and writes once. The SDK's deploy handles a stop request itself, and undoes its writes.
     async fn attempt(
         &mut self,
         fission: &Fission,
@@ -85,7 +84,10 @@ impl Call<'_> {
                     users::dependent(function, environment)
                 });
                 pinning.await.map_err(|error| {
-                    failure("Cannot keep the functions on their language", &error)
+                    failure(
+                        "Cannot pin the functions to a copy of the old environment",
+                        &error,
+                    )
                 })?;
             }
             let options = fission.options().clone().with_check(draft.is_checked());
@@ -115,7 +117,7 @@ impl Call<'_> {
         for reference in self.resource.references(planned, id) {
             self.session.peers.await_write(&reference).await;
         }
-        // A resource that got another address is deleted and created in no particular order.
+        // If a resource's Terraform address changed, its deletion and creation run in no particular order.
         if self.prior.is_none()
             && fetch(fission, id)
                 .await?
@@ -135,7 +137,7 @@ impl Call<'_> {
         id: &ObjectId,
     ) -> Result<Draft, Diagnostic> {
         let mut draft = self.draft(planned, self.claim(fission, id).await?);
-        // A new builder gets the source that is deployed, unless the user's own hash asks for the files.
+        // With an unchanged `code_hash` of the user's, a new builder rebuilds the deployed source, not the local files.
         let ships_files = config.is_blank("code_hash") || self.redeploys(planned);
         if id.kind == Kind::Package && !planned.is_known("build_status") && ships_files {
             let unusable = |error| unusable_code(planned, &error);
@@ -216,8 +218,8 @@ impl Call<'_> {
             return self.prior.clone();
         }
         self.obstacle = None;
-        // The creation may land even after this look. Terraform keeps such a state as tainted: the
-        // next refresh drops it if there is no object, and otherwise the next apply replaces it.
+        // The creation may take effect even after this read. Terraform keeps such a state as tainted: the next refresh
+        // drops it if there is no object, and otherwise the next apply replaces it.
         let live = tokio::time::timeout(LAST_LOOK, fission.object(&id))
             .await
             .ok()

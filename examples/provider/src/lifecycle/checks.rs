@@ -11,7 +11,7 @@ use super::{Call, users};
 use crate::diagnostics::{attribute_of, failure, is_missing_reference};
 use crate::plugin::messages::Diagnostic;
 
-/// Another provider, or the deletion of another resource, may yet cure these.
+/// Findings that another provider, or the deletion of another resource, may still fix during this run.
 const CURABLE: [&str; 3] = [
     codes::MISSING_SECRET,
     codes::MISSING_CONFIG_MAP,
@@ -86,7 +86,7 @@ pub(super) async fn sdk_plan(
 fn softened(mut finding: Finding) -> Finding {
     if finding.is_error() && CURABLE.contains(&finding.code.as_str()) {
         finding.severity = Severity::Warning;
-        finding.message += "; the apply fails unless this run cures it first";
+        finding.message += "; the apply fails unless this run fixes it first";
     }
     finding
 }

@@ -1,6 +1,6 @@
 //! Deletes an object, unless something that stays depends on it.
 //!
-//! Terraform deletes before it updates the object's users, so the SDK keeps it serving until then.
+//! Terraform deletes an object before it updates its users, so the SDK *retires* it: it serves until they are gone.
 
 use fission_sdk::types::ObjectId;
 
@@ -26,7 +26,7 @@ impl Call<'_> {
         let Some(id) = self.prior_id() else {
             return Ok(());
         };
-        // One in another namespace takes nothing over.
+        // A replacement in another namespace cannot take over this object's users.
         let successor =
             (self.private.successor.as_deref()).and_then(|next| match next.split_once('/') {
                 Some((namespace, name)) => (namespace == id.namespace).then_some(name),

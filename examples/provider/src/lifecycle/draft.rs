@@ -21,7 +21,7 @@ pub(super) struct Draft {
     pub(super) live: Option<Manifest>,
     /// A package's code, if it is to be deployed.
     pub(super) code: Option<LocalCode>,
-    /// Whether all that checks depend on is known.
+    /// Whether every attribute that the checks depend on is known.
     pub(super) is_complete: bool,
 }
 

@@ -51,7 +51,7 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// The object that the state stands for. Version 0 may have recorded only its name.
+    /// The id of the object in the state. A state of schema version 0 may have only its name.
     fn prior_id(&self) -> Option<ObjectId> {
         let prior = self.prior.as_ref()?;
         let by_name = || {
@@ -68,7 +68,7 @@ impl<'a> Call<'a> {
         self.prior.as_ref()?.text("uid")
     }
 
-    /// Whether `live` is the object in the state, and not a stranger that has since taken its name.
+    /// Whether `live` is the object in the state, and not another that has since taken its name.
     fn is_ours(&self, live: &Manifest) -> bool {
         self.prior_uid().is_none_or(|uid| has_had_uid(live, uid))
     }
@@ -78,7 +78,7 @@ impl<'a> Call<'a> {
     }
 }
 
-/// A cluster without Fission has none of its objects.
+/// Reads an object. On a cluster without Fission the result is `None`.
 async fn fetch(fission: &Fission, id: &ObjectId) -> Result<Option<Manifest>, Diagnostic> {
     match fission.object(id).await {
         Err(error) if error.kind() == ErrorKind::NotInstalled => Ok(None),

@@ -30,13 +30,13 @@ impl Call<'_> {
         if self.resource.kind == Kind::Package {
             code = self.plan_hash(config, &mut planned)?;
             if self.redeploys(&planned) {
-                // Files under the user's own hash may change until the apply.
+                // With the user's own `code_hash`, the files may change before the apply, so `files` is unknown.
                 let listed = code.as_ref().filter(|_| config.is_null("code_hash"));
                 planned.set_or_unknown("files", listed.map(|code| code.files.clone()));
                 expect_build(&mut planned);
             }
         }
-        // A replacement is planned again as a creation, whose note its deletion gets.
+        // Terraform plans a replacement again as a creation, and passes that plan's private state to the deletion.
         if let Some(id) = present.filter(|_| !replacing.is_empty()) {
             self.session.peers.note_doomed(&id);
         } else if planned.is_known("namespace") && self.session.fission.is_some() {
@@ -55,7 +55,7 @@ impl Call<'_> {
             .with_defaults(config, self.prior.as_ref(), namespace)
     }
 
-    /// Reads a package's files, unless the user's own hash says that they are as they were.
+    /// Reads a package's files, unless the user's own `code_hash` says that they are unchanged.
     fn plan_hash(
         &mut self,
         config: &Object,
@@ -117,7 +117,7 @@ impl Call<'_> {
         self.prior.as_ref().is_none_or(differs)
     }
 
-    /// Whether a package's code must go to the cluster. One that cannot serve is never unchanged.
+    /// Whether a package's code must be deployed. A package that is not ready is always deployed again.
     pub(super) fn redeploys(&self, planned: &Object) -> bool {
         let is_ready = self
             .prior
@@ -128,7 +128,7 @@ impl Call<'_> {
         self.private.is_unsettled || !is_ready || self.changes(planned, counts)
     }
 
-    /// Tells the resources that come later what this one will be, and checks it against the earlier ones.
+    /// Records this resource's planned state for later resources, and checks it against the earlier ones.
     async fn foresee(
         &mut self,
         config: &Object,
@@ -152,7 +152,7 @@ impl Call<'_> {
             self.plan_code(config, planned, &mut draft, code).await?;
         }
         self.plan_inputs(&draft, planned).await;
-        // This run's write of its package may have pinned a function, which must then return.
+        // A package's apply may have pinned the function to a copy of its old code. An update moves it back.
         if draft.live.as_ref().is_some_and(is_pinned)
             && !self.changes(planned, |_| true)
             && !is_pinned(&draft.manifest)
@@ -161,8 +161,8 @@ impl Call<'_> {
         }
         let changes = self.changes(planned, |_| true);
         session.peers.announce(draft.to_peer(changes));
-        // Terraform passes over an unchanged resource when it applies. An unknown value brings it back
-        // to a function that this run may pin: for another language, or code that cannot be read yet.
+        // Terraform skips an unchanged resource when it applies. An unknown `uid` makes it update a function that this
+        // run may pin, because the language changes or the new code cannot be read yet.
         let may_pin = |id: ObjectId| {
             session.peers.get(&id).is_some_and(|peer| match id.kind {
                 Kind::Package => {
@@ -186,7 +186,7 @@ impl Call<'_> {
         let Some((fission, live)) = self.session.fission.as_ref().zip(draft.live.as_ref()) else {
             return;
         };
-        // An input that has gone is for the checks of an update to report.
+        // A missing Secret or ConfigMap is reported by the checks of an update.
         let Ok(Some(inputs)) = fission.changed_inputs(live).await else {
             return;
         };
@@ -194,17 +194,19 @@ impl Call<'_> {
             planned.set_or_unknown("uid", None);
         }
         let detail = |input| format!("{input} has changed, so the pods that read it are replaced.");
-        let note = |input| Diagnostic::error("A new value", detail(input)).into_warning();
+        let note = |input| {
+            Diagnostic::error("A Secret or ConfigMap has changed", detail(input)).into_warning()
+        };
         self.diagnostics.extend(inputs.into_iter().map(note));
     }
 
-    /// Lets what the draft refers to be planned first, where that may still happen and matters.
+    /// Waits for the plans of the objects that the draft refers to, where one may still come and would matter.
     async fn await_references(&self, draft: &Draft, changes: bool) -> Result<(), Diagnostic> {
         for reference in draft.references() {
             let is_awaited = match self.session.peers.get(&reference) {
                 Some(peer) => peer.is_provisional,
                 None if changes => self.future_of(&reference).await?.is_none(),
-                // Such a package relies on this function's plan to judge the entry point.
+                // A package of this configuration leaves the entry point check to this function's plan.
                 None if reference.kind == Kind::Package => {
                     let package = self.future_of(&reference).await?;
                     package.is_some_and(|package| {
@@ -245,7 +247,7 @@ impl Call<'_> {
             .map(|code| code.fitted_to(environment.as_ref()))
             .transpose();
         let code = code.map_err(|error| unusable_code(&draft.values, &error))?;
-        // The same files are shipped otherwise once the environment's version changes.
+        // The same files are packed differently once the environment's version changes.
         let shipped = code.as_ref().filter(|_| config.is_blank("code_hash"));
         let is_reshaped = (shipped.zip(self.private.deployed))
             .is_some_and(|(shipped, deployed)| shipped.contents.digest() != deployed);

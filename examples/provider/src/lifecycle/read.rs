@@ -39,7 +39,7 @@ impl Call<'_> {
         Ok(Some(state))
     }
 
-    /// Code that someone else put there shows as a `code_hash` that is not the configuration's.
+    /// Reads the deployed code's digest. Code that someone else deployed shows as drift in `code_hash`.
     async fn read_code(&mut self, fission: &Fission, package: &Manifest, state: &mut Object) {
         let values = self.resource.effective(state);
         let on_disk = LocalCode::scan(&values).ok().flatten();

@@ -25,7 +25,7 @@ static THIS_CONFIGURATION: LazyLock<String> = LazyLock::new(|| {
         .collect()
 });
 
-/// A mark stays, so that a function still matches its package when both are checked out elsewhere.
+/// An existing mark is kept, so that a function still matches its package when the configuration moves folder.
 pub(super) fn mark(object: &mut Manifest, is_new: bool, is_checked: bool) {
     let is_unmarked = object.annotation(MARK).is_none_or(|mark| mark == UNCHECKED);
     match object.kind() {

@@ -1,7 +1,7 @@
 //! What Terraform is doing, where the protocol does not say.
 
-/// Whether the command is `destroy` or `refresh`, or has `-destroy`. Such a run makes an ordinary
-/// plan and discards it, but stops at its errors. Only its command line tells it from `plan`.
+/// Whether the command is `destroy` or `refresh`, or has `-destroy`. Such a run makes an ordinary plan and discards it,
+/// but stops at its errors. Only Terraform's command line distinguishes it from `plan`.
 pub(crate) fn discards_plan() -> bool {
     let line = command_line().unwrap_or_default();
     let separator = if line.contains('\0') { '\0' } else { ' ' };

@@ -160,7 +160,7 @@ fn write_secret_variables(environment: &mut Manifest, places: Value) {
     set_environment_sources(environment, &sources);
 }
 
-/// A hash in place of the count would let a plan's readers guess short values.
+/// Counts each variable's changes. A hash would let the readers of a plan guess short values.
 fn track(values: &mut Object, earlier: &Object) {
     let (before, counts) = (earlier.get("variables"), earlier.get("variable_revisions"));
     let revision = |(name, value): (String, Value)| {

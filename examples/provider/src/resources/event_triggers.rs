@@ -1,4 +1,4 @@
-//! The triggers that no request starts, and canaries.
+//! Time, queue and watch triggers, and canary configs.
 
 use fission_sdk::types::Kind;
 

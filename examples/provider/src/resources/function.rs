@@ -190,7 +190,7 @@ fn rules(values: &Object) -> Vec<Diagnostic> {
 
 fn finish(function: &mut Manifest, values: &Object) {
     function.set("/spec/InvokeStrategy/StrategyType", "execution");
-    // The state does not show a pin that this run has made.
+    // This run may have pinned the function to its old code, which the state does not show. Move it back.
     if is_pinned(function) {
         let (package, environment) = (values.get("package_name"), values.get("environment"));
         function.set("/spec/environment", reference(function, environment));
