@@ -297,7 +297,7 @@ impl Selector<'_> {
                 let message = format!(
                     "in archive `{archive}`, {first} and {second} would both be named `{name}`"
                 );
-                let help = "a matched file is stored without its folders: include the folder itself, or exclude one of them";
+                let help = "the archive keeps only the file name: include its folder, or exclude one of them";
                 let error = Diagnostic::error(codes::ARCHIVE_NAME_CLASH, message);
                 self.diagnostics
                     .push(error.with_field("include").with_help(help));
