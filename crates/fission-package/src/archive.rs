@@ -20,8 +20,8 @@ pub(crate) const BUFFER_SIZE: usize = 128 << 10;
 
 /// The exact bytes that a Package carries: one raw file, or a zip.
 ///
-/// An archive never changes, and a clone shares its bytes. A large one lives in a temporary file
-/// with no name, which the system removes with the last clone, even if the process is killed.
+/// An archive is immutable, and clones share its bytes. A large one is kept in an unnamed temporary
+/// file, which the system removes when the last clone is dropped or the process is killed.
 #[derive(Clone)]
 pub struct Archive {
     pub(crate) handle: Handle,
@@ -58,7 +58,7 @@ impl Archive {
         self.sha256
     }
 
-    /// Whether it goes into the Package itself (below 262,144 bytes) rather than to storage.
+    /// Whether the archive is small enough (below 262,144 bytes) to be inlined in the Package instead of uploaded.
     pub fn is_literal(&self) -> bool {
         self.size < LITERAL_LIMIT
     }
@@ -81,7 +81,7 @@ impl Archive {
         Ok(self.handle.section(0, self.size))
     }
 
-    /// Writes the archive to `path`. A file that is there is replaced only by a complete one.
+    /// Writes the archive to `path`. An existing file is replaced atomically.
     ///
     /// # Errors
     /// If `path` cannot be written.
@@ -117,7 +117,8 @@ impl Archive {
             .map_err(|failure| failure.error)
     }
 
-    /// Reads the archive back as it is, under the default [`Limits`]. No ignore rule or guard applies.
+    /// Lists and hashes the archive's files, under the default [`Limits`]. Ignore rules and the check
+    /// for credentials do not apply.
     ///
     /// # Errors
     /// If it is empty or a damaged zip, or exceeds a limit.
@@ -133,7 +134,7 @@ impl Archive {
         Contents::read_back(&self.as_file(&Rules::default())?, limits)
     }
 
-    /// The cluster does not keep a raw file's name.
+    /// The archive as one file. It is named `code`, since the cluster does not keep a raw file's name.
     pub(crate) fn as_file(&self, rules: &Rules) -> Result<Listed> {
         Listed::given("code", Blob::Open(self.handle.clone()), rules)
     }
@@ -179,8 +180,8 @@ impl ArchiveWriter {
         Self::unbounded(&Limits::default()).with_limits(&Limits::default())
     }
 
-    /// Refuses more than `limits.max_total_size` bytes, and spools to `limits.temporary_directory`.
-    /// The directory is settled by the first write.
+    /// Refuses more than `limits.max_total_size` bytes, and spools to `limits.temporary_directory`. The
+    /// directory cannot change after the first write.
     #[must_use]
     pub fn with_limits(mut self, limits: &Limits) -> Self {
         self.max_size = limits.max_total_size;
@@ -191,7 +192,7 @@ impl ArchiveWriter {
         self
     }
 
-    /// For files whose sizes were checked already; a zip's own headers do not count.
+    /// A writer with no size limit, for files whose sizes were already checked. Zip headers must not count against it.
     pub(crate) fn unbounded(limits: &Limits) -> Self {
         Self {
             bytes: BufWriter::with_capacity(BUFFER_SIZE, spool(limits)),

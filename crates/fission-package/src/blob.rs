@@ -1,4 +1,4 @@
-//! Bytes wherever they are kept, readable at any offset from several threads.
+//! Bytes in memory or in a file, readable at any offset from several threads.
 
 use std::fmt;
 use std::fs::File;
@@ -33,7 +33,7 @@ impl Blob {
         matches!(self, Self::Disk(_))
     }
 
-    /// Its size, without opening it.
+    /// The size of a `Disk` blob, without opening it. Zero for any other.
     pub(crate) fn size_on_disk(&self) -> u64 {
         match self {
             Self::Disk(path) => path.metadata().map_or(0, |metadata| metadata.len()),
@@ -51,7 +51,7 @@ impl Blob {
         }
     }
 
-    /// Every blob on disk has been seen there, so one that is missing now has vanished.
+    /// A `Disk` blob existed when it was listed, so "not found" means that it was removed since.
     pub(crate) fn read_error(&self, cause: io::Error) -> Error {
         match (self, cause.kind()) {
             (Self::Disk(_), io::ErrorKind::NotFound) => errors::vanished(self),

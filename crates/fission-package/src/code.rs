@@ -12,10 +12,10 @@ use crate::signature::Signature;
 use crate::walk::{self, Walk};
 use crate::{Archive, Contents, Entry, Limits, errors, guards, launchers, names, scan, sift};
 
-/// Says where a function's code is. Nothing is read until [`scan`](Self::scan).
+/// The location of a function's code. Nothing is read until [`scan`](Self::scan).
 ///
-/// Whatever the source, `.fissionignore` files and the default rules leave files out, and
-/// credentials such as `.env` and private keys are refused unless a `!` rule ships them.
+/// For every kind of source, `.fissionignore` files and the default rules leave files out. Credentials
+/// such as `.env` and private keys are refused, unless a `!` rule includes them.
 #[derive(Clone, Debug)]
 pub struct Code {
     input: Input,
@@ -55,15 +55,14 @@ impl Code {
         }
     }
 
-    /// A file, shipped as it is (a ready zip too), or a folder, whose contents are zipped.
+    /// A file, which is shipped unchanged even if it is a zip, or a folder, whose contents are zipped.
     ///
-    /// Symbolic links in a folder are replaced by what they lead to, which may be anywhere in the
-    /// same repository.
+    /// Symbolic links in a folder are replaced by their targets, which may be anywhere in the same repository.
     pub fn path(path: impl Into<PathBuf>) -> Self {
         Self::new(Input::Path(path.into()))
     }
 
-    /// One file in memory, shipped as it is: source text, a program or a ready zip.
+    /// One file in memory, shipped unchanged: source text, a program or a zip.
     pub fn bytes(file_name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
         Self::new(Input::Bytes(file_name.into(), bytes.into().into()))
     }
@@ -76,8 +75,8 @@ impl Code {
         Self::new(Input::Files(files.collect()))
     }
 
-    /// A zip of these things on disk, each given as its path in the archive and its path on disk.
-    /// A folder brings its tree. The ignore rules apply to the things themselves too.
+    /// A zip of files and folders on disk, each given as its path in the archive and its path on disk.
+    /// A folder is added with its contents. The ignore rules also apply to the listed paths themselves.
     pub fn selection(
         selection: impl IntoIterator<Item = (impl Into<String>, impl Into<PathBuf>)>,
     ) -> Self {
@@ -92,7 +91,7 @@ impl Code {
         Self::new(Input::Archive(archive))
     }
 
-    /// Zips a lone file too, so that it keeps its name. A ready zip is not zipped again.
+    /// Zips a single file too, so that it keeps its name. A file that is already a zip is not zipped again.
     #[must_use]
     pub fn zipped(mut self) -> Self {
         self.zipped = true;
@@ -107,8 +106,8 @@ impl Code {
         self
     }
 
-    /// As [`with_folder`](Self::with_folder), for a folder that a package manager has filled. No
-    /// ignore rule or guard applies in it, and only caches such as `__pycache__` stay out.
+    /// As [`with_folder`](Self::with_folder), for a folder that a package manager has filled. Ignore rules and
+    /// the check for credentials do not apply there. Only caches such as `__pycache__` are left out.
     #[must_use]
     pub fn with_dependencies(
         mut self,
@@ -126,8 +125,8 @@ impl Code {
         self
     }
 
-    /// Says that the archive should have a file or folder at `path`. If it does not, a deploy
-    /// refuses to replace code that has one. See [`Contents::missing`].
+    /// Declares that the archive should have a file or folder at `path`. If it does not, a deploy
+    /// refuses to replace live code that has that path. See [`Contents::missing`].
     #[must_use]
     pub fn expecting(mut self, path: impl Into<String>) -> Self {
         self.expected.push(path.into());
@@ -149,8 +148,8 @@ impl Code {
         self
     }
 
-    /// Lets symbolic links lead anywhere under `root`, and reads ignore files up to there, as in
-    /// a repository. A given path under `root` must not lead out of it.
+    /// Treats `root` like a repository's root: symbolic links may lead anywhere under it, and ignore files are
+    /// read up to it. A path that is given under `root` must not resolve to a place outside it.
     #[must_use]
     pub fn with_link_root(mut self, root: impl Into<PathBuf>) -> Self {
         self.link_root = Some(root.into());
@@ -228,7 +227,8 @@ impl Code {
         !self.folders.is_empty() || !self.dependencies.is_empty()
     }
 
-    /// A ready zip keeps its bytes, unless it would leak something or not unpack as it was meant to.
+    /// A *ready zip*, one that the caller supplies, is shipped unchanged. It is zipped again only if it
+    /// has private files, links or Windows separators, or if folders are added to it.
     fn ready_zip(
         &self,
         whole: Entry,

@@ -15,7 +15,7 @@ use crate::{errors, guards, names, pack, scan, source_file, unpack};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Shape {
-    /// One raw file, which loses its name and mode on the way.
+    /// One raw file. The cluster keeps neither its name nor its mode.
     File,
     /// A zip, which Fission unpacks into a folder unless the Environment keeps archives.
     Zip,
@@ -23,8 +23,8 @@ pub enum Shape {
 
 /// The files of some [`Code`] as they were when scanned, with their hashes.
 ///
-/// The bytes stay where they are. Reading or packing a file that has changed since is an error,
-/// so an archive always matches the digest. Clones are cheap.
+/// The files' bytes are not copied. Reading or packing a file that has changed since the scan is an
+/// error, so an archive always matches the digest. Clones are cheap.
 #[derive(Clone)]
 pub struct Contents(Arc<Scanned>);
 
@@ -71,7 +71,7 @@ impl Contents {
         }
     }
 
-    /// An archive as it is, with no rule or guard applied.
+    /// Reads an archive without applying ignore rules or refusing credentials.
     pub(crate) fn read_back(file: &Listed, limits: &Limits) -> Result<Self> {
         let whole = scan::lone_file(file, limits)?;
         let inside = scan::zip_entries(&whole, limits)?;
@@ -98,7 +98,7 @@ impl Contents {
         self
     }
 
-    /// Records which of these files and folders it lacks.
+    /// Records which of `paths` are missing.
     pub(crate) fn expecting(mut self, paths: &[String]) -> Self {
         let missing = paths.iter().filter(|path| !self.contains(path)).cloned();
         Arc::make_mut(&mut self.0).missing = missing.collect();
@@ -159,15 +159,15 @@ impl Contents {
         self.entries().iter().map(Entry::size).sum()
     }
 
-    /// Identifies the code by its paths, execute bits and bytes, and by nothing else.
+    /// A digest of the code's paths, execute bits and bytes, and of nothing else.
     ///
-    /// A folder and anyone's zip of it have the same digest. A raw file's name and mode do not
-    /// count, since the cluster keeps neither.
+    /// A folder and any tool's zip of it have the same digest. A raw file's name and mode do not count,
+    /// since the cluster keeps neither.
     pub fn digest(&self) -> Digest {
         self.0.digest
     }
 
-    /// What the scan did that the caller may not expect: it says so if a ready zip is zipped again.
+    /// Notes from the scan. There is one if a zip that the caller supplied had to be zipped again.
     pub fn warnings(&self) -> &[Diagnostic] {
         &self.0.warnings
     }
@@ -180,7 +180,7 @@ impl Contents {
         self.existing(path)?.read(&self.0.limits)
     }
 
-    /// Reads one file as it is, or gives `None` unless it is UTF-8 with no NUL.
+    /// Reads one file as text, unaltered. `None` if it is not UTF-8 or contains a NUL.
     ///
     /// # Errors
     /// As [`read`](Self::read).
@@ -206,7 +206,7 @@ impl Contents {
         })
     }
 
-    /// Makes the archive: a raw file or ready zip unchanged, anything else as a reproducible zip.
+    /// Makes the archive. A raw file or a supplied zip is unchanged, and anything else becomes a reproducible zip.
     ///
     /// # Errors
     /// If a file has changed or vanished since the scan, or there is no room for a temporary file.
@@ -225,18 +225,18 @@ impl Contents {
         }
     }
 
-    /// The same code with one file replaced, keeping its execute bit, or added.
+    /// Returns a copy with one file added or replaced. A replaced file keeps its execute bit.
     ///
     /// A raw file stays raw and is replaced whatever `path` is, since it has no name on the cluster.
     ///
     /// # Errors
-    /// If `path` is not valid or is a folder, a raw file would be empty, a limit is exceeded, or
-    /// a ready zip has changed since the scan. Also if it would add a credential file.
+    /// If `path` is not valid or is a folder, a raw file would be empty, a limit is exceeded, or a
+    /// supplied zip has changed since the scan. Also if the new file is a credential.
     pub fn with_file(&self, path: &str, bytes: impl Into<Vec<u8>>) -> Result<Self> {
         let limits = &self.0.limits;
         let mut file = Listed::given(path, Blob::memory(bytes.into().into()), &Rules::default())?;
         let replaced = self.entry(&file.path);
-        // Whoever shipped the credential that is there has chosen to.
+        // Editing a credential file is allowed, since someone already chose to ship it.
         if replaced.is_some_and(guards::is_credential) {
             file.verdict = Verdict::Insisted;
         }
@@ -253,10 +253,10 @@ impl Contents {
         Self::to_be_zipped(entries, limits)
     }
 
-    /// What is inside the one folder that holds every file, as in a zip of a folder. A runtime looks
-    /// for code at the archive's root. The files are read into memory.
+    /// If one top-level folder holds every file, as in a zip of a folder, returns that folder's
+    /// contents. A runtime looks for code at the archive's root. The files are read into memory.
     ///
-    /// `None` if there is no such folder, or if `entry_point` leads into it, so that it is meant.
+    /// `None` if there is no such folder, or if `entry_point` points into it, which shows that it is intended.
     ///
     /// # Errors
     /// As [`Contents::read`].
@@ -318,7 +318,7 @@ impl Contents {
         Ok(edited.with_warning(self.warnings().first().cloned()))
     }
 
-    /// The files of a ready zip are taken from a copy, so that an edit may be saved over it.
+    /// A ready zip's entries are read from a copy, so that the edited archive can be saved over the original.
     fn entries_to_edit(&self) -> Result<Vec<Entry>> {
         let mut entries = self.0.entries.clone();
         if self.0.original.is_some() {
@@ -330,7 +330,7 @@ impl Contents {
         Ok(entries)
     }
 
-    /// The text file to show a person: the one that `entry_point` names, else the likeliest.
+    /// The main source file, for display: the text file that `entry_point` names, or else the best guess.
     ///
     /// `None` if no file is UTF-8 text. For a Package with two archives see [`SourceFile::find`].
     pub fn main_source(&self, entry_point: &str) -> Option<SourceFile> {

@@ -14,20 +14,20 @@ use crate::{Digest, Limits, errors};
 /// One file of [`Contents`](crate::Contents).
 #[derive(Clone)]
 pub struct Entry {
-    /// An empty folder's ends in `/`.
+    /// The path in the archive. An empty folder's path ends in `/`.
     pub(crate) path: String,
     pub(crate) executable: bool,
     pub(crate) sums: Sums,
     pub(crate) blob: Blob,
     /// Where the file lies in `blob`, if that is a zip and not the file itself.
     pub(crate) location: Option<Location>,
-    /// It was a symbolic link. In a ready zip its bytes are the path that it leads to.
+    /// Whether the entry was a symbolic link. In a ready zip its bytes are the link's target.
     pub(crate) is_link: bool,
     pub(crate) verdict: Verdict,
     pub(crate) signature: Signature,
 }
 
-/// What one pass over some bytes finds. The CRC lets later passes notice a change cheaply.
+/// The size and hashes of some bytes. The CRC lets later reads notice a change cheaply.
 #[derive(Clone, Copy)]
 pub(crate) struct Sums {
     pub(crate) size: u64,
@@ -36,7 +36,7 @@ pub(crate) struct Sums {
 }
 
 impl Sums {
-    /// Shows the first buffer to `inspect`.
+    /// Hashes `reader`, and passes its first buffer of bytes to `inspect`.
     pub(crate) fn read(
         mut reader: impl Read,
         buffer: &mut [u8],
@@ -95,7 +95,7 @@ impl Entry {
         self.path.ends_with('/')
     }
 
-    /// Tells apart the files on disk, and those in a ready zip. `None` for one in memory.
+    /// A key that is equal for entries of the same file, on disk or in a ready zip. `None` for a file in memory.
     pub(crate) fn origin(&self) -> Option<(PathBuf, u64)> {
         match self.location {
             Some(location) => Some((PathBuf::new(), location.offset)),

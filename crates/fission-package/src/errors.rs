@@ -6,7 +6,7 @@ use std::path::Path;
 
 use fission_types::{Error, ErrorKind};
 
-/// A file's name can hold a line break, which must not start a line of a report.
+/// Escapes control characters, so that a line break in a file's name cannot start a new line of a report.
 pub(crate) fn one_line(text: &str) -> String {
     let escape = |letter: char| match letter.is_control() {
         true => letter.escape_default().to_string(),

@@ -1,4 +1,4 @@
-//! What is refused as code, wherever it came from, unless a `!` rule ships it.
+//! The *guards*: they refuse credentials and non-zip archives from any source, unless a `!` rule includes them.
 
 use std::io::Read as _;
 use std::path::Path;
@@ -10,7 +10,7 @@ use crate::signature::Signature;
 use crate::{Entry, errors, names};
 
 const MOST_FILES_NAMED: usize = 10;
-/// More than the list of any Python package's files.
+/// The most bytes read from a Python package's `RECORD`. Real ones are smaller.
 const LONGEST_RECORD: u64 = 16 << 20;
 
 /// The ends of the paths where tools keep passwords and tokens.
@@ -57,7 +57,7 @@ const CREDENTIAL_EXTENSIONS: [&str; 9] = [
     "tfvars",
     "tfvars.json",
 ];
-/// One of the last two words of a name that holds no secret, as in `.env.example` and `sample.env`.
+/// A file is no secret if one of its name's last two words is here, as in `.env.example` and `sample.env`.
 const HARMLESS_WORDS: [&str; 7] = [
     "dist",
     "example",
@@ -67,7 +67,7 @@ const HARMLESS_WORDS: [&str; 7] = [
     "tpl",
     "truststore",
 ];
-/// Source code, or encrypted.
+/// Extensions of source code and of encrypted files.
 const HARMLESS_EXTENSIONS: [&str; 6] = ["enc", "gpg", "js", "schema", "ts", "vault"];
 
 pub(crate) fn is_credential(entry: &Entry) -> bool {
@@ -125,7 +125,7 @@ pub(crate) fn refuse_credentials(entries: &[Entry]) -> Result<()> {
     )))
 }
 
-/// `pip install -t .` mixes dependencies with the code, but records which files are theirs.
+/// Removes the `paths` that pip installed. `pip install -t .` mixes them with the code, but lists them in `RECORD`.
 fn drop_installed(paths: &mut Vec<&str>, entries: &[Entry]) {
     for record in entries {
         let Some(package) = record.path.strip_suffix(".dist-info/RECORD") else {
@@ -133,7 +133,7 @@ fn drop_installed(paths: &mut Vec<&str>, entries: &[Entry]) {
         };
         let mut text = String::new();
         if let Some(Ok(reader)) = (!paths.is_empty()).then(|| record.open()) {
-            // A record that cannot be read excuses nothing.
+            // If the record cannot be read, its files stay suspect.
             let _ = reader.take(LONGEST_RECORD).read_to_string(&mut text);
         }
         let listed = text.lines().filter_map(|line| line.split(',').next());
@@ -143,7 +143,7 @@ fn drop_installed(paths: &mut Vec<&str>, entries: &[Entry]) {
     }
 }
 
-/// Fails if a lone file that is no zip was meant to be unpacked.
+/// Fails if a single file is an archive that Fission cannot unpack, or is named as a zip but is not one.
 pub(crate) fn refuse_other_archives(file: &Entry) -> Result<()> {
     let extension = names::extension(&file.path).to_ascii_lowercase();
     let problem = match file.signature {

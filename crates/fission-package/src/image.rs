@@ -21,12 +21,12 @@ use crate::{Archive, ArchiveWriter, Contents, Digest, Entry, Limits, Shape, erro
 
 /// The most that Fission's fetcher unpacks.
 const LARGEST_TREE: u64 = 2 << 30;
-/// A file named so deletes its namesake from the layers below.
+/// A file with this prefix deletes the file named by the rest from the lower layers.
 const WHITEOUT: &str = ".wh.";
-/// After that prefix, this deletes all that the folder held.
+/// After the whiteout prefix, this name deletes the whole folder's contents from the lower layers.
 const WHOLE_FOLDER: &str = ".wh..opq";
 
-/// An image as Fission makes them: no base, and one gzipped layer with no times or owners.
+/// An OCI image in Fission's format: no base image, and one gzipped layer with no times or owners.
 #[derive(Clone, Debug)]
 pub struct Image {
     manifest: Vec<u8>,
@@ -54,7 +54,7 @@ impl Image {
 }
 
 impl Contents {
-    /// Makes an image of the files. The same files give the same image, as they do the same zip.
+    /// Makes an image of the files. The same files always give the same image.
     ///
     /// # Errors
     /// For a raw file, which has no place in a file tree; for over 2 GiB; and as [`pack`](Self::pack).
@@ -77,7 +77,7 @@ impl Contents {
             let digest = format!("sha256:{}", blob.sha256());
             json!({"digest": digest, "mediaType": format!("application/vnd.oci.image.{kind}"), "size": blob.size()})
         };
-        // Keys are in order, since a dependency decides whether serde_json sorts them.
+        // The keys are written in sorted order, since another crate's feature decides whether serde_json sorts them.
         let manifest = json!({
             "config": describe(&config, "config.v1+json"),
             "layers": [describe(&layer, "layer.v1.tar+gzip")],
@@ -106,7 +106,7 @@ impl Contents {
         for entry in self.files_and_folders() {
             if entry.path.split('/').any(|name| name.starts_with(WHITEOUT)) {
                 let message = format!(
-                    "{} has a name that an image takes as a deletion",
+                    "{} has a name that starts with `.wh.`, which marks a deletion in an image",
                     entry.path
                 );
                 return Err(errors::invalid(message).with_help("rename it, or leave it out"));
@@ -192,7 +192,7 @@ fn inflated(layer: &Archive, limits: &Limits) -> Result<Archive> {
     }
 }
 
-/// The files, folders and links of a tar, which stay where they lie in it.
+/// Lists the files, folders and links of a tar. The entries point into the tar, and copy nothing.
 fn list(tar: &Archive, limits: &Limits) -> io::Result<Vec<Entry>> {
     let (mut entries, mut buffer) = (Vec::new(), vec![0; BUFFER_SIZE]);
     let bytes = BufReader::with_capacity(BUFFER_SIZE, tar.handle.section(0, tar.size()));
@@ -223,7 +223,7 @@ fn list(tar: &Archive, limits: &Limits) -> io::Result<Vec<Entry>> {
     Ok(entries)
 }
 
-/// A layer deletes what its whiteouts name, and replaces a file by a folder or the reverse.
+/// Applies a layer. It deletes what its whiteouts name, and may replace a file by a folder or the reverse.
 fn lay_over(tree: &mut BTreeMap<String, Entry>, layer: Vec<Entry>) {
     let mut added = Vec::new();
     for entry in layer {

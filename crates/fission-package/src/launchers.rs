@@ -1,5 +1,5 @@
-//! Links to scripts. Fission unpacks no links, and a copy of a script would look for its
-//! neighbours in the wrong folder, so a few lines that hand over to the original take its place.
+//! Replaces symbolic links to scripts by *launchers*: short scripts that run the original. Fission does
+//! not unpack links, and a copy of a script would look for its neighbouring files in the wrong folder.
 
 use std::collections::HashMap;
 use std::io::Read as _;
@@ -25,7 +25,7 @@ const PYTHON: &str = "import os, sys
 original = os.path.join(os.path.dirname(__file__), ORIGINAL)
 os.execv(sys.executable, [sys.executable, original, *sys.argv[1:]])";
 
-/// Replaces each copy that needs it, if its original is shipped too.
+/// Replaces each link's copy by a launcher where it needs one, if the link's target is shipped too.
 pub(crate) fn substitute(entries: &mut [Entry], limits: &Limits) -> Result<()> {
     if !entries.iter().any(|entry| entry.is_link) {
         return Ok(());
@@ -51,7 +51,7 @@ pub(crate) fn substitute(entries: &mut [Entry], limits: &Limits) -> Result<()> {
     Ok(())
 }
 
-/// `None` where a copy does the same.
+/// The launcher's text, or `None` if a copy behaves like the link.
 fn launcher(link: &str, original: &str, text: &str) -> Option<String> {
     if names::folder_of(link) == names::folder_of(original) {
         return None;
@@ -59,7 +59,7 @@ fn launcher(link: &str, original: &str, text: &str) -> Option<String> {
     let way = way_between(link, original);
     let quoted = serde_json::Value::from(way.as_str()).to_string();
     let mentions = |words: &[&str]| words.iter().any(|word| text.contains(word));
-    // Node.js, unlike Python, loads even a module from where it really is.
+    // Node.js, unlike Python, resolves a module's imports from its real path.
     if matches!(names::extension(link), "js" | "cjs" | "mjs") && !text.starts_with("#!") {
         if mentions(&[
             "from './",

@@ -15,8 +15,8 @@
 //! # Ok::<(), fission_types::Error>(())
 //! ```
 //!
-//! Use it as `fission_sdk::package`, whose page has the overview. What that module leaves out
-//! serves the SDK's other crates, and may change in any release.
+//! Use this crate as `fission_sdk::package`, whose page has the overview. Items that are not
+//! re-exported there are for the SDK's other crates, and may change in any release.
 
 mod archive;
 mod blob;

@@ -74,7 +74,7 @@ impl Limits {
     }
 
     pub(crate) fn thread_count(&self) -> usize {
-        // Asking reads several cgroup files, too slow to repeat for thousands of small packages.
+        // The lookup reads several cgroup files, which is too slow to repeat for thousands of small packages.
         static CORES: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| {
             std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
         });

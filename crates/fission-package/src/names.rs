@@ -59,7 +59,7 @@ pub(crate) fn base_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-/// The path up to its last slash, and with it.
+/// The path up to and including its last slash.
 pub(crate) fn folder_of(path: &str) -> &str {
     &path[..path.len() - base_name(path).len()]
 }
@@ -81,7 +81,7 @@ pub(crate) fn is_dependency(path: &str) -> bool {
     })
 }
 
-/// Sorts by path, and keeps of the folders only those that are empty.
+/// Sorts by path, and drops the entries of folders that are not empty.
 pub(crate) fn sort(entries: &mut Vec<Entry>) {
     entries.sort_by(|left, right| left.path.cmp(&right.path));
     entries.dedup_by(|next, earlier| {

@@ -1,4 +1,4 @@
-//! Keeps what packing writes apart from what it reads.
+//! Keeps the output of packing from overwriting or joining its input.
 
 use std::fs::File;
 use std::io::Read as _;
@@ -12,8 +12,8 @@ use crate::signature::Signature;
 use crate::{Archive, errors, rules, walk};
 
 impl Archive {
-    /// As [`save`](Self::save), but never over one of the files in `inputs`, nor over a file under
-    /// one of its folders other than an earlier archive.
+    /// As [`save`](Self::save), but refuses to overwrite a file in `inputs`, or a file under a folder
+    /// in `inputs` unless that file is an archive that this crate wrote.
     ///
     /// # Errors
     /// [`ErrorKind::AlreadyExists`] for such a file, and as [`save`](Self::save).
@@ -39,7 +39,7 @@ impl Archive {
         };
         if is_input && !is_the_same() {
             let name = errors::one_line(&path.to_string_lossy());
-            let message = format!("{name} is among the code, and would be lost");
+            let message = format!("{name} is part of the code, and the archive would overwrite it");
             return Err(Error::new(ErrorKind::AlreadyExists, message)
                 .with_help("choose another output file, or remove it first"));
         }
@@ -47,7 +47,7 @@ impl Archive {
     }
 }
 
-/// Whether merely running, viewing or packing the code may have left `path` beside it.
+/// Whether `path` is a by-product of running, viewing or packing the code, such as `__pycache__` or an earlier archive.
 pub fn is_leftover(path: &Path) -> bool {
     rules::comes_and_goes(&walk::name_of(path)) || (path.is_file() && is_own_zip(path))
 }

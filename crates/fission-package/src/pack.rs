@@ -19,8 +19,8 @@ use crate::{Archive, ArchiveWriter, Entry, Limits, archive, errors, names, paral
 pub(crate) const BATCH_SIZE: u64 = 512 << 10;
 /// Opening a file costs about as much as compressing this many bytes.
 const COST_OF_A_FILE: u64 = 2 << 10;
-/// Keeps the other threads busy while one compresses a file of several MiB. A part that waits
-/// holds at most 2 MiB of memory.
+/// How many batches may wait to be merged, so that threads stay busy while one compresses a large file.
+/// Each holds at most 2 MiB of memory.
 const BATCHES_AHEAD: usize = 32;
 /// On dependency trees this is as small as `zip`'s default level, in well under half the time.
 pub(crate) const LEVEL: i64 = 4;
@@ -65,7 +65,7 @@ pub(crate) fn zip_with(
     let (mut done, total) = (0, size_of(entries));
     let failed = |cause| write_error(limits, cause);
     let threads = limits.thread_count();
-    // Written from front to back, so that it is hashed on the way.
+    // The zip is written as a stream, so that it is hashed as it is written.
     let mut whole = ZipWriter::new_stream(FailOnce::new(ArchiveWriter::unbounded(limits)));
     progress(done, total);
     parallel::map_in_order(
@@ -83,7 +83,7 @@ pub(crate) fn zip_with(
     whole.finish().map_err(failed)?.into_inner().inner.finish()
 }
 
-/// A file larger than a batch makes one by itself.
+/// Splits `entries` into batches. A file larger than `BATCH_SIZE` gets a batch of its own.
 fn batches(entries: &[Entry]) -> Vec<&[Entry]> {
     let (mut batches, mut start, mut cost) = (Vec::new(), 0, 0);
     for (index, entry) in entries.iter().enumerate() {
@@ -137,7 +137,7 @@ pub(crate) fn options_for(entry: &Entry) -> SimpleFileOptions {
         .compression_level(Some(LEVEL))
 }
 
-/// Whether no sample of a large file shrinks. Deflate is at its slowest on such data.
+/// Whether a large file looks incompressible, judging by samples. Deflate is slowest on such data.
 fn is_noise(entry: &Entry) -> bool {
     let gaps = (entry.size() / (16 * SAMPLE_SIZE as u64)).min(MOST_SAMPLES - 1);
     let Some(Ok(file)) = (gaps > 0 && entry.location.is_none()).then(|| entry.blob.open()) else {

@@ -36,7 +36,7 @@ pub(crate) fn map_in_order<Job: Send, Output: Send>(
     };
     let serve = || {
         while let Some((job, reply)) = next_job() {
-            // Nobody listens once an earlier job has failed.
+            // The receiver is gone if an earlier job has failed.
             let _ = reply.send(work(job));
         }
     };

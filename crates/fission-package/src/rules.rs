@@ -16,11 +16,11 @@ pub(crate) const IGNORE_FILE: &str = ".fissionignore";
 /// What the rules say about one file or folder.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Verdict {
-    /// A walk found it, and no rule speaks of it.
+    /// A walk found it, and no rule matches it.
     Found,
     /// The caller gave it by name.
     Given,
-    /// A `!` rule ships it, whatever it holds.
+    /// A `!` rule includes it, even if it is a credential.
     Insisted,
     /// A tool made it, and it is left out because no pod needs it.
     Clutter,
@@ -34,14 +34,14 @@ impl Verdict {
     }
 }
 
-/// The rules that bear on one place, each with the way from its folder to that place.
+/// The ignore rules that apply at one path. Each set comes with that path, relative to the set's folder.
 #[derive(Clone, Default)]
 pub(crate) struct Rules {
-    /// The caller's, which go first.
+    /// The rules that the caller passed, which take precedence.
     own: Option<(Arc<Gitignore>, String)>,
-    /// The nearest first.
+    /// The ignore files, nearest first.
     files: Vec<(Arc<Gitignore>, String)>,
-    /// A package manager chose the files, so rules and guards have no say.
+    /// Whether a package manager installed the files, so that rules and guards do not apply.
     is_installed: bool,
 }
 
@@ -75,7 +75,7 @@ impl Rules {
         rules
     }
 
-    /// Adds the ignore files of `other`, which count only where these say nothing.
+    /// Adds the ignore files of `other`, which apply only where none of these rules matches.
     pub(crate) fn or(mut self, other: Self) -> Self {
         self.files.extend(other.files);
         self
@@ -99,7 +99,7 @@ impl Rules {
         if self.is_installed || file.symlink_metadata().is_err() {
             return Ok(());
         }
-        // Passing over a broken link or a pipe would ship all that the rules were meant to keep out.
+        // Skipping a broken link or a pipe would ship every file that its rules were meant to keep out.
         if !file.is_file() {
             let message = format!(
                 "{} is not a regular file, nor a link to one",
@@ -111,7 +111,7 @@ impl Rules {
         self.add(&file.display(), &bytes)
     }
 
-    /// The nearest rule that matches this place decides, and else its `name`.
+    /// The nearest matching rule decides. If none matches, the default for `name` does.
     pub(crate) fn verdict(&self, name: &str, is_folder: bool) -> Verdict {
         if self.is_installed {
             return if comes_and_goes(name) || name == "node_gyp_bins" {
@@ -124,7 +124,7 @@ impl Rules {
         let mut matches = all.map(|(rules, way)| rules.matched(way, is_folder));
         match matches.find(|found| !found.is_none()) {
             Some(Match::Ignore(_)) => Verdict::Private,
-            // `!*` and `!src/**` undo other rules, but nobody means `.git` or a key by them.
+            // `!*` and `!src/**` undo other rules, but are not meant to include `.git` or a key.
             Some(Match::Whitelist(rule)) if names_something(rule.original()) => Verdict::Insisted,
             _ => by_default(name),
         }
@@ -146,13 +146,13 @@ fn by_default(name: &str) -> Verdict {
     }
 }
 
-/// Running the code, or looking at its folder, is enough to create these.
+/// Whether `name` is a cache that appears from merely running the code or viewing its folder.
 pub(crate) fn comes_and_goes(name: &str) -> bool {
     matches!(name, "__pycache__" | ".DS_Store")
 }
 
-/// Whether a folder is a Python environment or Cargo's build folder, which serve only the machine
-/// that made them. `holds` looks inside it, and `is_beside` next to it.
+/// Whether a folder is a Python environment or Cargo's build folder, which work only on the machine
+/// that made them. `holds` tests for a name inside the folder, and `is_beside` for one next to it.
 pub(crate) fn is_local_build(
     name: &str,
     holds: impl Fn(&str) -> bool,
@@ -174,8 +174,8 @@ fn parse(file: &dyn Display, text: &str) -> Result<Arc<Gitignore>> {
     rules.map_err(|problem| errors::invalid(format!("{file}: {problem}")))
 }
 
-/// Rewrites what would match nothing and so ship a file: `./a` and Windows' `a\b`. Also escapes
-/// braces, which are plain to git and a choice to the `ignore` crate.
+/// Rewrites patterns that would match nothing and so ship a file: `./a` and Windows' `a\b`. Also
+/// escapes braces, which git takes literally and the `ignore` crate takes as alternatives.
 fn as_meant(line: &str) -> String {
     let mut rule = String::with_capacity(line.len());
     let (mut characters, mut is_in_class) = (line.nfc().peekable(), false);

@@ -15,7 +15,7 @@ use crate::signature::Signature;
 use crate::{Entry, Limits, errors, names, parallel, unzip};
 
 const MOST_FILES_IN_A_JOB: usize = 128;
-/// Past this many bytes, asking every file for its size costs little beside hashing them.
+/// Past this many bytes, all files' sizes are summed to check the limit early. That costs little beside hashing.
 const LARGE_CODE: u64 = 128 << 20;
 
 /// A file or an empty folder that has a place in the archive but has not been read yet.
@@ -36,7 +36,7 @@ impl Listed {
         }
     }
 
-    /// A file that the caller named, which no rule leaves out. `rules` are those at its place.
+    /// A file that the caller named, which no rule leaves out. `rules` are those that apply at its path.
     pub(crate) fn given(path: &str, blob: Blob, rules: &Rules) -> Result<Self> {
         let verdict = match rules.verdict(names::base_name(path), false) {
             Verdict::Insisted => Verdict::Insisted,
@@ -66,7 +66,7 @@ pub(crate) fn entries(files: &[Listed], limits: &Limits) -> Result<Vec<Entry>> {
     })
 }
 
-/// One file that is all of the code.
+/// Hashes a single file that is the whole code. It must not be empty.
 pub(crate) fn lone_file(file: &Listed, limits: &Limits) -> Result<Entry> {
     let whole = single_entry(file, limits)?;
     if whole.size() > 0 {
@@ -85,7 +85,7 @@ pub(crate) fn single_entry(file: &Listed, limits: &Limits) -> Result<Entry> {
     hash(file, limits, &admit, &mut vec![0; BUFFER_SIZE])
 }
 
-/// `admit` is told the size before anything is read.
+/// Hashes one file. `admit` can refuse its size before anything is read.
 fn hash(
     file: &Listed,
     limits: &Limits,
@@ -129,7 +129,7 @@ fn describe(handle: &Handle) -> io::Result<(u64, bool)> {
     Ok((metadata.len(), executable))
 }
 
-/// What a file holds, sorted, if its first bytes say that it is a zip. Fission ignores its name too.
+/// The sorted entries of `whole`, if its first bytes show that it is a zip. Fission also ignores the file's name.
 pub(crate) fn zip_entries(whole: &Entry, limits: &Limits) -> Result<Option<Vec<Entry>>> {
     if !matches!(whole.signature, Signature::Zip | Signature::OwnZip) {
         return Ok(None);

@@ -1,4 +1,4 @@
-//! Treats files in memory and in a ready zip as a walk treats a folder.
+//! Applies ignore rules and resolves links for files in memory or in a ready zip, as `walk` does on disk.
 
 use std::collections::HashMap;
 use std::io::Read as _;
@@ -51,7 +51,7 @@ fn judge_folder(
     Ok(())
 }
 
-/// The name in `folder` that leads to an entry, with a slash if it is a folder's.
+/// The child of `folder` that is or contains `entry`. It ends in a slash if it is a folder.
 fn child<'a>(entry: &'a Entry, folder: &str) -> &'a str {
     let mut parts = entry.path[folder.len()..].split_inclusive('/');
     parts.next().unwrap_or_default()
@@ -62,7 +62,7 @@ fn find<'a>(entries: &'a [Entry], path: &str) -> Option<&'a Entry> {
     entries.get(index.ok()?)
 }
 
-/// Rules beside a ready zip were written for sources, so inside it they decide only on credentials.
+/// Applies the ignore files outside a ready zip to its credentials only, since they were written for the sources.
 pub(crate) fn judge_credentials(entries: &mut [Entry], outside: &Rules) {
     for entry in entries.iter_mut() {
         if entry.verdict == Verdict::Given && guards::is_credential(entry) {
@@ -88,7 +88,7 @@ pub(crate) fn follow_links(entries: &[Entry], limits: &Limits) -> Result<Vec<Ent
     for link in entries.iter().filter(|entry| entry.is_link) {
         let mut target = String::new();
         let mut reader = link.open()?.take(names::LONGEST_PATH as u64);
-        // What is not text leads nowhere.
+        // A target that is not text stays empty, and so is treated as a broken link.
         let _ = reader.read_to_string(&mut target);
         targets.insert(link.path(), target);
     }
@@ -126,7 +126,7 @@ pub(crate) fn follow_links(entries: &[Entry], limits: &Limits) -> Result<Vec<Ent
     Ok(followed)
 }
 
-/// The path with no link in it, unless it leaves the zip or loops.
+/// Resolves every link in `path`. `None` if it leaves the zip or loops.
 fn resolve(path: &str, targets: &HashMap<&str, String>) -> Option<String> {
     let (mut done, mut pending, mut hops) = (Vec::new(), Vec::from_iter(path.rsplit('/')), 0);
     while let Some(part) = pending.pop() {

@@ -1,4 +1,4 @@
-//! What the start of a file says that it is.
+//! Recognises a file's type from its first bytes.
 
 use std::sync::LazyLock;
 
@@ -9,12 +9,12 @@ use crate::{decode_text_lossy, names, unzip};
 /// Room for a chain of certificates before its key.
 pub(crate) const HEAD_SIZE: usize = 32 << 10;
 
-/// A header alone is no key, since libraries and manuals quote it.
+/// Matches a private key. A header alone does not count, since libraries and manuals quote it.
 const PRIVATE_KEY: &str = r#"(?x-u)
     (\A\s* | CERTIFICATE-----\s+ | "private_key":\s*") -----BEGIN[\ A-Z0-9]*PRIVATE\ KEY
     | PRIVATE\ KEY(\ BLOCK)?----- ([\s"'+,] | \\[nr] | [\w-]+:[\ -~]*\n)* [A-Za-z0-9+/]{60}
     | \APuTTY-User-Key-File- | AGE-SECRET-KEY-1[A-Z0-9]{58}"#;
-/// A setting of npm or Yarn that holds its secret, and does not take it from a variable.
+/// Matches an npm or Yarn setting with a literal secret, as opposed to one taken from a variable.
 const REGISTRY_TOKEN: &str = r#"(?m-u)^[\ \t]*[!-"$-:<-~]*(_auth|_password|[aA]uthToken|AuthIdent)"?[\ \t]*[=:\ ][\ \t"']*\w"#;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

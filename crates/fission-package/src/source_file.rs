@@ -93,7 +93,7 @@ pub(crate) fn main_source(contents: &Contents, entry_point: &str) -> Option<Sour
     })
 }
 
-/// The paths that the entry point means to one runtime or another.
+/// The paths that the entry point could name, in any runtime.
 fn named_paths(contents: &Contents, entry_point: &str) -> Vec<String> {
     if entry_point.is_empty() {
         return ["main.py".to_owned()]

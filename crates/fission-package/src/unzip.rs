@@ -32,14 +32,14 @@ pub(crate) fn is_zip(head: &[u8]) -> bool {
 
 /// What the central directory claims about one file or folder.
 pub(crate) struct Record {
-    /// A folder's ends in `/`.
+    /// The path in the archive. A folder's path ends in `/`.
     pub(crate) path: String,
     pub(crate) executable: bool,
     pub(crate) is_link: bool,
     pub(crate) header: OwnedZipFileEntry,
 }
 
-/// Where a file's packed bytes lie in a zip. Unlike the crate's `ZipFile`, it borrows nothing.
+/// The position of a file's compressed bytes in a zip. Unlike `zip`'s `ZipFile`, it borrows nothing.
 #[derive(Clone, Copy)]
 pub(crate) struct Location {
     pub(crate) offset: u64,
@@ -140,12 +140,12 @@ impl Reader<'_> {
         })
     }
 
-    /// The name that Fission unpacks. The crate would prefer one from an extra field.
+    /// The name that Fission unpacks. The `zip` crate would prefer one from an extra field.
     fn name(&self, header: &OwnedZipFileEntry) -> io::Result<String> {
         let (start, mut length) = (header.central_header_start(), [0; 2]);
         self.handle.section(start + 28, 2).read_exact(&mut length)?;
         let name = (self.handle).read_at(start + 46, u16::from_le_bytes(length).into())?;
-        // Names are hashed, so Latin-1 for other bytes is part of the digest's format.
+        // A name that is not UTF-8 is read as Latin-1. Names are hashed, so that is part of the digest's format.
         Ok(String::from_utf8(name)
             .unwrap_or_else(|name| encoding_rs::mem::decode_latin1(name.as_bytes()).into_owned()))
     }
@@ -164,8 +164,8 @@ impl Reader<'_> {
     }
 }
 
-/// Whether the bytes after the last header list no more files. The crate stops at the stated
-/// count and passes over a second end record; Fission does neither, and would see other files.
+/// Whether the bytes after the last header list no more files. The `zip` crate stops at the stated
+/// count and skips a second end record. Fission does neither, and would see other files.
 fn is_only_an_end(bytes: &[u8]) -> bool {
     let is_end = bytes.starts_with(END_RECORD) || bytes.starts_with(ZIP64_END_RECORD);
     is_end && bytes.windows(4).filter(|four| *four == END_RECORD).count() == 1
@@ -173,7 +173,7 @@ fn is_only_an_end(bytes: &[u8]) -> bool {
 
 fn classify(name: &str, header: OwnedZipFileEntry) -> Result<Record, &'static str> {
     let mut path = names::clean(name)?;
-    // Go's rule. The crate's `unix_mode` also trusts the attributes of other systems.
+    // This is Go's rule. The `zip` crate's `unix_mode` also trusts the attributes of other systems.
     let mode = match header.system() {
         System::Unix | System::OsDarwin => header.external_attributes() >> 16,
         _ if header.external_attributes() & DOS_FOLDER != 0 => FOLDER,

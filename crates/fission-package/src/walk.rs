@@ -22,7 +22,7 @@ pub(crate) struct Walk<'a> {
     link_root: Option<PathBuf>,
     /// Where links may lead, besides the folder being packed.
     bounds: Vec<PathBuf>,
-    /// For each folder that holds something given: its rules, and whether they leave it out.
+    /// A cache for the parents of the caller's paths: their rules, and whether those leave them out.
     parents: HashMap<PathBuf, (Rules, bool)>,
     /// The real paths of the folders being read, outermost first.
     open_folders: Vec<PathBuf>,
@@ -30,11 +30,11 @@ pub(crate) struct Walk<'a> {
     pub(crate) files: Vec<Listed>,
 }
 
-/// Something on disk that is on its way into the archive.
+/// A file, folder or link on disk that may go into the archive.
 struct Item {
-    /// In the archive.
+    /// The path in the archive.
     path: String,
-    /// On disk. Only its last part can be a link.
+    /// The path on disk. Only its last part can be a link.
     place: PathBuf,
     kind: FileType,
     rules: Rules,
@@ -61,7 +61,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// A file that the caller gave, to be named `name`, and the rules at its place.
+    /// Lists a file that the caller gave, under `name`. Also returns the rules that apply at its path.
     pub(crate) fn lone_file(&mut self, name: &str, path: &Path) -> Result<(Listed, Rules)> {
         let (place, real) = self.locate(path)?;
         if !file_type(&real)?.is_file() {
@@ -72,7 +72,7 @@ impl<'a> Walk<'a> {
         Ok((file, rules))
     }
 
-    /// Adds a file or folder that the caller gave. The rules decide only on what is inside it.
+    /// Adds a file or folder that the caller gave. Ignore rules apply only to a folder's contents.
     pub(crate) fn add_given(&mut self, name: &str, path: &Path) -> Result<()> {
         if !file_type(path)?.is_dir() {
             let (file, _) = self.lone_file(name, path)?;
@@ -98,7 +98,7 @@ impl<'a> Walk<'a> {
         self.read_folder(&name, real, Rules::for_dependencies(), Verdict::Given)
     }
 
-    /// Adds a file or folder, unless the rules leave out it or a folder above it.
+    /// Adds a file or folder, unless the rules exclude it or a folder above it.
     pub(crate) fn add_selected(&mut self, name: &str, path: &Path) -> Result<()> {
         let place = resolve_parent(path).map_or_else(|| real_path(path), Ok)?;
         let (rules, is_left_out) = self.rules_at(&place)?;
@@ -129,14 +129,14 @@ impl<'a> Walk<'a> {
         self.visit(item, Verdict::Given)
     }
 
-    /// The place of something given, and its real path.
+    /// Returns `path` with its parent resolved, and `path` fully resolved.
     fn locate(&self, path: &Path) -> Result<(PathBuf, PathBuf)> {
         let real = real_path(path)?;
         self.check_way(path, &real)?;
         Ok((resolve_parent(path).unwrap_or_else(|| real.clone()), real))
     }
 
-    /// A path that is written as one inside a project must not lead out of it.
+    /// Refuses a path that looks as if it is inside the project, but leads out of it through a link.
     fn check_way(&self, path: &Path, real: &Path) -> Result<()> {
         let is_plain = !path.iter().any(|part| part == "..");
         let folder = match &self.link_root {
@@ -242,7 +242,7 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    /// `by_default` is the verdict on a file that no rule speaks of.
+    /// `by_default` is the verdict on a file that no rule matches.
     fn visit(&mut self, mut item: Item, by_default: Verdict) -> Result<()> {
         let is_link = item.kind.is_symlink();
         let is_folder = item.kind.is_dir() || (is_link && item.place.is_dir());
@@ -277,7 +277,7 @@ impl<'a> Walk<'a> {
         self.limits.check_count(self.files.len(), "files")
     }
 
-    /// Moves `item` to where it leads. Gives `false` if there is nothing to ship there.
+    /// Points `item` at its link's target. Returns `false` if there is nothing to ship there.
     fn follow_link(&mut self, item: &mut Item) -> Result<bool> {
         let link = &item.place;
         let refuse = |problem: String| {
@@ -289,7 +289,7 @@ impl<'a> Walk<'a> {
             Err(cause) if cause.kind() == std::io::ErrorKind::PermissionDenied => {
                 return Err(errors::unreadable(link, cause));
             }
-            // Emacs marks an open file so.
+            // Emacs's lock files are broken links with such names.
             Err(_) if name_of(link).starts_with(".#") => return Ok(false),
             Err(cause) => {
                 let error =
@@ -317,7 +317,7 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// Package managers leave links that lead nowhere or in circles, and nothing can be using those.
+/// Ignores `error` inside dependencies. Package managers leave broken or looping links there, which nothing can use.
 fn unless_in_dependency(path: &str, error: Error) -> Result<()> {
     if names::is_dependency(path) {
         Ok(())
@@ -326,7 +326,7 @@ fn unless_in_dependency(path: &str, error: Error) -> Result<()> {
     }
 }
 
-/// pnpm puts a package's dependencies beside it in its store. Names one that is not beside `link` too.
+/// Names a dependency that a copy of `target` at `link` would not find. pnpm keeps them beside a package in its store.
 fn stranded_dependency(link: &Path, target: &Path) -> Option<String> {
     let is_in_store = |path: &Path| path.iter().any(|part| part == ".pnpm");
     let modules = |path: &Path| {
