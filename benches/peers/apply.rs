@@ -1,53 +1,129 @@
-//! Applying a spec project on a real API server, beside `fission spec apply`.
+//! Applying a spec project on a real API server, beside `fission spec apply` and a bare client.
 
 use std::fs;
 use std::process::Command;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
+use fission_sdk::deploy::{DeployOptions, Event};
+use fission_sdk::kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
 use fission_sdk::sandbox::Sandbox;
+use fission_sdk::types::{Kind, Release};
+use fission_sdk::{Fission, Project};
+use futures::StreamExt;
 use serde_json::json;
 use tempfile::TempDir;
 
 use crate::measure::{Run, best, compare, job, once};
 
 const FUNCTIONS: usize = 200;
+/// As many as the SDK sends at once.
+const WRITES_AT_ONCE: usize = 16;
 
-pub(crate) async fn run() {
+/// Each side gets a server of its own, since the CLI reads every namespace.
+async fn server() -> Option<Sandbox> {
     let Some(programs) = std::env::var_os("FISSION_TEST_KUBE_BIN") else {
-        return println!(
-            "skipped: FISSION_TEST_KUBE_BIN names no folder with kube-apiserver and etcd"
-        );
+        println!("skipped: FISSION_TEST_KUBE_BIN names no folder with kube-apiserver and etcd");
+        return None;
     };
     let builder = Sandbox::builder().with_kube_bin(programs);
     let builder = std::env::var_os("FISSION_TEST_CRDS")
         .into_iter()
         .fold(builder, |builder, crds| builder.with_crds(crds));
-    // Each side gets a server of its own, since the CLI reads every namespace.
-    let peer = if Command::new("fission").arg("--help").output().is_ok() {
-        let project = project(FUNCTIONS);
-        let mut command = Command::new("fission");
-        Some(apply_twice(
-            &builder.clone().start().await.unwrap(),
-            command.args(["spec", "apply"]).current_dir(project.path()),
-        ))
-    } else {
+    Some(builder.start().await.unwrap())
+}
+
+pub(crate) async fn run() {
+    let has_cli = Command::new("fission").arg("--help").output().is_ok();
+    if !has_cli {
         println!("no peer: Fission's CLI is not on the PATH");
-        None
-    };
-    for functions in [FUNCTIONS, 10 * FUNCTIONS] {
-        let (project, sandbox) = (project(functions), builder.clone().start().await.unwrap());
-        let (first, again) = apply_twice(&sandbox, &mut job("apply", &[&project.path()]));
-        assert_eq!([&first.result, &again.result], ["true", "false"]);
-        let requests = sandbox.requests();
-        assert!(!requests.iter().any(|request| request.is_write()));
-        println!(
-            "{functions} functions: first apply {first}; unchanged {again}, {} reads",
-            requests.len()
-        );
-        if let Some((their_first, their_again)) = peer.as_ref().filter(|_| functions == FUNCTIONS) {
-            compare("first apply", &first, "fission spec apply", their_first);
-            compare("nothing changed", &again, "fission spec apply", their_again);
+    }
+    for functions in [1, 10, FUNCTIONS] {
+        let project = project(functions);
+        let Some((first, again)) = ours(&project, functions).await else {
+            return;
+        };
+        if functions == FUNCTIONS {
+            beside_a_bare_client(&project, &first).await;
+        }
+        if has_cli {
+            let mut command = Command::new("fission");
+            command.args(["spec", "apply"]).current_dir(project.path());
+            let theirs = apply_twice(&server().await.unwrap(), &mut command);
+            compare("first apply", &first, "fission spec apply", &theirs.0);
+            compare("nothing changed", &again, "fission spec apply", &theirs.1);
         }
     }
+}
+
+/// Time and memory at ten times the functions.
+pub(crate) async fn many() {
+    ours(&project(10 * FUNCTIONS), 10 * FUNCTIONS).await;
+}
+
+async fn ours(project: &TempDir, functions: usize) -> Option<(Run, Run)> {
+    let sandbox = server().await?;
+    let (first, again) = apply_twice(&sandbox, &mut job("apply", &[&project.path()]));
+    assert_eq!(again.result, "unchanged");
+    let requests = sandbox.requests();
+    assert!(!requests.iter().any(|request| request.is_write()));
+    println!(
+        "{functions} functions: first apply {first}, of which {:.2?} for proofs; unchanged {again}, {} reads",
+        proof_time(&first),
+        requests.len()
+    );
+    Some((first, again))
+}
+
+fn proof_time(first: &Run) -> Duration {
+    Duration::from_secs_f64(first.result.parse().unwrap())
+}
+
+async fn beside_a_bare_client(project: &TempDir, first: &Run) {
+    let manifests = Project::load(project).unwrap().render(Release::default());
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, serde_json::to_vec(&manifests.unwrap()).unwrap()).unwrap();
+    let sandbox = server().await.unwrap();
+    let bare = once(job("create", &[&file.path()]).env("KUBECONFIG", sandbox.kubeconfig()));
+    let rest = first.time - proof_time(first);
+    println!(
+        "first apply without the proofs: {rest:.2?}; a bare client's {} writes: {bare}; {:.2}x its time",
+        bare.result,
+        rest.div_duration_f64(bare.time)
+    );
+}
+
+/// Deploys a project, and returns the seconds between its first proof and its first real function.
+pub(crate) async fn apply(path: &str) -> String {
+    let times = Arc::new([OnceLock::new(), OnceLock::new()]);
+    let noted = Arc::clone(&times);
+    let options = DeployOptions::default().with_progress(move |event| match event {
+        Event::Proving { .. } => drop(noted[0].set(Instant::now())),
+        // The copy that a proof runs on has a hash after the function's name.
+        Event::Wrote { object, .. } if object.kind == Kind::Function && object.name.matches('-').count() == 1 => {
+            let _ = noted[1].set(Instant::now());
+        }
+        _ => {}
+    });
+    let fission = Fission::connect().await.unwrap().with_options(options);
+    let report = fission.deploy_project(Project::load(path).unwrap()).await;
+    match (report.unwrap().changed(), times[0].get().zip(times[1].get())) {
+        (true, Some((from, to))) => (*to - *from).as_secs_f64().to_string(),
+        (changed, _) => if changed { "unproved" } else { "unchanged" }.to_owned(),
+    }
+}
+
+/// Creates the objects of a file with kube alone, and waits for nothing else.
+pub(crate) async fn create(path: &str) -> String {
+    let objects: Vec<DynamicObject> = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
+    let client = fission_sdk::kube::Client::try_default().await.unwrap();
+    let create = async |object: &DynamicObject| {
+        let kind = GroupVersionKind::try_from(object.types.as_ref().unwrap()).unwrap();
+        let api = Api::default_namespaced_with(client.clone(), &ApiResource::from_gvk(&kind));
+        api.create(&Default::default(), object).await.unwrap()
+    };
+    let writes = futures::stream::iter(&objects).map(create);
+    writes.buffer_unordered(WRITES_AT_ONCE).count().await.to_string()
 }
 
 /// Leaves the requests of the last run in the sandbox's log.

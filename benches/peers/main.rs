@@ -5,6 +5,8 @@
 
 mod apply;
 mod check;
+mod cluster;
+mod interfaces;
 mod invoke;
 mod measure;
 mod memory;
@@ -41,5 +43,14 @@ async fn main() {
     }
     if wanted("apply") {
         apply::run().await;
+    }
+    if wanted("many") {
+        apply::many().await;
+    }
+    if wanted("interfaces") {
+        interfaces::run().await;
+    }
+    if wanted("cluster") {
+        cluster::run().await;
     }
 }

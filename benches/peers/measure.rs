@@ -2,10 +2,11 @@
 
 use std::ffi::OsStr;
 use std::fmt;
-use std::process::{Command, Stdio};
+use std::path::PathBuf;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
-use fission_sdk::{Code, Fission, Project};
+use fission_sdk::Code;
 
 pub(crate) const CHILD: &str = "--child";
 const ROUNDS: usize = 3;
@@ -33,14 +34,21 @@ pub(crate) fn job(name: &str, arguments: &[&dyn AsRef<OsStr>]) -> Command {
     command
 }
 
+/// One of the workspace's programs, which `scripts/bench` builds beside the benchmark.
+pub(crate) fn program(name: &str) -> PathBuf {
+    let benchmark = std::env::current_exe().unwrap();
+    benchmark.ancestors().nth(2).unwrap().join(name)
+}
+
 pub(crate) fn once(command: &mut Command) -> Run {
     let started = Instant::now();
-    let output = command.stderr(Stdio::inherit()).output().unwrap();
+    let output = command.output().unwrap();
     let (time, text) = (started.elapsed(), String::from_utf8_lossy(&output.stdout));
     assert!(
         output.status.success(),
-        "{:?} failed: {text}",
-        command.get_program()
+        "{:?} failed: {text}{}",
+        command.get_program(),
+        String::from_utf8_lossy(&output.stderr)
     );
     let peak_mib = text
         .lines()
@@ -80,15 +88,8 @@ pub(crate) async fn serve_child(job: &str, arguments: &[String]) {
         "pack" => crate::pack::pack(path, arguments),
         "upload" => crate::memory::upload(path).await,
         "check" => crate::check::check(path),
-        "apply" => {
-            let fission = Fission::connect().await.unwrap();
-            fission
-                .deploy_project(Project::load(path).unwrap())
-                .await
-                .unwrap()
-                .changed()
-                .to_string()
-        }
+        "apply" => crate::apply::apply(path).await,
+        "create" => crate::apply::create(path).await,
         _ => panic!("no job is called {job}"),
     };
     // Only Linux reports the peak.
