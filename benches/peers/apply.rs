@@ -100,14 +100,19 @@ pub(crate) async fn apply(path: &str) -> String {
     let options = DeployOptions::default().with_progress(move |event| match event {
         Event::Proving { .. } => drop(noted[0].set(Instant::now())),
         // The copy that a proof runs on has a hash after the function's name.
-        Event::Wrote { object, .. } if object.kind == Kind::Function && object.name.matches('-').count() == 1 => {
+        Event::Wrote { object, .. }
+            if object.kind == Kind::Function && object.name.matches('-').count() == 1 =>
+        {
             let _ = noted[1].set(Instant::now());
         }
         _ => {}
     });
     let fission = Fission::connect().await.unwrap().with_options(options);
     let report = fission.deploy_project(Project::load(path).unwrap()).await;
-    match (report.unwrap().changed(), times[0].get().zip(times[1].get())) {
+    match (
+        report.unwrap().changed(),
+        times[0].get().zip(times[1].get()),
+    ) {
         (true, Some((from, to))) => (*to - *from).as_secs_f64().to_string(),
         (changed, _) => if changed { "unproved" } else { "unchanged" }.to_owned(),
     }
@@ -123,7 +128,11 @@ pub(crate) async fn create(path: &str) -> String {
         api.create(&Default::default(), object).await.unwrap()
     };
     let writes = futures::stream::iter(&objects).map(create);
-    writes.buffer_unordered(WRITES_AT_ONCE).count().await.to_string()
+    writes
+        .buffer_unordered(WRITES_AT_ONCE)
+        .count()
+        .await
+        .to_string()
 }
 
 /// Leaves the requests of the last run in the sandbox's log.

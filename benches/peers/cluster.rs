@@ -45,9 +45,16 @@ pub(crate) async fn run() {
     for (step, times) in steps.iter().zip(times) {
         let [answered, ended, theirs] = times.map(|mut times| {
             times.sort();
-            format!("{:.1?} ({:.1?} to {:.1?})", times[ROUNDS / 2], times[0], times[ROUNDS - 1])
+            format!(
+                "{:.1?} ({:.1?} to {:.1?})",
+                times[ROUNDS / 2],
+                times[0],
+                times[ROUNDS - 1]
+            )
         });
-        println!("{step}: answered after {answered}, ended after {ended}; the CLI: answered after {theirs}");
+        println!(
+            "{step}: answered after {answered}, ended after {ended}; the CLI: answered after {theirs}"
+        );
     }
 }
 
@@ -58,21 +65,35 @@ impl Cluster {
         let times = [
             self.time(&name, "first", &deploy(&name, "")).await,
             self.time(&name, "second", &deploy(&name, "")).await,
-            self.time(&other, "first", &deploy(&other, &format!("--env {name}"))).await,
+            self.time(&other, "first", &deploy(&other, &format!("--env {name}")))
+                .await,
         ];
         for name in [other, name] {
-            assert!(self.shell(&deploy(&name, "--destroy")).status().await.unwrap().success());
+            assert!(
+                self.shell(&deploy(&name, "--destroy"))
+                    .status()
+                    .await
+                    .unwrap()
+                    .success()
+            );
         }
         times
     }
 
     async fn theirs(&self) -> [(Duration, Duration); 3] {
         let [name, other] = names();
-        let pool = format!("fission environment create --name {name} --image {IMAGE} --version 3 --graceperiod 5");
-        let create = |new: &str| format!("fission function create --name {new} --env {name} --code {new}.py --url /{new}");
+        let pool = format!(
+            "fission environment create --name {name} --image {IMAGE} --version 3 --graceperiod 5"
+        );
+        let create = |new: &str| {
+            format!(
+                "fission function create --name {new} --env {name} --code {new}.py --url /{new}"
+            )
+        };
         let update = format!("fission function update --name {name} --code {name}.py");
         let times = [
-            self.time(&name, "first", &format!("{pool} && {}", create(&name))).await,
+            self.time(&name, "first", &format!("{pool} && {}", create(&name)))
+                .await,
             self.time(&name, "second", &update).await,
             self.time(&other, "first", &create(&other)).await,
         ];
@@ -82,7 +103,11 @@ impl Cluster {
                  && fission function delete --name {name} && fission package delete --name $package"
             )
         };
-        let script = format!("{} && {} && fission environment delete --name {name}", delete(&other), delete(&name));
+        let script = format!(
+            "{} && {} && fission environment delete --name {name}",
+            delete(&other),
+            delete(&name)
+        );
         assert!(self.shell(&script).status().await.unwrap().success());
         times
     }
@@ -100,7 +125,11 @@ impl Cluster {
         };
         let answered = async {
             loop {
-                let reply = self.client.router().invoke(Invocation::route(format!("/{name}"))).await;
+                let reply = self
+                    .client
+                    .router()
+                    .invoke(Invocation::route(format!("/{name}")))
+                    .await;
                 if reply.is_ok_and(|reply| reply.text() == answer) {
                     return started.elapsed();
                 }

@@ -182,8 +182,11 @@ impl Bench {
         command
             .env("TF_CLI_CONFIG_FILE", self.path("bench.tfrc"))
             .env("CHECKPOINT_DISABLE", "1");
-        matches!(feature, Feature::Create | Feature::Unchanged | Feature::Update)
-            .then(|| self.command(command, "apply -auto-approve"))
+        matches!(
+            feature,
+            Feature::Create | Feature::Unchanged | Feature::Update
+        )
+        .then(|| self.command(command, "apply -auto-approve"))
     }
 
     fn command(&self, mut command: Command, arguments: &str) -> Duration {
@@ -202,7 +205,9 @@ impl Bench {
             let archive = Code::path(self.path(name)).scan().unwrap().pack().unwrap();
             archive.save(self.path("upload.zip")).unwrap();
             let request = match feature {
-                Feature::Create => self.http.post(url(&format!("?name=bench-{name}&route=/{name}"))),
+                Feature::Create => self
+                    .http
+                    .post(url(&format!("?name=bench-{name}&route=/{name}"))),
                 _ => self.http.put(url(&format!("/bench-{name}/code"))),
             };
             let zip = fs::read(self.path("upload.zip")).unwrap();

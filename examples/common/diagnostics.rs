@@ -118,6 +118,7 @@ fn flag_for(diagnostic: &Diagnostic) -> Option<&'static str> {
         codes::IMPORT_NOT_FOUND | codes::ARTIFACT_NOT_RUNNABLE => {
             Some("for a file or folder of code, --source has the cluster build it")
         }
+        codes::MISSING_SECRET => Some("`fissionctl secret set SECRET KEY` creates one"),
         _ => None,
     }
 }

@@ -61,7 +61,8 @@ impl PrometheusBuilder {
 
     /// Trusts these certificates, in PEM form, as well as the system's.
     pub fn with_root_certificates(mut self, pem: impl Into<Vec<u8>>) -> Self {
-        self.root_certificates = pem.into();
+        self.root_certificates.extend(pem.into());
+        self.root_certificates.push(b'\n');
         self
     }
 

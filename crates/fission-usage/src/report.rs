@@ -289,10 +289,13 @@ impl Findings<'_> {
         });
         let unpriced = Vec::from_iter(unpriced.map(|(id, _)| id));
         if let [FunctionId { namespace, name }, others @ ..] = &unpriced[..] {
+            let more = match others.len() {
+                0 => String::new(),
+                count => format!(" and {count} more"),
+            };
             let message = format!(
-                "the memory of {namespace}/{name} and {} more is unknown, and so is their cost: \
-                 name a cluster to read declared memory from, or set default_memory in the price file",
-                others.len()
+                "the memory of {namespace}/{name}{more} is unknown, and so is the cost: \
+                 name a cluster to read declared memory from, or set default_memory in the price file"
             );
             note(NoteKind::NoMemory, message);
         }

@@ -88,6 +88,10 @@ impl Invocation {
             .path
             .split_at(self.path.find('?').unwrap_or(self.path.len()));
         let (path, sub_path) = (path.trim_end_matches('/'), absolute_path(sub_path.as_ref()));
+        let query = match sub_path.contains('?') {
+            true => query.replacen('?', "&", 1),
+            false => query.to_owned(),
+        };
         self.path = format!("{path}{sub_path}{query}");
         self
     }

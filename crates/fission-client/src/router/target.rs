@@ -115,6 +115,7 @@ mod tests {
                 "/hi%20there?a=1&b=%26",
             ),
             (Invocation::route("/a/?q").with_sub_path("/b"), "/a/b?q"),
+            (Invocation::route("/a?q").with_sub_path("/b?r"), "/a/b?r&q"),
             (Invocation::route(""), "/"),
         ] {
             assert_eq!(target(&invocation).unwrap(), expected);

@@ -151,7 +151,7 @@ pub(crate) fn is_posix_regex(text: &str) -> bool {
     // Go refuses back references, counts above 1,000, a `-` after a range, and class names that it does not know.
     let is_refused = is_match(
         pattern!(
-            r"\\[1-9](?:[^0-7]|$)|[{,](?:[1-9]\d{4,}|[2-9]\d{3}|1\d\d[1-9])\}|\[[^\]]*\w-\w-[^\]]"
+            r"\\[1-9](?:[^0-7]|$)|[{,](?:[1-9]\d{4,}|[2-9]\d{3}|1[1-9]\d\d|10[1-9]\d|100[1-9])\}|\[[^\]]*\w-\w-[^\]]"
         ),
         &plain,
     );

@@ -19,7 +19,7 @@ fn posix_regular_expressions() {
     assert_sorts(
         is_posix_regex,
         r"/a/{id:[0-9]+} /a(/|$)(.*) /a*? /[]a-] /[[:alpha:]]{2,} /\. /\x41 /a{,5} /() /a{",
-        r"/( /) /[a /[z-a] /[a-c-e] /\d /(?:a) /a|* /a{2,1} /a{1001} /\1 /[[:nope:]] /\",
+        r"/( /) /[a /[z-a] /[a-c-e] /\d /(?:a) /a|* /a{2,1} /a{1001} /a{1010} /a{1500} /\1 /[[:nope:]] /\",
     );
 }
 
