@@ -12,7 +12,7 @@ use fission_types::{
 };
 
 use crate::DeployOptions;
-use crate::fields::{ARCHIVES, archive_url, is_terminating};
+use crate::fields::{ARCHIVES, archive_url, is_terminating, without_managed_fields};
 use crate::tasks::{blocking, run_all};
 
 /// Up to this many objects of a kind are read by name, and more by one list.
@@ -72,11 +72,8 @@ impl Cluster {
 
     /// An object that is being deleted counts as gone.
     pub(crate) async fn get(&self, id: &ObjectId) -> Result<Option<Manifest>> {
-        Ok(self
-            .api()
-            .get(id)
-            .await?
-            .filter(|object| !is_terminating(object)))
+        let found = self.api().get(id).await?.map(without_managed_fields);
+        Ok(found.filter(|object| !is_terminating(object)))
     }
 
     pub(crate) async fn list(
@@ -88,7 +85,8 @@ impl Cluster {
         let options = selector
             .into_iter()
             .fold(ListOptions::default(), ListOptions::with_label_selector);
-        self.api().list_all(kind, namespace.into(), options).await
+        let found = self.api().list_all(kind, namespace.into(), options).await?;
+        Ok(found.into_iter().map(without_managed_fields).collect())
     }
 
     /// Reads the objects among `ids` that exist, including those that are being deleted.
@@ -122,7 +120,8 @@ impl Cluster {
         if all {
             self.list(id.kind, &id.namespace, None).await
         } else {
-            Ok(Vec::from_iter(self.api().get(id).await?))
+            let found = self.api().get(id).await?;
+            Ok(Vec::from_iter(found.map(without_managed_fields)))
         }
     }
 

@@ -1,7 +1,7 @@
 //! Replaces symbolic links to scripts by *launchers*: short scripts that run the original. Fission does
 //! not unpack links, and a copy of a script would look for its neighbouring files in the wrong folder.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::Read as _;
 
 use fission_types::Result;
@@ -27,10 +27,10 @@ os.execv(sys.executable, [sys.executable, original, *sys.argv[1:]])";
 
 /// Replaces each link's copy by a launcher where it needs one, if the link's target is shipped too.
 pub(crate) fn substitute(entries: &mut [Entry], limits: &Limits) -> Result<()> {
-    if !entries.iter().any(|entry| entry.is_link) {
-        return Ok(());
-    }
-    let originals = entries.iter().rev().filter(|entry| !entry.is_link);
+    let links = entries.iter().filter(|entry| entry.is_link);
+    let linked = HashSet::<_>::from_iter(links.map(Entry::sha256));
+    let originals =
+        (entries.iter().rev()).filter(|entry| !entry.is_link && linked.contains(&entry.sha256()));
     let originals: HashMap<_, _> =
         (originals.map(|entry| (entry.origin(), entry.path.clone()))).collect();
     for link in entries.iter_mut().filter(|entry| entry.is_link) {

@@ -1,6 +1,6 @@
 //! The rules for paths inside an archive.
 
-use fission_types::Result;
+use fission_types::{Error, Result};
 
 use crate::{Entry, errors};
 
@@ -8,35 +8,36 @@ use crate::{Entry, errors};
 pub(crate) const LONGEST_PATH: usize = 4095;
 const LONGEST_NAME: usize = 255;
 
+/// Says why no archive may hold this path, if that is so.
+fn problem(path: &str) -> Option<&'static str> {
+    let parts = || path.as_bytes().split(|byte| matches!(byte, b'/' | b'\\'));
+    Some(match path.as_bytes() {
+        _ if path.len() > LONGEST_PATH => "is longer than a path may be",
+        _ if path.len() > LONGEST_NAME && parts().any(|part| part.len() > LONGEST_NAME) => {
+            "has a name longer than the 255 bytes that a pod's file system allows"
+        }
+        _ if path.contains('\0') => "holds a NUL character",
+        [b'/' | b'\\', ..] | [b'A'..=b'Z' | b'a'..=b'z', b':', b'/' | b'\\', ..] => {
+            "is an absolute path"
+        }
+        _ if parts().any(|part| part == b"..") => "leaves the archive's root",
+        _ => return None,
+    })
+}
+
 /// Drops empty and `.` parts, or says why no archive may hold this path.
 pub(crate) fn clean(path: &str) -> Result<String, &'static str> {
-    if path.len() > LONGEST_PATH {
-        return Err("is longer than a path may be");
-    }
-    if path
-        .split(['/', '\\'])
-        .any(|part| part.len() > LONGEST_NAME)
-    {
-        return Err("has a name longer than the 255 bytes that a pod's file system allows");
-    }
-    if path.contains('\0') {
-        return Err("holds a NUL character");
-    }
-    let has_drive = matches!(
-        path.as_bytes(),
-        [b'A'..=b'Z' | b'a'..=b'z', b':', b'/' | b'\\', ..]
-    );
-    if has_drive || path.starts_with(['/', '\\']) {
-        return Err("is an absolute path");
-    }
-    if path.split(['/', '\\']).any(|part| part == "..") {
-        return Err("leaves the archive's root");
-    }
-    let parts: Vec<_> = path
-        .split('/')
-        .filter(|part| !matches!(*part, "" | "."))
-        .collect();
-    Ok(parts.join("/"))
+    let parts = path.split('/').filter(|part| !matches!(*part, "" | "."));
+    problem(path).map_or_else(|| Ok(Vec::from_iter(parts).join("/")), Err)
+}
+
+/// Fails if no archive may hold this path.
+pub(crate) fn check(path: &str) -> Result<()> {
+    problem(path).map_or(Ok(()), |problem| Err(refused(path, problem)))
+}
+
+fn refused(path: &str, problem: &str) -> Error {
+    errors::invalid(format!("the name {path:?} {problem}"))
 }
 
 /// The clean form of a file's path that the caller chose.
@@ -52,7 +53,7 @@ pub(crate) fn file_path(path: &str) -> Result<String> {
 
 /// As [`file_path`], but the root is allowed.
 pub(crate) fn folder_path(path: &str) -> Result<String> {
-    clean(path).map_err(|problem| errors::invalid(format!("the name {path:?} {problem}")))
+    clean(path).map_err(|problem| refused(path, problem))
 }
 
 pub(crate) fn base_name(path: &str) -> &str {

@@ -16,12 +16,13 @@ use zip::{CompressionMethod, DateTime, System, ZipArchive, ZipWriter};
 use crate::blob::Blob;
 use crate::{Archive, ArchiveWriter, Entry, Limits, archive, errors, names, parallel};
 
-pub(crate) const BATCH_SIZE: u64 = 512 << 10;
+/// Each batch allocates a compressor, and glibc seldom reuses that memory, so batches must be few.
+pub(crate) const BATCH_SIZE: u64 = 2 << 20;
 /// Opening a file costs about as much as compressing this many bytes.
 const COST_OF_A_FILE: u64 = 2 << 10;
 /// How many batches may wait to be merged, so that threads stay busy while one compresses a large file.
 /// Each holds at most 2 MiB of memory.
-const BATCHES_AHEAD: usize = 32;
+const BATCHES_AHEAD: usize = 16;
 /// On dependency trees this is as small as `zip`'s default level, in well under half the time.
 pub(crate) const LEVEL: i64 = 4;
 /// Far enough below 4 GiB that a smaller file cannot pass 4 GiB by being deflated.

@@ -15,8 +15,9 @@ use crate::signature::Signature;
 use crate::{Entry, Limits, errors, names, parallel, unzip};
 
 const MOST_FILES_IN_A_JOB: usize = 128;
-/// Past this many bytes, all files' sizes are summed to check the limit early. That costs little beside hashing.
-const LARGE_CODE: u64 = 128 << 20;
+/// Once this much has been hashed for each file, asking every file for its size costs little in comparison.
+/// Code that is too large is then refused before the rest is read.
+const BYTES_WORTH_A_STAT: u64 = 32 << 10;
 
 /// A file or an empty folder that has a place in the archive but has not been read yet.
 pub(crate) struct Listed {
@@ -55,7 +56,7 @@ pub(crate) fn entries(files: &[Listed], limits: &Limits) -> Result<Vec<Entry>> {
         let so_far = total
             .fetch_add(size, Ordering::Relaxed)
             .saturating_add(size);
-        limits.check_total_size(if so_far > LARGE_CODE {
+        limits.check_total_size(if so_far / BYTES_WORTH_A_STAT >= files.len() as u64 {
             so_far.max(*stated)
         } else {
             so_far

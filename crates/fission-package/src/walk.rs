@@ -261,7 +261,7 @@ impl<'a> Walk<'a> {
             let message = format!("the name of {} is not valid UTF-8", item.place.display());
             return Err(errors::invalid(message).with_help("rename it"));
         }
-        names::folder_path(&item.path)?;
+        names::check(&item.path)?;
         self.limits.check_depth(&item.path)?;
         if is_link && !self.follow_link(&mut item)? {
             return Ok(());

@@ -1,6 +1,9 @@
+use std::sync::Arc;
+
 use kube::core::DynamicObject;
 use serde_json::{Value, json};
 
+use crate::pointer::get_pointer;
 use crate::{
     API_VERSION, Error, ErrorKind, ExecutorType, FissionKind, Kind, ObjectId, Result,
     remove_pointer, set_pointer,
@@ -24,10 +27,16 @@ use crate::{
 #[derive(Clone, Debug, PartialEq)]
 pub struct Manifest {
     kind: Kind,
-    json: Value,
+    /// Shared until it is changed, since a deploy holds each object in several places.
+    json: Arc<Value>,
 }
 
 impl Manifest {
+    fn new(kind: Kind, json: Value) -> Self {
+        let json = Arc::new(json);
+        Self { kind, json }
+    }
+
     /// Wraps an object whose `kind` is one of Fission's.
     ///
     /// # Errors
@@ -41,13 +50,13 @@ impl Manifest {
                 format!("{named:?} is not a Fission kind"),
             )
         })?;
-        Ok(Self { kind, json })
+        Ok(Self::new(kind, json))
     }
 
     /// Wraps an object that is known to be of `kind`, and sets its `apiVersion` and `kind`. The items of an API list
     /// may come without those two keys.
     pub fn of_kind(kind: Kind, json: Value) -> Self {
-        let mut manifest = Self { kind, json };
+        let mut manifest = Self::new(kind, json);
         manifest.set("/apiVersion", API_VERSION);
         manifest.set("/kind", kind.as_str());
         manifest
@@ -62,10 +71,7 @@ impl Manifest {
         let json = serde_json::to_value(object).map_err(|error| {
             Error::new(ErrorKind::InvalidInput, error.to_string()).with_object(object.id())
         })?;
-        Ok(Self {
-            kind: K::KIND,
-            json,
-        })
+        Ok(Self::new(K::KIND, json))
     }
 
     /// Converts the manifest to the typed object `K`.
@@ -79,7 +85,7 @@ impl Manifest {
         if self.kind != K::KIND {
             return Err(invalid(format!("expected a {}", K::KIND)));
         }
-        serde_path_to_error::deserialize(&self.json).map_err(|error| invalid(error.to_string()))
+        serde_path_to_error::deserialize(self.as_json()).map_err(|error| invalid(error.to_string()))
     }
 
     /// Returns the manifest after a round trip through its typed form. That fills in required keys, and removes nulls,
@@ -99,7 +105,7 @@ impl Manifest {
 
     /// The whole object, by value.
     pub fn into_json(self) -> Value {
-        self.json
+        Arc::unwrap_or_clone(self.json)
     }
 
     /// The object's kind.
@@ -183,7 +189,7 @@ impl Manifest {
 
     /// The value at `pointer`, unless it is absent or null.
     pub fn get(&self, pointer: &str) -> Option<&Value> {
-        self.json.pointer(pointer).filter(|value| !value.is_null())
+        get_pointer(&self.json, pointer).filter(|value| !value.is_null())
     }
 
     /// The string at `pointer`, unless it is absent or blank.
@@ -194,12 +200,13 @@ impl Manifest {
     /// Sets the value at `pointer`, creating missing parents. A parent that is neither an object nor a list with the
     /// given index is replaced by an object.
     pub fn set(&mut self, pointer: &str, value: impl Into<Value>) {
-        set_pointer(&mut self.json, pointer, value.into());
+        set_pointer(Arc::make_mut(&mut self.json), pointer, value.into());
     }
 
     /// Removes the key at `pointer` and returns its value.
     pub fn remove(&mut self, pointer: &str) -> Option<Value> {
-        remove_pointer(&mut self.json, pointer)
+        get_pointer(&self.json, pointer)?;
+        remove_pointer(Arc::make_mut(&mut self.json), pointer)
     }
 
     fn metadata_text(&self, key: &str) -> Option<&str> {
@@ -228,14 +235,16 @@ impl TryFrom<Manifest> for DynamicObject {
 
     fn try_from(manifest: Manifest) -> Result<Self> {
         let id = manifest.id();
-        serde_path_to_error::deserialize(Manifest::of_kind(id.kind, manifest.json).json)
-            .map_err(|error| Error::new(ErrorKind::InvalidInput, error.to_string()).with_object(id))
+        serde_path_to_error::deserialize(
+            Manifest::of_kind(id.kind, manifest.into_json()).into_json(),
+        )
+        .map_err(|error| Error::new(ErrorKind::InvalidInput, error.to_string()).with_object(id))
     }
 }
 
 impl serde::Serialize for Manifest {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.json.serialize(serializer)
+        self.as_json().serialize(serializer)
     }
 }
 

@@ -2,6 +2,17 @@
 
 use serde_json::{Map, Value};
 
+/// As [`Value::pointer`], which allocates twice for each key. Reading a field is a deploy's commonest step.
+pub(crate) fn get_pointer<'a>(json: &'a Value, pointer: &str) -> Option<&'a Value> {
+    let Some(keys) = pointer.strip_prefix('/').filter(|keys| !keys.contains('~')) else {
+        return json.pointer(pointer);
+    };
+    keys.split('/').try_fold(json, |place, key| match place {
+        Value::Array(items) => items.get(key.parse::<usize>().ok()?),
+        _ => place.get(key),
+    })
+}
+
 /// Sets the value at a JSON pointer, creating missing parents as [`crate::Manifest::set`] does.
 pub fn set_pointer(json: &mut Value, pointer: &str, value: Value) {
     let mut place = json;

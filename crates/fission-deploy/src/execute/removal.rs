@@ -12,7 +12,7 @@ use crate::codes;
 use crate::diff::Comparison;
 use crate::fields::{FINALIZERS, is_scratch, is_terminating, loaded_by};
 use crate::plan::{Removal, Write};
-use crate::tasks::locked;
+use crate::tasks::{Pace, locked};
 
 /// How long an apply waits for its deleted scratch functions to disappear.
 const SCRATCH_WAIT: Duration = Duration::from_secs(3);
@@ -110,8 +110,14 @@ impl Run<'_> {
             id.kind == Kind::Function && is_scratch && self.journal.current(id).is_none()
         });
         let ids = Vec::from_iter(gone.map(|(id, _)| id));
-        let waits = ids.iter().map(|id| self.await_gone(id));
-        let _ = tokio::time::timeout(SCRATCH_WAIT, self.concurrently(waits.collect())).await;
+        let pace = Pace::new(SCRATCH_WAIT);
+        let wait = async {
+            while let Ok(found) = self.cluster.read(&ids).await
+                && found.values().any(is_terminating)
+                && pace.pause().await
+            {}
+        };
+        let _ = tokio::time::timeout(SCRATCH_WAIT, wait).await;
     }
 
     /// Waits while the name is held by an object that is being deleted.

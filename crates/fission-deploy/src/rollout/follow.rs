@@ -132,7 +132,8 @@ impl<'a> Follower<'a> {
                     return outcome;
                 }
             }
-            let pause = Pace::pause_after(started.elapsed()).min(MOST_PAUSE);
+            // Most pods are ready within seconds, and callers wait for as long as that goes unseen.
+            let pause = Pace::pause_after(started.elapsed() / 4).min(MOST_PAUSE);
             let settled = progress.met.as_ref().map(|(since, _)| *since + settle);
             let next = Instant::now() + pause;
             sleep_until(settled.map_or(next, |settled| settled.min(next))).await;

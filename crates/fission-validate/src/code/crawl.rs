@@ -1,9 +1,13 @@
 //! Parses the files that a runtime would load: in parallel, once each, and on a large enough stack.
 
 use std::collections::{HashMap, HashSet};
+use std::mem::take;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
+
+use fission_package::Entry;
 
 use super::finding::Finding;
 use super::inspection::Inspection;
@@ -13,6 +17,11 @@ use super::source::Source;
 const WORKER_STACK: usize = 64 << 20;
 const ROOM_FOR_TREES: usize = 1 << 30;
 const MOST_WORKERS: usize = 8;
+const BYTES_FOR_A_WORKER: usize = 16 << 10;
+
+/// Asking reads several files on Linux, and a project asks for each of its functions.
+static CORES: LazyLock<usize> =
+    LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
 
 /// How one language reads a file and finds the files that it loads.
 pub(super) trait Parser: Sync {
@@ -43,40 +52,45 @@ pub(super) fn crawl<P: Parser>(
     let mut wave = roots;
     while !wave.is_empty() {
         wave.retain(|path| seen.insert(path.clone()));
-        let parsed = parse_all(inspection, parser, &wave);
-        wave = parsed
-            .iter()
-            .flat_map(|(_, outline)| parser.dependencies(outline))
-            .collect();
-        outlines.extend(parsed);
+        for (path, outline, dependencies) in parse_all(inspection, parser, &take(&mut wave)) {
+            wave.extend(dependencies);
+            outlines.insert(path, outline);
+        }
     }
     outlines
 }
 
+/// Returns the path of each file that was parsed, its outline, and the files that it loads.
 fn parse_all<P: Parser>(
     inspection: &Inspection<'_>,
     parser: &P,
     paths: &[String],
-) -> Vec<(String, P::Outline)> {
+) -> Vec<(String, P::Outline, Vec<String>)> {
+    let sizes = paths
+        .iter()
+        .filter_map(|path| inspection.contents.entry(path));
+    let bytes = usize::try_from(sizes.map(Entry::size).sum::<u64>()).unwrap_or(usize::MAX);
+    // Small code is checked sooner than large stacks or more threads are set up.
+    let stack = (Census::at_most(bytes).stack_needed(P::STACK_PER_TOKEN)).min(WORKER_STACK);
+    let threads = CORES.min(paths.len()).min(1 + bytes / BYTES_FOR_A_WORKER);
     let next = AtomicUsize::new(0);
     let remaining = || std::iter::from_fn(|| paths.get(next.fetch_add(1, Ordering::Relaxed)));
     let parse_one = |path: &String| {
-        let outline = catch_unwind(AssertUnwindSafe(|| parse(inspection, parser, path)))
+        let outline = catch_unwind(AssertUnwindSafe(|| parse(inspection, parser, path, stack)))
             .map_err(|_| inspection.report(parser_failed(path)));
-        Some((path.clone(), outline.ok()??))
+        let outline = outline.ok()??;
+        let dependencies = parser.dependencies(&outline);
+        Some((path.clone(), outline, dependencies))
     };
     let work = || Vec::from_iter(remaining().filter_map(parse_one));
-    let cores = thread::available_parallelism().map_or(1, usize::from);
     let parsed = thread::scope(|scope| {
         let spawn = |_| {
             thread::Builder::new()
-                .stack_size(WORKER_STACK)
+                .stack_size(stack)
                 .spawn_scoped(scope, work)
                 .ok()
         };
-        let workers: Vec<_> = (0..cores.min(MOST_WORKERS).min(paths.len()))
-            .map_while(spawn)
-            .collect();
+        let workers: Vec<_> = (0..threads.min(MOST_WORKERS)).map_while(spawn).collect();
         workers
             .into_iter()
             .flat_map(|worker| worker.join().unwrap_or_default())
@@ -86,7 +100,12 @@ fn parse_all<P: Parser>(
     parsed
 }
 
-fn parse<P: Parser>(inspection: &Inspection<'_>, parser: &P, path: &str) -> Option<P::Outline> {
+fn parse<P: Parser>(
+    inspection: &Inspection<'_>,
+    parser: &P,
+    path: &str,
+    own_stack: usize,
+) -> Option<P::Outline> {
     let source = inspection.read_code(path, P::ENDS_LINES_AT_CR)?;
     let census = Census::of(&source.bytes);
     let mut stack = census.stack_needed(P::STACK_PER_TOKEN);
@@ -97,7 +116,7 @@ fn parse<P: Parser>(inspection: &Inspection<'_>, parser: &P, path: &str) -> Opti
             .report(Finding::not_checked("the file", "it nests too deeply", help).in_file(path));
         return None;
     }
-    if stack <= WORKER_STACK {
+    if stack <= own_stack {
         return Some(parser.parse(source));
     }
     // The full stack is not available. A long file is seldom deeply nested, so size it by estimated depth.

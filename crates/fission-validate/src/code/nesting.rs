@@ -17,8 +17,16 @@ pub(super) enum Comments {
     Slashes,
 }
 
+/// Small enough that a count within one chunk fits a byte.
+const CHUNK: usize = 192;
+
+fn count(flags: impl Iterator<Item = bool>) -> usize {
+    flags.map(u8::from).fold(0, u8::wrapping_add).into()
+}
+
 fn is_word(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() | (byte == b'_') | !byte.is_ascii()
+    let is_letter = (byte | 0x20).wrapping_sub(b'a') < 26;
+    is_letter | byte.is_ascii_digit() | (byte == b'_') | !byte.is_ascii()
 }
 
 /// Counts the tokens that could each add a level to the syntax tree, including those in strings and comments.
@@ -29,22 +37,31 @@ pub(super) struct Census {
 
 impl Census {
     pub(super) fn of(code: &[u8]) -> Self {
-        // Plain counts without branches, which the compiler turns into vector code.
-        let count = |counts: fn(u8) -> bool| {
-            code.iter()
-                .map(|byte| usize::from(counts(*byte)))
-                .sum::<usize>()
-        };
-        let word_starts = code
-            .iter()
-            .zip(code.iter().skip(1))
-            .map(|(before, byte)| usize::from(!is_word(*before) & is_word(*byte)));
-        let operators = count(|byte| {
-            !is_word(byte) & (byte > b' ') & (byte != b',') & (byte != b';') & (byte != b')')
-        });
+        let (mut tokens, mut brackets) = (1, 0);
+        let following = code.get(1..).unwrap_or_default();
+        // Counts that fit a byte, without branches, are what the compiler turns into vector code.
+        for (bytes, next) in code
+            .chunks(CHUNK)
+            .zip(following.chunks(CHUNK).chain([&[][..]]))
+        {
+            let pairs = bytes.iter().zip(next);
+            let word_starts = pairs.map(|(byte, next)| !is_word(*byte) & is_word(*next));
+            let operators = bytes.iter().map(|&byte| {
+                !is_word(byte) & (byte > b' ') & (byte != b',') & (byte != b';') & (byte != b')')
+            });
+            let opening =
+                (bytes.iter()).map(|&byte| (byte == b'(') | (byte == b'[') | (byte == b'{'));
+            tokens += count(word_starts) + count(operators);
+            brackets += count(opening);
+        }
+        Self { tokens, brackets }
+    }
+
+    /// The highest counts that code of this length could have.
+    pub(super) fn at_most(bytes: usize) -> Self {
         Self {
-            tokens: 1 + word_starts.sum::<usize>() + operators,
-            brackets: count(|byte| (byte == b'(') | (byte == b'[') | (byte == b'{')),
+            tokens: bytes.saturating_add(1),
+            brackets: bytes,
         }
     }
 

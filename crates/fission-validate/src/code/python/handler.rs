@@ -345,7 +345,7 @@ pub(super) fn candidates(inspection: &Inspection<'_>) -> Vec<Candidate> {
                 _ => continue,
             };
             let is_definition = matches!(binding.value, Value::Function(_) | Value::Definition);
-            let is_helper = module.habits.used_names.contains(name)
+            let is_helper = module.habits.used_names.contains(name.as_str())
                 || (imported.contains(name) && is_definition);
             candidates.push(Candidate {
                 path: path.clone(),

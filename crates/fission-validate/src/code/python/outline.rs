@@ -1,8 +1,8 @@
 //! What the top level of a Python module defines and imports.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{self as ast, CmpOp, Expr, Pattern, Stmt};
 use ruff_text_size::Ranged;
@@ -98,7 +98,7 @@ impl Outline {
             source,
             findings,
             imports: Vec::new(),
-            bindings: HashMap::new(),
+            bindings: HashMap::default(),
             habits: Habits {
                 binds_dynamically: true,
                 ..Habits::default()

@@ -1,7 +1,7 @@
 //! One pass over a whole module, to collect facts that do not depend on which code runs.
 
-use std::collections::HashSet;
-
+use foldhash::HashSet;
+use ruff_python_ast::name::Name;
 use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{self as ast, Expr, Pattern, Stmt};
 use ruff_text_size::Ranged;
@@ -26,7 +26,7 @@ pub(super) struct Habits {
     pub(super) aborts_requests: bool,
     /// The attributes that the module assigns on any object. That object may be another module.
     pub(super) assigned_attributes: HashSet<String>,
-    pub(super) used_names: HashSet<String>,
+    pub(super) used_names: HashSet<Name>,
     /// Every import, in blocks and functions too.
     pub(super) imports: Vec<Import>,
 }
@@ -119,9 +119,9 @@ impl<'a> Visitor<'a> for Survey<'a> {
                 self.bound.insert(&name.id);
                 self.imported.remove(name.id.as_str());
             }
-            Expr::Name(name) if !self.habits.used_names.contains(name.id.as_str()) => {
+            Expr::Name(name) if !self.habits.used_names.contains(&name.id) => {
                 self.mention(&name.id);
-                self.habits.used_names.insert(name.id.to_string());
+                self.habits.used_names.insert(name.id.clone());
             }
             Expr::Attribute(attribute) => self.attribute(attribute),
             Expr::Call(call)

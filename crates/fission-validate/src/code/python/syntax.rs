@@ -85,15 +85,15 @@ pub(super) fn parse(raw: Source) -> Outline {
 fn decode(raw: &Source) -> Result<(String, Option<usize>), Finding> {
     const HELP: &str = "save the file as UTF-8, with no `coding` comment";
     let refused = |message| Err(Finding::new(codes::SOURCE_ENCODING, message, HELP));
-    let text = raw.text();
+    let (text, invalid) = match str::from_utf8(raw.body()) {
+        Ok(text) => (text.into(), None),
+        Err(error) => (raw.text(), Some(error.valid_up_to())),
+    };
     let declared = pattern!(CODING).and_then(|coding| coding.captures(&text)?.get(1));
     let codec = declared.map_or("utf-8", |codec| codec.as_str());
     let mark = Encoding::for_bom(&raw.bytes);
     match codec.to_lowercase().replace(['-', '_'], "").as_str() {
-        "utf8" => {
-            let invalid = str::from_utf8(raw.body()).err();
-            Ok((text.to_string(), invalid.map(|error| error.valid_up_to())))
-        }
+        "utf8" => Ok((text.into_owned(), invalid)),
         "latin1" | "iso88591" if mark.is_some() => {
             refused("the file starts with a UTF-8 byte order mark, but declares Latin-1")
         }
