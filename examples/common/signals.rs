@@ -20,7 +20,7 @@ pub(crate) fn catch() -> Result<impl AsyncFnMut()> {
 #[cfg(windows)]
 pub(crate) fn catch() -> Result<impl AsyncFnMut()> {
     let mut interrupt = tokio::signal::windows::ctrl_c().map_err(uncaught)?;
-    Ok(async move || drop(interrupt.recv().await))
+    Ok(async move || interrupt.recv().await.unwrap_or_default())
 }
 
 fn uncaught(source: std::io::Error) -> Error {

@@ -272,7 +272,11 @@ mod tests {
                 "per_gb_sec = \"",
                 "line 6: unknown field `per_gb_sec`",
             ),
-            ("acme", "Acme", "line 8: a tenant is a namespace"),
+            (
+                "acme",
+                "Acme",
+                "line 8: the tenant \"Acme\" is not a valid namespace name",
+            ),
             (
                 "per_1000_calls = 0.1",
                 "per_call = 0.1",
