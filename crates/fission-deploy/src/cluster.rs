@@ -12,7 +12,7 @@ use fission_types::{
 };
 
 use crate::DeployOptions;
-use crate::fields::{ARCHIVES, archive_url, is_terminating, without_managed_fields};
+use crate::fields::{ARCHIVES, archive_url, is_terminating};
 use crate::tasks::{blocking, run_all};
 
 /// Up to this many objects of a kind are read by name, and more by one list.
@@ -72,7 +72,11 @@ impl Cluster {
 
     /// An object that is being deleted counts as gone.
     pub(crate) async fn get(&self, id: &ObjectId) -> Result<Option<Manifest>> {
-        let found = self.api().get(id).await?.map(without_managed_fields);
+        let found = self
+            .api()
+            .get(id)
+            .await?
+            .map(Manifest::without_managed_fields);
         Ok(found.filter(|object| !is_terminating(object)))
     }
 
@@ -82,11 +86,11 @@ impl Cluster {
         namespace: &str,
         selector: Option<&str>,
     ) -> Result<Vec<Manifest>> {
+        let all = ListOptions::default().with_omit_managed_fields(true);
         let options = selector
             .into_iter()
-            .fold(ListOptions::default(), ListOptions::with_label_selector);
-        let found = self.api().list_all(kind, namespace.into(), options).await?;
-        Ok(found.into_iter().map(without_managed_fields).collect())
+            .fold(all, ListOptions::with_label_selector);
+        self.api().list_all(kind, namespace.into(), options).await
     }
 
     /// Reads the objects among `ids` that exist, including those that are being deleted.
@@ -121,7 +125,7 @@ impl Cluster {
             self.list(id.kind, &id.namespace, None).await
         } else {
             let found = self.api().get(id).await?;
-            Ok(Vec::from_iter(found.map(without_managed_fields)))
+            Ok(Vec::from_iter(found.map(Manifest::without_managed_fields)))
         }
     }
 

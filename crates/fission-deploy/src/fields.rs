@@ -239,9 +239,3 @@ pub(crate) fn rename_container(function: &mut Manifest, old_name: &str) {
         function.set(CONTAINER_NAME, name);
     }
 }
-
-/// `managedFields` is about half of an object's size. A write that leaves it out keeps it on the server.
-pub(crate) fn without_managed_fields(mut object: Manifest) -> Manifest {
-    object.remove("/metadata/managedFields");
-    object
-}

@@ -26,7 +26,9 @@ impl Cluster {
     }
 
     /// Plans and applies. If another deploy changes the objects first, it plans again after that deploy.
-    pub(crate) fn deploy(&self, goal: Goal) -> BoxFuture<'_, Result<Report>> {
+    pub(crate) fn deploy(&self, mut goal: Goal) -> BoxFuture<'_, Result<Report>> {
+        // Planning does this too. Done first, it lets the plan share its objects with `goal`.
+        goal.project = goal.project.with_default_namespace(self.namespace());
         async move {
             self.deploy_remade(&|| ready(Ok(goal.clone())).boxed())
                 .await

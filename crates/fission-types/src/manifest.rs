@@ -200,13 +200,24 @@ impl Manifest {
     /// Sets the value at `pointer`, creating missing parents. A parent that is neither an object nor a list with the
     /// given index is replaced by an object.
     pub fn set(&mut self, pointer: &str, value: impl Into<Value>) {
-        set_pointer(Arc::make_mut(&mut self.json), pointer, value.into());
+        let value = value.into();
+        if get_pointer(&self.json, pointer) != Some(&value) {
+            set_pointer(Arc::make_mut(&mut self.json), pointer, value);
+        }
     }
 
     /// Removes the key at `pointer` and returns its value.
     pub fn remove(&mut self, pointer: &str) -> Option<Value> {
         get_pointer(&self.json, pointer)?;
         remove_pointer(Arc::make_mut(&mut self.json), pointer)
+    }
+
+    /// The object without `metadata.managedFields`, which is about half of its size. The server keeps that
+    /// field when a write leaves it out.
+    #[must_use]
+    pub fn without_managed_fields(mut self) -> Self {
+        self.remove("/metadata/managedFields");
+        self
     }
 
     fn metadata_text(&self, key: &str) -> Option<&str> {

@@ -30,7 +30,19 @@ pub trait ResourceApiExt: ResourceApi {
                 continue_token,
                 ..options.clone()
             };
-            self.list(kind, scope.clone(), options)
+            let omits = options.omit_managed_fields;
+            let reading = self.list(kind, scope.clone(), options);
+            async move {
+                let mut page = reading.await?;
+                if omits {
+                    page.items = page
+                        .items
+                        .into_iter()
+                        .map(Manifest::without_managed_fields)
+                        .collect();
+                }
+                Ok(page)
+            }
         })
     }
 

@@ -43,6 +43,8 @@ pub struct ListOptions {
     pub continue_token: Option<String>,
     /// Whether to leave out spec and status, which avoids downloading the code embedded in Packages.
     pub metadata_only: bool,
+    /// Whether `list_all` drops `metadata.managedFields` from each page, which about halves its memory.
+    pub omit_managed_fields: bool,
 }
 
 impl ListOptions {
@@ -52,6 +54,7 @@ impl ListOptions {
         with_continue_token(continue_token: impl Into<String> as String);
         with_page_size(page_size: u32);
         with_metadata_only(metadata_only: bool);
+        with_omit_managed_fields(omit_managed_fields: bool);
     }
 }
 

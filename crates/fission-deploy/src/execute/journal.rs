@@ -13,9 +13,7 @@ use tracing::Instrument;
 
 use crate::cluster::Cluster;
 use crate::diff::Comparison;
-use crate::fields::{
-    AUTHORED, STATUS, changed_meanwhile, copy_field, is_scratch, without_managed_fields,
-};
+use crate::fields::{AUTHORED, STATUS, changed_meanwhile, copy_field, is_scratch};
 use crate::snapshot::Snapshot;
 use crate::tasks::{locked, unfinished};
 use crate::{Action, Event};
@@ -88,7 +86,7 @@ impl<'a> Journal<'a> {
 
     /// Records an object's latest state as read from the cluster, such as after a controller changed it.
     pub(super) fn observe(&self, id: ObjectId, object: Option<Manifest>) {
-        let object = object.map(without_managed_fields);
+        let object = object.map(Manifest::without_managed_fields);
         locked(&self.state).changed.insert(id, object);
     }
 
@@ -253,7 +251,7 @@ impl<'a> Journal<'a> {
                 }
             };
             drop(permit);
-            let outcome = outcome.map(|written| written.map(without_managed_fields));
+            let outcome = outcome.map(|written| written.map(Manifest::without_managed_fields));
             locked(&state).record(&id, &outcome, is_first);
             if outcome.is_ok() {
                 cluster.options.emit(Event::Wrote { object: id, action });

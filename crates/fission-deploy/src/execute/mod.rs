@@ -34,6 +34,9 @@ use crate::snapshot::Snapshot;
 use crate::tasks::{locked, run_all};
 use crate::{Plan, Report, codes};
 
+/// More objects than this are read again one kind at a time, which takes less memory.
+const READ_AT_ONCE: usize = 1_000;
+
 /// One apply.
 struct Run<'a> {
     cluster: &'a Cluster,
@@ -101,16 +104,20 @@ pub(crate) async fn refuse_changed(
     steps: Vec<&Step>,
     expected: impl Fn(&ObjectId) -> Option<Manifest>,
 ) -> Result<()> {
-    let ids: Vec<_> = steps.iter().map(|step| step.id()).collect();
-    let found = cluster.read(&ids).await?;
     let present = |object: &&Manifest| !is_terminating(object);
-    for (id, step) in ids.into_iter().zip(steps) {
-        let (then, now) = (expected(&id), found.get(&id));
-        if !step
-            .comparison
-            .untouched(then.as_ref().filter(present), now.filter(present))
-        {
-            return Err(changed_meanwhile(id));
+    let is_small = steps.len() <= READ_AT_ONCE;
+    for part in steps.chunk_by(|left, right| is_small || left.target.kind() == right.target.kind())
+    {
+        let ids: Vec<_> = part.iter().map(|step| step.id()).collect();
+        let found = cluster.read(&ids).await?;
+        for (id, step) in ids.into_iter().zip(part) {
+            let (then, now) = (expected(&id), found.get(&id));
+            if !step
+                .comparison
+                .untouched(then.as_ref().filter(present), now.filter(present))
+            {
+                return Err(changed_meanwhile(id));
+            }
         }
     }
     Ok(())

@@ -96,7 +96,8 @@ async fn all_triggers(cluster: &Cluster) -> Result<Option<Vec<Manifest>>> {
         return Ok(Some(Vec::new()));
     }
     let api = cluster.api();
-    let listing = api.list_all(Kind::HttpTrigger, Scope::Cluster, ListOptions::default());
+    let options = ListOptions::default().with_omit_managed_fields(true);
+    let listing = api.list_all(Kind::HttpTrigger, Scope::Cluster, options);
     let Seen::Yes(all) = seen(listing.await)? else {
         return Ok(None);
     };

@@ -163,3 +163,24 @@ fn an_admission_counts_only_for_the_present_generation() {
         assert_eq!(trigger.admission().is_some(), counts, "{name} {observed:?}");
     }
 }
+
+#[test]
+fn a_manifest_finds_what_a_json_pointer_does_and_its_copy_is_its_own() {
+    let json = serde_json::json!({"metadata": {"managedFields": [], "a/b": 1}, "spec": {"": 2, "list": [3, {"0": 4}]}});
+    let original = crate::Manifest::of_kind(crate::Kind::Function, json);
+    for pointer in
+        "|/|spec|/spec/|/spec/list/1/0|/spec/list/2|/spec/list/x|/metadata/a~1b".split('|')
+    {
+        assert_eq!(
+            original.get(pointer),
+            original.as_json().pointer(pointer),
+            "{pointer}"
+        );
+    }
+    let mut copy = original.clone().without_managed_fields();
+    copy.set("/spec/list/0", 5);
+    for (manifest, first, is_whole) in [(original, 3, true), (copy, 5, false)] {
+        assert_eq!(manifest.get("/spec/list/0"), Some(&first.into()));
+        assert_eq!(manifest.get("/metadata/managedFields").is_some(), is_whole);
+    }
+}

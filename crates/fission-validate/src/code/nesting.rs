@@ -183,3 +183,12 @@ fn string_length(code: &[u8], quote: u8) -> usize {
     }
     code.len()
 }
+
+#[test]
+fn the_census_counts_alike_wherever_a_chunk_ends() {
+    for spaces in 1..=2 * CHUNK {
+        let code = " ".repeat(spaces) + &"f(é_1, [Z]) @".repeat(CHUNK);
+        let census = Census::of(code.as_bytes());
+        assert_eq!((census.tokens, census.brackets), (1 + 7 * CHUNK, 2 * CHUNK));
+    }
+}

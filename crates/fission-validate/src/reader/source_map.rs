@@ -40,7 +40,8 @@ impl Position {
 #[derive(Clone, Debug)]
 pub(super) struct Place {
     pub(super) position: Position,
-    pub(super) children: BTreeMap<String, Place>,
+    /// Boxed, because a map of any size takes room for eleven entries.
+    pub(super) children: BTreeMap<Box<str>, Box<Place>>,
     /// The text of a number or boolean that prints differently, such as `0644` or `no`.
     pub(super) written: Option<Box<str>>,
 }
@@ -58,7 +59,7 @@ impl Place {
     fn step<'p>(&self, path: &'p str) -> Option<(&Self, &'p str)> {
         if let Some(indexed) = path.strip_prefix('[') {
             let (index, rest) = indexed.split_once(']')?;
-            return Some((self.children.get(index)?, rest));
+            return Some((&**self.children.get(index)?, rest));
         }
         let path = path.strip_prefix('.').unwrap_or(path);
         let ends = path
@@ -69,14 +70,14 @@ impl Place {
         let exact = splits
             .iter()
             .rev()
-            .find_map(|&(key, rest)| Some((self.children.get(key)?, rest)));
+            .find_map(|&(key, rest)| Some((&**self.children.get(key)?, rest)));
         exact.or_else(|| {
             let &(key, rest) = splits.first()?;
             let (_, child) = self
                 .children
                 .iter()
                 .find(|(name, _)| name.eq_ignore_ascii_case(key))?;
-            Some((child, rest))
+            Some((&**child, rest))
         })
     }
 }

@@ -54,7 +54,7 @@ impl Node {
     fn insert(&mut self, key: String, child: Self) {
         if let Value::Object(entries) = &mut self.value {
             entries.insert(key.clone(), child.value);
-            self.place.children.insert(key, child.place);
+            self.place.children.insert(key.into(), child.place.into());
         }
     }
 }
@@ -63,7 +63,7 @@ fn take_place(parent: &mut Place, key: &str) -> Place {
     parent
         .children
         .remove(key)
-        .unwrap_or_else(|| Place::new(parent.position))
+        .map_or_else(|| Place::new(parent.position), |place| *place)
 }
 
 /// What copying a value costs.
@@ -242,7 +242,9 @@ impl<'a> TreeBuilder<'a> {
                 });
             }
             let item = self.item(event, item_position, depth + 1)?;
-            place.children.insert(items.len().to_string(), item.place);
+            place
+                .children
+                .insert(items.len().to_string().into(), item.place.into());
             items.push(item.value);
         }
     }
